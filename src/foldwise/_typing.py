@@ -1,0 +1,16 @@
+"""Type aliases that several modules share."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.intp]
+Bools: TypeAlias = NDArray[np.bool_]
+
+Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
+Adjustment: TypeAlias = Literal["holm", "bonferroni", "fdr_bh", "max-t", "none"]
+OnError: TypeAlias = Literal["warn", "raise"]
+TableKind: TypeAlias = Literal["ranking", "pairs", "scores"]
+PlotKind: TypeAlias = Literal["differences", "scores", "matrix", "posterior"]

@@ -1,0 +1,32 @@
+"""Phrases for messages and reports."""
+
+from collections.abc import Iterable
+
+
+def count(n: int, noun: str) -> str:
+    """Return "1 split" or "30 splits"."""
+    return f"{n:,} {noun}" + ("" if n == 1 else "s")
+
+
+def listing(items: Iterable[str], most: int = 5) -> str:
+    """Return "a, b and c", or "a, b and 7 more" when there are too many."""
+    shown = list(items)
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def quoted(names: Iterable[object], most: int = 5) -> str:
+    """Return a listing of names as Python would write them."""
+    return listing(map(repr, names), most)
+
+
+def constant_difference(who: str) -> str:
+    """Return the caution for a non-zero difference that has no variance."""
+    return (
+        f"{who} differ by the same amount on every split. With no variance, the test "
+        "calls that difference certain, which it is not: check that the splits differ "
+        "from each other, and use more splits or a finer metric."
+    )
