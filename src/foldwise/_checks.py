@@ -79,7 +79,7 @@ def as_floats(argument: str, values: Any) -> Floats:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         return np.asarray(values, dtype=np.float64).copy()
     except (TypeError, ValueError) as error:
         raise ValueError(f"{argument} must hold real numbers only: {error}") from error

@@ -1,4 +1,9 @@
-"""Phrases for messages and reports."""
+"""Phrases for messages and reports.
+
+A note that bears on the verdict has two parts: a first line that states the finding in
+words fit for a paper, then advice to the user. Summaries and captions repeat that first
+line only, and nothing of a note that is a single line.
+"""
 
 from collections.abc import Iterable
 
@@ -23,10 +28,18 @@ def quoted(names: Iterable[object], most: int = 5) -> str:
     return listing(map(repr, names), most)
 
 
+def elide(text: str, most: int) -> str:
+    """Shorten a text in the middle, since names often differ only at the end."""
+    if len(text) <= most:
+        return text
+    kept = most - 3
+    return f"{text[: kept - kept // 2]}...{text[len(text) - kept // 2 :]}"
+
+
 def constant_difference(who: str) -> str:
     """Return the caution for a non-zero difference that has no variance."""
     return (
-        f"{who} differ by the same amount on every split. With no variance, the test "
-        "calls that difference certain, which it is not: check that the splits differ "
-        "from each other, and use more splits or a finer metric."
+        f"{who} differ by the same amount on every split, so the test sees no variance "
+        "and overstates its certainty.\nCheck that the splits differ from each other, "
+        "and use more splits or a finer metric."
     )

@@ -93,7 +93,7 @@ class Differences:
     @property
     def is_constant(self) -> Bools:
         """Where the difference is the same non-zero number on every split."""
-        return np.logical_and(self.std_error == 0, self.mean != 0)
+        return np.asarray((self.std_error == 0) & (self.mean != 0))
 
     def p_value(self, alternative: Alternative) -> Floats:
         """Return the p-values. Identical scores give 1 under every alternative."""

@@ -66,7 +66,9 @@ def fit_two_way(scores: Floats, eps: float) -> TwoWayFit:
     return TwoWayFit(unit, noise, models, blocks, residuals)
 
 
-def f_test(variance: float, error: float, df: int, df_error: int) -> tuple[float, float]:
+def f_test(
+    variance: float, error: float, df: int, df_error: int
+) -> tuple[float, float]:
     """Return F and its p-value."""
     f_stat = float(ratio_or_limit(variance, error))
     return f_stat, float(stats.f.sf(f_stat, df, df_error))
@@ -91,7 +93,9 @@ def has_unequal_pair_variances(fit: TwoWayFit) -> bool:
     return bool(2 * len(shares) * tail < _UNEQUAL_VARIANCE_LEVEL)
 
 
-def shuffled_ranges(fit: TwoWayFit, n_resamples: int, rng: np.random.Generator) -> Floats:
+def shuffled_ranges(
+    fit: TwoWayFit, n_resamples: int, rng: np.random.Generator
+) -> Floats:
     """Return the sorted ranges of the model means when each block is shuffled."""
     blocks = (fit.residuals + fit.model_effects[:, None]).T
     ranges = np.empty(n_resamples)
@@ -105,7 +109,7 @@ def shuffled_ranges(fit: TwoWayFit, n_resamples: int, rng: np.random.Generator) 
 
 
 def permutation_p_values(ranges: Floats, gaps: Floats, noise: float) -> Floats:
-    """Return how often the range reaches each gap, counting ties and the data itself."""
+    """Return how often the range reaches each gap, counting ties and the data."""
     reached = len(ranges) - np.searchsorted(ranges, gaps - noise)
     return (reached + 1) / (len(ranges) + 1)
 
