@@ -1,0 +1,1 @@
+"""Text, HTML, Markdown, LaTeX, frames and plots. Nothing here computes a statistic."""

@@ -1,0 +1,27 @@
+"""Tables in GitHub-flavoured Markdown."""
+
+import re
+
+from foldwise._report.table import Column, Table, visible
+
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+# Inline markup, mathematics, and the characters that start a bare link or a mention.
+_SPECIAL = re.compile(r"[&<>\\`*_\[\]|$~^@]|:(?=\S)|(?<=www)\.")
+
+
+def render(table: Table) -> str:
+    """Return a pipe table, followed by its caption."""
+    columns = map(_column, table.columns)
+    lines = [f"| {' | '.join(row)} |" for row in zip(*columns, strict=True)]
+    return "\n".join([*lines, "", _escape(table.caption), ""])
+
+
+def _escape(text: str) -> str:
+    return _SPECIAL.sub(lambda m: _ENTITIES.get(m[0], "\\" + m[0]), visible(text))
+
+
+def _column(column: Column) -> list[str]:
+    heading = _escape(column.heading)
+    if column.is_numeric:
+        return [heading, "---:", *column.cells]
+    return [heading, ":---", *map(_escape, column.cells)]

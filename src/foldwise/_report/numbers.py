@@ -1,0 +1,79 @@
+"""Numbers with as many digits as the differences between models deserve."""
+
+import math
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+_MOST_DECIMALS = 10
+_LARGEST_FIXED = 1e9
+
+
+def _magnitude(value: float) -> int:
+    return math.floor(math.log10(abs(value)))
+
+
+@dataclass(frozen=True)
+class Digits:
+    """The number of decimals for scores and differences on one metric."""
+
+    decimals: int
+
+    @classmethod
+    def fitting(cls, score: float, differences: Iterable[float]) -> Self:
+        """Show two digits of a typical difference, and at least three of `score`."""
+        needed = [2 - _magnitude(score)] if score and math.isfinite(score) else []
+        if sizes := [abs(d) for d in differences if d and math.isfinite(d)]:
+            needed.append(1 - _magnitude(statistics.median_low(sizes)))
+        return cls(max(0, *needed) if needed else 3)
+
+    def plain(self, value: float, sign: str = "") -> str:
+        """Format a number so that only zero itself reads as zero."""
+        if math.isnan(value):
+            return "n/a"
+        if value == 0:
+            return "0" if self.decimals > _MOST_DECIMALS else f"{0:.{self.decimals}f}"
+        if abs(value) >= _LARGEST_FIXED:
+            return f"{value:{sign}.3e}"
+        if self.decimals > _MOST_DECIMALS or round(value, self.decimals) == 0:
+            digits = min(max(0, self.decimals + _magnitude(value)), 15)
+            return f"{value:{sign}.{digits}e}"
+        return f"{value:{sign}.{self.decimals}f}"
+
+    def signed(self, value: float) -> str:
+        """Format a difference."""
+        return self.plain(value, "+")
+
+    def interval(self, low: float, high: float) -> str:
+        """Format an interval, whose ends may be infinite."""
+        opening = "(" if math.isinf(low) else "["
+        closing = ")" if math.isinf(high) else "]"
+        return f"{opening}{self.signed(low)}, {self.signed(high)}{closing}"
+
+
+def p_value(p: float, alpha: float) -> str:
+    """Format a p-value: never as 0, and never rounded across alpha."""
+    floor = min(0.001, alpha)
+    if p < floor:
+        return f"<{floor:g}"
+    candidates = (f"{p:.{decimals}f}" for decimals in range(3, 18))
+    return next(
+        (
+            text
+            for text in candidates
+            if float(text) > 0 and (float(text) < alpha) == (p < alpha)
+        ),
+        repr(p),
+    )
+
+
+def p_statement(p: float, alpha: float) -> str:
+    """Return "p = 0.031" or "p < 0.001"."""
+    text = p_value(p, alpha)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def level(alpha: float) -> str:
+    """Return the confidence level, such as "95%"."""
+    return f"{100 * (1 - alpha):.12g}%"
