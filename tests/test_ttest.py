@@ -21,7 +21,11 @@ NOISY = np.random.default_rng(0).uniform(0.6, 0.9, 30)
 @pytest.mark.parametrize("rows", [100, 1000])
 @pytest.mark.parametrize(
     ("alternative", "critical", "p"),
-    [("two-sided", 2.7764, 0.0474), ("greater", 2.1318, 0.0237), ("less", -2.1318, 0.9763)],
+    [
+        ("two-sided", 2.7764, 0.0474),
+        ("greater", 2.1318, 0.0237),
+        ("less", -2.1318, 0.9763),
+    ],
 )
 def test_equal_folds(rows, alternative, critical, p):
     result = corrected_resampled_ttest(
@@ -39,9 +43,12 @@ def test_uneven_folds_in_any_container(container):
     result = corrected_resampled_ttest(**arguments)
     assert type(result) is dict
     assert [type(v) for v in result.values()] == [float, int, float, float, float]
-    assert (result["r_bar"], result["t_stat"], result["df"], result["p_value"]) == approx(
-        (0.280909, -1.773681, 5, 0.136300), abs=1e-6
-    )
+    assert (
+        result["r_bar"],
+        result["t_stat"],
+        result["df"],
+        result["p_value"],
+    ) == approx((0.280909, -1.773681, 5, 0.136300), abs=1e-6)
     less = corrected_resampled_ttest(**arguments, alternative="less")
     assert (less["p_value"], less["critical_value"]) == approx(
         (0.068150, -2.015048), abs=1e-6
@@ -53,7 +60,9 @@ def test_becomes_the_paired_t_test_without_overlap(alternative):
     a, b = np.random.default_rng(1).normal(size=(2, 12))
     ours = corrected_resampled_ttest(a, b, 1e15, 1, alternative=alternative)
     theirs = stats.ttest_rel(a, b, alternative=alternative)
-    assert (ours["t_stat"], ours["p_value"]) == approx((theirs.statistic, theirs.pvalue))
+    assert (ours["t_stat"], ours["p_value"]) == approx(
+        (theirs.statistic, theirs.pvalue)
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -71,7 +80,9 @@ def test_becomes_the_paired_t_test_without_overlap(alternative):
 def test_constant_difference(dtype, shift, alternative, p):
     b = (NOISY * 1.5).astype(dtype)
     with pytest.warns(ComparisonWarning, match="same amount") as caught:
-        result = corrected_resampled_ttest(b + shift, b, 80, 20, alternative=alternative)
+        result = corrected_resampled_ttest(
+            b + shift, b, 80, 20, alternative=alternative
+        )
     assert (result["t_stat"], result["p_value"]) == (math.copysign(math.inf, shift), p)
     assert caught[0].filename == __file__
 
@@ -79,7 +90,9 @@ def test_constant_difference(dtype, shift, alternative, p):
 @pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
 @pytest.mark.parametrize("b", [NOISY, NOISY.astype(np.float32), np.zeros(5)])
 def test_scores_identical_up_to_rounding(b, alternative):
-    result = corrected_resampled_ttest((b + 0.7) - 0.7, b, 80, 20, alternative=alternative)
+    result = corrected_resampled_ttest(
+        (b + 0.7) - 0.7, b, 80, 20, alternative=alternative
+    )
     assert (result["t_stat"], result["p_value"]) == (0, 1)
 
 
@@ -92,8 +105,12 @@ def test_the_unit_does_not_matter(unit):
 def test_tiny_p_values_survive():
     # With two splits t is Cauchy, whose two-sided tail is 2 / (pi t) for large t.
     result = corrected_resampled_ttest([1, 1 + 2**-40], [0, 0], 2, 1)
-    assert result["p_value"] == approx(2 / (math.pi * result["t_stat"]), rel=1e-9, abs=0)
-    assert 0 < corrected_resampled_ttest(NOISY + 5, NOISY / 2, 80, 20)["p_value"] < 1e-40
+    assert result["p_value"] == approx(
+        2 / (math.pi * result["t_stat"]), rel=1e-9, abs=0
+    )
+    assert (
+        0 < corrected_resampled_ttest(NOISY + 5, NOISY / 2, 80, 20)["p_value"] < 1e-40
+    )
 
 
 @pytest.mark.parametrize(

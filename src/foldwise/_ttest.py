@@ -5,7 +5,13 @@ from typing import TypedDict, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise._checks import as_sizes, as_vector, check_alpha, check_choice, check_finite
+from foldwise._checks import (
+    as_sizes,
+    as_vector,
+    check_alpha,
+    check_choice,
+    check_finite,
+)
 from foldwise._stats import ttest
 from foldwise._typing import Alternative
 from foldwise._warnings import warn

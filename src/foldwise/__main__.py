@@ -1,0 +1,28 @@
+"""A demonstration on the breast cancer data: ``python -m foldwise``."""
+
+from sklearn.datasets import load_breast_cancer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from foldwise import compare_estimators
+
+
+def main() -> None:
+    """Compare four classifiers and print the result."""
+    X, y = load_breast_cancer(return_X_y=True)
+    models = {
+        "logistic": make_pipeline(StandardScaler(), LogisticRegression()),
+        "forest": RandomForestClassifier(n_estimators=50, random_state=0),
+        "naive Bayes": GaussianNB(),
+        "tree": DecisionTreeClassifier(random_state=0),
+    }
+    print("Breast cancer diagnosis, from the data set that scikit-learn ships.\n")
+    print(compare_estimators(models, X, y, scoring="roc_auc"))
+
+
+if __name__ == "__main__":
+    main()

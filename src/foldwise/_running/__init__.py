@@ -1,0 +1,1 @@
+"""From estimators and data to a ScoreTable. Nothing here knows any statistics."""

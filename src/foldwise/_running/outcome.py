@@ -1,0 +1,33 @@
+"""What comes back from one model on one split."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Caught(NamedTuple):
+    """A warning, with its class and base classes as "module:name"."""
+
+    categories: tuple[str, ...]
+    text: str
+
+
+@dataclass
+class Outcome:
+    """Scores or errors. An error is a value, so that it costs no other fit."""
+
+    model: int
+    split: int
+    scores: dict[str, float] = field(default_factory=dict)
+    fit_time: float = math.nan
+    warnings: list[Caught] = field(default_factory=list)
+    error: str | None = None
+    metric_errors: dict[str, str] = field(default_factory=dict)
+    # For scheduling: the seconds spent on this model alone, and on its shared steps.
+    own_seconds: float = 0.0
+    shared_seconds: float = 0.0
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether every metric has a finite score."""
+        return bool(self.scores) and all(map(math.isfinite, self.scores.values()))

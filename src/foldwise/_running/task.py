@@ -1,0 +1,70 @@
+"""The batch of fits that one worker gets at a time."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sklearn import config_context
+
+from foldwise._running import cache_entry, relay
+from foldwise._running.data import Dataset, Fold
+from foldwise._running.fit import fit_and_score
+from foldwise._running.model import Model
+from foldwise._running.outcome import Outcome
+from foldwise._running.sharing import plan_chains
+from foldwise._typing import Ints
+
+
+@dataclass(frozen=True)
+class SplitWork:
+    """The models to fit on one split, and the cache file for each one's scores."""
+
+    split: int
+    rows: tuple[Ints, Ints]
+    models: Sequence[int]
+    cache_files: Mapping[int, Path]
+
+
+@dataclass(frozen=True)
+class Task:
+    """Work on one or more splits. The data travel apart from it."""
+
+    work: Sequence[SplitWork]
+    models: Mapping[int, Model]
+    validated: frozenset[int]
+    raises: bool
+
+
+def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
+    """Yield the outcome of each fit as it finishes."""
+    validated = set(task.validated)
+    for work in task.work:
+        fold = Fold(data, *work.rows)
+        chains = plan_chains([task.models[index] for index in work.models], fold)
+        for index in work.models:
+            model, outcome = task.models[index], Outcome(index, work.split)
+            skips = model.may_skip_validation and index in validated
+            with (
+                config_context(skip_parameter_validation=True)
+                if skips
+                else nullcontext()
+            ):
+                fit_and_score(outcome, model, fold, chains.popleft(), task.raises)
+            if outcome.succeeded:
+                validated.add(index)
+                # Stored at once, the fit outlives a kill in the middle of this task.
+                # If this machine cannot see the folder, the parent stores it later.
+                if index in work.cache_files:
+                    with suppress(OSError):
+                        cache_entry.write(work.cache_files[index], outcome)
+            yield outcome
+
+
+def run_task(data: Dataset, task: Task) -> list[Outcome]:
+    """Run a task in a worker."""
+    # Only a thread that has its process to itself may take the hook away afterwards.
+    is_alone = threading.current_thread() is threading.main_thread()
+    with relay.hooked() if is_alone else nullcontext():
+        return list(stream_task(data, task))

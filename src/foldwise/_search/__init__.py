@@ -1,0 +1,1 @@
+"""Comparisons of the candidates of a search, from its recorded scores."""
