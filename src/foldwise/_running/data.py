@@ -127,5 +127,5 @@ class Fold:
             return _safe_indexing(source, self._rows[part])
         key = (id(source), part)
         if key not in self._kept:
-            self._kept[key] = _safe_indexing(source, self._rows[part])
+            self._kept[key] = source[self._rows[part]]
         return self._kept[key].copy(order="K") if is_array else self._kept[key].copy()

@@ -14,8 +14,10 @@ from foldwise._stats.ttest import (
 )
 from foldwise._typing import Floats
 
-# How often equal variances may be called unequal, for normal scores.
-_UNEQUAL_VARIANCE_LEVEL = 0.01
+# How often equal variances may be called unequal, for normal scores. It is strict
+# because on any one data set even unrelated models vary a little unequally, while
+# near-copies miss it by many orders of magnitude.
+_UNEQUAL_VARIANCE_LEVEL = 0.001
 
 
 @dataclass(frozen=True)

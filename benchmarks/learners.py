@@ -1,0 +1,81 @@
+"""Learners and metrics for the calibration study, which makes millions of tiny fits.
+
+They are plain arithmetic because scikit-learn's input checks would take nine tenths of
+the time. A learner takes X and y, and returns its decision function.
+"""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+WIDTH = 5
+
+
+class OnBlock(BaseEstimator):
+    """A learner that sees one block of columns."""
+
+    def __init__(self, learner, block, classifies=False):
+        self.learner = learner
+        self.block = block
+        self.classifies = classifies
+
+    def _columns(self, X):
+        return X[:, self.block * WIDTH : (self.block + 1) * WIDTH]
+
+    def fit(self, X, y):
+        self.decide_ = self.learner(self._columns(X), y)
+        return self
+
+    def decide(self, X):
+        return self.decide_(self._columns(X))
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier" if self.classifies else "regressor"
+        return tags
+
+
+def ridge(X, y):
+    centre = X.mean(axis=0)
+    centred = X - centre
+    slopes = np.linalg.solve(centred.T @ centred + np.eye(WIDTH), centred.T @ y)
+    return lambda new: (new - centre) @ slopes + y.mean()
+
+
+def lda(X, y):
+    low, high = X[~y].mean(axis=0), X[y].mean(axis=0)
+    within = X - np.where(y[:, None], high, low)
+    slopes = np.linalg.solve(within.T @ within / (len(y) - 2), high - low)
+    log_odds = np.log(y.sum() / (~y).sum())
+    return lambda new: (new - (low + high) / 2) @ slopes + log_odds
+
+
+def nearest_neighbour(X, y):
+    return lambda new: y[cdist(new, X).argmin(axis=1)]
+
+
+def _tree(kind, X, y):
+    tree = kind(random_state=0).fit(X.astype(np.float32), y, check_input=False)
+    return lambda new: tree.predict(new.astype(np.float32), check_input=False)
+
+
+def regression_tree(X, y):
+    return _tree(DecisionTreeRegressor, X, y)
+
+
+def classification_tree(X, y):
+    return _tree(DecisionTreeClassifier, X, y)
+
+
+def neg_mse(model, X, y):
+    return -np.mean((model.decide(X) - y) ** 2)
+
+
+def accuracy(model, X, y):
+    return np.mean((model.decide(X) > 0) == y)
+
+
+def roc_auc(model, X, y):
+    decisions = model.decide(X)
+    return np.mean(decisions[y, None] > decisions[~y])
