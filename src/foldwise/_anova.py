@@ -163,11 +163,11 @@ def two_way_anova(
     <BLANKLINE>
     source    sum of squares  df  variance      F      p
     --------  --------------  --  --------  -----  -----
-    models             29.17   2     14.58  5.769  0.040
-    blocks             14.58   3     4.861  1.923  0.227
-    residual           15.17   6     2.528
+    models             29.17   2     14.58  4.817  0.057
+    blocks             15.58   3     5.194  1.716  0.262
+    residual           18.17   6     3.028
     <BLANKLINE>
-    The 95% margin of error of a model's mean is 1.95.
+    The 95% margin of error of a model's mean is 2.13.
     """
     alpha = check_alpha(alpha)
     table = read_blocks(scores)

@@ -44,8 +44,6 @@ class Comparison:
 
     Examples
     --------
-    The examples of the methods all continue from this one.
-
     >>> from foldwise import compare_scores
     >>> scores = {
     ...     "forest": [0.91, 0.93, 0.90, 0.94, 0.92, 0.93],
@@ -185,9 +183,12 @@ class Comparison:
 
         Examples
         --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> pair = result.pair("stump", "forest")
         >>> round(pair.difference, 3), pair.winner
-        (-0.102, 'forest')
+        (-0.1, 'forest')
         """
         return self._analysis.family.pair(a, b)
 
@@ -211,8 +212,11 @@ class Comparison:
 
         Examples
         --------
-        >>> round(result.probabilities("forest", "linear", rope=0.02).equivalent, 2)
-        0.94
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
+        >>> round(result.probabilities("forest", "stump", rope=0.1).better, 2)
+        0.5
         """
         return self._analysis.probabilities(a, b, rope)
 
@@ -221,8 +225,11 @@ class Comparison:
 
         Examples
         --------
-        >>> result.anova().models.p_value < 0.001
-        True
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
+        >>> round(result.anova().models.p_value, 3)
+        0.006
         """
         return anova(self._named_scores(), self.r_bar, self.alpha)
 
@@ -231,8 +238,11 @@ class Comparison:
 
         Examples
         --------
-        >>> result.tukey().p_values[0].round(2)
-        array([1.  , 0.65, 0.  ])
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
+        >>> result.tukey().p_values[0].round(3)
+        array([1.   , 0.006])
         """
         return tukey(self._named_scores(), self.r_bar, self.alpha)
 
@@ -263,8 +273,11 @@ class Comparison:
 
         Examples
         --------
-        >>> result.simplest({"stump": 1, "linear": 2, "forest": 3}, margin=0.03)
-        'linear'
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
+        >>> result.simplest({"stump": 1, "forest": 2}, margin=0.02)
+        'forest'
         """
         return simplest(
             self._analysis.sample, self.ranking, complexity, margin, self.alpha
@@ -280,6 +293,9 @@ class Comparison:
 
         Examples
         --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> result.for_metric("accuracy").best
         'forest'
         """
@@ -304,8 +320,11 @@ class Comparison:
 
         Examples
         --------
-        >>> [pair.winner for pair in result.with_options(reference="stump").pairs]
-        ['forest', 'linear']
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
+        >>> result.contenders, result.with_options(alpha=0.001).contenders
+        (('forest',), ('forest', 'stump'))
         """
         table = self._analysis.table
         options = checked_options(
@@ -322,8 +341,11 @@ class Comparison:
 
         Examples
         --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> print(result.summary())
-        We compared 3 models on accuracy (higher is better) over the same 6 splits ...
+        We compared 2 models on accuracy (higher is better) over the same 3 splits ...
         """
         return prose.summary(self._analysis)
 
@@ -337,6 +359,9 @@ class Comparison:
 
         Examples
         --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> list(result.to_frame("scores").columns)
         ['name', 'split', 'n_train', 'n_test', 'score']
         """
@@ -352,6 +377,9 @@ class Comparison:
 
         Examples
         --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> print(result.to_markdown())
         | model | mean | std | difference | 95% interval | p | verdict |
         ...
@@ -368,6 +396,9 @@ class Comparison:
 
         Examples
         --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> print(result.to_latex("pairs"))
         \begin{table}
         ...
@@ -405,9 +436,12 @@ class Comparison:
 
         Examples
         --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> ax = result.plot()
         >>> [label.get_text() for label in ax.get_yticklabels()]
-        ['forest', 'linear', 'stump']
+        ['forest', 'stump']
         """
         check_choice("kind", kind, get_args(PlotKind))
         if kind == "posterior":
@@ -434,6 +468,9 @@ class Comparison:
 
         Examples
         --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> result.save("comparison.json")
         """
         _storage.save(self._analysis, Path(path).expanduser())
@@ -454,7 +491,9 @@ class Comparison:
 
         Examples
         --------
-        >>> from foldwise import Comparison
+        >>> from foldwise import Comparison, compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> result.save("comparison.json")
         >>> Comparison.load("comparison.json").ranking == result.ranking
         True

@@ -188,11 +188,11 @@ def paired_tukey_hsd(
     >>> paired_tukey_hsd(scores, independent=True)
     Tukey's HSD of 3 models on 4 independent blocks
     <BLANKLINE>
-    a  b  difference  95% interval  effect size      p
-    -  -  ----------  ------------  -----------  -----
-    x  y        +2.5  [-0.9, +5.9]        +1.57  0.145
-    x  z        +3.8  [+0.3, +7.2]        +2.36  0.036
-    y  z        +1.2  [-2.2, +4.7]       +0.786  0.541
+    a  b  difference   95% interval  effect size      p
+    -  -  ----------  -------------  -----------  -----
+    x  y        +2.5   [-1.3, +6.3]        +1.44  0.185
+    x  z        +3.8  [-0.03, +7.5]        +2.16  0.051
+    y  z        +1.2   [-2.5, +5.0]       +0.718  0.595
     <BLANKLINE>
     Differences are a minus b. P-values and intervals allow for all pairs.
     """

@@ -16,17 +16,20 @@ def _magnitude(value: float) -> int:
 
 @dataclass(frozen=True)
 class Digits:
-    """The number of decimals for scores and differences on one metric."""
+    """The decimals for one metric: in fixed notation, and of a mantissa."""
 
     decimals: int
+    mantissa: int = 2
 
     @classmethod
     def fitting(cls, score: float, differences: Iterable[float]) -> Self:
         """Show two digits of a typical difference, and at least three of `score`."""
-        needed = [2 - _magnitude(score)] if score and math.isfinite(score) else []
-        if sizes := [abs(d) for d in differences if d and math.isfinite(d)]:
-            needed.append(1 - _magnitude(statistics.median_low(sizes)))
-        return cls(max(0, *needed) if needed else 3)
+        sizes = [abs(d) for d in differences if d and math.isfinite(d)]
+        needed = [1 - _magnitude(statistics.median_low(sizes))] if sizes else []
+        if not (score and math.isfinite(score)):
+            return cls(max(0, *needed) if needed else 3)
+        decimals = max([*needed, 2 - _magnitude(score)])
+        return cls(max(0, decimals), min(decimals + _magnitude(score), 15))
 
     def plain(self, value: float, sign: str = "") -> str:
         """Format a number so that only zero itself reads as zero."""
@@ -35,10 +38,12 @@ class Digits:
         if value == 0:
             return "0" if self.decimals > _MOST_DECIMALS else f"{0:.{self.decimals}f}"
         if abs(value) >= _LARGEST_FIXED:
-            return f"{value:{sign}.3e}"
-        if self.decimals > _MOST_DECIMALS or round(value, self.decimals) == 0:
+            return f"{value:{sign}.{self.mantissa}e}"
+        if self.decimals > _MOST_DECIMALS:
             digits = min(max(0, self.decimals + _magnitude(value)), 15)
             return f"{value:{sign}.{digits}e}"
+        if round(value, self.decimals) == 0:
+            return f"{value:{sign}.1g}"
         return f"{value:{sign}.{self.decimals}f}"
 
     def signed(self, value: float) -> str:

@@ -19,6 +19,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "undecided": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
 }
 _MOST_WITH_FULL_P_VALUES = 12
+_QUARTER_OPAQUE = "40"  # The alpha of a hexadecimal colour.
 
 
 def differences(analysis: Analysis, ax: "Axes | None") -> "Axes":
@@ -164,7 +165,7 @@ def posterior(
         ax.fill_between(
             points,
             belief.density(points) if belief.scale else 0,
-            facecolor=(color, 0.25),
+            facecolor=color + _QUARTER_OPAQUE,
             edgecolor=color,
             hatch=hatch,
             label=f"{word}: {_percent(getattr(chances, word))}",

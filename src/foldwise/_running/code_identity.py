@@ -4,9 +4,9 @@ A library's code is known by its name and release. The user's own code is known 
 bytecode and by every value that it can reach, so that an edit changes the key.
 """
 
+import builtins
 import dis
 import functools
-import pickle
 import sys
 from collections.abc import Iterator
 from types import (
@@ -17,6 +17,9 @@ from types import (
     ModuleType,
 )
 from typing import Any
+
+import numpy as np
+from scipy import special
 
 from foldwise._running.fingerprint import UnkeyableError
 from foldwise._running.libraries import library_release
@@ -78,7 +81,9 @@ def _named_object(value: Any) -> Any:
     if hasattr(value, "__wrapped__"):
         return type(value), value.__wrapped__
     name = getattr(value, "__name__", None) or repr(value)
-    module = pickle.whichmodule(value, name)  # type: ignore[attr-defined]
+    # A ufunc may not know its module, and NumPy and SciPy use some of the same names.
+    homes = (m.__name__ for m in (np, special, builtins) if vars(m).get(name) is value)
+    module = getattr(value, "__module__", None) or next(homes, "")
     return module, name, _release_of(module, value)
 
 

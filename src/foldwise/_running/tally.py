@@ -19,11 +19,13 @@ class Tally:
         self._scores: dict[str, Floats] = {}
         self._troubled: list[Outcome] = []
         self._warnings: list[dict[int, list[Caught]]] = [{} for _ in names]
-        self.validated: frozenset[int] = frozenset()
+        self.is_done = np.zeros_like(self._fit_times, dtype=bool)
+        self.has_succeeded = np.zeros(len(names), dtype=bool)
 
     def add(self, outcome: Outcome) -> None:
         """Record one model's outcome on one split."""
         place = outcome.model, outcome.split
+        self.is_done[place] = True
         self._fit_times[place] = outcome.fit_time
         for metric, score in outcome.scores.items():
             if metric not in self._scores:
@@ -31,10 +33,10 @@ class Tally:
             self._scores[metric][place] = score
         if outcome.warnings:
             self._warnings[outcome.model][outcome.split] = outcome.warnings
-        if not outcome.succeeded:
+        if outcome.succeeded:
+            self.has_succeeded[outcome.model] = True
+        else:
             self._troubled.append(outcome)
-        elif outcome.model not in self.validated:
-            self.validated |= {outcome.model}
 
     def raise_warnings(self) -> None:
         """Raise each model's warnings, once each."""

@@ -93,7 +93,8 @@ class Results:
             candidate_params=params,
             errors=errors,
             tie_order={
-                label: self._tie_order(metric) for metric, label in labels.items()
+                label: self._tie_order(metric, params)
+                for metric, label in labels.items()
             },
         )
 
@@ -121,10 +122,32 @@ class Results:
             for row in np.flatnonzero(failed.any(axis=1))
         }
 
-    def _tie_order(self, metric: str) -> Ints:
-        """Order as the search does: by its rank, and then by its own row order."""
-        keys = [self.numbers("position"), self.numbers(f"rank_test_{metric}")]
-        return np.argsort(np.lexsort([key for key in keys if key is not None]))
+    def _tie_order(self, metric: str, params: list[dict[str, Any]]) -> Ints:
+        """Order as the search does: by rank, by survival, and by its own row order."""
+        last_key_first: list[Any] = [
+            self.numbers("position"),
+            self._distances_from_survivor(params),
+            self.numbers(f"rank_test_{metric}"),
+        ]
+        return np.argsort(np.lexsort([k for k in last_key_first if k is not None]))
+
+    def _distances_from_survivor(
+        self, params: list[dict[str, Any]]
+    ) -> list[int] | None:
+        """Count differences from a candidate that halving carried on alone."""
+        if "iter" not in self.columns:
+            return None
+        last = np.argmax(np.asarray(self.columns["iter"]), keepdims=True)
+        if last[0] in self.rows:
+            return None
+        (survivor,) = candidate_params(self.columns, last)
+        return [
+            sum(
+                repr(value) != repr(survivor.get(key))
+                for key, value in candidate.items()
+            )
+            for candidate in params
+        ]
 
 
 def _split_columns(columns: Mapping[str, Any]) -> dict[str, list[str]]:

@@ -18,6 +18,8 @@ from foldwise._typing import Floats
 # because on any one data set even unrelated models vary a little unequally, while
 # near-copies miss it by many orders of magnitude.
 _UNEQUAL_VARIANCE_LEVEL = 0.001
+# With many blocks any inequality is beyond chance, so it must be large as well.
+_LEAST_VARIANCE_RATIO = 4
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ def has_unequal_pair_variances(fit: TwoWayFit) -> bool:
     a, b = np.triu_indices(k, 1)
     squares = products[a, a] + products[b, b] - 2 * products[a, b]
     shares = squares / (2 * np.trace(products))
+    if shares.max() < _LEAST_VARIANCE_RATIO * shares.min():
+        return False
     null = stats.beta((n - 1) / 2, (k - 2) * (n - 1) / 2)
     tail = min(null.cdf(shares.min()), null.sf(shares.max()))
     return bool(2 * len(shares) * tail < _UNEQUAL_VARIANCE_LEVEL)

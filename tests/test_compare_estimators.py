@@ -1,0 +1,287 @@
+"""Names, default splits, cautions, failures and bad input."""
+
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn import model_selection as ms
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import (
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+    RidgeClassifier,
+)
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from foldwise import ComparisonWarning, compare_estimators
+from foldwise.__main__ import main
+
+from support import CV, GROUPS, Probe, X, X_reg, classifiers, take_counts, y, y_reg
+
+ROWS = np.arange(len(y))
+
+
+def test_names():
+    listed = [
+        GaussianNB(),
+        make_pipeline(StandardScaler(), GaussianNB()),
+        DummyClassifier(),
+    ]
+    result = compare_estimators(listed, X, y, cv=CV)
+    assert result.names == ("GaussianNB-1", "GaussianNB-2", "DummyClassifier")
+    assert compare_estimators(classifiers().items(), X, y, cv=CV).names == (
+        "bayes",
+        "tree",
+    )
+
+
+@pytest.mark.parametrize(
+    ("target", "groups", "kind"),
+    [
+        (y, None, ms.StratifiedShuffleSplit),
+        (np.r_[2, y[1:]], None, ms.ShuffleSplit),
+        (y, GROUPS, ms.GroupShuffleSplit),
+    ],
+)
+def test_default_splits(target, groups, kind):
+    result = compare_estimators(classifiers(), X, target, groups=groups)
+    cv = kind(30, test_size=0.2, random_state=0)
+    expected = ms.cross_val_score(GaussianNB(), X, target, groups=groups, cv=cv)
+    assert_array_equal(result.scores["bayes"], expected)
+    assert (result.r_bar, result.notes) == (0.25, ())
+    assert f"{kind.__name__}, seed 0" in str(result)
+
+
+def test_regressors_are_not_stratified_on_a_whole_number_target():
+    result = compare_estimators(
+        [Ridge(), Ridge(alpha=99)], X, y, n_splits=3, test_size=50, random_state=4
+    )
+    cv = ms.ShuffleSplit(3, test_size=50, random_state=4)
+    assert_array_equal(
+        result.scores["Ridge-1"], ms.cross_val_score(Ridge(), X, y, cv=cv)
+    )
+    assert result.metric == "r2"
+
+
+def test_an_integer_with_groups_is_group_k_fold_with_real_sizes():
+    groups = np.repeat(list("abcdef"), [40, 35, 30, 20, 15, 10])
+    result = compare_estimators(classifiers(), X, y, groups=groups, cv=4)
+    sizes = np.array(
+        [[len(a), len(b)] for a, b in ms.GroupKFold(4).split(X, y, groups)]
+    )
+    assert_array_equal(np.c_[result.n_train, result.n_test], sizes)
+    assert result.r_bar == pytest.approx(np.mean(sizes[:, 1] / sizes[:, 0]))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"cv": CV, "groups": GROUPS}, "group has rows in both"),
+        (
+            {"cv": [(ROWS[10:], ROWS[:50]), (ROWS[:100], ROWS[100:])]},
+            "overlap in 1 of 2",
+        ),
+        ({"cv": [(ROWS[9:], ROWS[:9]), (ROWS[:90], ROWS[90:])]}, "from 9 to 60"),
+        ({"cv": ms.LeaveOneOut()}, "leave-one-out"),
+        ({"cv": ms.TimeSeriesSplit(3)}, "time-series"),
+        ({"cv": list(ms.TimeSeriesSplit(3).split(X))}, "time-series"),
+        ({"cv": list(CV.split(X)) * 3}, "12 splits have only 4 distinct"),
+        ({"groups": ROWS % 5}, "30 splits have only 5 distinct"),
+        ({"cv": [(np.tile(a, 2), b) for a, b in CV.split(X)]}, "bootstrap"),
+    ],
+)
+def test_a_doubtful_design_warns_once_and_before_any_fit(arguments, message):
+    models = {"probe": Probe(log="log"), "dummy": DummyClassifier()}
+    with pytest.raises(ComparisonWarning, match=message):
+        compare_estimators(models, X, y, **arguments)
+    assert not take_counts("log")
+    with pytest.warns(ComparisonWarning) as caught:
+        result = compare_estimators(models, X, y, **arguments)
+    assert [str(w.message) for w in caught] == list(result.notes)
+    assert len(caught) == 1
+    assert caught[0].filename == __file__
+    assert message in result.summary()
+    assert result.with_options(alpha=0.1).notes == result.notes
+
+
+def test_leave_p_out_warns():
+    models = [Ridge(), Ridge(alpha=9)]
+    with pytest.warns(ComparisonWarning, match="leave-p-out"):
+        compare_estimators(models, X_reg[:5], y_reg[:5], cv=ms.LeavePOut(2))
+
+
+@pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
+def test_a_frozen_estimator_warns(wrap):
+    frozen = wrap(FrozenEstimator(DecisionTreeClassifier().fit(X, y)))
+    with pytest.warns(ComparisonWarning, match="frozen estimator in 'frozen'"):
+        compare_estimators({"frozen": frozen, "bayes": GaussianNB()}, X, y, cv=CV)
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [
+        ([GaussianNB(), Ridge()], "classifiers and regressors"),
+        ([Ridge(), PoissonRegressor()], "r2 for 'Ridge' and D2"),
+        (
+            [GaussianNB(), ms.GridSearchCV(GaussianNB(), {}, scoring="f1")],
+            "accuracy.*f1",
+        ),
+    ],
+)
+def test_default_scoring_refuses_unlike_metrics(models, message):
+    with pytest.raises(ValueError, match=message):
+        compare_estimators(models, X, y)
+
+
+def test_default_scoring_knows_overrides_that_mean_accuracy():
+    models = [
+        KNeighborsClassifier(),
+        DummyClassifier(),
+        ms.GridSearchCV(GaussianNB(), {}),
+    ]
+    assert compare_estimators(models, X, y, cv=CV).metric == "accuracy"
+
+
+def test_default_scoring_doubts_an_unknown_score_method():
+    class Own(GaussianNB):
+        def score(self, X, y):
+            return self.predict_proba(X).max(axis=1).mean()
+
+    with pytest.warns(ComparisonWarning, match="may measure different things"):
+        compare_estimators([Own(), GaussianNB()], X, y, cv=CV)
+
+
+def lacks_first_row(train):
+    return not (train == X[0]).all(axis=1).any()
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_broken_models_cost_no_other_result(n_jobs):
+    broken = {
+        "always": Probe(fails=True),
+        "once": Probe(fails=lacks_first_row),
+        "invalid": LogisticRegression(max_iter=-1),
+    }
+    with pytest.warns(ComparisonWarning, match="3 models of 5 failed") as caught:
+        result = compare_estimators(broken | classifiers(), X, y, cv=4, n_jobs=n_jobs)
+    assert len(caught) == 1
+    assert (
+        result.ranking[0].mean
+        == compare_estimators(classifiers(), X, y, cv=4).ranking[0].mean
+    )
+    assert result.names == ("bayes", "tree")
+    assert (
+        result.failures["once"]
+        == "ZeroDivisionError: the probe broke (on 1 of 4 splits)"
+    )
+    assert "(on 4 of 4 splits)" in result.failures["invalid"]
+    assert "the probe broke" in str(result)
+    with pytest.raises(ValueError, match="'once' was not tested"):
+        result.pair("once", "tree")
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_on_error_raise(n_jobs):
+    models = classifiers() | {"broken": Probe(fails=True)}
+    with pytest.raises(ZeroDivisionError, match="the probe broke"):
+        compare_estimators(models, X, y, cv=CV, on_error="raise", n_jobs=n_jobs)
+
+
+def test_fatal_failures_carry_their_causes():
+    broken = {"broken": Probe(fails=True)}
+    with pytest.raises(ValueError, match=r"reference 'broken' failed.*the probe broke"):
+        compare_estimators(classifiers() | broken, X, y, cv=CV, reference="broken")
+    for other in (GaussianNB(), Probe(fails=True)):
+        with pytest.raises(ValueError, match=r"(?s)Fewer than two.*the probe broke"):
+            compare_estimators(broken | {"other": other}, X, y, cv=CV)
+
+
+def test_a_split_that_is_undefined_for_all_is_dropped():
+    one_class = (np.r_[ROWS[y == 1], ROWS[y == 0][40:]], ROWS[y == 0][:40])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Only one class")
+        with pytest.warns(Warning, match="1 of 5 splits") as caught:
+            result = compare_estimators(
+                classifiers(),
+                X,
+                y,
+                cv=[one_class, *CV.split(X)],
+                scoring=["roc_auc", "accuracy"],
+            )
+    assert [w.category for w in caught].count(ComparisonWarning) == 1
+    assert (result.pairs[0].df, result.r_bar) == (3, pytest.approx(45 / 105))
+    assert result.for_metric("accuracy").pairs[0].df == 4
+
+
+def test_a_model_may_fail_on_one_metric_only():
+    def needs_probabilities(model, X, y):
+        return model.predict_proba(X)[:, 0].mean()
+
+    models = classifiers() | {"ridge": RidgeClassifier()}
+    scoring = {"accuracy": "accuracy", "sure": needs_probabilities}
+    result = compare_estimators(models, X, y, cv=CV, scoring=scoring)
+    assert "ridge" in result.names
+    assert "n/a" in str(result)
+    with pytest.warns(ComparisonWarning, match="failed"):
+        failures = result.for_metric("sure").failures
+    assert failures["ridge"].startswith("AttributeError: 'RidgeClassifier' object")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"estimators": [GaussianNB()]}, "at least two"),
+        ({"estimators": make_pipeline(StandardScaler(), GaussianNB())}, "two or more"),
+        ({"estimators": [GaussianNB, GaussianNB()]}, "an instance"),
+        ({"estimators": [("a", GaussianNB())] * 2}, "repeats the name 'a'"),
+        ({"X": None}, "X must be"),
+        ({"y": y[1:]}, "y must have one entry"),
+        ({"groups": GROUPS[1:]}, "groups must have one entry"),
+        ({"groups": [None, *GROUPS[1:]]}, "groups must be labels"),
+        ({"groups": GROUPS, "params": {"groups": ROWS}}, "differ"),
+        ({"params": [1]}, "params must be a dict"),
+        ({"cv": 3, "n_splits": 3}, "either cv"),
+        ({"cv": 3, "test_size": 0.3}, "either cv"),
+        ({"cv": 1}, "cv must be"),
+        ({"cv": [(ROWS[9:], ROWS[:9])]}, "at least two splits"),
+        ({"cv": [(ROWS, ROWS[:0])] * 2}, "is empty"),
+        ({"cv": [(ROWS, ROWS + 1)] * 2}, "outside"),
+        ({"n_splits": 1}, "n_splits"),
+        ({"test_size": 1.0}, "test_size"),
+        ({"test_size": 150}, "test_size"),
+        ({"random_state": "seed"}, "random_state"),
+        ({"scoring": "auc"}, "scoring"),
+        ({"scoring": 3}, "scoring"),
+        ({"reference": "nobody"}, "reference must be the name"),
+        ({"alpha": 5}, "alpha"),
+        ({"alternative": "greater"}, "Pass reference="),
+        ({"adjust": "sidak"}, "adjust"),
+        ({"n_jobs": 0}, "n_jobs"),
+        ({"on_error": "ignore"}, "on_error"),
+        ({"cache_dir": True}, "cache_dir"),
+        ({"progress": "no"}, "progress"),
+    ],
+)
+def test_bad_input_is_refused_before_any_fit(arguments, message):
+    defaults = {
+        "estimators": {"probe": Probe(log="log"), **classifiers()},
+        "X": X,
+        "y": y,
+    }
+    with pytest.raises((ValueError, TypeError), match=message):
+        compare_estimators(**defaults | arguments)
+    assert not take_counts("log")
+
+
+def test_the_demonstration(capsys):
+    main()
+    assert 'significantly better than "tree"' in " ".join(
+        capsys.readouterr().out.split()
+    )

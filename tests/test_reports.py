@@ -1,0 +1,300 @@
+"""Text, HTML, Markdown, LaTeX and frames say the same thing, and names stay text."""
+
+import shutil
+import subprocess
+import sys
+import unicodedata
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+from scipy.linalg import hadamard
+
+from foldwise import compare_estimators
+from foldwise._report.numbers import Digits, p_value
+
+from support import (
+    CV,
+    NASTY_NAMES,
+    X,
+    chain_scores,
+    classifiers,
+    compared,
+    random_scores,
+    y,
+)
+
+NASTY = random_scores(
+    dict(zip(NASTY_NAMES, np.linspace(0.9, 0.5, len(NASTY_NAMES)), strict=True))
+)
+SHOWN = [name.replace("\n", "\\n").replace("\x1b", "\\x1b") for name in NASTY_NAMES]
+KINDS = ["ranking", "pairs", "scores"]
+
+
+def html_rows(fragment):
+    tree = ElementTree.fromstring(f"<root>{fragment.replace('<br>', ' ')}</root>")
+    assert {node.tag for node in tree.iter()} <= {
+        "root",
+        "div",
+        "p",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
+    return [[cell.text or "" for cell in row] for row in tree.find(".//tbody")]
+
+
+def markdown_rows(text):
+    return html_rows(MarkdownIt().enable(["table", "strikethrough"]).render(text))
+
+
+def verdicts(result):
+    """Return the verdicts that each report gives the models, best first."""
+    rows = html_rows(result._repr_html_())
+    assert markdown_rows(result.to_markdown()) == rows
+    text_rows = str(result).split("\n\n")[1].splitlines()[2:]
+    latex_rows = result.to_latex().split("\\midrule\n")[1].splitlines()
+    for row, text, latex in zip(rows, text_rows, latex_rows, strict=False):
+        assert text.split() == " ".join(row).split()
+        assert (
+            latex.replace("$", "").replace("\\infty", "inf").rstrip("\\ ").split(" & ")
+            == row
+        )
+    assert [text.get_text() for text in result.plot().texts] == [
+        row[-1] for row in rows
+    ]
+    return {row[0]: row[-1] for row in rows}
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+def test_a_ties_b_ties_c_and_a_beats_c():
+    result = compared(chain_scores())
+    assert verdicts(result) == {"A": "best mean", "B": "contender", "C": "worse"}
+    assert [pair.winner for pair in result.pairs] == [None, "A", None]
+    winners = [row[-1] for row in markdown_rows(result.to_markdown("pairs"))]
+    assert winners == ["not significant", "A", "not significant"]
+    assert result.to_frame("pairs")["significant"].tolist() == [False, True, False]
+    for text in (words(result), result.summary()):
+        assert (
+            'significantly better than "C". There is no significant difference from "B"'
+            in text
+        )
+
+    around_b = result.with_options(reference="B")
+    assert verdicts(around_b) == {
+        "A": "not significant",
+        "B": "reference",
+        "C": "not significant",
+    }
+    assert "significantly" not in words(around_b) + around_b.summary()
+    around_c = result.with_options(reference="C", alternative="greater")
+    assert verdicts(around_c)["A"] == "better"
+    assert '"A" is significantly better than "C"' in around_c.summary()
+
+
+@pytest.mark.parametrize("greater_is_better", [True, False])
+def test_a_one_sided_test_never_speaks_of_the_other_side(greater_is_better):
+    result = compared(
+        random_scores({"a": 1, "b": 2}),
+        alternative="greater",
+        greater_is_better=greater_is_better,
+    )
+    assert verdicts(result) == {"a": "not significant", "b": "reference"}
+    assert (
+        f"not shown to be {'better' if greater_is_better else 'worse'}"
+        in result.summary()
+    )
+    assert "significantly" not in result.summary()
+
+
+@pytest.mark.parametrize(
+    ("greater_is_better", "allowed"),
+    [
+        (True, "up to 0.048 worse or up to 0.068 better"),
+        (False, "up to 0.068 worse or up to 0.048 better"),
+    ],
+)
+def test_summary_says_what_the_data_still_allow(greater_is_better, allowed):
+    # The half-width is 2.0395 * 0.0527 * sqrt(32 / 31) * sqrt(1 / 32 + 1 / 4) = 0.0579.
+    scores = {"a": 0.81 + 0.0527 * hadamard(32)[1], "b": np.full(32, 0.8)}
+    summary = compared(scores, greater_is_better=greater_is_better).summary()
+    for part in (
+        allowed,
+        "32 splits of 80 training and 20 test rows",
+        "Nadeau and Bengio, 2003",
+        "p = 0.727",
+    ):
+        assert part in summary
+    assert "equal" not in summary
+
+
+def test_identical_scores_are_not_called_equal_models():
+    assert "may differ on other data" in compared({"a": [1, 2], "b": [1, 2]}).summary()
+
+
+def test_several_metrics():
+    result = compare_estimators(
+        classifiers(), X, y, cv=CV, scoring=["accuracy", "roc_auc"]
+    )
+    assert "only accuracy is judged" in str(result)
+    last_row = str(result).split("\n\n")[4].splitlines()[-1].split()
+    expected = result.for_metric("roc_auc").scores[last_row[0]].mean()
+    assert float(last_row[2]) == pytest.approx(expected, abs=5e-4)
+
+
+def many_metrics():
+    scoring = {
+        f"a metric with a rather long name {i}" * (i + 1): "f1" for i in range(9)
+    }
+    return compare_estimators(classifiers(), X, y, cv=CV, scoring=scoring)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: compared(random_scores([0.5, 0.6])),
+        lambda: compared(random_scores(np.linspace(1, 0, 10_000)), reference="m9999"),
+        lambda: compared(
+            random_scores({"x" * 900 + "1": 0, "x" * 900 + "2": 1, "模型" * 90: 1}),
+            metric="m" * 200,
+        ),
+        lambda: compared(
+            random_scores([1e8, 1e8 + 1e-5], noise=1e-5) | {"x": -1e30 * NASTY["a|b"]}
+        ),
+        many_metrics,
+    ],
+)
+def test_the_printout_fits_100_columns(make):
+    result = make()
+    lines = repr(result).splitlines()
+    widths = [
+        sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line)
+        for line in lines
+    ]
+    assert max(widths) <= 100
+    assert len(lines) < 60
+    assert result.reference is None or f"{result.reference} " in "".join(lines[3:26])
+
+
+@pytest.mark.parametrize(
+    ("score", "difference", "expected"),
+    [
+        (0.912345678, 0.05, "0.912"),
+        (0.912345678, 0.00005, "0.912346"),
+        (-3012.3456, 150, "-3012"),
+        (1.23456e-12, 1e-14, "1.235e-12"),
+        (1.23456e20, 1e18, "1.235e+20"),
+        (1.23456e12, 500, "1.23456000000e+12"),
+    ],
+)
+def test_digits_follow_the_differences(score, difference, expected):
+    assert Digits.fitting(score, [difference]).plain(score) == expected
+
+
+def test_rounding_never_changes_a_verdict():
+    assert [p_value(p, 0.05) for p in (0, 0.04996, 0.05, 1)] == [
+        "<0.001",
+        "0.04996",
+        "0.050",
+        "1.000",
+    ]
+    assert [p_value(p, 1e-5) for p in (0, 2e-5)] == ["<1e-05", "0.00002"]
+    assert Digits(3).interval(4e-5, 0.1) == "[+4e-05, +0.100]"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_names_stay_text_in_markdown(kind):
+    rows = markdown_rows(
+        compared(NASTY, metric="<i>*m*</i>", reference=NASTY_NAMES[0]).to_markdown(kind)
+    )
+    assert {cell for row in rows for cell in row[:2]} >= set(SHOWN)
+
+
+def test_names_stay_text_in_html_and_the_terminal():
+    result = compared(NASTY, metric="<script>")
+    assert [row[0] for row in html_rows(result._repr_html_())] == SHOWN
+    assert "mathjax_ignore" in result._repr_html_()
+    assert all(name in str(result) for name in SHOWN)
+    assert "\x1b" not in str(result) + result.summary()
+
+
+def test_names_stay_text_in_latex():
+    latex = compared(NASTY).to_latex()
+    for escaped in (
+        r"\textless{}b\textgreater{}x\textless{}/b\textgreater{}",
+        r"a\textbar{}b",
+        r"50\%\_\$x\$",
+        r"two\textbackslash{}nlines",
+        r"{[}1{]}-{}-\&\#\{",
+        "ü模型",
+    ):
+        assert f"\n{escaped}" in latex
+
+
+@pytest.mark.skipif(shutil.which("pdflatex") is None, reason="needs pdflatex")
+def test_latex_compiles():
+    scores = {
+        name: 1e-12 * values for name, values in list(NASTY.items()) if name.isascii()
+    }
+    result = compared(
+        scores, metric="50%", reference=NASTY_NAMES[2], alternative="less"
+    )
+    body = result.to_latex() + result.to_latex("pairs")
+    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    Path("table.tex").write_text(preamble + body + r"\end{document}", encoding="utf-8")
+    run = subprocess.run(
+        ["pdflatex", "-halt-on-error", "table.tex"],
+        capture_output=True,
+        stdin=subprocess.DEVNULL,
+    )
+    assert run.returncode == 0, run.stdout
+
+
+def test_frames_hold_the_records():
+    result = compared(chain_scores())
+    ranking, pairs, scores = map(result.to_frame, KINDS)
+    assert ranking["p_vs_best"].tolist() == [
+        model.p_vs_best for model in result.ranking
+    ]
+    assert pairs["ci_low"].tolist() == [pair.ci_low for pair in result.pairs]
+    wide = scores.pivot(index="split", columns="name", values="score")
+    assert compared(wide).ranking == result.ranking
+    pairs.loc[0, "ci_low"] = 9
+    assert result.pairs[0].ci_low < 0
+    for method in (result.to_frame, result.to_markdown, result.to_latex, result.plot):
+        with pytest.raises(ValueError, match="kind must be one of"):
+            method("table")
+
+
+def test_without_extras():
+    script = """
+import sys
+
+class NoExtras:
+    def find_spec(self, name, *_):
+        if name.partition(".")[0] in ("pandas", "matplotlib", "tqdm", "distributed"):
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, NoExtras())
+import foldwise
+result = foldwise.compare_scores({"a": [1, 2], "b": [2, 4]}, n_train=8, n_test=2)
+str(result), result.to_markdown("scores"), result.to_latex(), result._repr_html_()
+for method in (result.to_frame, result.plot):
+    try:
+        method()
+    except ImportError as error:
+        print(error)
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert [line.rpartition(": ")[2] for line in output.splitlines()] == [
+        "pip install pandas",
+        "pip install matplotlib",
+    ]
