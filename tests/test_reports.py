@@ -62,7 +62,10 @@ def verdicts(result):
     for row, text, latex in zip(rows, text_rows, latex_rows, strict=False):
         assert text.split() == " ".join(row).split()
         assert (
-            latex.replace("$", "").replace("\\infty", "inf").rstrip("\\ ").split(" & ")
+            latex.replace("$", "")
+            .replace("\\infty", "inf")
+            .removesuffix(" \\\\")
+            .split(" & ")
             == row
         )
     assert [text.get_text() for text in result.plot().texts] == [
@@ -107,7 +110,7 @@ def test_a_one_sided_test_never_speaks_of_the_other_side(greater_is_better):
         alternative="greater",
         greater_is_better=greater_is_better,
     )
-    assert verdicts(result) == {"a": "not significant", "b": "reference"}
+    assert verdicts(result) == {"a": "not significant", "b": ""}
     assert (
         f"not shown to be {'better' if greater_is_better else 'worse'}"
         in result.summary()

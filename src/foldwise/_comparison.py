@@ -424,8 +424,8 @@ class Comparison:
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default a new figure of a fitting size is made.
         pair : tuple of two str, optional
-            For "posterior": the models a and b. By default, the first difference in
-            the printout.
+            For "posterior": the models a and b. By default, the leading rival and the
+            reference, or else the two best.
         rope : float, default=0.0
             For "posterior": the half-width of the region of practical equivalence.
 

@@ -50,6 +50,11 @@ def label(name: str) -> str:
     return elide(visible(name), 44)
 
 
+def room_for(names: Iterable[str]) -> float:
+    """Return about how many inches the widest label takes."""
+    return 0.08 * max(len(label(name)) for name in names)
+
+
 def name_rows(ax: "Axes", names: Iterable[str]) -> None:
     """Label rows 0, 1, ... from the top."""
     labels = [label(name) for name in names]

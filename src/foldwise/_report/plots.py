@@ -26,7 +26,8 @@ def differences(analysis: Analysis, ax: "Axes | None") -> "Axes":
     """Draw each model's difference from the anchor, with its interval and verdict."""
     verdict = analysis.verdict
     findings = verdict.leading(canvas.MOST_MODELS)
-    ax = canvas.axes(ax, 8, 1.9 + 0.27 * len(findings))
+    names = [finding.model.name for finding in findings]
+    ax = canvas.axes(ax, 6.5 + canvas.room_for(names), 1.9 + 0.27 * len(names))
     ends = np.array([(f.low, f.difference, f.high) for f in findings])
     finite = ends[np.isfinite(ends)]
     padding = 0.08 * (np.ptp(finite) or 1)
@@ -52,7 +53,7 @@ def differences(analysis: Analysis, ax: "Axes | None") -> "Axes":
         )
     ax.set_xlim(left, right)
     ax.locator_params(axis="x", nbins=6)
-    canvas.name_rows(ax, (finding.model.name for finding in findings))
+    canvas.name_rows(ax, names)
     canvas.describe(
         ax,
         f"Difference from {label(verdict.anchor)} in {methods.metric(analysis)}",
@@ -67,19 +68,20 @@ def scores(analysis: Analysis, ax: "Axes | None") -> "Axes":
     """Draw every score, with a line through the scores of each split."""
     sample = analysis.sample
     models = [finding.model for finding in analysis.verdict.leading(canvas.MOST_MODELS)]
-    ax = canvas.axes(ax, 8, 2.4 + 0.27 * len(models))
+    names = [model.name for model in models]
+    ax = canvas.axes(ax, 6 + canvas.room_for(names), 2.4 + 0.27 * len(names))
     rows = np.arange(len(models))
-    values = sample.scores[[sample.position(model.name) for model in models]]
+    values = sample.scores[[sample.position(name) for name in names]]
     # Each split keeps a small offset, so that tied scores do not hide each other.
     heights = rows[:, None] + np.linspace(-0.1, 0.1, values.shape[1])
     ax.plot(values, heights, ".-", color=GREY, alpha=0.4, linewidth=0.6, markersize=4)
     means = [model.mean for model in models]
     ax.plot(means, rows, "D", color=BLUE, markeredgecolor="white", markersize=8)
-    canvas.name_rows(ax, (model.name for model in models))
+    canvas.name_rows(ax, names)
     canvas.describe(
         ax,
         f"Each split's {methods.metric(analysis)}",
-        f"A line joins each of the {values.shape[1]} splits. Diamonds are means.",
+        f"Each line is one of the {values.shape[1]} splits. Diamonds are means.",
         canvas.truncation(len(models), len(analysis.ranking)),
     )
     return ax
@@ -92,8 +94,7 @@ def matrix(analysis: Analysis, ax: "Axes | None") -> "Axes":
     k = len(names)
     is_roomy = k <= _MOST_WITH_FULL_P_VALUES
     side = k * (0.62 if is_roomy else 0.32)
-    longest = max(len(label(name)) for name in names)
-    ax = canvas.axes(ax, max(side, 3.6) + 1.4 + 0.08 * longest, side + 2.1)
+    ax = canvas.axes(ax, max(side, 3.6) + 1.4 + canvas.room_for(names), side + 2.1)
 
     shades = np.full((k, k), np.nan)
     for i, j in np.ndindex(k, k):
@@ -142,8 +143,7 @@ def posterior(
     analysis: Analysis, ax: "Axes | None", pair: tuple[str, str] | None, rope: float
 ) -> "Axes":
     """Draw the density of one pair's difference, split at the region of equivalence."""
-    verdict = analysis.verdict
-    a, b = map(str, pair or (verdict.rivals[0].model.name, verdict.anchor))
+    a, b = map(str, pair or _leading_pair(analysis))
     belief, chances = analysis.posterior(a, b), analysis.probabilities(a, b, rope)
     ax = canvas.axes(ax, 8, 4)
     spread = 4.5 * belief.scale
@@ -183,6 +183,12 @@ def posterior(
         f"Bayesian correlated t-test; within ±{rope:g} counts as equivalent.",
     )
     return ax
+
+
+def _leading_pair(analysis: Analysis) -> tuple[str, str]:
+    verdict = analysis.verdict
+    rival = verdict.rivals[0].model.name
+    return (rival, verdict.anchor) if verdict.from_pairs else (verdict.anchor, rival)
 
 
 def _percent(probability: float) -> str:

@@ -56,7 +56,9 @@ def _name(name: str) -> str:
 
 
 def _names(findings: Sequence[Finding]) -> str:
-    return listing((_name(finding.model.name) for finding in findings), _MOST_IN_DETAIL)
+    if len(findings) > _MOST_IN_DETAIL:
+        return f"{_name(findings[0].model.name)} and {len(findings) - 1:,} other models"
+    return listing(_name(finding.model.name) for finding in findings)
 
 
 def _subject(findings: Sequence[Finding]) -> str:

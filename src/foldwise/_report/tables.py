@@ -58,7 +58,8 @@ def export(analysis: Analysis, kind: TableKind) -> Table:
 def outcome_label(analysis: Analysis, finding: Finding) -> str:
     """Return a finding's verdict in a word or two."""
     if analysis.verdict.from_pairs:
-        labels = {"anchor": "reference", "undecided": "not significant"}
+        anchor = "" if analysis.options.reference is None else "reference"
+        labels = {"anchor": anchor, "undecided": "not significant"}
     else:
         labels = {"anchor": "best mean", "undecided": "contender"}
     return labels.get(finding.outcome, finding.outcome)
