@@ -311,3 +311,40 @@ def test_keys_are_the_same_in_another_process():
     for hash_seed, n_scored in ((1, 6), (2, 0)):
         assert start(MANY_KINDS, hash_seed=hash_seed).wait() == 0
         assert take_counts("log").total() == n_scored
+
+
+RELOADING = """
+    import importlib, pathlib, warnings
+    from foldwise import compare_estimators
+    from support import X, classifiers, y
+
+    def mean_score(n_jobs):
+        settings = {"cv": 2, "n_jobs": n_jobs, "cache_dir": "cache"}
+        result = compare_estimators(classifiers(), X, y, scoring=own.score, **settings)
+        return result.ranking[0].mean, result.notes
+
+    source = "def score(model, X, y): return {}"
+    pathlib.Path("own.py").write_text(source.format(1))
+    import own
+    assert mean_score(2) == (1, ())
+
+    pathlib.Path("own.py").write_text(source.format(22))
+    with warnings.catch_warnings(action="ignore"):
+        importlib.reload(own)
+        _, notes = mean_score(2)
+    assert "ran other code" in notes[0]
+    assert mean_score(None) == (22, ())
+"""
+
+
+def test_workers_that_missed_a_reload_cannot_poison_the_cache():
+    assert start(RELOADING).wait() == 0
+
+
+def test_a_parameter_that_pickling_drops_is_still_in_the_key():
+    class Forgetful(Probe):
+        def __getstate__(self):
+            return {}
+
+    first, second = (run({"c": Forgetful(smoothing=s)}).scores["c"] for s in (0.1, 9))
+    assert (first != second).all()

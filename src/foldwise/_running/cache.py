@@ -1,18 +1,13 @@
-"""A folder of finished fits, keyed by everything that a score depends on."""
+"""A folder of finished fits."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from sklearn import get_config
-
 from foldwise._running import cache_entry
-from foldwise._running.code_identity import describe_code
+from foldwise._running.cache_keys import model_keys
 from foldwise._running.data import Dataset
-from foldwise._running.fingerprint import UnkeyableError, fingerprint
 from foldwise._running.model import Model
 from foldwise._running.outcome import Outcome
-from foldwise._score_table import library_versions
 from foldwise._wording import elide, quoted
 
 # 128 bits of each digest, which keeps paths short enough for Windows.
@@ -22,7 +17,7 @@ _KEY_LENGTH = 32
 class Cache:
     """A subfolder for each model on this data, and a file in it for each split.
 
-    Trouble with the cache is passed to `caution`, once, and never costs the result.
+    Trouble with the cache becomes a caution, and never costs the result.
     """
 
     def __init__(
@@ -31,72 +26,63 @@ class Cache:
         data: Dataset,
         models: Sequence[Model],
         split_digests: Sequence[str],
-        caution: Callable[[str], None],
     ) -> None:
+        self._names = [model.name for model in models]
         self._split_digests = split_digests
-        self._folders: dict[int, Path] = {}
-        self.write_error: OSError | None = None
-        if root is None:
-            return
-        keys, reasons = _model_keys(data, models)
-        if reasons:
-            caution(
-                f"cache_dir is not used for {quoted(reasons)}, because an edit could "
-                f"go unnoticed: {elide(next(iter(reasons.values())), 200)}."
-            )
-        for index, key in keys.items():
-            self._folders[index] = root / f"v{cache_entry.VERSION}" / key[:_KEY_LENGTH]
-            try:
-                self._folders[index].mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                self.write_error = error
-
-    def files(self, models: Sequence[int], split: int) -> dict[int, Path]:
-        """Return the file of each of these models that can be cached."""
-        name = f"{self._split_digests[split][:_KEY_LENGTH]}.json"
-        return {
-            index: self._folders[index] / name
-            for index in models
-            if index in self._folders
+        self._write_error: OSError | None = None
+        self._ran_other_code: set[str] = set()
+        keys, self._unkeyed = ({}, {}) if root is None else model_keys(data, models)
+        self.witnesses = {index: key.witness for index, key in keys.items()}
+        self._folders = {
+            index: root / f"v{cache_entry.VERSION}" / key.digest[:_KEY_LENGTH]
+            for index, key in keys.items()
+            if root is not None
         }
+        try:
+            for folder in self._folders.values():
+                folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            self._write_error = error
+
+    def file(self, model: int, split: int) -> Path | None:
+        """Return the file for a fit, if the model can be cached."""
+        if model not in self._folders:
+            return None
+        return self._folders[model] / f"{self._split_digests[split][:_KEY_LENGTH]}.json"
 
     def get(self, model: int, split: int) -> Outcome | None:
         """Return a stored outcome, if there is a sound one."""
-        path = self.files([model], split).get(model)
+        path = self.file(model, split)
         return None if path is None else cache_entry.read(path, model, split)
 
     def put(self, outcome: Outcome) -> None:
         """Store a success, unless the worker could do so itself."""
-        path = self.files([outcome.model], outcome.split).get(outcome.model)
-        if path and outcome.succeeded and not self.get(outcome.model, outcome.split):
+        if outcome.ran_other_code:
+            self._ran_other_code.add(self._names[outcome.model])
+        path = self.file(outcome.model, outcome.split)
+        if path and outcome.is_storable and not self.get(outcome.model, outcome.split):
             try:
                 cache_entry.write(path, outcome)
             except OSError as error:
-                self.write_error = error
+                self._write_error = self._write_error or error
 
-
-def _model_keys(
-    data: Dataset, models: Sequence[Model]
-) -> tuple[dict[int, str], dict[str, str]]:
-    """Return the key of each model that has one, and why the others have none."""
-
-    @functools.cache
-    def data_key(name: str | None = None) -> str:
-        value = (data.X, data.y) if name is None else data.metadata[name]
-        return fingerprint(value, describe_code)
-
-    keys, reasons = {}, {}
-    environment = (library_versions(), get_config())
-    for index, model in enumerate(models):
-        try:
-            metadata = [
-                sorted((argument, data_key(name)) for argument, name in routes.items())
-                for routes in (model.fit_routes, model.score_routes)
-            ]
-            recipe = (model.estimator, model.scorer, model.metric)
-            keys[index] = fingerprint(
-                (environment, data_key(), metadata, recipe), describe_code
+    def cautions(self) -> list[str]:
+        """Return all the trouble so far."""
+        cautions = []
+        if self._unkeyed:
+            cautions.append(
+                f"cache_dir is not used for {quoted(self._unkeyed)}, because an edit "
+                f"could go unnoticed: {elide(next(iter(self._unkeyed.values())), 200)}."
             )
-        except UnkeyableError as error:
-            reasons[model.name] = " ".join(str(error).split())
-    return keys, reasons
+        if self._ran_other_code:
+            cautions.append(
+                f"For {quoted(sorted(self._ran_other_code))}, the workers ran other "
+                "code or libraries than the calling process has.\nThose scores were "
+                "not cached. If you edited a module, restart Python and any cluster."
+            )
+        if self._write_error:
+            cautions.append(
+                "cache_dir could not be written, so fits are not kept "
+                f"({self._write_error.strerror}). Pass a folder that you can write to."
+            )
+        return cautions

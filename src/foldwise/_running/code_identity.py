@@ -54,7 +54,7 @@ def describe_code(value: Any) -> Any:
     if isinstance(value, type):
         is_builtin = not value.__flags__ & _IS_DEFINED_AT_RUN_TIME
         release = library_release(value.__module__)
-        if release and (is_builtin or _is_importable(value)):
+        if release and (is_builtin or is_importable(value)):
             return value.__module__, value.__qualname__, release
         return _class(value)
     if isinstance(value, FunctionType):
@@ -68,7 +68,8 @@ def _release_of(module_name: str, value: object) -> object:
     return release
 
 
-def _is_importable(value: Any) -> bool:
+def is_importable(value: Any) -> bool:
+    """Tell whether a module and a name lead to this very object."""
     try:
         module = sys.modules[value.__module__]
         return functools.reduce(getattr, value.__qualname__.split("."), module) is value
@@ -121,7 +122,7 @@ def _function(function: FunctionType) -> Any:
     if (
         release
         and library_release(function.__module__ or "")
-        and _is_importable(function)
+        and is_importable(function)
     ):
         return function.__module__, function.__qualname__, release
 

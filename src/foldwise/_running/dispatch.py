@@ -73,11 +73,14 @@ class Dispatcher:
         work = []
         for split, cells in groupby(batch, key=lambda cell: cell.split):
             indices = [index for cell in cells for index in cell.models]
-            files = self._cache.files(indices, split)
+            files = {index: self._cache.file(index, split) for index in indices}
             work.append(SplitWork(split, self._splits[split], indices, files))
         models = {index: self._models[index] for cell in batch for index in cell.models}
         validated = frozenset(i for i in models if self._tally.has_succeeded[i])
-        return Task(work, models, validated, self._settings.on_error == "raise")
+        witnesses = {i: w for i in models if (w := self._cache.witnesses.get(i))}
+        return Task(
+            work, models, witnesses, validated, self._settings.on_error == "raise"
+        )
 
 
 def _outcomes(

@@ -78,6 +78,15 @@ def components(estimator: Any) -> Iterator[Any]:
                 yield value
 
 
+def whole_state(estimator: Any) -> Any:
+    """Return all that a clone inherits, for a fingerprint.
+
+    The parameters miss set_output and metadata requests, and the pickled state misses
+    whatever a __getstate__ drops.
+    """
+    return estimator, estimator.get_params(deep=True)
+
+
 def is_from_sklearn(value: object) -> bool:
     """Tell whether `value` is of one of scikit-learn's own classes, not a subclass."""
     return type(value).__module__.startswith("sklearn.")

@@ -21,6 +21,7 @@ class Model:
 
     name: str
     estimator: Any
+    scoring: Any
     scorer: Any
     metric: str  # The name of the score, if the scorer returns a single number.
     fit_routes: Routes
@@ -59,6 +60,7 @@ class ModelFactory:
         return Model(
             name=name,
             estimator=estimator,
+            scoring=self.scoring,
             scorer=scorer,
             metric=self.metric,
             fit_routes=fit_routes,

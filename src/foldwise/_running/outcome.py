@@ -23,6 +23,7 @@ class Outcome:
     warnings: list[Caught] = field(default_factory=list)
     error: str | None = None
     metric_errors: dict[str, str] = field(default_factory=dict)
+    ran_other_code: bool = False
     # For scheduling: the seconds spent on this model alone, and on its shared steps.
     own_seconds: float = 0.0
     shared_seconds: float = 0.0
@@ -31,3 +32,8 @@ class Outcome:
     def succeeded(self) -> bool:
         """Whether every metric has a finite score."""
         return bool(self.scores) and all(map(math.isfinite, self.scores.values()))
+
+    @property
+    def is_storable(self) -> bool:
+        """Whether the cache may keep it."""
+        return self.succeeded and not self.ran_other_code

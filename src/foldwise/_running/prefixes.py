@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
+from foldwise._running.estimators import whole_state
 from foldwise._running.fingerprint import UnkeyableError, fingerprint
 from foldwise._running.routing import is_routing_on
 
@@ -30,8 +31,7 @@ def leading_steps(
         if not _is_repeatable(step, fit_routes):
             break
         try:
-            # Not just the parameters: set_output and metadata requests count too.
-            key = fingerprint((key, step, _routes_to(name, fit_routes)))
+            key = fingerprint((key, whole_state(step), _routes_to(name, fit_routes)))
         except UnkeyableError:
             break
         found.append(LeadingStep(position, key))

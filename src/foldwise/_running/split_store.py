@@ -1,6 +1,7 @@
 """The indices of all splits, kept out of memory when they are large."""
 
 import hashlib
+import threading
 from tempfile import SpooledTemporaryFile
 from typing import Self
 
@@ -18,6 +19,7 @@ class SplitStore:
     def __init__(self, n_rows: int) -> None:
         self._dtype = np.min_scalar_type(n_rows)
         self._places: list[tuple[int, int, int]] = []
+        self._lock = threading.Lock()  # joblib draws tasks from threads of its own.
         self.digests: list[str] = []
 
     def __enter__(self) -> Self:
@@ -39,6 +41,8 @@ class SplitStore:
 
     def __getitem__(self, split: int) -> tuple[Ints, Ints]:
         offset, n_bytes, n_train = self._places[split]
-        self._file.seek(offset)
-        rows = np.frombuffer(self._file.read(n_bytes), self._dtype).astype(np.intp)
+        with self._lock:
+            self._file.seek(offset)
+            packed = self._file.read(n_bytes)
+        rows = np.frombuffer(packed, self._dtype).astype(np.intp)
         return rows[:n_train], rows[n_train:]

@@ -15,21 +15,17 @@ from sklearn.model_selection import (
 
 from foldwise._checks import check_count, is_number
 from foldwise._running.data import Dataset
+from foldwise._running.settings import Settings
 from foldwise._typing import Ints
 
 DEFAULT_N_SPLITS = 30
 DEFAULT_TEST_SIZE = 0.2
 
 
-def choose_splitter(
-    data: Dataset,
-    classifies: bool,
-    cv: Any,
-    n_splits: int | None,
-    test_size: float | None,
-    random_state: Any,
-) -> Any:
+def choose_splitter(data: Dataset, classifies: bool, settings: Settings) -> Any:
     """Return the splitter for `cv`, or the default shuffle splits."""
+    cv, random_state = settings.cv, settings.random_state
+    n_splits, test_size = settings.n_splits, settings.test_size
     if cv is not None:
         if n_splits is not None or test_size is not None:
             raise ValueError(

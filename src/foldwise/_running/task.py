@@ -14,6 +14,7 @@ from foldwise._running.fit import fit_and_score
 from foldwise._running.model import Model
 from foldwise._running.outcome import Outcome
 from foldwise._running.sharing import plan_chains
+from foldwise._running.witness import Witness
 from foldwise._typing import Ints
 
 
@@ -24,7 +25,7 @@ class SplitWork:
     split: int
     rows: tuple[Ints, Ints]
     models: Sequence[int]
-    cache_files: Mapping[int, Path]
+    cache_files: Mapping[int, Path | None]
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Task:
 
     work: Sequence[SplitWork]
     models: Mapping[int, Model]
+    witnesses: Mapping[int, Witness]
     validated: frozenset[int]
     raises: bool
 
@@ -40,25 +42,24 @@ class Task:
 def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
     """Yield the outcome of each fit as it finishes."""
     validated = set(task.validated)
+    altered = {i for i, witness in task.witnesses.items() if not witness.holds()}
     for work in task.work:
         fold = Fold(data, *work.rows)
         chains = plan_chains([task.models[index] for index in work.models], fold)
         for index in work.models:
-            model, outcome = task.models[index], Outcome(index, work.split)
+            model = task.models[index]
+            outcome = Outcome(index, work.split, ran_other_code=index in altered)
             skips = model.may_skip_validation and index in validated
-            with (
-                config_context(skip_parameter_validation=True)
-                if skips
-                else nullcontext()
-            ):
+            # None leaves the user's own setting in force.
+            with config_context(skip_parameter_validation=skips or None):
                 fit_and_score(outcome, model, fold, chains.popleft(), task.raises)
             if outcome.succeeded:
                 validated.add(index)
-                # Stored at once, the fit outlives a kill in the middle of this task.
-                # If this machine cannot see the folder, the parent stores it later.
-                if index in work.cache_files:
-                    with suppress(OSError):
-                        cache_entry.write(work.cache_files[index], outcome)
+            # Stored at once, the fit outlives a kill in the middle of this task. If
+            # this machine cannot see the folder, the parent stores it later.
+            if outcome.is_storable and (path := work.cache_files[index]):
+                with suppress(OSError):
+                    cache_entry.write(path, outcome)
             yield outcome
 
 
