@@ -14,7 +14,7 @@ from printing import print_environment, print_table
 from threadpoolctl import threadpool_limits
 
 # Short workloads repeat until this much time has passed, to steady their medians.
-LEAST_SECONDS = 30
+LEAST_SECONDS = 75
 
 
 def measure(work, n_jobs, repeats):
@@ -58,6 +58,7 @@ def main():
         workloads.documents(),
         workloads.mixed_rows(),
         workloads.millisecond_models(),
+        workloads.scaled_millisecond_models(),
         workloads.forests(),
     ]
     print_environment()

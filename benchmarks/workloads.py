@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -72,7 +72,7 @@ def mixed_rows():
     y = numbers[:, :3].sum(axis=1) + (codes[:, 0] > 2) + rng.normal(size=5000) > 0.5
     numbers[rng.random(numbers.shape) < 0.05] = np.nan
     numeric = pd.DataFrame(numbers).add_prefix("number")
-    text = pd.DataFrame(codes).map("level {}".format).add_prefix("kind")
+    text = pd.DataFrame(codes).astype(str).radd("level ").add_prefix("kind")
     columns = make_column_transformer(
         (make_pipeline(SimpleImputer(), StandardScaler()), list(numeric)),
         (OneHotEncoder(sparse_output=False), list(text)),
@@ -102,10 +102,15 @@ def millisecond_models():
     )
 
 
+def scaled_millisecond_models():
+    label = "4 millisecond models behind a scaler"
+    return replace(millisecond_models(), label=label, shared=StandardScaler())
+
+
 def forests():
     finals = [
-        RandomForestClassifier(random_state=0),
-        ExtraTreesClassifier(random_state=0),
+        RandomForestClassifier(25, random_state=0),
+        ExtraTreesClassifier(25, random_state=0),
     ]
     return Work("2 forests", *load_breast_cancer(return_X_y=True), None, finals)
 
