@@ -126,6 +126,11 @@ def test_dask_gives_the_same_scores_and_gets_the_data_once(client, tmp_path):
     assert take_counts(journeys) == {"sent": 1}
 
 
+def test_loky_gets_the_data_with_each_batch_and_not_with_each_fit(tmp_path):
+    run(piped(), X=CountsJourneys(X.tolist(), tmp_path / "journeys"), n_jobs=2)
+    assert 0 < take_counts(tmp_path / "journeys")["sent"] <= 30
+
+
 def hide_the_disk():
     def refuse(path, outcome):
         raise FileNotFoundError(path)

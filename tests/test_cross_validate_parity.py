@@ -27,7 +27,7 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import KernelCenterer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
@@ -132,6 +132,10 @@ def test_precomputed_kernels():
         models, pd.DataFrame(X @ X.T), y, cv=CV, scoring="roc_auc"
     )
     assert_array_equal(framed.scores["1"], result.scores["1"])
+    centred = {
+        name: make_pipeline(KernelCenterer(), svc) for name, svc in models.items()
+    }
+    assert_matches_cross_validate(centred, X @ X.T, scoring="roc_auc")
     with pytest.raises(ValueError, match="square"):
         compare_estimators(models, X, y)
 

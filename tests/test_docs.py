@@ -1,0 +1,40 @@
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+import foldwise
+
+from doc_examples import check_page, reads_the_same
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_resolve(page):
+    text = page.read_text(encoding="utf-8")
+    assert check_page(page) == text.count("```python")
+    for target in re.findall(r"\]\(([\w./-]+)[#)]", text):
+        assert (page.parent / target).exists()
+
+
+def test_a_wrong_output_is_noticed():
+    assert reads_the_same("p  0.3001", "p 0.3002")
+    assert not reads_the_same("p 0.30", "p 0.35")
+    assert not reads_the_same("better 0.30", "worse 0.30")
+
+
+def test_every_public_name_has_an_example():
+    public = [getattr(foldwise, name) for name in foldwise.__all__ if name[0] != "_"]
+    methods = inspect.getmembers(foldwise.Comparison, inspect.isroutine)
+    public += [method for name, method in methods if name[0] != "_"]
+    assert [item for item in public if ">>> " not in item.__doc__] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    command = re.search(
+        r"^python3 .*pytest$", PAGES[0].read_text("utf-8"), re.MULTILINE
+    )
+    assert command[0] in (ROOT / ".ci" / "run").read_text()
