@@ -116,6 +116,7 @@ def test_a_one_sided_test_never_speaks_of_the_other_side(greater_is_better):
         in result.summary()
     )
     assert "significantly" not in result.summary()
+    assert "sets no limit in the other direction" in result.summary()
 
 
 @pytest.mark.parametrize(

@@ -118,16 +118,21 @@ def _left_open(analysis: Analysis, undecided: Sequence[Finding]) -> str:
     sign = analysis.sample.sign
     gains = [sign * end for finding in undecided for end in (finding.low, finding.high)]
     reaches = [
-        f"any amount {word}"
-        if math.isinf(reach)
-        else f"up to {digits(analysis).plain(reach)} {word}"
+        f"up to {digits(analysis).plain(reach)} {word}"
         for reach, word in ((-min(gains), "worse"), (max(gains), "better"))
-        if reach > 0
+        if 0 < reach < math.inf
     ]
+    if not reaches:
+        return (
+            "A real difference may still exist, and a one-sided test cannot bound it."
+        )
     who = _names(undecided) if len(undecided) == 1 else "one of these"
+    is_open_ended = not all(map(math.isfinite, gains))
     return (
         f"A real difference may still exist: the data allow {who} to be "
         f"{' or '.join(reaches)} than {_name(analysis.verdict.anchor)}."
+        + " A one-sided test sets no limit in the other direction."
+        * is_open_ended
     )
 
 
