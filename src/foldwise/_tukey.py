@@ -91,7 +91,7 @@ class TukeyResult:
             title += (
                 f", from {self.n_resamples:,} shuffles with seed {self.random_state}"
             )
-        notes = ("Note: " + note.replace("\n", " ") for note in self.notes)
+        notes = map(methods.printed_note, self.notes)
         return text.render([title, self._table(), *notes])
 
     def _table(self) -> Table:

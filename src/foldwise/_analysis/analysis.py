@@ -1,12 +1,13 @@
 """One ScoreTable, judged on one metric with one set of options."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
 from foldwise._analysis.pairs import Family
 from foldwise._analysis.ranking import rank
-from foldwise._analysis.screening import screen
+from foldwise._analysis.screening import screen, usable
 from foldwise._analysis.verdict import (
     Verdict,
     verdict_from_contenders,
@@ -43,15 +44,15 @@ class Analysis:
             return verdict_from_pairs(self.ranking, self.family)
         return verdict_from_contenders(self.ranking, self.options.alpha)
 
-    def means(self, name: str) -> dict[str, float]:
-        """Return a model's mean on each metric, as judging on it would give."""
-        row = self.sample.rows[self.sample.position(name)]
-        means = {}
-        for metric, scores in self.table.scores.items():
-            kept = scores[row, np.isfinite(scores).any(axis=0)]
-            is_complete = kept.size and np.isfinite(kept).all()
-            means[metric] = float(kept.mean()) if is_complete else np.nan
-        return means
+    def means(self, metric: str, names: Iterable[str]) -> list[float]:
+        """Return these models' means on any metric, or NaN where they fail on it."""
+        scores = self.table.scores[metric]
+        is_kept, is_complete = usable(scores)
+        rows = (self.sample.rows[self.sample.position(name)] for name in names)
+        return [
+            float(scores[row, is_kept].mean()) if is_complete[row] else np.nan
+            for row in rows
+        ]
 
     def posterior(self, a: str, b: str) -> Posterior:
         """Return the posterior of the mean of a minus b."""

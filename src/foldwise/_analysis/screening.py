@@ -10,7 +10,7 @@ import numpy as np
 from foldwise._immutable import FrozenDict, read_only
 from foldwise._score_table import Design, ScoreTable
 from foldwise._stats.ttest import Differences, paired_differences, rounding_noise
-from foldwise._typing import Floats, Ints
+from foldwise._typing import Bools, Floats, Ints
 from foldwise._wording import count, elide, listing, quoted
 
 _UNKNOWN_CAUSE = "the score is NaN or infinite"
@@ -57,13 +57,19 @@ class Sample:
         return np.asarray(rounding_noise(np.maximum(largest[a], largest[b]), self.eps))
 
 
-def screen(table: ScoreTable, metric: str, reference: str | None) -> Sample:
-    """Drop the splits that no model has a score on, then the incomplete models."""
-    finite = np.isfinite(table.scores[metric])
+def usable(scores: Floats) -> tuple[Bools, Bools]:
+    """Return the splits that some model has a score on, and the complete models."""
+    finite = np.isfinite(scores)
     is_defined = np.asarray(finite.any(axis=0))
     # With nothing left, keep all the splits so that every model shows its cause.
-    splits = np.flatnonzero(is_defined | ~is_defined.any())
-    is_complete = finite[:, splits].all(axis=1)
+    is_kept = is_defined | ~is_defined.any()
+    return is_kept, np.asarray(finite[:, is_kept].all(axis=1))
+
+
+def screen(table: ScoreTable, metric: str, reference: str | None) -> Sample:
+    """Drop the splits that no model has a score on, then the incomplete models."""
+    is_kept, is_complete = usable(table.scores[metric])
+    splits = np.flatnonzero(is_kept)
     rows = np.flatnonzero(is_complete)
     failures = FrozenDict(
         (table.names[row], _failure(table, metric, row, splits))
@@ -78,8 +84,8 @@ def screen(table: ScoreTable, metric: str, reference: str | None) -> Sample:
     if reference is not None and reference in failures:
         raise ValueError(f"The reference {reference!r} failed: {failures[reference]}")
     cautions = []
-    if len(splits) < len(is_defined):
-        cautions.append(_dropped(table, metric, rows[0], np.flatnonzero(~is_defined)))
+    if not is_kept.all():
+        cautions.append(_dropped(table, metric, rows[0], np.flatnonzero(~is_kept)))
     if len(splits) < 2:
         raise ValueError(f"At least two splits are needed. {cautions[0]}")
     if failures:

@@ -42,8 +42,8 @@ def simplest(
 
     order = np.array([sample.position(model.name) for model in ranking])
     best = int(order[0])
-    loser_first = (best, order) if sample.sign > 0 else (order, best)
-    _, most_loss = sample.differences(*loser_first).interval(alpha, "less")
+    as_loss = (best, order) if sample.sign > 0 else (order, best)
+    _, most_loss = sample.differences(*as_loss).interval(alpha, "less")
     qualified = np.flatnonzero(most_loss <= margin + sample.noise(order, best))
     # min keeps the first of equals, which has the better mean.
     return ranking[min(qualified.tolist(), key=costs.__getitem__)].name

@@ -78,6 +78,11 @@ def interval_name(analysis: Analysis) -> str:
     return f"{numbers.level(analysis.options.alpha)} interval"
 
 
+def printed_note(note: str) -> str:
+    """Return a whole note as one paragraph."""
+    return "Note: " + note.replace("\n", " ")
+
+
 def findings_of_notes(analysis: Analysis) -> list[str]:
     """Return the notes that bear on the verdict, without their advice."""
     return [note.partition("\n")[0] for note in analysis.notes if "\n" in note]

@@ -51,8 +51,13 @@ def summary(analysis: Analysis) -> str:
     return " ".join(sentences)
 
 
+def short_name(name: str) -> str:
+    """Return a model's name, short enough for a sentence."""
+    return elide(visible(name), _LONGEST_NAME)
+
+
 def _name(name: str) -> str:
-    return f'"{elide(visible(name), _LONGEST_NAME)}"'
+    return f'"{short_name(name)}"'
 
 
 def _names(findings: Sequence[Finding]) -> str:
@@ -127,13 +132,13 @@ def _left_open(analysis: Analysis, undecided: Sequence[Finding]) -> str:
             "A real difference may still exist, and a one-sided test cannot bound it."
         )
     who = _names(undecided) if len(undecided) == 1 else "one of these"
-    is_open_ended = not all(map(math.isfinite, gains))
-    return (
+    allowed = (
         f"A real difference may still exist: the data allow {who} to be "
         f"{' or '.join(reaches)} than {_name(analysis.verdict.anchor)}."
-        + " A one-sided test sets no limit in the other direction."
-        * is_open_ended
     )
+    if all(map(math.isfinite, gains)):
+        return allowed
+    return f"{allowed} A one-sided test sets no limit in the other direction."
 
 
 def _figures(analysis: Analysis) -> str:

@@ -12,7 +12,7 @@ from foldwise._report.frames import score_columns
 from foldwise._report.numbers import Digits
 from foldwise._report.table import Column, Table, visible
 from foldwise._typing import TableKind
-from foldwise._wording import count, elide
+from foldwise._wording import count
 
 _MOST_ROWS_ON_PAGE = 20
 
@@ -34,7 +34,7 @@ def page(analysis: Analysis) -> list[str | Table]:
         )
         blocks.append(Table(_metric_columns(analysis, shown)))
     blocks.append(prose.verdict(analysis))
-    blocks.extend("Note: " + note.replace("\n", " ") for note in analysis.notes)
+    blocks.extend(map(methods.printed_note, analysis.notes))
     return blocks
 
 
@@ -66,7 +66,7 @@ def outcome_label(analysis: Analysis, finding: Finding) -> str:
 
 
 def _ranking_caption(analysis: Analysis) -> str:
-    anchor = elide(visible(analysis.verdict.anchor), 120)
+    anchor = prose.short_name(analysis.verdict.anchor)
     test = methods.test(analysis, analysis.verdict.from_pairs)
     return f"Differences are each model minus {anchor}. {test}"
 
@@ -100,10 +100,9 @@ def _ranking_columns(analysis: Analysis, findings: Sequence[Finding]) -> list[Co
 
 
 def _metric_columns(analysis: Analysis, findings: Sequence[Finding]) -> list[Column]:
-    rows = [analysis.means(finding.model.name) for finding in findings]
     columns = [_name_column(findings)]
     for metric in analysis.table.scores:
-        means = [row[metric] for row in rows]
+        means = analysis.means(metric, (finding.model.name for finding in findings))
         first = next(filter(math.isfinite, means), 0.0)
         digits = Digits.fitting(first, (mean - first for mean in means))
         if metric == analysis.metric:

@@ -84,12 +84,11 @@ def _attempt(
     for metric, score in scores.items():
         # Among several metrics, scikit-learn reports a failed one as its traceback.
         if isinstance(score, str):
-            outcome.metric_errors[str(metric)] = _TRACEBACK_FRAMES.sub(
-                "", score
-            ).strip()
-        outcome.scores[str(metric)] = (
-            math.nan if isinstance(score, str) else _number(score)
-        )
+            cause = _TRACEBACK_FRAMES.sub("", score).strip()
+            outcome.metric_errors[str(metric)] = cause
+            outcome.scores[str(metric)] = math.nan
+        else:
+            outcome.scores[str(metric)] = _number(score)
 
 
 def _number(score: Any) -> float:

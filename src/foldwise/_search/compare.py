@@ -114,13 +114,13 @@ def compare_search(
         )
     else:
         error_score = None
-    labels, judged = _metrics(fitted, results, metric)
+    labels = _metric_labels(fitted, results, metric)
     table = results.table(design, labels, error_score)
     options = checked_options(table.names, reference, alpha, alternative, adjust)
     for caution in cautions:
         warn(caution)
     notes = (*cautions, *remarks, *_limits(results))
-    return judge(replace(table, notes=notes), judged, options)
+    return judge(replace(table, notes=notes), next(iter(table.scores)), options)
 
 
 def _checked_search(search: Any) -> Any:
@@ -173,21 +173,19 @@ def _recovered_sizes(
     return design, cautions
 
 
-def _metrics(
-    search: Any, results: Results, metric: str | None
-) -> tuple[dict[str, str], str]:
-    """Return the name to show for each recorded metric, and the one to judge."""
+def _metric_labels(search: Any, results: Results, metric: str | None) -> dict[str, str]:
+    """Return the name to show for each recorded metric, the one to judge first."""
     scoring, refit = getattr(search, "scoring", None), getattr(search, "refit", None)
     if isinstance(scoring, str) and results.metrics == ["score"]:
         if metric is not None:
             check_choice("metric", metric, [scoring, "score"])
-        return {"score": scoring}, scoring
+        return {"score": scoring}
     if metric is None:
         # A PreferSimplest names the metric that it refits on.
         refit = getattr(refit, "metric", refit)
         metric = refit if refit in results.metrics else results.metrics[0]
     check_choice("metric", metric, results.metrics)
-    return {name: name for name in (metric, *results.metrics)}, metric
+    return {name: name for name in (metric, *results.metrics)}
 
 
 def _limits(results: Results) -> list[str]:
