@@ -21,7 +21,7 @@ from support import (
     y,
 )
 
-VERSION_1 = Path(__file__).parent / "data" / "comparison-v1.json"
+VERSION_1 = Path(__file__).parent / "released" / "v0_1_0" / "comparison-v1.json"
 
 
 def with_failures():
