@@ -4,17 +4,18 @@ Start with `compare_estimators`, or with `compare_search` after a grid search.
 """
 
 from foldwise._analysis.pairs import Pairs
-from foldwise._anova import AnovaResult, AnovaRow, two_way_anova
-from foldwise._compare import compare_estimators, compare_scores
-from foldwise._comparison import Comparison
+from foldwise._api.compare_estimators import compare_estimators, compare_scores
+from foldwise._api.compare_search import compare_search
+from foldwise._api.prefer_simplest import PreferSimplest
+from foldwise._api.scorer import CorrectedTTestScorer
+from foldwise._api.ttest import TTestResult, corrected_resampled_ttest
+from foldwise._compat import register_old_modules
 from foldwise._records import Pair, Probabilities, RankedModel
-from foldwise._scorer import CorrectedTTestScorer
-from foldwise._search.compare import compare_search
-from foldwise._search.prefer_simplest import PreferSimplest
-from foldwise._ttest import TTestResult, corrected_resampled_ttest
-from foldwise._tukey import TukeyResult, paired_tukey_hsd
+from foldwise._results.anova import AnovaResult, AnovaRow, two_way_anova
+from foldwise._results.comparison import Comparison
+from foldwise._results.tukey import TukeyResult, paired_tukey_hsd
+from foldwise._utils.warnings import ComparisonWarning
 from foldwise._version import __version__
-from foldwise._warnings import ComparisonWarning
 
 __all__ = [
     "AnovaResult",
@@ -37,3 +38,5 @@ __all__ = [
     "paired_tukey_hsd",
     "two_way_anova",
 ]
+
+register_old_modules()

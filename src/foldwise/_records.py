@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from foldwise._checks import check_alpha, check_choice
-from foldwise._typing import Adjustment, Alternative
-from foldwise._wording import quoted
+from foldwise._utils.checks import check_alpha, check_choice
+from foldwise._utils.typing import Adjustment, Alternative
+from foldwise._utils.wording import quoted
 
 MOST_MODELS_FOR_ALL_PAIRS = 2_000
 MOST_PAIRS_FOR_MAX_T = 50_000

@@ -10,10 +10,10 @@ import numpy as np
 import scipy
 import sklearn
 
-from foldwise._checks import as_sizes
-from foldwise._immutable import read_only
 from foldwise._stats.ttest import EPS
-from foldwise._typing import Floats, Ints
+from foldwise._utils.checks import as_sizes
+from foldwise._utils.immutable import read_only
+from foldwise._utils.typing import Floats, Ints
 from foldwise._version import __version__
 
 

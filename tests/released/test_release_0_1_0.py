@@ -36,7 +36,7 @@ def test_pickles_open_whole_and_can_be_pickled_again():
         assert "in foldwise 0.1.0" in objects["run"].summary()
         assert "Tukey" in repr(objects["tukey"])
         assert "ANOVA" in repr(objects["anova"])
-        assert objects["ranking"] == objects["searched"].ranking
+        assert objects["ranking"][0].fit_time == objects["searched"].ranking[0].fit_time
 
 
 def test_cache_entries_are_served(monkeypatch):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise._analysis.pairs import Family
+from foldwise._analysis.pairs import PairTests
 from foldwise._analysis.ranking import rank
 from foldwise._analysis.screening import screen, usable
 from foldwise._analysis.verdict import (
@@ -13,11 +13,11 @@ from foldwise._analysis.verdict import (
     verdict_from_contenders,
     verdict_from_pairs,
 )
-from foldwise._checks import check_tolerance
 from foldwise._records import Options, Probabilities
 from foldwise._score_table import ScoreTable
 from foldwise._stats.posterior import Posterior
-from foldwise._wording import constant_difference
+from foldwise._utils.checks import check_tolerance
+from foldwise._utils.wording import constant_difference
 
 
 class Analysis:
@@ -33,15 +33,15 @@ class Analysis:
         self.notes = (*table.notes, *self.cautions)
 
     @cached_property
-    def family(self) -> Family:
+    def pair_tests(self) -> PairTests:
         """The pairwise tests."""
-        return Family(self.sample, self.options)
+        return PairTests(self.sample, self.options)
 
     @cached_property
     def verdict(self) -> Verdict:
         """The findings for the reports."""
         if self.options.reference is not None or len(self.ranking) == 2:
-            return verdict_from_pairs(self.ranking, self.family)
+            return verdict_from_pairs(self.ranking, self.pair_tests)
         return verdict_from_contenders(self.ranking, self.options.alpha)
 
     def means(self, metric: str, names: Iterable[str]) -> list[float]:

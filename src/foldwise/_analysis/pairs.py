@@ -11,7 +11,7 @@ from foldwise._analysis.screening import Sample
 from foldwise._records import Options, Pair, check_all_pairs_fit
 from foldwise._stats import adjust
 from foldwise._stats.ttest import Differences
-from foldwise._typing import Floats, Ints
+from foldwise._utils.typing import Floats, Ints
 
 _MOST_IN_REPR = 10
 
@@ -60,7 +60,7 @@ class Pairs(Sequence[Pair]):
         return "Pairs([" + ",\n       ".join(lines) + "])"
 
 
-class Family:
+class PairTests:
     """All pairs, or each model minus the reference, adjusted together."""
 
     def __init__(self, sample: Sample, options: Options) -> None:

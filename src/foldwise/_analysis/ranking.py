@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from foldwise._analysis.screening import Sample
-from foldwise._immutable import FrozenDict
 from foldwise._records import RankedModel
 from foldwise._score_table import ScoreTable
 from foldwise._stats.adjust import bonferroni
 from foldwise._stats.ttest import sample_std
-from foldwise._typing import Ints
+from foldwise._utils.immutable import FrozenDict
+from foldwise._utils.typing import Ints
 
 
 def rank(

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise._immutable import FrozenDict, read_only
 from foldwise._score_table import Design, ScoreTable
 from foldwise._stats.ttest import Differences, paired_differences, rounding_noise
-from foldwise._typing import Bools, Floats, Ints
-from foldwise._wording import count, elide, listing, quoted
+from foldwise._utils.immutable import FrozenDict, read_only
+from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.wording import count, elide, listing, quoted
 
 _UNKNOWN_CAUSE = "the score is NaN or infinite"
 _MOST_CAUSES = 3

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from foldwise._analysis.screening import Sample
-from foldwise._checks import check_tolerance, is_number
 from foldwise._records import RankedModel
-from foldwise._wording import quoted
+from foldwise._utils.checks import check_tolerance, is_number
+from foldwise._utils.wording import quoted
 
 Complexity: TypeAlias = str | Callable[[Mapping[str, Any]], float] | Mapping[str, float]
 

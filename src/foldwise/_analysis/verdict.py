@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from foldwise._analysis.pairs import Family
+from foldwise._analysis.pairs import PairTests
 from foldwise._records import RankedModel
 
 Outcome = Literal["anchor", "better", "worse", "undecided"]
@@ -68,7 +68,7 @@ def verdict_from_contenders(ranking: Sequence[RankedModel], alpha: float) -> Ver
     return Verdict(best.name, False, (Finding(best, "anchor"), *findings))
 
 
-def verdict_from_pairs(ranking: Sequence[RankedModel], family: Family) -> Verdict:
+def verdict_from_pairs(ranking: Sequence[RankedModel], family: PairTests) -> Verdict:
     """Set every model against the one that all the family's pairs subtract."""
     anchor = family.pairs[0].b
     outcomes: dict[str | None, Outcome] = {None: "undecided", anchor: "worse"}

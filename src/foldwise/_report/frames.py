@@ -4,10 +4,10 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any, get_args
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._checks import check_choice
-from foldwise._extras import import_extra
 from foldwise._records import RankedModel
-from foldwise._typing import TableKind
+from foldwise._utils.checks import check_choice
+from foldwise._utils.extras import import_extra
+from foldwise._utils.typing import TableKind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +24,7 @@ def frame(analysis: Analysis, kind: TableKind) -> "pd.DataFrame":
         }
     else:
         columns = (
-            analysis.family.columns if kind == "pairs" else score_columns(analysis)
+            analysis.pair_tests.columns if kind == "pairs" else score_columns(analysis)
         )
     return pandas.DataFrame(columns, copy=True)
 

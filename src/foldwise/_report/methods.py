@@ -3,8 +3,8 @@
 from foldwise._analysis.analysis import Analysis
 from foldwise._report import numbers
 from foldwise._report.table import visible
-from foldwise._typing import Ints
-from foldwise._wording import count
+from foldwise._utils.typing import Ints
+from foldwise._utils.wording import count
 
 _ADJUSTMENTS = {
     "holm": "Holm's method",
@@ -54,7 +54,7 @@ def adjustment(analysis: Analysis, from_pairs: bool) -> str:
             "P-values and intervals are Bonferroni-adjusted for "
             f"{len(analysis.ranking) - 1:,} comparisons with the best mean."
         )
-    n_pairs = len(analysis.family.pairs)
+    n_pairs = len(analysis.pair_tests.pairs)
     if n_pairs == 1:
         return "With one comparison, the p-value and the interval are unadjusted."
     if analysis.options.adjust == "none":

@@ -8,7 +8,7 @@ from foldwise._analysis.verdict import Finding
 from foldwise._report import methods, numbers
 from foldwise._report.numbers import Digits
 from foldwise._report.table import visible
-from foldwise._wording import count, elide, listing
+from foldwise._utils.wording import count, elide, listing
 
 _MOST_IN_DETAIL = 4
 _LONGEST_NAME = 120

@@ -6,13 +6,13 @@ from typing import get_args
 
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.verdict import Finding
-from foldwise._checks import check_choice
 from foldwise._report import methods, numbers, prose
 from foldwise._report.frames import score_columns
 from foldwise._report.numbers import Digits
 from foldwise._report.table import Column, Table, visible
-from foldwise._typing import TableKind
-from foldwise._wording import count
+from foldwise._utils.checks import check_choice
+from foldwise._utils.typing import TableKind
+from foldwise._utils.wording import count
 
 _MOST_ROWS_ON_PAGE = 20
 
@@ -113,7 +113,7 @@ def _metric_columns(analysis: Analysis, findings: Sequence[Finding]) -> list[Col
 
 def _pair_columns(analysis: Analysis) -> list[Column]:
     digits, alpha = prose.digits(analysis), analysis.options.alpha
-    pairs = list(analysis.family.pairs)
+    pairs = list(analysis.pair_tests.pairs)
     winners = [
         "not significant" if pair.winner is None else pair.winner for pair in pairs
     ]

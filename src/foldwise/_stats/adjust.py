@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from foldwise._stats.ttest import CHUNK, Differences, ratio_or_limit, toward_alternative
-from foldwise._typing import Alternative, Floats, Ints
+from foldwise._utils.typing import Alternative, Floats, Ints
 
 # The Monte Carlo standard error of a max-t p-value near 0.05 is then 0.0015.
 MAX_T_DRAWS = 20_000

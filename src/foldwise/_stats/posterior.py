@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from foldwise._typing import Floats
+from foldwise._utils.typing import Floats
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import log_ndtr, logsumexp
 
 from foldwise._stats.ttest import CHUNK
-from foldwise._typing import Floats
+from foldwise._utils.typing import Floats
 
 # Two pairs almost never both exceed this range, so from here on P(W > w) is the sum
 # of the pairs' tails, to a relative error near k * exp(-w**2 / 12).

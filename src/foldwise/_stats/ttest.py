@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from foldwise._typing import Alternative, Bools, Floats, Ints
+from foldwise._utils.typing import Alternative, Bools, Floats, Ints
 
 EPS = float(np.finfo(np.float64).eps)
 

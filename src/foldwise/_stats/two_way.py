@@ -12,7 +12,7 @@ from foldwise._stats.ttest import (
     rounding_noise,
     without_noise,
 )
-from foldwise._typing import Floats
+from foldwise._utils.typing import Floats
 
 # How often equal variances may be called unequal, for normal scores. It is strict
 # because on any one data set even unrelated models vary a little unequally, while

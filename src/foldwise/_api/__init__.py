@@ -1,0 +1,1 @@
+"""One file per public function or estimator: arguments in, result out."""

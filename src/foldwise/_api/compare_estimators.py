@@ -1,0 +1,211 @@
+"""Comparisons from estimators, and from scores that were computed elsewhere."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from foldwise._design.audit import size_cautions
+from foldwise._fitting.data import Dataset
+from foldwise._fitting.estimators import named_clones
+from foldwise._fitting.settings import Settings
+from foldwise._readers.scores import has_named_columns, read_columns
+from foldwise._records import checked_options
+from foldwise._results.comparison import Comparison, judge
+from foldwise._runs.cross_validation import run
+from foldwise._score_table import Design, ScoreTable
+from foldwise._utils.checks import check_flag
+from foldwise._utils.typing import Adjustment, Alternative, OnError
+
+
+def compare_estimators(
+    estimators: Mapping[str, Any] | Iterable[Any],
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    scoring: Any = None,
+    params: Mapping[str, Any] | None = None,
+    cv: Any = None,
+    n_splits: int | None = None,
+    test_size: float | None = None,
+    random_state: int | np.random.RandomState | None = 0,
+    reference: str | None = None,
+    alpha: float = 0.05,
+    alternative: Alternative = "two-sided",
+    adjust: Adjustment = "holm",
+    n_jobs: int | None = None,
+    on_error: OnError = "warn",
+    cache_dir: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Score estimators on the same splits, and test whether they really differ.
+
+    Parameters
+    ----------
+    estimators : dict, list of (name, estimator), or list of estimators
+        Two or more models. They are cloned, never changed. In a plain list they are
+        named by class, a pipeline by its last step.
+    X : array-like, sparse matrix, data frame or list
+        The data, or a square precomputed kernel.
+    y : array-like, optional
+        The target.
+    groups : array-like of shape (n_samples,), optional
+        Rows of one group, such as one patient, are kept on one side of each split. A
+        nested search whose splitter needs groups is given those of the training rows.
+    scoring : str, callable, list or dict, optional
+        As in ``cross_validate``. Of several metrics, the first is judged and the others
+        are recorded. By default each estimator's ``score`` method is used.
+    params : dict, optional
+        Metadata such as sample weights, as in ``cross_validate``. With metadata
+        routing off, they go to ``fit`` only and the scores are unweighted.
+    cv : int, splitter or iterable of splits, optional
+        Replaces the default shuffle splits. An integer means k-fold: by group if there
+        are groups, else stratified for classifiers.
+    n_splits : int, default=30
+        The number of default splits. They are by group if there are groups, else
+        stratified for classifiers when the classes allow it.
+    test_size : float or int, default=0.2
+        The share or number of rows, or of groups, in each default test set.
+    random_state : int, RandomState or None, default=0
+        Seeds the default splits only. Estimators keep their own seeds.
+    reference : str, optional
+        The name of a model to test each of the others against, in place of all pairs.
+    alpha : float, default=0.05
+        The significance level.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        The hypothesis about the raw difference a minus b, where b is the reference or
+        the second of two models.
+    adjust : {"holm", "bonferroni", "fdr_bh", "max-t", "none"}, default="holm"
+        How the pairs' p-values allow for each other. "max-t" has the most power when
+        some models are near-copies, and takes up to 50,000 pairs.
+    n_jobs : int, optional
+        The number of joblib workers; -1 means all cores.
+    on_error : {"warn", "raise"}, default="warn"
+        Whether a model that fails is set aside in ``failures``, or its error is raised.
+    cache_dir : str or path-like, optional
+        A folder in which each finished fit's scores are kept, so that an interrupted
+        or extended comparison fits only what is missing.
+    progress : bool, default=False
+        Whether to show a bar of finished fits. It needs tqdm.
+
+    Returns
+    -------
+    Comparison
+        The scores, the tests and the reports.
+
+    Warns
+    -----
+    ComparisonWarning
+        If a model fails, or the design would make the verdict misleading.
+
+    See Also
+    --------
+    compare_search : The same for the candidates of a fitted search.
+    compare_scores : The same for scores that you already have.
+
+    Notes
+    -----
+    For seeded estimators the scores equal those of ``cross_validate`` on the same
+    splits. Identical leading steps of pipelines are fitted once per split.
+
+    What is tested is the learning procedure at this training size, not one fitted
+    model. See `corrected_resampled_ttest` for the test.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> from foldwise import compare_estimators
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> models = {
+    ...     "linear": LinearRegression(),
+    ...     "tree": DecisionTreeRegressor(max_depth=3, random_state=0),
+    ... }
+    >>> result = compare_estimators(models, X, y, scoring="r2")
+    >>> result.pair("linear", "tree").winner
+    'linear'
+    """
+    clones = named_clones(estimators)
+    options = checked_options(clones, reference, alpha, alternative, adjust)
+    settings = Settings(
+        scoring=scoring,
+        cv=cv,
+        n_splits=n_splits,
+        test_size=test_size,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        on_error=on_error,
+        cache_dir=cache_dir,
+        progress=progress,
+    )
+    table = run(clones, Dataset.checked(X, y, groups, params), settings)
+    return judge(table, next(iter(table.scores)), options)
+
+
+def compare_scores(
+    scores: Any,
+    *,
+    n_train: ArrayLike,
+    n_test: ArrayLike,
+    greater_is_better: bool = True,
+    metric: str = "score",
+    reference: str | None = None,
+    alpha: float = 0.05,
+    alternative: Alternative = "two-sided",
+    adjust: Adjustment = "holm",
+) -> Comparison:
+    """Test whether models differ, given their scores on the same splits.
+
+    Parameters
+    ----------
+    scores : dict or data frame
+        Each model's score on each split, a column per model, paired by position. NaN
+        or an infinite score marks a failure.
+    n_train, n_test : int or array-like of shape (n_splits,)
+        The number of training and test rows in each split. Fractions, such as 0.8 and
+        0.2, give the same test and are reported as a nominal ratio.
+    greater_is_better : bool, default=True
+        Pass False for errors and losses.
+    metric : str, default="score"
+        The metric's name, for the reports.
+    reference, alpha, alternative, adjust : optional
+        As in `compare_estimators`.
+
+    Returns
+    -------
+    Comparison
+        The scores, the tests and the reports.
+
+    Examples
+    --------
+    >>> from foldwise import compare_scores
+    >>> rmse = {"old": [2.4, 2.7, 2.3, 2.6, 3.2], "new": [2.1, 2.3, 1.9, 2.4, 2.8]}
+    >>> result = compare_scores(
+    ...     rmse, n_train=800, n_test=200, greater_is_better=False, metric="RMSE"
+    ... )
+    >>> result.pair("new", "old").winner
+    'new'
+    """
+    if not has_named_columns(scores):
+        raise TypeError(
+            "scores must be a dict of model name to per-split scores, or a data frame "
+            f"with a column per model; got {type(scores).__name__}."
+        )
+    if not isinstance(metric, str):
+        raise TypeError(f"metric must be a name, such as 'RMSE'; got {metric!r}.")
+    names, values, eps = read_columns(scores)
+    options = checked_options(names, reference, alpha, alternative, adjust)
+    design = Design.from_sizes(n_train, n_test, values.shape[1])
+    table = ScoreTable(
+        names,
+        {metric: values},
+        design,
+        check_flag("greater_is_better", greater_is_better),
+        eps,
+        notes=tuple(size_cautions(design)),
+    )
+    return judge(table, metric, options)

@@ -1,0 +1,144 @@
+"""A ``refit=`` rule that picks the simplest candidate shown to be good enough."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.simplest import Complexity, check_complexity, simplest
+from foldwise._design.search_sizes import from_settings
+from foldwise._readers.cv_results import Results
+from foldwise._records import checked_options
+from foldwise._score_table import Design
+from foldwise._utils.checks import check_alpha, check_choice, check_tolerance
+from foldwise._utils.warnings import warn
+
+
+class PreferSimplest(BaseEstimator):
+    """Make a search refit the simplest candidate that is shown to be near the best.
+
+    Pass it as ``refit=`` to ``GridSearchCV`` or ``RandomizedSearchCV``. The rule is
+    that of `Comparison.simplest`.
+
+    Parameters
+    ----------
+    complexity : str, callable or dict
+        The name of a searched parameter (a value of None counts as unlimited), a
+        function of a candidate's parameters, or a dict of candidate name to number.
+        Lower is simpler.
+    margin : float
+        The loss to the best candidate that you would accept, in the metric's units.
+    cv : int, splitter or list of splits
+        The search's own ``cv``, which scikit-learn does not show to a refit rule. It
+        must fix the ratio of the fold sizes: k-fold, shuffle splits with fractional
+        sizes, or a list of splits.
+    metric : str, optional
+        The metric to judge, if the search has several. By default, the first.
+    alpha : float, default=0.05
+        The loss is bounded with one-sided confidence ``1 - alpha``.
+
+    Notes
+    -----
+    The arguments are checked on construction, since an error after the fits would lose
+    them all. If the rule cannot be applied then, it warns and takes the best mean.
+
+    With any callable ``refit``, a search has no ``best_score_``, and one with several
+    metrics cannot ``score``. Halving searches never call it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from foldwise import PreferSimplest
+    >>> cv = StratifiedShuffleSplit(30, test_size=0.2, random_state=0)
+    >>> search = GridSearchCV(
+    ...     DecisionTreeClassifier(random_state=0),
+    ...     {"max_depth": [1, 2, 4, 8]},
+    ...     cv=cv,
+    ...     refit=PreferSimplest("max_depth", margin=0.1, cv=cv),
+    ... )
+    >>> search.fit(*load_iris(return_X_y=True)).best_params_
+    {'max_depth': 2}
+    """
+
+    def __init__(
+        self,
+        complexity: Complexity,
+        *,
+        margin: float,
+        cv: Any,
+        metric: str | None = None,
+        alpha: float = 0.05,
+    ) -> None:
+        check_complexity(complexity)
+        check_tolerance("margin", margin)
+        check_alpha(alpha)
+        _design_of(cv)
+        if not isinstance(metric, str | None):
+            raise TypeError(
+                f"metric must be the name of a metric or None; got {metric!r}."
+            )
+        self.complexity = complexity
+        self.margin = margin
+        self.cv = cv
+        self.metric = metric
+        self.alpha = alpha
+
+    def __call__(self, cv_results: Mapping[str, Any]) -> int:
+        """Return the index of the candidate to refit."""
+        try:
+            index, cautions = self._choose(cv_results)
+        except Exception as error:  # Even from the user's own complexity function.
+            index = self._best_finite_mean(cv_results)
+            cautions = (
+                "PreferSimplest could not apply its rule, and took the candidate with "
+                f"the best mean. {type(error).__name__}: {error}",
+            )
+        for caution in cautions:
+            warn(caution)
+        return index
+
+    def _choose(self, cv_results: Mapping[str, Any]) -> tuple[int, tuple[str, ...]]:
+        results, design = Results.read(cv_results), _design_of(self.cv)
+        if len(design.ratios) != results.n_splits:
+            raise ValueError(
+                f"cv gives {len(design.ratios)} splits, but the results have "
+                f"{results.n_splits}. Pass the search's own cv."
+            )
+        # With one metric, the search calls it "score" whatever its name.
+        is_settled = self.metric is None or results.metrics == ["score"]
+        metric = results.metrics[0] if is_settled else str(self.metric)
+        check_choice("metric", metric, results.metrics)
+        table = results.table(design, {metric: metric})
+        options = checked_options(table.names, None, self.alpha, "two-sided", "holm")
+        analysis = Analysis(table, metric, options)
+        name = simplest(
+            analysis.sample, analysis.ranking, self.complexity, self.margin, self.alpha
+        )
+        return int(results.rows[table.names.index(name)]), analysis.sample.cautions
+
+    def _best_finite_mean(self, cv_results: Mapping[str, Any]) -> int:
+        columns = [
+            f"mean_test_{self.metric}",
+            *(c for c in cv_results if c.startswith("mean_test_")),
+        ]
+        means = next((cv_results[c] for c in columns if c in cv_results), [0.0])
+        return int(np.argmax(np.where(np.isfinite(means), means, -np.inf)))
+
+
+def _design_of(cv: Any) -> Design:
+    if (found := from_settings(cv)) is None:
+        raise ValueError(
+            f"cv must fix the ratio of the fold sizes without the data, and {cv!r} "
+            "does not. Use k-fold or shuffle splits with fractional sizes, or give "
+            "both the search and PreferSimplest list(cv.split(X, y, groups))."
+        )
+    design, _ = found
+    if len(design.ratios) < 2 or not (design.ratios > 0).all():
+        raise ValueError(
+            f"cv must give at least two splits with rows on both sides; got {cv!r}."
+        )
+    return design

@@ -1,0 +1,155 @@
+"""The corrected t-test against a baseline, as a scikit-learn scorer."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from foldwise._fitting.data import Dataset
+from foldwise._fitting.estimators import named_clones
+from foldwise._fitting.routing import is_routing_on
+from foldwise._fitting.settings import Settings
+from foldwise._records import checked_options
+from foldwise._results.comparison import Comparison, judge
+from foldwise._runs.cross_validation import run
+from foldwise._utils.checks import check_choice
+
+Output = Literal["lower_bound", "t_stat"]
+
+
+class CorrectedTTestScorer(BaseEstimator):
+    """A scorer that says how much an estimator is shown to gain over a baseline.
+
+    Called as ``scorer(estimator, X, y)``, it refits clones of the estimator and the
+    baseline on repeated splits of X. It keeps no state.
+
+    Parameters
+    ----------
+    baseline : estimator, optional
+        The model to beat. By default, a dummy that predicts the prior or the mean.
+    scoring : str, callable, list or dict, optional
+        The metric, as in `compare_estimators`. Of several, the first is used.
+    output : {"lower_bound", "t_stat"}, default="lower_bound"
+        "lower_bound" is the one-sided ``1 - alpha`` lower confidence bound of the gain
+        in the metric's units: above zero means significantly better. "t_stat" is the
+        corrected t. It is a poor guide for tuning, because it rewards a tiny steady
+        gain over a large one.
+    cv, n_splits, test_size, random_state, alpha, n_jobs : optional
+        As in `compare_estimators`.
+
+    Notes
+    -----
+    As ``scoring=`` in a search or in ``cross_val_score``, any scorer is given the test
+    fold only, and this one refits on that fold. To give it all the rows, make the
+    outer ``cv`` the single split ``[(rows, rows)]``, with ``rows = np.arange(len(y))``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> from foldwise import CorrectedTTestScorer
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> scorer = CorrectedTTestScorer(scoring="r2")
+    >>> scorer
+    CorrectedTTestScorer(scoring='r2')
+    >>> round(scorer(Ridge(alpha=0.1), X, y), 1)
+    0.4
+    """
+
+    def __init__(
+        self,
+        baseline: Any = None,
+        *,
+        scoring: Any = None,
+        output: Output = "lower_bound",
+        cv: Any = None,
+        n_splits: int | None = None,
+        test_size: float | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        alpha: float = 0.05,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.baseline = baseline
+        self.scoring = scoring
+        self.output = output
+        self.cv = cv
+        self.n_splits = n_splits
+        self.test_size = test_size
+        self.random_state = random_state
+        self.alpha = alpha
+        self.n_jobs = n_jobs
+
+    def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
+        """Return the lower bound of the gain over the baseline, or its t."""
+        check_choice("output", self.output, get_args(Output))
+        (pair,) = self.compare(estimator, X, y).pairs
+        return pair.t_stat if self.output == "t_stat" else pair.ci_low
+
+    def compare(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> Comparison:
+        """Return the whole one-sided comparison of "estimator" with "baseline".
+
+        Parameters
+        ----------
+        estimator : estimator
+            The model, fitted or not. A search is run afresh within each split.
+        X, y, groups, params
+            As in `compare_estimators`. Of `params`, the default baseline is given the
+            sample weights only.
+
+        Returns
+        -------
+        Comparison
+            Its one pair has the scorer's bound as ``ci_low``.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> from foldwise import CorrectedTTestScorer
+        >>> X, y = load_iris(return_X_y=True)
+        >>> CorrectedTTestScorer().compare(GaussianNB(), X, y).pairs[0].winner
+        'estimator'
+        """
+        baseline = _dummy_for(estimator) if self.baseline is None else self.baseline
+        clones = named_clones({"estimator": estimator, "baseline": baseline})
+        options = checked_options(clones, "baseline", self.alpha, "greater", "holm")
+        settings = Settings(
+            scoring=self.scoring,
+            # Copies, so that a RandomState gives every call the same splits.
+            cv=copy.deepcopy(self.cv) if hasattr(self.cv, "split") else self.cv,
+            n_splits=self.n_splits,
+            test_size=self.test_size,
+            random_state=copy.deepcopy(self.random_state),
+            n_jobs=self.n_jobs,
+        )
+        weights_only = ["baseline"] if self.baseline is None else []
+        table = run(
+            clones, Dataset.checked(X, y, groups, params), settings, weights_only
+        )
+        return judge(table, next(iter(table.scores)), options)
+
+
+def _dummy_for(estimator: Any) -> Any:
+    if is_classifier(estimator):
+        dummy = DummyClassifier(strategy="prior")
+    elif is_regressor(estimator):
+        dummy = DummyRegressor(strategy="mean")
+    else:
+        raise ValueError(
+            "baseline=None works for classifiers and regressors only. Pass a baseline "
+            f"to compare {type(estimator).__name__} with."
+        )
+    if is_routing_on():
+        dummy.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+    return dummy

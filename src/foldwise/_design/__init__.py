@@ -1,0 +1,1 @@
+"""Splitters, fold sizes, and the facts about a resampling."""

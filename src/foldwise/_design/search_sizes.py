@@ -1,0 +1,159 @@
+"""The fold sizes of a search, which scikit-learn does not record. Never a guess."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection as ms
+from sklearn.base import is_classifier
+
+from foldwise._design.audit import Audit
+from foldwise._design.splitters import describe, index_arrays
+from foldwise._fitting.data import check_rows
+from foldwise._fitting.routing import needs_groups
+from foldwise._score_table import Design
+from foldwise._utils.typing import Ints
+
+# Types are matched exactly throughout, because a subclass may split in any way.
+_K_FOLDS = (ms.KFold, ms.StratifiedKFold, ms.RepeatedKFold, ms.RepeatedStratifiedKFold)
+_SHUFFLES = (ms.ShuffleSplit, ms.StratifiedShuffleSplit)
+_NEVER_RANDOM = (
+    ms.LeaveOneOut,
+    ms.LeavePOut,
+    ms.LeaveOneGroupOut,
+    ms.LeavePGroupsOut,
+    ms.PredefinedSplit,
+    ms.TimeSeriesSplit,
+)
+_SIZES_DEPEND_ON_SEED = (ms.GroupShuffleSplit, ms.GroupKFold, ms.StratifiedGroupKFold)
+
+SplitSizes = tuple[Design, list[str]]
+
+
+def from_settings(cv: Any) -> SplitSizes | None:
+    """Return what `cv` fixes without any data, with cautions, or None."""
+    if cv is None or isinstance(cv, Integral):
+        n_folds = ms.check_cv(cv).get_n_splits()
+        return Design(
+            np.full(n_folds, 1 / (n_folds - 1)), splitter=f"{n_folds}-fold"
+        ), []
+    if type(cv) in _K_FOLDS:
+        n_folds = cv.get_n_splits() // getattr(cv, "n_repeats", 1)
+        design = Design(np.full(cv.get_n_splits(), 1 / (n_folds - 1)))
+    elif type(cv) in _SHUFFLES and (shuffled := _shuffle_design(cv)):
+        design = shuffled
+    elif type(cv) is ms.PredefinedSplit or _is_split_list(cv):
+        splits = list(index_arrays(cv if _is_split_list(cv) else cv.split(), None))
+        n_rows = 1 + max(abs(rows).max() for split in splits for rows in split)
+        return _audited(cv, splits, n_rows, None)
+    else:
+        return None
+    return replace(design, **describe(cv)), []
+
+
+def _is_split_list(cv: Any) -> bool:
+    return (
+        isinstance(cv, Sequence | np.ndarray)
+        and not isinstance(cv, str)
+        and len(cv) > 0
+    )
+
+
+def _shuffle_design(cv: Any) -> Design | None:
+    train, test = cv.train_size, cv.test_size
+    if isinstance(train, Integral) and isinstance(test, Integral):
+        return Design.from_sizes(train, test, cv.n_splits)
+    if isinstance(train, Integral) or isinstance(test, Integral):
+        return None
+    if test is None:
+        test = 0.1 if train is None else 1 - train  # scikit-learn's default.
+    return Design(np.full(cv.n_splits, test / (1 - test if train is None else train)))
+
+
+def can_replay(cv: Any) -> bool:
+    """Tell whether splitting the same data again must give the same sizes."""
+    if type(cv) in _SIZES_DEPEND_ON_SEED:
+        return not getattr(cv, "shuffle", True) or isinstance(cv.random_state, Integral)
+    is_known = type(cv) in (*_K_FOLDS, *_SHUFFLES, *_NEVER_RANDOM)
+    return is_known or cv is None or isinstance(cv, Integral) or _is_split_list(cv)
+
+
+def from_replay(search: Any, X: Any, y: Any, groups: Any) -> SplitSizes:
+    """Split the data as the search did, and return the sizes with cautions."""
+    n_rows = check_rows(X, y, groups)
+    _check_is_search_data(search, X, n_rows)
+    splitter = ms.check_cv(search.cv, y, classifier=is_classifier(search.estimator))
+    if needs_groups(splitter) and groups is None:
+        raise ValueError(
+            f"The search split by group, with {type(splitter).__name__}. Pass groups "
+            "as well as X and y."
+        )
+    if "Stratified" in type(splitter).__name__ and y is None:
+        raise ValueError("The search's splits were stratified. Pass y as well as X.")
+    # A copy leaves the splitter's own RandomState, if it has one, where it was.
+    splits = copy.deepcopy(splitter).split(
+        X, y, groups if needs_groups(splitter) else None
+    )
+    return _audited(splitter, index_arrays(splits, n_rows), n_rows, groups)
+
+
+def _check_is_search_data(search: Any, X: Any, n_rows: int) -> None:
+    """Refuse other data, as far as the search remembers its own."""
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    n_features = getattr(search, "n_features_in_", None)
+    has_other_columns = len(shape) == 2 and n_features not in (None, shape[1])
+    has_other_rows = (
+        getattr(search, "resource", None) == "n_samples"
+        and search.max_resources == "auto"
+        and search.max_resources_ != n_rows
+    )
+    if has_other_columns or has_other_rows:
+        raise ValueError("X is not the data that the search was fitted on. Pass that.")
+
+
+def _audited(
+    splitter: Any, splits: Iterable[tuple[Ints, Ints]], n_rows: int, groups: Any
+) -> SplitSizes:
+    audit = Audit(splitter, n_rows, groups)
+    for train, test in splits:
+        audit.add(train, test)
+    return audit.design(), audit.cautions()
+
+
+def subsampled(design: Design, fraction: float | None) -> Design:
+    """Return the sizes after halving took this share of the rows, if it is known."""
+    if fraction is None or design.n_train is None or design.n_test is None:
+        return replace(design, n_train=None, n_test=None)
+    n_train, n_test = (
+        np.floor(fraction * design.n_train),
+        np.floor(fraction * design.n_test),
+    )
+    smaller = Design.from_sizes(n_train, n_test, len(design.ratios))
+    return replace(smaller, splitter=design.splitter, seed=design.seed)
+
+
+def why_unknown(cv: Any) -> str:
+    """Return an error message that says exactly what to pass."""
+    start = f"The fold sizes of the search's cv ({type(cv).__name__}) "
+    if can_replay(cv):
+        data = "X, y and groups" if needs_groups(cv) else "X and y"
+        return (
+            f"{start}depend on the data. Pass the {data} that it was fitted on, or "
+            "n_train and n_test."
+        )
+    if type(cv) in _SIZES_DEPEND_ON_SEED:
+        reason, remedy = (
+            "it shuffles groups without an integer seed",
+            "an integer random_state",
+        )
+    elif isinstance(cv, Iterator):
+        reason, remedy = "a generator can be read only once", "a list of splits"
+    else:
+        reason, remedy = "it may not split the same way twice", "a list of its splits"
+    return (
+        f"{start}cannot be recovered, because {reason}. Pass n_train and n_test, or "
+        f"run the search again with {remedy}."
+    )

@@ -1,0 +1,1 @@
+"""Fits and their scores. Nothing here knows any statistics."""

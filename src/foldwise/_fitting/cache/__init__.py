@@ -1,0 +1,1 @@
+"""Finished fits on disk, under keys that change whenever a score could."""

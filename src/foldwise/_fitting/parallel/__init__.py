@@ -1,0 +1,1 @@
+"""Sending fits to joblib's workers."""

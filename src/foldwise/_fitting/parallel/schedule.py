@@ -1,0 +1,98 @@
+"""How the fits are grouped into tasks, so that workers neither idle nor drown."""
+
+import math
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from foldwise._fitting.model import Model
+from foldwise._fitting.outcome import Outcome
+
+# Below this, sending a task costs a noticeable part of running it.
+_SHORTEST_TASK_SECONDS = 0.02
+# Above this, a progress bar stalls, and a lost worker costs too much.
+_LONGEST_TASK_SECONDS = 2.0
+
+
+class Cell(NamedTuple):
+    """Models that share their first step, on one split."""
+
+    split: int
+    models: tuple[int, ...]
+
+
+def sharing_groups(models: Sequence[Model]) -> list[list[int]]:
+    """Group the models by first step, with those that share the most side by side."""
+    keys = [[step.key for step in model.leading_steps] for model in models]
+    grouped: dict[object, list[int]] = {}
+    for index, model_keys in enumerate(keys):
+        grouped.setdefault(model_keys[0] if model_keys else index, []).append(index)
+    return [sorted(family, key=keys.__getitem__) for family in grouped.values()]
+
+
+class Scheduler:
+    """Hands out cells in batches that follow the times measured so far.
+
+    A cell of unknown cost goes alone. After that, each batch takes a share of the work
+    that is left, so batches start large and end small and the workers finish together.
+    """
+
+    def __init__(self, cells: Iterable[Cell], n_workers: int) -> None:
+        self._queue = deque(cells)
+        self._n_workers = n_workers
+        self._waiting = Counter(cell.models for cell in self._queue)
+        self._seconds: dict[int, tuple[float, float]] = {}
+        # Families that make up an incomplete last round would leave workers idle.
+        divisible = [cell for cell in self._queue if len(cell.models) > 1]
+        self._last_round = set(divisible[len(divisible) - len(divisible) % n_workers :])
+
+    def observe(self, outcome: Outcome) -> None:
+        """Learn from a finished fit, trusting the later ones more than the warm-up."""
+        self._seconds[outcome.model] = (outcome.own_seconds, outcome.shared_seconds)
+
+    def __iter__(self) -> Iterator[list[Cell]]:
+        while self._queue:
+            budget = self._budget()
+            first = self._pop()
+            if self._should_divide(first):
+                yield from ([piece] for piece in self._divided(first))
+                continue
+            batch = [first]
+            budget -= sum(self._cost(first.models))
+            while self._queue and not self._should_divide(self._queue[0]):
+                budget -= sum(self._cost(self._queue[0].models))
+                if budget < 0:
+                    break
+                batch.append(self._pop())
+            yield batch
+
+    def _pop(self) -> Cell:
+        cell = self._queue.popleft()
+        self._waiting[cell.models] -= 1
+        return cell
+
+    def _cost(self, models: tuple[int, ...]) -> tuple[float, float]:
+        """Return the seconds for the models' own parts, and for what they share."""
+        seconds = [self._seconds.get(model, (math.inf, 0.0)) for model in models]
+        return sum(own for own, _ in seconds), max(shared for _, shared in seconds)
+
+    def _budget(self) -> float:
+        costs = ((sum(self._cost(models)), n) for models, n in self._waiting.items())
+        left = sum(cost * n for cost, n in costs if math.isfinite(cost))
+        share = left / (2 * self._n_workers)
+        return min(max(share, _SHORTEST_TASK_SECONDS), _LONGEST_TASK_SECONDS)
+
+    def _should_divide(self, cell: Cell) -> bool:
+        """Dividing repeats the shared steps, so it pays only if they are cheap."""
+        if cell not in self._last_round:
+            return False
+        own, shared = self._cost(cell.models)
+        return own > max(shared, _SHORTEST_TASK_SECONDS)
+
+    def _divided(self, cell: Cell) -> list[Cell]:
+        size = len(cell.models)
+        n = min(size, math.ceil(self._n_workers / len(self._last_round)))
+        return [
+            Cell(cell.split, cell.models[i * size // n : (i + 1) * size // n])
+            for i in range(n)
+        ]

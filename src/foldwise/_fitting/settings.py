@@ -1,0 +1,59 @@
+"""How a comparison is run, as opposed to what is compared."""
+
+import os
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any, get_args
+
+from foldwise._utils.checks import check_choice, check_flag
+from foldwise._utils.extras import import_extra
+from foldwise._utils.typing import OnError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The arguments of `compare_estimators` that shape the run, with cheap checks."""
+
+    scoring: Any
+    cv: Any
+    n_splits: int | None
+    test_size: float | None
+    random_state: Any
+    n_jobs: int | None
+    on_error: OnError = "warn"
+    cache_dir: str | os.PathLike[str] | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("on_error", self.on_error, get_args(OnError))
+        if self.n_jobs is not None and (
+            not isinstance(self.n_jobs, Integral) or not self.n_jobs
+        ):
+            raise ValueError(
+                "n_jobs must be None or a whole number other than 0, such as -1 for "
+                f"all cores; got {self.n_jobs!r}."
+            )
+        if not isinstance(self.cache_dir, str | os.PathLike | None):
+            raise TypeError(
+                f"cache_dir must be a folder's path or None; got {self.cache_dir!r}."
+            )
+        if not (
+            callable(self.scoring)
+            or isinstance(self.scoring, str | list | tuple | set | dict | None)
+        ):
+            raise TypeError(
+                "scoring must be a metric's name, a list or dict of metrics, a scorer "
+                f"or None; got {self.scoring!r}."
+            )
+        if check_flag("progress", self.progress):
+            import_extra("tqdm", "progress=True")
+
+    @property
+    def cache_root(self) -> Path | None:
+        """The cache's absolute path, since workers may have another working folder."""
+        return (
+            None
+            if self.cache_dir is None
+            else Path(self.cache_dir).expanduser().absolute()
+        )

@@ -1,0 +1,1 @@
+"""Leading pipeline steps that are fitted once for several models."""

@@ -1,0 +1,1 @@
+"""What users hand in, read into arrays: scores, predictions and search results."""

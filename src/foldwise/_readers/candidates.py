@@ -1,0 +1,88 @@
+"""Each candidate's parameters, also from results that have been through a CSV file."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from foldwise._utils.typing import Ints
+
+_PREFIX = "param_"
+
+
+def candidate_params(columns: Mapping[str, Any], rows: Ints) -> list[dict[str, Any]]:
+    """Return the parameters of these rows."""
+    recorded = list(columns.get("params", []))
+    if recorded and all(isinstance(params, Mapping) for params in recorded):
+        return [dict(recorded[row]) for row in rows]
+    cells = {
+        column.removeprefix(_PREFIX): list(values)
+        for column, values in columns.items()
+        if column.startswith(_PREFIX)
+    }
+    if not cells:
+        raise ValueError(
+            "search has neither a 'params' column of dicts nor 'param_*' columns. Pass "
+            "the cv_results_ of one of scikit-learn's searches, whose candidates share "
+            "their splits. For other scores on shared splits, use compare_scores."
+        )
+    return [
+        dict(_from_cells(cells, row, str(recorded[row]) if recorded else ""))
+        for row in rows
+    ]
+
+
+def _from_cells(
+    cells: Mapping[str, list[Any]], row: int, text: str
+) -> Iterator[tuple[str, Any]]:
+    """Yield a row's parameters, with the types that a CSV file loses.
+
+    The file turns 3 into 3.0 or "3", and None into a gap. `text`, the printed dict, is
+    searched for each reading of a cell. It is never evaluated.
+    """
+    for key, column in cells.items():
+        cell = (
+            column[row].item() if isinstance(column[row], np.generic) else column[row]
+        )
+        # The value as printed, without a wrapper such as np.float64(...).
+        printed = re.search(rf"{re.escape(repr(key))}: (?:np\.\w+\()?([^,)}}]*)", text)
+        literal = _literal(printed[1]) if printed else ()
+        if _is_gap(cell):
+            if literal == (None,) or (cell is None and not text):
+                yield key, None
+        elif literal and _agrees(cell, literal[0]):
+            yield key, literal[0]
+        else:
+            yield key, cell
+
+
+def _is_gap(cell: Any) -> bool:
+    is_nan = isinstance(cell, float) and math.isnan(cell)
+    return (
+        is_nan
+        or cell is np.ma.masked
+        or type(cell).__name__ == "NAType"
+        or cell is None
+    )
+
+
+def _literal(text: str) -> tuple[Any, ...]:
+    """Return the None, bool or number that `text` spells, or nothing."""
+    for constant in (None, True, False):
+        if text == repr(constant):
+            return (constant,)
+    for number in (int, float):
+        with suppress(ValueError):
+            return (number(text),)
+    return ()
+
+
+def _agrees(cell: Any, value: Any) -> bool:
+    if isinstance(cell, str):
+        return _literal(cell) == (value,)
+    # pandas does not read every digit of a float back.
+    is_numeric = isinstance(cell, int | float) and value is not None
+    return is_numeric and math.isclose(cell, value, rel_tol=1e-9)

@@ -1,0 +1,183 @@
+"""``cv_results_``, as a dict or a frame, read into a ScoreTable."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from foldwise._readers.candidates import candidate_params
+from foldwise._readers.names import candidate_names
+from foldwise._readers.scores import column_labels
+from foldwise._score_table import Design, ScoreTable
+from foldwise._utils.checks import as_floats
+from foldwise._utils.typing import Floats, Ints
+
+_SPLIT_COLUMN = re.compile(r"split(\d+)_test_(.+)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Results:
+    """The rows of a search's results that were scored on the same splits."""
+
+    columns: Mapping[str, Any]
+    rows: Ints
+    split_columns: Mapping[str, list[str]]
+
+    @classmethod
+    def read(cls, cv_results: Any) -> Self:
+        """Find the scores and, for a halving search, the iteration to compare."""
+        columns = {str(label): cv_results[label] for label in column_labels(cv_results)}
+        split_columns = _split_columns(columns)
+        n_rows = len(columns[next(iter(split_columns.values()))[0]])
+        rows = (
+            _last_contest(columns["iter"]) if "iter" in columns else np.arange(n_rows)
+        )
+        if len(rows) < 2:
+            raise ValueError(
+                "search must hold at least two candidates that were scored on the same "
+                "splits. Search over more values; of a halving search, pass the fitted "
+                "search itself."
+            )
+        # A frame's index, or the column that CSV makes of it, has the search's order.
+        positions = np.asarray(
+            columns.get("Unnamed: 0", getattr(cv_results, "index", None))
+        )
+        columns["position"] = (
+            positions if positions.dtype.kind in "iu" else np.arange(n_rows)
+        )
+        return cls(columns, rows, split_columns)
+
+    @property
+    def metrics(self) -> list[str]:
+        """The metrics, by the names that end their columns."""
+        return list(self.split_columns)
+
+    @property
+    def n_splits(self) -> int:
+        """The number of splits that have a column."""
+        return len(self.split_columns[self.metrics[0]])
+
+    def numbers(self, column: str) -> Floats | None:
+        """Return a column's numbers for the chosen rows, if there is such a column."""
+        if column not in self.columns:
+            return None
+        return as_floats(f"The column {column!r}", self.columns[column])[self.rows]
+
+    def scores(self, metric: str) -> Floats:
+        """Return the scores of shape (candidates, splits)."""
+        return np.ascontiguousarray(
+            np.transpose([*map(self.numbers, self.split_columns[metric])])
+        )
+
+    def table(
+        self,
+        design: Design,
+        labels: Mapping[str, str],
+        error_score: float | None = None,
+    ) -> ScoreTable:
+        """Return the metrics in `labels`, under the names that it gives them."""
+        params = candidate_params(self.columns, self.rows)
+        names = candidate_names(params)
+        scores, errors = {}, {}
+        for metric, label in labels.items():
+            scores[label] = self.scores(metric)
+            errors[label] = self._void_failures(scores[label], names, error_score)
+        return ScoreTable(
+            names=names,
+            scores=scores,
+            design=design,
+            fit_time=self.numbers("mean_fit_time"),
+            candidate_params=params,
+            errors=errors,
+            tie_order={
+                label: self._tie_order(metric, params)
+                for metric, label in labels.items()
+            },
+        )
+
+    def _void_failures(
+        self, scores: Floats, names: tuple[str, ...], error_score: float | None
+    ) -> dict[str, dict[int, str]]:
+        """Set the scores that stand for failed fits to NaN, and give the cause."""
+        if error_score is not None:
+            failed = scores == error_score
+            cause = (
+                f"the score equals error_score={error_score:g}, which marks a failure"
+            )
+        else:
+            # A search records no scoring time at all for a fit that failed.
+            score_time = self.numbers("mean_score_time")
+            never_scored = np.equal(math.nan if score_time is None else score_time, 0)
+            is_constant = (scores == scores[:, :1]).all(axis=1)
+            failed = np.broadcast_to(
+                (never_scored & is_constant)[:, None], scores.shape
+            )
+            cause = "the fit failed, and the search recorded its error_score"
+        scores[failed] = np.nan
+        return {
+            names[row]: dict.fromkeys(np.flatnonzero(failed[row]).tolist(), cause)
+            for row in np.flatnonzero(failed.any(axis=1))
+        }
+
+    def _tie_order(self, metric: str, params: list[dict[str, Any]]) -> Ints:
+        """Order as the search does: by rank, by survival, and by its own row order."""
+        last_key_first: list[Any] = [
+            self.numbers("position"),
+            self._distances_from_survivor(params),
+            self.numbers(f"rank_test_{metric}"),
+        ]
+        return np.argsort(np.lexsort([k for k in last_key_first if k is not None]))
+
+    def _distances_from_survivor(
+        self, params: list[dict[str, Any]]
+    ) -> list[int] | None:
+        """Count differences from a candidate that halving carried on alone."""
+        if "iter" not in self.columns:
+            return None
+        last = np.argmax(np.asarray(self.columns["iter"]), keepdims=True)
+        if last[0] in self.rows:
+            return None
+        (survivor,) = candidate_params(self.columns, last)
+        return [
+            sum(
+                repr(value) != repr(survivor.get(key))
+                for key, value in candidate.items()
+            )
+            for candidate in params
+        ]
+
+
+def _split_columns(columns: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Return each metric's columns, in the numerical order of the splits."""
+    found: dict[str, dict[int, str]] = {}
+    for match in filter(None, map(_SPLIT_COLUMN.fullmatch, columns)):
+        found.setdefault(match[2], {})[int(match[1])] = match[0]
+    if not found:
+        raise ValueError(
+            "search has no columns such as 'split0_test_score'. Pass cv_results_ with "
+            "its per-split scores."
+        )
+    first, *others = found.values()
+    if any(splits.keys() != first.keys() for splits in others):
+        raise ValueError(
+            "search has different splits for different metrics. Keep all the "
+            "split*_test_* columns of a metric, or none of them."
+        )
+    if len(first) < 2:
+        raise ValueError(
+            "search was scored on a single split, and the test needs at least two "
+            "splits. Run it with cv=ShuffleSplit(30, test_size=0.2, random_state=0)."
+        )
+    return {
+        metric: [splits[i] for i in sorted(splits)] for metric, splits in found.items()
+    }
+
+
+def _last_contest(iterations: Any) -> Ints:
+    """Return the rows of the last halving iteration that has two or more candidates."""
+    iterations = np.asarray(iterations)
+    values, counts = np.unique(iterations, return_counts=True)
+    return np.flatnonzero(np.isin(iterations, values[counts > 1][-1:]))

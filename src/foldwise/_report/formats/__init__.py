@@ -1,0 +1,1 @@
+"""One file per way to set paragraphs and tables."""

@@ -1,0 +1,1 @@
+"""The result objects: thin faces over an analysis and its reports."""

@@ -1,1 +1,0 @@
-"""From estimators and data to a ScoreTable. Nothing here knows any statistics."""

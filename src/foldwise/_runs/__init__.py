@@ -1,0 +1,1 @@
+"""From models and data to a ScoreTable: the only layer that both fits and reasons."""

@@ -1,1 +1,0 @@
-"""Comparisons of the candidates of a search, from its recorded scores."""

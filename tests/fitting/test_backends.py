@@ -1,0 +1,174 @@
+"""Joblib's backends, a Dask cluster, warnings from workers and the progress bar."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster
+from joblib import parallel_config
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from foldwise import compare_estimators
+from foldwise._fitting.cache import entry as cache_entry
+
+from support import (
+    CV,
+    Probe,
+    X,
+    assert_same_scores,
+    classifiers,
+    record,
+    take_counts,
+    y,
+)
+
+# Python 3.12 deprecates the fork that the multiprocessing backend is built on.
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+BACKENDS = ["sequential", "loky", "threading", "multiprocessing"]
+
+
+def piped(**probe_settings):
+    return {
+        name: make_pipeline(
+            StandardScaler(), Probe(smoothing=smoothing, **probe_settings)
+        )
+        for name, smoothing in (("sharp", 0.01), ("smooth", 1), ("flat", 9))
+    }
+
+
+def run(models, X=X, **settings):
+    return compare_estimators(models, X, y, scoring="neg_log_loss", **settings)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_same_scores_and_one_warning_per_model(backend):
+    models = piped(warns=ConvergenceWarning) | {"quiet": Probe()}
+    filters, show = list(warnings.filters), warnings.showwarning
+    with parallel_config(backend=backend), pytest.warns(ConvergenceWarning) as caught:
+        result = run(models, cv=CV, n_jobs=2)
+    assert_same_scores(result, run(piped() | {"quiet": Probe()}, cv=CV))
+    messages = [str(w.message) for w in caught if w.category is ConvergenceWarning]
+    assert [text.split("'")[1] for text in messages] == ["sharp", "smooth", "flat"]
+    assert (warnings.filters, warnings.showwarning) == (filters, show)
+
+
+def test_the_default_filter_hides_no_model_and_an_ignore_filter_holds():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.resetwarnings()
+        run(piped(warns=ConvergenceWarning), cv=CV)
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        run(piped(warns=ConvergenceWarning), cv=CV)
+    assert len(caught) == 3
+
+
+def test_progress_counts_cached_fits_too(capsys):
+    run(classifiers(), n_splits=3, cache_dir="cache")
+    assert capsys.readouterr().err == ""
+    run(classifiers(), n_splits=5, cache_dir="cache", progress=True, n_jobs=2)
+    bar = capsys.readouterr().err
+    assert "6/10" in bar
+    assert "10/10" in bar
+
+
+def test_a_missing_tqdm_is_reported_before_any_fit(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tqdm", None)
+    with pytest.raises(ImportError, match="pip install tqdm"):
+        run(piped(log="log"), progress=True)
+    assert not take_counts("log")
+
+
+@pytest.fixture(scope="module")
+def client():
+    # Both dashboards are off, and every port is on loopback and chosen by the system.
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def on_dask(client, models, **settings):
+    client.wait_for_workers(2, timeout=60)
+    with parallel_config(backend="dask"):
+        return run(models, **settings)
+
+
+class CountsJourneys(list):
+    """Rows that log each time that the parent process serialises them."""
+
+    def __init__(self, rows, log):
+        super().__init__(rows)
+        self.log = log
+
+    def __reduce__(self):
+        record(self.log, "sent")
+        return list, (list(self),)
+
+
+def test_dask_gives_the_same_scores_and_gets_the_data_once(client, tmp_path):
+    log, journeys = str(tmp_path / "fits"), tmp_path / "journeys"
+    models = piped(log=log, label="{pid}", seconds=0.02, warns=ConvergenceWarning)
+    with pytest.warns(ConvergenceWarning) as caught:
+        result = on_dask(client, models, X=CountsJourneys(X.tolist(), journeys))
+    assert len(caught) == 3
+    assert_same_scores(result, run(piped()))
+    assert set(map(int, take_counts(log))) == set(client.run(os.getpid).values())
+    assert take_counts(journeys) == {"sent": 1}
+
+
+def test_loky_gets_the_data_with_each_batch_and_not_with_each_fit(tmp_path):
+    run(piped(), X=CountsJourneys(X.tolist(), tmp_path / "journeys"), n_jobs=2)
+    assert 0 < take_counts(tmp_path / "journeys")["sent"] <= 30
+
+
+def hide_the_disk():
+    def refuse(path, outcome):
+        raise FileNotFoundError(path)
+
+    cache_entry.write = refuse
+
+
+def test_dask_workers_need_not_see_the_cache(client, tmp_path):
+    log = str(tmp_path / "fits")
+    client.run(hide_the_disk)
+    first = on_dask(client, piped(log=log), n_splits=6, cache_dir="cache")
+    assert take_counts(log) == {"fit": 18}
+    assert_same_scores(
+        on_dask(client, piped(log=log), n_splits=6, cache_dir="cache"), first
+    )
+    assert not take_counts(log)
+
+
+class DiesOnce:
+    """Ends the process that makes a given fit, once."""
+
+    def __init__(self, folder, after):
+        self.folder, self.after = Path(folder), after
+
+    def __call__(self, X):
+        record(self.folder / "calls", "call")
+        if len((self.folder / "calls").read_text().split()) > self.after:
+            try:
+                (self.folder / "died").touch(exist_ok=False)
+            except FileExistsError:
+                return False
+            os._exit(1)
+        return False
+
+
+@pytest.mark.parametrize("after", [0, 20])
+def test_dask_survives_a_worker_that_dies(client, tmp_path, after):
+    models = piped(fails=DiesOnce(tmp_path, after), seconds=0.01)
+    result = on_dask(client, models, n_splits=12, cache_dir="cache")
+    assert (tmp_path / "died").exists()
+    assert_same_scores(result, run(piped(), n_splits=12))

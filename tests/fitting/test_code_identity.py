@@ -1,0 +1,123 @@
+"""Any edit of the user's code that can change a score changes its cache key."""
+
+from types import ModuleType
+
+import numpy as np
+import pytest
+import scipy.special
+
+from foldwise._fitting.cache import libraries
+from foldwise._fitting.cache.code_identity import describe_code
+from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
+
+HELPERS = """
+LIMIT = 11
+def clip(x):
+    return min(x, LIMIT) + 12
+def unused():
+    return 99
+"""
+SOURCE = """
+import dataclasses, enum, functools, logging, re
+from sklearn.base import BaseEstimator, TransformerMixin
+
+COLUMNS = {"a", 13}
+PATTERN = re.compile("14")
+log = logging.getLogger("user")
+
+class Mode(enum.Enum):
+    FAST = 15
+
+@dataclasses.dataclass
+class Config:
+    depth: int = 16
+
+@functools.lru_cache
+def cached(x):
+    return x * 17
+
+def recursive(n, base=18):
+    return base if n == 0 else recursive(n - 1)
+
+def make(k):
+    return lambda x: x + k
+
+class Base(TransformerMixin, BaseEstimator):
+    factor = 19
+    def fit(self, X, y=None, sample_weight=None):
+        import math
+        log.debug(PATTERN)
+        return [helpers.clip(cached(c)) + math.e + 20 for c in COLUMNS]
+    @property
+    def size(self):
+        return Mode.FAST, Config(), 21
+    @functools.cached_property
+    def slow(self):
+        return 22
+    @staticmethod
+    def fixed():
+        return recursive(23)
+
+class Step(Base):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+    def transform(self, X):
+        return X + 24
+
+step = Step(functools.partial(make(25), 26))
+"""
+
+
+def key(value):
+    return fingerprint(value, describe_code)
+
+
+def key_after(old="", new=""):
+    helpers = ModuleType("helpers")
+    exec(HELPERS.replace(old, new), vars(helpers))
+    namespace = {"__name__": "__main__", "helpers": helpers}
+    exec(SOURCE.replace(old, new), namespace)
+    return key(namespace["step"])
+
+
+@pytest.mark.parametrize("number", range(11, 27))
+def test_an_edit_anywhere_in_reach_changes_the_key(number):
+    assert key_after(str(number), "100") != key_after()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("", ""), ("99", "100"), ("\nclass", "\n# hi\n\nclass")]
+)
+def test_comments_and_unused_code_do_not(old, new):
+    assert key_after(old, new) == key_after()
+
+
+def test_an_import_of_own_code_inside_a_function_cannot_be_followed():
+    with pytest.raises(UnkeyableError, match="imports your own code"):
+        key_after("import math", "import support")
+
+
+def test_look_alikes_differ():
+    values = [
+        *(1, 1.0, True, "1", b"1", [1], (1,), {1}, {1: 1}, np.int64(1), None),
+        *(["a", "b"], ["ab"], [["a"], "b"], {"a": 1, "b": 2}, {"b": 2, "a": 1}),
+        *(
+            np.eye(2),
+            np.eye(2, order="F"),
+            np.eye(2).ravel(),
+            np.ma.masked_less(np.eye(2), 1),
+        ),
+        *(np.log1p, scipy.special.log1p, np.mean, np.median, abs, int),
+        *(np.random.RandomState(0), np.random.RandomState(1)),
+    ]
+    assert len({key(value) for value in values}) == len(values)
+
+
+def test_a_library_is_known_by_its_release(monkeypatch):
+    import lightgbm
+
+    assert libraries.library_release("lightgbm.sklearn")[0][1] == lightgbm.__version__
+    before = key(lightgbm.LGBMClassifier())
+    monkeypatch.setattr(libraries, "_installed_release", lambda package: "another")
+    assert key(lightgbm.LGBMClassifier()) != before
