@@ -4,16 +4,26 @@ Start with `compare_estimators`, or with `compare_search` after a grid search.
 """
 
 from foldwise._analysis.pairs import Pairs
-from foldwise._api.compare_estimators import compare_estimators, compare_scores
+from foldwise._api.anova import two_way_anova
+from foldwise._api.compare_datasets import compare_datasets
+from foldwise._api.compare_estimators import compare_estimators
+from foldwise._api.compare_fitted import compare_fitted
+from foldwise._api.compare_predictions import compare_predictions
+from foldwise._api.compare_scores import compare_scores
 from foldwise._api.compare_search import compare_search
 from foldwise._api.prefer_simplest import PreferSimplest
+from foldwise._api.race_search import RaceSearchCV
 from foldwise._api.scorer import CorrectedTTestScorer
 from foldwise._api.ttest import TTestResult, corrected_resampled_ttest
-from foldwise._compat import register_old_modules
-from foldwise._records import Pair, Probabilities, RankedModel
-from foldwise._results.anova import AnovaResult, AnovaRow, two_way_anova
+from foldwise._api.tukey import paired_tukey_hsd
+from foldwise._compat import register_old_modules as _register_old_modules
+from foldwise._datasets import DatasetPair, Friedman, MeanRank
+from foldwise._per_model import PerModel
+from foldwise._records import Interval, Pair, Plan, Probabilities, RankedModel
+from foldwise._results.anova import AnovaResult, AnovaRow
 from foldwise._results.comparison import Comparison
-from foldwise._results.tukey import TukeyResult, paired_tukey_hsd
+from foldwise._results.datasets import DatasetComparison
+from foldwise._results.tukey import TukeyResult
 from foldwise._utils.warnings import ComparisonWarning
 from foldwise._version import __version__
 
@@ -23,15 +33,26 @@ __all__ = [
     "Comparison",
     "ComparisonWarning",
     "CorrectedTTestScorer",
+    "DatasetComparison",
+    "DatasetPair",
+    "Friedman",
+    "Interval",
+    "MeanRank",
     "Pair",
     "Pairs",
+    "PerModel",
+    "Plan",
     "PreferSimplest",
     "Probabilities",
+    "RaceSearchCV",
     "RankedModel",
     "TTestResult",
     "TukeyResult",
     "__version__",
+    "compare_datasets",
     "compare_estimators",
+    "compare_fitted",
+    "compare_predictions",
     "compare_scores",
     "compare_search",
     "corrected_resampled_ttest",
@@ -39,4 +60,9 @@ __all__ = [
     "two_way_anova",
 ]
 
-register_old_modules()
+_public = {name: globals()[name] for name in __all__}
+for _value in _public.values():
+    # Pickles then name the package, and the modules behind it are free to move.
+    if isinstance(_value, type):
+        _value.__module__ = __name__
+_register_old_modules(_public)

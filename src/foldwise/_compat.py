@@ -1,21 +1,59 @@
-"""Pickles of foldwise 0.1.0, which name modules that have since moved."""
+"""Pickles of foldwise 0.1.0, which name modules and layouts that have since changed."""
 
 import sys
 from importlib import import_module
+from types import ModuleType
+from typing import Any
 
-_MOVED = {
-    "_anova": "_results.anova",
-    "_comparison": "_results.comparison",
-    "_immutable": "_utils.immutable",
-    "_scorer": "_api.scorer",
-    "_search": "_api",
-    "_search.prefer_simplest": "_api.prefer_simplest",
-    "_tukey": "_results.tukey",
-    "_warnings": "_utils.warnings",
-}
+from foldwise import _records
+from foldwise._analysis.analysis import Analysis
+from foldwise._notes import Note
+from foldwise._options import Options
+from foldwise._results.comparison import Comparison
+from foldwise._score_table import MetricScores, ScoreTable
+
+# Each of these modules held public names, which the package itself still has.
+_GONE = (
+    "_anova",
+    "_compare",
+    "_comparison",
+    "_scorer",
+    "_search",
+    "_search.compare",
+    "_search.prefer_simplest",
+    "_ttest",
+    "_tukey",
+    "_warnings",
+)
 
 
-def register_old_modules() -> None:
-    """Let pickle find each class where 0.1.0 kept it."""
-    for old, new in _MOVED.items():
-        sys.modules[f"foldwise.{old}"] = import_module(f"foldwise.{new}")
+def _restore(old: Any, metric: str, options: Options) -> Comparison:
+    """Rebuild a Comparison from a ScoreTable that has the attributes of 0.1.0."""
+    table = ScoreTable(
+        names=old.names,
+        metrics={
+            name: MetricScores(
+                scores,
+                old.greater_is_better,
+                errors=old.errors.get(name, {}),
+                tie_order=old.tie_order.get(name),
+            )
+            for name, scores in old.scores.items()
+        },
+        design=old.design,
+        eps=old.eps,
+        fit_time=old.fit_time,
+        candidate_params=old.candidate_params,
+        notes=tuple(map(Note.from_text, old.notes)),
+        versions=old.versions,
+    )
+    return Comparison(Analysis(table, metric, options))
+
+
+def register_old_modules(public: dict[str, Any]) -> None:
+    """Let pickle find each name where 0.1.0 kept it."""
+    for name in _GONE:
+        module = sys.modules[f"foldwise.{name}"] = ModuleType(f"foldwise.{name}")
+        vars(module).update(public, _restore=_restore, __path__=[])
+    sys.modules["foldwise._immutable"] = import_module("foldwise._utils.immutable")
+    vars(_records)["Options"] = Options

@@ -1,34 +1,31 @@
-"""The records that a comparison returns, and the options of its tests."""
+"""The records that a comparison returns."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
-from foldwise._utils.checks import check_alpha, check_choice
-from foldwise._utils.typing import Adjustment, Alternative
-from foldwise._utils.wording import quoted
-
-MOST_MODELS_FOR_ALL_PAIRS = 2_000
-MOST_PAIRS_FOR_MAX_T = 50_000
+from foldwise._utils.records import Record
 
 
-@dataclass(frozen=True, slots=True)
-class RankedModel:
+@dataclass(frozen=True)
+class RankedModel(Record):
     """One model's place in `Comparison.ranking`.
 
     Attributes
     ----------
     name : str
         The model's name.
-    mean, std : float
-        The mean and the sample standard deviation of its scores over the splits.
+    mean : float
+        The mean of its scores over the splits, or its score on the one test set.
+    std : float or None
+        The sample standard deviation of those scores. None for one test set.
     gap : float
-        Its mean minus the best model's mean.
+        Its mean minus the best model's, on the splits that both have.
     gap_low, gap_high : float
         The two-sided interval of the gap at level ``1 - alpha / (k - 1)``, for k
         models. It excludes zero exactly when ``p_vs_best < alpha``.
     p_vs_best : float
-        The two-sided corrected p-value of the gap times k - 1, at most 1.
+        The two-sided p-value of the gap times k - 1, at most 1.
     fit_time : float or None
         The mean seconds that one fit takes alone, where that is known.
     candidate_params : mapping or None
@@ -45,7 +42,7 @@ class RankedModel:
 
     name: str
     mean: float
-    std: float
+    std: float | None
     gap: float
     gap_low: float
     gap_high: float
@@ -54,29 +51,34 @@ class RankedModel:
     candidate_params: Mapping[str, Any] | None
 
 
-@dataclass(frozen=True, slots=True)
-class Pair:
-    """The corrected t-test of model `a` minus model `b`.
+@dataclass(frozen=True)
+class Pair(Record):
+    """The test of model `a` minus model `b`.
 
     Attributes
     ----------
     a, b : str
         The models' names.
     difference, std_error : float
-        The mean of a minus b, and its corrected standard error.
+        The mean of a minus b, and its standard error.
     ci_low, ci_high : float
         The ``1 - alpha`` interval of the difference. It is for this pair alone, not
         adjusted for the others, and open-ended if the test is one-sided.
     t_stat : float
         The difference divided by its standard error.
-    df : int
-        The number of splits minus one.
+    df : int or float
+        The degrees of freedom: for the corrected test, the number of splits minus
+        one. They are infinite for a test that uses the normal distribution.
     p_value, p_adjusted : float
         The p-value before and after adjustment for the family of pairs.
     significant : bool
         Whether ``p_adjusted < alpha``.
     winner : str or None
         The better model if the difference is significant, else None.
+    p_noninferior, p_equivalent : float or None
+        With a ``margin``, the p-values for the claims that a is not worse than b by
+        that much, and that the difference is within plus or minus that much. They are
+        adjusted as `p_adjusted` is. None without a margin.
 
     Examples
     --------
@@ -94,15 +96,17 @@ class Pair:
     ci_low: float
     ci_high: float
     t_stat: float
-    df: int
+    df: float
     p_value: float
     p_adjusted: float
     significant: bool
     winner: str | None
+    p_noninferior: float | None = None
+    p_equivalent: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Probabilities:
+@dataclass(frozen=True)
+class Probabilities(Record):
     """The chances that one model is better than, as good as or worse than another.
 
     Attributes
@@ -126,53 +130,64 @@ class Probabilities:
 
 
 @dataclass(frozen=True)
-class Options:
-    """How the scores are tested. Make one with `checked_options`."""
+class Interval(Record):
+    """One model's own score, from `Comparison.interval`.
 
-    reference: str | None
-    alpha: float
-    alternative: Alternative
-    adjust: Adjustment
+    Attributes
+    ----------
+    estimate, std_error : float
+        The score and its standard error.
+    ci_low, ci_high : float
+        Its two-sided ``1 - alpha`` interval, for this model alone.
 
+    Examples
+    --------
+    >>> from foldwise import compare_predictions
+    >>> predictions = {"a": [1] * 80 + [0] * 20, "b": [0] * 100}
+    >>> result = compare_predictions(predictions, [1] * 60 + [0] * 40, scoring="accuracy")
+    >>> own = result.interval("a")
+    >>> own.estimate, round(own.ci_low, 3), round(own.ci_high, 3)
+    (0.8, 0.711, 0.867)
+    """
 
-def checked_options(
-    names: Collection[str],
-    reference: str | None,
-    alpha: float,
-    alternative: Alternative,
-    adjust: Adjustment,
-) -> Options:
-    """Return the options, if they make sense for these models."""
-    check_choice("alternative", alternative, get_args(Alternative))
-    check_choice("adjust", adjust, get_args(Adjustment))
-    k = len(names)
-    if reference is not None:
-        reference = str(reference)
-        if reference not in names:
-            raise ValueError(
-                f"reference must be the name of a model, got {reference!r}. The names "
-                f"are {quoted(names, most=10)}."
-            )
-    elif alternative != "two-sided" and k > 2:
-        raise ValueError(
-            f"alternative={alternative!r} needs a direction, which all pairs of {k} "
-            "models do not have. Pass reference= to test each model against one."
-        )
-    n_pairs = k * (k - 1) // 2 if reference is None else k - 1
-    if adjust == "max-t" and n_pairs > MOST_PAIRS_FOR_MAX_T:
-        raise ValueError(
-            f"adjust='max-t' takes at most {MOST_PAIRS_FOR_MAX_T:,} pairs, and these "
-            f"models make {n_pairs:,}. Pass reference= to test each model against one, "
-            "or use adjust='holm'."
-        )
-    return Options(reference, check_alpha(alpha), alternative, adjust)
+    estimate: float
+    std_error: float
+    ci_low: float
+    ci_high: float
 
 
-def check_all_pairs_fit(n_models: int) -> None:
-    """Refuse more models than all pairs can be held for."""
-    if n_models > MOST_MODELS_FOR_ALL_PAIRS:
-        raise ValueError(
-            f"All pairs can be tested for at most {MOST_MODELS_FOR_ALL_PAIRS:,} "
-            f"models, and there are {n_models:,}. Test each model against one, with "
-            "reference= or Comparison.with_options(reference=...), or read contenders."
-        )
+@dataclass(frozen=True)
+class Plan(Record):
+    """What a design can find between two models, from `Comparison.plan`.
+
+    Attributes
+    ----------
+    a, b : str
+        The models' names.
+    difference, power : float
+        The size of the difference to be found, and the chance of finding it.
+    detectable : float
+        The smallest difference that this design finds with that chance.
+    detectable_with_more_splits : float
+        The floor below which no number of splits brings `detectable`. For one test
+        set, the two are equal.
+    n_rows : int or None
+        The rows that `difference` would take, in all. None if it is zero, or if the
+        present number of rows is unknown.
+
+    Examples
+    --------
+    >>> from foldwise import compare_scores
+    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.7, 0.6, 0.5]}
+    >>> plan = compare_scores(scores, n_train=80, n_test=20).plan("a", "b")
+    >>> round(plan.detectable, 2), plan.n_rows
+    (0.41, 420)
+    """
+
+    a: str
+    b: str
+    difference: float
+    power: float
+    detectable: float
+    detectable_with_more_splits: float
+    n_rows: int | None

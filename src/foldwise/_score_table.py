@@ -3,18 +3,23 @@
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import joblib
 import numpy as np
 import scipy
 import sklearn
 
-from foldwise._stats.ttest import EPS
+from foldwise._notes import Note
+from foldwise._stats.rounding import EPS
 from foldwise._utils.checks import as_sizes
 from foldwise._utils.immutable import read_only
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Floats, Horizon, Ints
 from foldwise._version import __version__
+
+RowTest = Literal[
+    "by-row", "mcnemar", "delong", "paired-t", "delta", "diebold-mariano", "bootstrap"
+]
 
 
 def library_versions() -> dict[str, str]:
@@ -31,13 +36,31 @@ def library_versions() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Design:
-    """The splits: each one's n_test / n_train and, where known, its row counts."""
+    """The splits, or the one test set, on which the models were scored.
+
+    Attributes
+    ----------
+    ratios
+        Each split's n_test / n_train. One test set has the single ratio 0.
+    n_train, n_test
+        Each split's rows, where known.
+    splitter, seed
+        The splitter's name, and its seed or the bootstrap's.
+    n_rows, n_groups, n_positives
+        The size of the data, where known. Groups, if any, are the unit of evidence.
+    horizon
+        How far errors are correlated, if the rows are in time order.
+    """
 
     ratios: Floats
     n_train: Ints | None = None
     n_test: Ints | None = None
     splitter: str | None = None
     seed: int | None = None
+    n_rows: int | None = None
+    n_groups: int | None = None
+    n_positives: int | None = None
+    horizon: Horizon = None
 
     @classmethod
     def from_sizes(cls, n_train: Any, n_test: Any, n_splits: int) -> Self:
@@ -49,9 +72,21 @@ class Design:
         return cls(test / train, train.astype(np.intp), test.astype(np.intp))
 
     @property
+    def has_splits(self) -> bool:
+        """Whether models were refitted on splits, as opposed to one test set."""
+        return bool(self.ratios.any())
+
+    @property
     def r_bar(self) -> float:
         """The mean of the ratios."""
         return float(self.ratios.mean())
+
+    @property
+    def size(self) -> int | None:
+        """The rows of the data, which the fold sizes stand for if need be."""
+        if self.n_rows or self.n_train is None or self.n_test is None:
+            return self.n_rows
+        return int((self.n_train + self.n_test).max())
 
     def select(self, splits: Ints) -> Self:
         """Return a read-only copy that holds only these splits."""
@@ -63,6 +98,62 @@ class Design:
 
 
 @dataclass(frozen=True)
+class RowEvidence:
+    """What the scores per row say about the means. It holds none of the rows.
+
+    Attributes
+    ----------
+    test
+        The test that these variances belong to.
+    variances
+        Entry [i, j] is the variance of mean i minus mean j, and [i, i] that of mean i.
+        This is a covariance matrix in a form that stays exact for near-copies. NaN
+        stands for unknown.
+    df
+        The degrees of freedom, infinite for a normal reference.
+    bounds
+        The least and the greatest value that the metric can take.
+    """
+
+    test: RowTest
+    variances: Floats
+    df: float
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class MetricScores:
+    """All that was recorded of one metric.
+
+    Attributes
+    ----------
+    scores
+        Of shape (models, splits). Missing scores are not finite.
+    greater_is_better
+        The metric's direction.
+    is_negated
+        Whether a scorer is known to have turned a loss into this score.
+    errors
+        Model to split to the reason for a missing score, where known.
+    tie_order
+        Each model's priority among equal means, lowest first. By default it is the
+        input order.
+    rows
+        The evidence from scores per row, if they were kept.
+    notes
+        What holds for this metric alone.
+    """
+
+    scores: Floats
+    greater_is_better: bool = True
+    is_negated: bool = False
+    errors: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    tie_order: Ints | None = None
+    rows: RowEvidence | None = None
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
 class ScoreTable:
     """Everything that was recorded, failed models and undefined splits included.
 
@@ -70,23 +161,19 @@ class ScoreTable:
     ----------
     names
         All models, in input order.
-    scores
-        Metric to an array of shape (models, splits). Missing scores are not finite.
+    metrics
+        The scores, by the name of their metric.
     design
         The splits, one per column of the scores.
-    greater_is_better
-        The direction of all the metrics.
     eps
         The machine epsilon of the type that the scores were computed in.
+    n_run
+        After a race, the number of splits that each model was run on, from the first.
+        A missing score within them is a failure, and one beyond them is not.
     fit_time
         Each model's mean seconds per fit, NaN where unknown.
     candidate_params
         Each model's parameters, if the models are the candidates of a search.
-    errors
-        Metric to model to split to the reason for a missing score, where known.
-    tie_order
-        Metric to each model's priority among equal means, lowest first. By default
-        it is the input order.
     notes
         What was found while the scores were made or read.
     versions
@@ -94,13 +181,11 @@ class ScoreTable:
     """
 
     names: tuple[str, ...]
-    scores: Mapping[str, Floats]
+    metrics: Mapping[str, MetricScores]
     design: Design
-    greater_is_better: bool = True
     eps: float = EPS
+    n_run: Ints | None = None
     fit_time: Floats | None = None
     candidate_params: Sequence[Mapping[str, Any]] | None = None
-    errors: Mapping[str, Mapping[str, Mapping[int, str]]] = field(default_factory=dict)
-    tie_order: Mapping[str, Ints] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     versions: Mapping[str, str] = field(default_factory=library_versions)

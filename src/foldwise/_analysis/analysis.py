@@ -1,23 +1,23 @@
 """One ScoreTable, judged on one metric with one set of options."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from foldwise._analysis import planning
+from foldwise._analysis.methods import inference_for
 from foldwise._analysis.pairs import PairTests
-from foldwise._analysis.ranking import rank
-from foldwise._analysis.screening import screen, usable
-from foldwise._analysis.verdict import (
-    Verdict,
-    verdict_from_contenders,
-    verdict_from_pairs,
-)
-from foldwise._records import Options, Probabilities
+from foldwise._analysis.ranking import best_first, rank
+from foldwise._analysis.screening import screen
+from foldwise._notes import Note, constant_difference
+from foldwise._options import Options
+from foldwise._records import Interval, Plan, Probabilities
 from foldwise._score_table import ScoreTable
 from foldwise._stats.posterior import Posterior
 from foldwise._utils.checks import check_tolerance
-from foldwise._utils.wording import constant_difference
+from foldwise._utils.typing import Ints
+from foldwise._utils.wording import quoted
 
 
 class Analysis:
@@ -27,66 +27,149 @@ class Analysis:
         self.table = table
         self.metric = metric
         self.options = options
+        recorded = table.metrics[metric]
         self.sample = screen(table, metric, options.reference)
-        self.ranking = rank(table, metric, self.sample, options.alpha)
-        self.cautions = (*self.sample.cautions, *self._constant_differences())
-        self.notes = (*table.notes, *self.cautions)
+        self.inference = inference_for(self.sample, recorded.rows, options.method)
+        self.order = best_first(self.sample, recorded.tie_order)
+        self.ranking = rank(
+            table, self.sample, self.order, self.inference, options.alpha
+        )
+        self.cautions = (
+            *self.sample.cautions,
+            *self._constant_differences(),
+            *self._margins_without_variance(),
+        )
+        self.notes = tuple(
+            note
+            for note in (*table.notes, *recorded.notes, *self.cautions)
+            if note.kind != "correction" or options.method == "corrected"
+        )
+
+    @property
+    def options_in_force(self) -> Options:
+        """The options as applied: a few splits cannot give max-t its correlations."""
+        if self.sample.stopped and self.options.adjust == "max-t":
+            return replace(self.options, adjust="holm")
+        return self.options
+
+    @property
+    def reports_pairs(self) -> bool:
+        """Whether the verdict is that of the pairs, and not of the contenders."""
+        return self.options.reference is not None or len(self.ranking) == 2
 
     @cached_property
     def pair_tests(self) -> PairTests:
         """The pairwise tests."""
-        return PairTests(self.sample, self.options)
+        return PairTests(self.sample, self.inference, self.options_in_force)
 
     @cached_property
-    def verdict(self) -> Verdict:
-        """The findings for the reports."""
-        if self.options.reference is not None or len(self.ranking) == 2:
-            return verdict_from_pairs(self.ranking, self.pair_tests)
-        return verdict_from_contenders(self.ranking, self.options.alpha)
+    def contenders(self) -> tuple[str, ...]:
+        """The models that are not shown to be worse than the best."""
+        return tuple(
+            model.name
+            for model in self.ranking
+            if model.p_vs_best >= self.options.alpha or self.sample.sign * model.gap > 0
+        )
 
-    def means(self, metric: str, names: Iterable[str]) -> list[float]:
-        """Return these models' means on any metric, or NaN where they fail on it."""
-        scores = self.table.scores[metric]
-        is_kept, is_complete = usable(scores)
-        rows = (self.sample.rows[self.sample.position(name)] for name in names)
-        return [
-            float(scores[row, is_kept].mean()) if is_complete[row] else np.nan
-            for row in rows
-        ]
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        """Each finished model's own interval, if the test gives one."""
+        sample = self.sample
+        finished = np.flatnonzero(sample.n_scores == len(sample.splits))
+        if (own := self.inference.own(finished)) is None:
+            return {}
+        columns = (
+            own.mean,
+            own.std_error,
+            *own.interval(self.options.alpha, "two-sided"),
+        )
+        return {
+            sample.names[model]: Interval(*numbers)
+            for model, numbers in zip(
+                finished, np.transpose(columns).tolist(), strict=True
+            )
+        }
+
+    def interval(self, name: str) -> Interval:
+        """Return one model's own interval, or explain why it has none."""
+        name = self.sample.names[self.sample.position(name)]
+        if not self.intervals:
+            raise ValueError(
+                "The corrected t-test gives no interval for one model's own score: the "
+                'splits hide much of its variance. Compare with method="by-row".'
+            )
+        if name not in self.intervals:
+            raise ValueError(
+                f"{name!r} was stopped after {self.sample.stopped[name]} splits, too few "
+                "for an interval of its own. Compare it with race=False."
+            )
+        return self.intervals[name]
+
+    def plan(
+        self,
+        a: str,
+        b: str,
+        difference: float | None = None,
+        power: float = planning.DEFAULT_POWER,
+    ) -> Plan:
+        """Return what the verdict's test can find between two models."""
+        options, tail = self.options, self.options.alpha
+        if not self.reports_pairs or options.alternative == "two-sided":
+            tail /= 2
+        if not self.reports_pairs or options.adjust != "none":
+            tail /= len(self.ranking) - 1
+        pair = self.sample.position(a), self.sample.position(b)
+        return planning.plan(self.sample, self.inference, pair, tail, difference, power)
 
     def posterior(self, a: str, b: str) -> Posterior:
         """Return the posterior of the mean of a minus b."""
         i, j = self.sample.position(a), self.sample.position(b)
-        test = self.sample.differences(i, j)
-        noise = self.sample.noise(i, j).item()
-        return Posterior(test.mean.item(), test.std_error.item(), test.df, noise)
+        test = self.inference.differences(np.array([i]), np.array([j]))
+        df, noise = np.asarray(test.df).item(), self.sample.noise(i, j).item()
+        return Posterior(test.mean.item(), test.std_error.item(), df, noise)
 
     def probabilities(self, a: str, b: str, rope: float) -> Probabilities:
         """Return the chances that a is better than, as good as or worse than b."""
-        below, within, above = self.posterior(a, b).masses(
-            check_tolerance("rope", rope)
-        )
-        if self.sample.sign > 0:
-            return Probabilities(above, within, below)
-        return Probabilities(below, within, above)
+        masses = self.posterior(a, b).masses(check_tolerance("rope", rope))
+        return Probabilities(*masses[:: -self.sample.sign])
 
-    def _constant_differences(self) -> list[str]:
-        """Look for a tested pair whose difference never varies, short of trying all."""
+    def _likely_pairs(self) -> tuple[Ints, Ints]:
+        """Return the tested pairs that may have no variance, short of trying all."""
         sample, everyone = self.sample, np.arange(len(self.ranking))
         searches = [
             (everyone, np.full_like(everyone, sample.position(name)))
             for name in (self.ranking[0].name, self.options.reference)
             if name is not None
         ]
-        if self.options.reference is None:
-            # Such models have equal centred scores, so any projection ties them.
-            centred = sample.scores - sample.scores.mean(axis=1, keepdims=True)
-            order = np.argsort(centred @ np.cos(np.arange(centred.shape[1])))
+        if self.options.reference is None and not sample.stopped:
+            # Such models have equal coordinates, so any projection ties them.
+            points = self.inference.coordinates
+            order = np.argsort(points @ np.cos(np.arange(points.shape[1])))
             searches.append((order[:-1], order[1:]))
-        for a, b in searches:
-            if (found := np.flatnonzero(sample.differences(a, b).is_constant)).size:
-                first, second = (
-                    sample.names[i] for i in sorted((a[found[0]], b[found[0]]))
-                )
-                return [constant_difference(f"{first!r} and {second!r}")]
-        return []
+        a, b = np.hstack(searches)
+        return a[a != b], b[a != b]
+
+    def _both(self, a: int, b: int) -> str:
+        return quoted(self.sample.names[i] for i in sorted((a, b)))
+
+    def _constant_differences(self) -> list[Note]:
+        a, b = self._likely_pairs()
+        found = np.flatnonzero(self.inference.differences(a, b).is_constant)
+        unit = "split" if self.sample.design.has_splits else "row"
+        return [constant_difference(self._both(a[i], b[i]), unit) for i in found[:1]]
+
+    def _margins_without_variance(self) -> list[Note]:
+        if self.options.margin is None:
+            return []
+        a, b = self._likely_pairs()
+        tests = self.inference.differences(a, b)
+        is_certain = (tests.mean == 0) & np.isinf(tests.statistic(self.options.margin))
+        return [
+            Note(
+                "caution",
+                f"{self._both(a[i], b[i])} have the same scores throughout, so the "
+                "tests with the margin see no variance and overstate their certainty.",
+                "Unless they are one model, they may disagree on other data.",
+            )
+            for i in np.flatnonzero(is_certain)[:1]
+        ]

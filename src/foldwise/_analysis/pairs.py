@@ -3,15 +3,19 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import Any, overload
 
 import numpy as np
 
+from foldwise._analysis.margins import margin_tests
 from foldwise._analysis.screening import Sample
-from foldwise._records import Options, Pair, check_all_pairs_fit
-from foldwise._stats import adjust
-from foldwise._stats.ttest import Differences
-from foldwise._utils.typing import Floats, Ints
+from foldwise._options import Options, check_all_pairs_fit
+from foldwise._records import Pair
+from foldwise._stats.adjust import JointTests, adjusted
+from foldwise._stats.differences import toward_alternative
+from foldwise._stats.methods.inference import Inference
+from foldwise._utils.typing import Alternative, Floats, Ints
 
 _MOST_IN_REPR = 10
 
@@ -46,7 +50,9 @@ class Pairs(Sequence[Pair]):
     def __getitem__(self, index: int | slice) -> Pair | tuple[Pair, ...]:
         if isinstance(index, slice):
             return tuple(self[i] for i in range(len(self))[index])
-        return Pair(*(column.item(index) for column in self._columns.values()))
+        return Pair(
+            **{name: cells.item(index) for name, cells in self._columns.items()}
+        )
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Sequence):
@@ -60,21 +66,72 @@ class Pairs(Sequence[Pair]):
         return "Pairs([" + ",\n       ".join(lines) + "])"
 
 
+class PairLayout:
+    """Which pairs of some models are tested: all, or each with the reference."""
+
+    def __init__(self, names: Sequence[str], reference: int | None) -> None:
+        self._names, self._reference = names, reference
+        k = len(names)
+        if reference is None:
+            check_all_pairs_fit(k)
+            self.a, self.b = np.triu_indices(k, 1)
+        else:
+            self.a, self.b = (
+                np.delete(np.arange(k), reference),
+                np.full(k - 1, reference),
+            )
+
+    def includes(self, i: int, j: int) -> bool:
+        """Tell whether these two models are tested against each other."""
+        return i != j and self._reference in (None, i, j)
+
+    def index(self, i: int, j: int) -> int:
+        """Return the place of a pair, whichever way round it is held."""
+        a, b = self._names[i], self._names[j]
+        if i == j:
+            raise ValueError(f"a and b are both {a!r}. Name two different models.")
+        if self._reference is None:
+            first, second = sorted((i, j))
+            return first * (2 * len(self._names) - first - 1) // 2 + second - first - 1
+        if not self.includes(i, j):
+            raise ValueError(
+                f"{a!r} and {b!r} were not tested against each other, only against the "
+                f"reference {self._names[self._reference]!r}. For all pairs, use "
+                "reference=None."
+            )
+        model = j if i == self._reference else i
+        return model - (model > self._reference)
+
+
 class PairTests:
     """All pairs, or each model minus the reference, adjusted together."""
 
-    def __init__(self, sample: Sample, options: Options) -> None:
+    def __init__(self, sample: Sample, inference: Inference, options: Options) -> None:
         self._sample = sample
-        self._reference = options.reference
-        a, b = self._members()
-        tests = sample.differences(a, b)
-        ci_low, ci_high = tests.interval(options.alpha, options.alternative)
-        p_value = tests.p_value(options.alternative)
-        p_adjusted = _adjusted(p_value, sample, a, b, tests, options)
+        reference = options.reference
+        self.layout = PairLayout(
+            sample.names, None if reference is None else sample.position(reference)
+        )
+        a, b, alternative = self.layout.a, self.layout.b, options.alternative
+        tests = inference.differences(a, b)
+
+        def directions(some: Ints) -> Floats:
+            # What is left of a pair without variance is rounding noise.
+            varies = tests.std_error[some, None] > 0
+            return np.asarray(inference.directions(a[some], b[some]) * varies)
+
+        def adjust(raw: Floats, evidence: Floats, side: Alternative) -> Floats:
+            joint = JointTests(evidence, side, inference.description.df, directions)
+            return adjusted(raw, options.adjust, joint)
+
+        ci_low, ci_high = tests.interval(options.alpha, alternative)
+        t_stat, p_value = tests.statistic(), tests.p_value(alternative)
+        p_adjusted = adjust(
+            p_value, toward_alternative(t_stat, alternative), alternative
+        )
         significant = p_adjusted < options.alpha
         names = np.array([*sample.names, None], dtype=object)
         better = np.where(sample.sign * tests.mean > 0, a, b)
-        # In the order of Pair's fields.
         self.columns: dict[str, Any] = {
             "a": names[a],
             "b": names[b],
@@ -82,67 +139,38 @@ class PairTests:
             "std_error": tests.std_error,
             "ci_low": ci_low,
             "ci_high": ci_high,
-            "t_stat": tests.t_stat,
+            "t_stat": t_stat,
             "df": np.broadcast_to(tests.df, len(a)),
             "p_value": p_value,
             "p_adjusted": p_adjusted,
             "significant": significant,
             "winner": names[np.where(significant, better, -1)],
         }
+        self._margins = None
+        if options.margin is not None:
+            self._margins = margin_tests(tests, options.margin, sample.sign, adjust)
+            self.columns["p_noninferior"] = self._margins.a_not_worse
+            self.columns["p_equivalent"] = self._margins.equivalent
         self.pairs = Pairs(self.columns)
 
-    def _members(self) -> tuple[Ints, Ints]:
-        k = len(self._sample.names)
-        if self._reference is None:
-            check_all_pairs_fit(k)
-            a, b = np.triu_indices(k, 1)
-            return a, b
-        reference = self._sample.position(self._reference)
-        return np.delete(np.arange(k), reference), np.full(k - 1, reference)
-
-    def includes(self, a: str, b: str) -> bool:
-        """Tell whether these two models were tested against each other."""
-        return a != b and self._reference in (None, a, b)
+    def among(self, names: Sequence[str]) -> dict[tuple[str, str], Pair]:
+        """Return the tested pairs of these models, both ways round."""
+        position = self._sample.position
+        return {
+            (a, b): self.pair(a, b)
+            for a, b in permutations(names, 2)
+            if self.layout.includes(position(a), position(b))
+        }
 
     def pair(self, a: str, b: str) -> Pair:
         """Return the test of a minus b, whichever way round the family holds it."""
-        i, j = self._sample.position(a), self._sample.position(b)
-        a, b = self._sample.names[i], self._sample.names[j]
-        if i == j:
-            raise ValueError(f"a and b are both {a!r}. Name two different models.")
-        if not self.includes(a, b):
-            raise ValueError(
-                f"{a!r} and {b!r} were not tested against each other, only against the "
-                f"reference {self._reference!r}. Use with_options(reference=None) for "
-                "all pairs."
-            )
-        if self._reference is None:
-            first, second = sorted((i, j))
-            before = first * (2 * len(self._sample.names) - first - 1) // 2
-            found = self.pairs[before + second - first - 1]
-        else:
-            model, reference = (j, i) if a == self._reference else (i, j)
-            found = self.pairs[model - (model > reference)]
-        return found if found.a == a else _mirrored(found)
-
-
-def _adjusted(
-    p_value: Floats,
-    sample: Sample,
-    a: Ints,
-    b: Ints,
-    tests: Differences,
-    options: Options,
-) -> Floats:
-    if options.adjust == "none" or len(p_value) == 1:
-        return p_value
-    if options.adjust == "bonferroni":
-        return adjust.bonferroni(p_value, len(p_value))
-    if options.adjust == "fdr_bh":
-        return adjust.benjamini_hochberg(p_value)
-    if options.adjust == "max-t":
-        return adjust.max_t(sample.scores, a, b, tests, options.alternative)
-    return adjust.holm(p_value)
+        index = self.layout.index(self._sample.position(a), self._sample.position(b))
+        found = self.pairs[index]
+        if found.a == str(a):
+            return found
+        if self._margins is not None:
+            found = replace(found, p_noninferior=self._margins.b_not_worse.item(index))
+        return _mirrored(found)
 
 
 def _mirrored(pair: Pair) -> Pair:

@@ -1,14 +1,15 @@
 """The models and splits that can be tested on one metric."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from foldwise._notes import Note
 from foldwise._score_table import Design, ScoreTable
-from foldwise._stats.ttest import Differences, paired_differences, rounding_noise
+from foldwise._stats.rounding import rounding_noise
 from foldwise._utils.immutable import FrozenDict, read_only
 from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import count, elide, listing, quoted
@@ -19,7 +20,10 @@ _MOST_CAUSES = 3
 
 @dataclass(frozen=True)
 class Sample:
-    """Finite scores, of shape (models, splits), and where they are in the table."""
+    """Scores of shape (models, splits), and where they are in the table.
+
+    They are finite, but for NaN on the splits that a stopped model did not get.
+    """
 
     names: tuple[str, ...]
     scores: Floats
@@ -29,54 +33,82 @@ class Sample:
     sign: int  # 1 if greater is better, else -1.
     eps: float
     failures: Mapping[str, str]
-    cautions: tuple[str, ...]
+    cautions: tuple[Note, ...]
 
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
+    @cached_property
+    def n_scores(self) -> Ints:
+        """The number of splits that each model has."""
+        return np.asarray(np.isfinite(self.scores).sum(axis=1))
+
+    @cached_property
+    def means(self) -> Floats:
+        """Each model's mean over its own splits."""
+        return np.asarray(np.nanmean(self.scores, axis=1))
+
+    @cached_property
+    def stopped(self) -> Mapping[str, int]:
+        """The number of splits of each model that lacks the last ones."""
+        return FrozenDict(
+            (self.names[i], int(self.n_scores[i]))
+            for i in np.flatnonzero(self.n_scores < len(self.splits))
+        )
+
     def position(self, name: str) -> int:
         """Return a model's row, or explain why it has none."""
-        name = str(name)
-        if name in self.failures:
-            raise ValueError(f"{name!r} was not tested: {self.failures[name]}")
-        if name not in self._positions:
-            raise ValueError(
-                f"No model is named {name!r}. The names are {quoted(self.names, 10)}."
-            )
-        return self._positions[name]
-
-    def differences(self, a: Ints | int, b: Ints | int) -> Differences:
-        """Compare rows `a` with rows `b`. Either may be one row."""
-        a, b = np.broadcast_arrays(np.atleast_1d(a), np.atleast_1d(b))
-        return paired_differences(self.scores, a, b, self.design.r_bar, self.eps)
+        return position_of(name, self._positions, self.failures)
 
     def noise(self, a: Ints | int, b: Ints | int) -> Floats:
         """Return how far rounding may move the differences of rows `a` and `b`."""
-        largest = np.abs(self.scores).max(axis=1)
+        largest = np.nanmax(np.abs(self.scores), axis=1)
         return np.asarray(rounding_noise(np.maximum(largest[a], largest[b]), self.eps))
 
 
-def usable(scores: Floats) -> tuple[Bools, Bools]:
-    """Return the splits that some model has a score on, and the complete models."""
+def position_of(
+    name: str, positions: Mapping[str, int], failures: Mapping[str, str]
+) -> int:
+    """Look a model up, or explain why it is not there."""
+    name = str(name)
+    if name in failures:
+        raise ValueError(f"{name!r} was not tested: {failures[name]}")
+    if name not in positions:
+        raise ValueError(
+            f"No model is named {name!r}. The names are {quoted(positions, 10)}."
+        )
+    return positions[name]
+
+
+def was_run(shape: tuple[int, ...], n_run: Ints | None) -> Bools:
+    """Return which cells of a table of scores were attempted."""
+    if n_run is None:
+        return np.ones(shape, dtype=bool)
+    return np.arange(shape[1]) < n_run[:, None]
+
+
+def usable(scores: Floats, n_run: Ints | None = None) -> tuple[Bools, Bools]:
+    """Return the splits that some model has a score on, and the models that never fail."""
     finite = np.isfinite(scores)
     is_defined = np.asarray(finite.any(axis=0))
     # With nothing left, keep all the splits so that every model shows its cause.
     is_kept = is_defined | ~is_defined.any()
-    return is_kept, np.asarray(finite[:, is_kept].all(axis=1))
+    is_sound = (finite | ~was_run(scores.shape, n_run))[:, is_kept].all(axis=1)
+    return is_kept, np.asarray(is_sound & (finite.sum(axis=1) >= min(2, is_kept.sum())))
 
 
 def screen(table: ScoreTable, metric: str, reference: str | None) -> Sample:
-    """Drop the splits that no model has a score on, then the incomplete models."""
-    is_kept, is_complete = usable(table.scores[metric])
-    splits = np.flatnonzero(is_kept)
-    rows = np.flatnonzero(is_complete)
+    """Drop the splits that no model has a score on, then the models that failed."""
+    recorded = table.metrics[metric]
+    is_kept, is_sound = usable(recorded.scores, table.n_run)
+    splits, rows = np.flatnonzero(is_kept), np.flatnonzero(is_sound)
     failures = FrozenDict(
         (table.names[row], _failure(table, metric, row, splits))
-        for row in np.flatnonzero(~is_complete).tolist()
+        for row in np.flatnonzero(~is_sound).tolist()
     )
-
-    if len(rows) < 2:
+    scores = recorded.scores[np.ix_(rows, splits)]
+    if len(rows) < 2 or not np.isfinite(scores[:, -1]).any():
         raise ValueError(
             f"Fewer than two models have a {metric!r} on every split, so there is "
             f"nothing to compare.\n{_causes(failures)}"
@@ -86,34 +118,43 @@ def screen(table: ScoreTable, metric: str, reference: str | None) -> Sample:
     cautions = []
     if not is_kept.all():
         cautions.append(_dropped(table, metric, rows[0], np.flatnonzero(~is_kept)))
-    if len(splits) < 2:
+    if len(splits) < 2 and table.design.has_splits:
         raise ValueError(f"At least two splits are needed. {cautions[0]}")
     if failures:
-        cautions.append(
-            f"{count(len(failures), 'model')} of {len(table.names):,} failed and went "
-            f"unranked: {quoted(failures)}.\n{_causes(failures)}"
-        )
+        cautions.append(unranked(failures, table.names))
     return Sample(
         names=tuple(table.names[row] for row in rows),
-        scores=read_only(table.scores[metric][np.ix_(rows, splits)]),
+        scores=read_only(scores),
         rows=rows,
         splits=splits,
         design=table.design.select(splits),
-        sign=1 if table.greater_is_better else -1,
+        sign=1 if recorded.greater_is_better else -1,
         eps=table.eps,
         failures=failures,
         cautions=tuple(cautions),
     )
 
 
+def unranked(failures: Mapping[str, str], names: Sequence[str]) -> Note:
+    """Return the caution about models that failed."""
+    return Note(
+        "caution",
+        f"{count(len(failures), 'model')} of {len(names):,} failed and went "
+        f"unranked: {quoted(failures)}.",
+        _causes(failures),
+    )
+
+
 def _cause(table: ScoreTable, metric: str, row: int, split: int) -> str:
-    errors = table.errors.get(metric, {}).get(table.names[row], {})
+    errors = table.metrics[metric].errors.get(table.names[row], {})
     return errors.get(split, _UNKNOWN_CAUSE)
 
 
 def _failure(table: ScoreTable, metric: str, row: int, splits: Ints) -> str:
-    missing = splits[~np.isfinite(table.scores[metric][row, splits])]
-    cause = _cause(table, metric, row, missing[0])
+    if table.n_run is not None:
+        splits = np.arange(table.n_run[row])
+    missing = splits[~np.isfinite(table.metrics[metric].scores[row, splits])]
+    cause = _cause(table, metric, row, missing[0]) if len(missing) else _UNKNOWN_CAUSE
     return f"{cause} (on {len(missing)} of {count(len(splits), 'split')})"
 
 
@@ -131,11 +172,12 @@ def _causes(failures: Mapping[str, str]) -> str:
     return "\n".join(lines)
 
 
-def _dropped(table: ScoreTable, metric: str, row: int, dropped: Ints) -> str:
-    return (
+def _dropped(table: ScoreTable, metric: str, row: int, dropped: Ints) -> Note:
+    return Note(
+        "caution",
         f"No model had a {metric!r} on {len(dropped)} of "
-        f"{count(len(table.design.ratios), 'split')}, which the test leaves out.\n"
+        f"{count(len(table.design.ratios), 'split')}, which the test leaves out.",
         f"Dropped, counting from 0: {listing(map(str, dropped))}. The first cause: "
         f"{elide(_cause(table, metric, row, dropped[0]), 500)}. Stratified or larger "
-        "test sets usually avoid this."
+        "test sets usually avoid this.",
     )

@@ -1,13 +1,12 @@
 """The least complex model that is shown to be close to the best."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from foldwise._analysis.screening import Sample
-from foldwise._records import RankedModel
+from foldwise._analysis.analysis import Analysis
 from foldwise._utils.checks import check_tolerance, is_number
 from foldwise._utils.wording import quoted
 
@@ -27,43 +26,59 @@ def check_complexity(complexity: object) -> None:
 
 
 def simplest(
-    sample: Sample,
-    ranking: Sequence[RankedModel],
-    complexity: Complexity,
-    margin: float,
-    alpha: float,
+    analysis: Analysis, complexity: Complexity, margin: float, alpha: float
 ) -> str:
     """Return the name of the simplest model whose loss is bounded by `margin`."""
     check_complexity(complexity)
     margin = check_tolerance("margin", margin)
-    if isinstance(complexity, Mapping):
-        complexity = {str(name): value for name, value in complexity.items()}
-    costs = [_checked(model.name, _measure(complexity, model)) for model in ranking]
-
-    order = np.array([sample.position(model.name) for model in ranking])
-    best = int(order[0])
+    sample, ranking, order = analysis.sample, analysis.ranking, analysis.order
+    costs = [
+        cost_of(complexity, model.name, model.candidate_params, model.fit_time)
+        for model in ranking
+    ]
+    best = np.full_like(order, order[0])
     as_loss = (best, order) if sample.sign > 0 else (order, best)
-    _, most_loss = sample.differences(*as_loss).interval(alpha, "less")
-    qualified = np.flatnonzero(most_loss <= margin + sample.noise(order, best))
+    _, most_loss = analysis.inference.differences(*as_loss).interval(alpha, "less")
+    qualifies = most_loss <= margin + sample.noise(order, best)
+    qualifies[0] = True
     # min keeps the first of equals, which has the better mean.
-    return ranking[min(qualified.tolist(), key=costs.__getitem__)].name
+    return ranking[min(np.flatnonzero(qualifies).tolist(), key=costs.__getitem__)].name
 
 
-def _measure(complexity: Complexity, model: RankedModel) -> object:
+def cost_of(
+    complexity: Complexity,
+    name: str,
+    params: Mapping[str, Any] | None,
+    fit_time: float | None,
+) -> float:
+    """Return one model's complexity."""
     if isinstance(complexity, Mapping):
-        if model.name not in complexity:
-            raise ValueError(f"complexity has no entry for {model.name!r}. Add one.")
-        return complexity[model.name]
-    if model.candidate_params is None:
+        costs = complexity if name in complexity else _by_text(complexity)
+        if name not in costs:
+            raise ValueError(f"complexity has no entry for {name!r}. Add one.")
+        return _checked(name, costs[name])
+    if complexity == "fit_time" and "fit_time" not in (params or {}):
+        if fit_time is None:
+            raise ValueError(
+                f"No fit_time was recorded for {name!r}. Pass complexity as a dict of "
+                "model name to number."
+            )
+        return fit_time
+    if params is None:
         raise ValueError(
             "These models are not the candidates of a search, so they have no "
-            "parameters to read. Pass complexity as a dict of model name to number."
+            "parameters to read. Pass complexity as 'fit_time', or as a dict of model "
+            "name to number."
         )
     if callable(complexity):
-        return complexity(model.candidate_params)
-    value = _parameter(complexity, model.name, model.candidate_params)
+        return _checked(name, complexity(params))
+    value = _parameter(complexity, name, params)
     # In scikit-learn, None lifts a limit such as max_depth.
-    return math.inf if value is None else value
+    return math.inf if value is None else _checked(name, value)
+
+
+def _by_text(costs: Mapping[Any, float]) -> dict[str, float]:
+    return {str(name): cost for name, cost in costs.items()}
 
 
 def _parameter(key: str, name: str, params: Mapping[str, Any]) -> object:

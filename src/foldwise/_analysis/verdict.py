@@ -1,85 +1,113 @@
-"""The one set of findings that every report shows.
+"""An analysis, reduced to the Verdict that all its reports show."""
 
-A verdict sets each model against one anchor. It comes from the pairs when there is a
-reference or only two models, and from the contenders otherwise, never from both.
-"""
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+import numpy as np
 
-from foldwise._analysis.pairs import PairTests
-from foldwise._records import RankedModel
-
-Outcome = Literal["anchor", "better", "worse", "undecided"]
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """A model's raw difference from the anchor, and what the test makes of it."""
-
-    model: RankedModel
-    outcome: Outcome
-    difference: float = 0.0
-    low: float = 0.0
-    high: float = 0.0
-    p_value: float = 1.0
+from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.margins import margin_tests
+from foldwise._analysis.screening import usable
+from foldwise._records import Plan
+from foldwise._stats.adjust import bonferroni
+from foldwise._verdict import Finding, Outcome, Verdict
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """A finding per model, the anchor included, best first."""
-
-    anchor: str
-    from_pairs: bool
-    findings: tuple[Finding, ...]
-
-    def having(self, *outcomes: Outcome) -> list[Finding]:
-        """Return the findings with one of these outcomes."""
-        return [finding for finding in self.findings if finding.outcome in outcomes]
-
-    @property
-    def rivals(self) -> list[Finding]:
-        """All findings but the anchor's."""
-        return self.having("better", "worse", "undecided")
-
-    def leading(self, most: int) -> list[Finding]:
-        """Return the best `most` findings, with the anchor always among them."""
-        shown = list(self.findings[:most])
-        if all(finding.outcome != "anchor" for finding in shown):
-            shown[-1:] = self.having("anchor")
-        return shown
-
-
-def verdict_from_contenders(ranking: Sequence[RankedModel], alpha: float) -> Verdict:
-    """Set every model against the best."""
-    best, *others = ranking
-    findings = (
-        Finding(
-            model,
-            "worse" if model.p_vs_best < alpha else "undecided",
-            model.gap,
-            model.gap_low,
-            model.gap_high,
-            model.p_vs_best,
-        )
-        for model in others
+def verdict_of(analysis: Analysis) -> Verdict:
+    """Set every model against the anchor."""
+    find = _from_pairs if analysis.reports_pairs else _from_contenders
+    findings = tuple(find(analysis))
+    anchor = next(finding.name for finding in findings if finding.outcome == "anchor")
+    return Verdict(
+        metric=analysis.metric,
+        greater_is_better=analysis.sample.sign > 0,
+        design=analysis.sample.design,
+        options=analysis.options_in_force,
+        method=analysis.inference.description,
+        version=analysis.table.versions["foldwise"],
+        anchor=anchor,
+        from_pairs=analysis.reports_pairs,
+        findings=findings,
+        stopped=analysis.sample.stopped,
+        intervals=analysis.intervals,
+        plan=_plan(analysis, findings, anchor),
+        means={metric: _means(analysis, metric) for metric in analysis.table.metrics},
+        notes=analysis.notes,
     )
-    return Verdict(best.name, False, (Finding(best, "anchor"), *findings))
 
 
-def verdict_from_pairs(ranking: Sequence[RankedModel], family: PairTests) -> Verdict:
-    """Set every model against the one that all the family's pairs subtract."""
-    anchor = family.pairs[0].b
-    outcomes: dict[str | None, Outcome] = {None: "undecided", anchor: "worse"}
-
-    def find(model: RankedModel) -> Finding:
-        if model.name == anchor:
-            return Finding(model, "anchor")
-        pair = family.pair(model.name, anchor)
-        outcome = outcomes.get(pair.winner, "better")
-        return Finding(
-            model, outcome, pair.difference, pair.ci_low, pair.ci_high, pair.p_adjusted
+def _from_contenders(analysis: Analysis) -> Iterator[Finding]:
+    """Set every model against the best."""
+    best, *others = analysis.ranking
+    yield Finding(best, "anchor")
+    findings = []
+    for model in others:
+        # A stopped model ranks below the best, but may beat it on the splits it had.
+        side: Outcome = "better" if analysis.sample.sign * model.gap > 0 else "worse"
+        outcome = side if model.p_vs_best < analysis.options.alpha else "undecided"
+        findings.append(
+            Finding(
+                model,
+                outcome,
+                model.gap,
+                model.gap_low,
+                model.gap_high,
+                model.p_vs_best,
+            )
+        )
+    if (margin := analysis.options.margin) is None:
+        yield from findings
+        return
+    rivals = analysis.order[1:]
+    gaps = analysis.inference.differences(
+        rivals, np.full_like(rivals, analysis.order[0])
+    )
+    not_worse, _, equivalent = margin_tests(
+        gaps, margin, analysis.sample.sign, lambda raw, *_: bonferroni(raw, len(raw))
+    )
+    for i, finding in enumerate(findings):
+        yield replace(
+            finding, p_noninferior=not_worse.item(i), p_equivalent=equivalent.item(i)
         )
 
-    return Verdict(anchor, True, tuple(map(find, ranking)))
+
+def _from_pairs(analysis: Analysis) -> Iterator[Finding]:
+    """Set every model against the one that all the pairs subtract."""
+    anchor = analysis.pair_tests.pairs[0].b
+    outcomes: dict[str | None, Outcome] = {None: "undecided", anchor: "worse"}
+    for model in analysis.ranking:
+        if model.name == anchor:
+            yield Finding(model, "anchor")
+            continue
+        pair = analysis.pair_tests.pair(model.name, anchor)
+        yield Finding(
+            model,
+            outcomes.get(pair.winner, "better"),
+            pair.difference,
+            pair.ci_low,
+            pair.ci_high,
+            pair.p_adjusted,
+            pair.p_noninferior,
+            pair.p_equivalent,
+        )
+
+
+def _plan(analysis: Analysis, findings: Sequence[Finding], anchor: str) -> Plan | None:
+    for finding in findings:
+        if (
+            finding.outcome == "undecided"
+            and finding.name not in analysis.sample.stopped
+        ):
+            with suppress(ValueError):  # A copy of the anchor gives nothing to go by.
+                return analysis.plan(finding.name, anchor)
+    return None
+
+
+def _means(analysis: Analysis, metric: str) -> dict[str, float]:
+    """Return the judged models' means on any metric, or NaN where they fail on it."""
+    sample, scores = analysis.sample, analysis.table.metrics[metric].scores
+    is_kept, is_sound = usable(scores, analysis.table.n_run)
+    means = np.full(len(scores), np.nan)
+    means[is_sound] = np.nanmean(scores[np.ix_(is_sound, is_kept)], axis=1)
+    return dict(zip(sample.names, means[sample.rows].tolist(), strict=True))

@@ -1,23 +1,21 @@
-"""Comparisons from estimators, and from scores that were computed elsewhere."""
+"""A comparison of estimators, by fitting them on shared splits."""
 
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from foldwise._design.audit import size_cautions
 from foldwise._fitting.data import Dataset
-from foldwise._fitting.estimators import named_clones
+from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
 from foldwise._fitting.settings import Settings
-from foldwise._readers.scores import has_named_columns, read_columns
-from foldwise._records import checked_options
+from foldwise._options import checked_options
+from foldwise._per_model import PerModel
 from foldwise._results.comparison import Comparison, judge
-from foldwise._runs.cross_validation import run
-from foldwise._score_table import Design, ScoreTable
+from foldwise._runs.cross_validation import Strategy, fit_everything, run
+from foldwise._runs.race import Race
 from foldwise._utils.checks import check_flag
-from foldwise._utils.typing import Adjustment, Alternative, OnError
+from foldwise._utils.typing import Adjustment, Alternative, Method, OnError
 
 
 def compare_estimators(
@@ -27,7 +25,7 @@ def compare_estimators(
     *,
     groups: Any = None,
     scoring: Any = None,
-    params: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | PerModel | None = None,
     cv: Any = None,
     n_splits: int | None = None,
     test_size: float | None = None,
@@ -40,6 +38,9 @@ def compare_estimators(
     on_error: OnError = "warn",
     cache_dir: str | os.PathLike[str] | None = None,
     progress: bool = False,
+    method: Method = "corrected",
+    race: bool = False,
+    margin: float | None = None,
 ) -> Comparison:
     """Score estimators on the same splits, and test whether they really differ.
 
@@ -48,7 +49,7 @@ def compare_estimators(
     estimators : dict, list of (name, estimator), or list of estimators
         Two or more models. They are cloned, never changed. In a plain list they are
         named by class, a pipeline by its last step.
-    X : array-like, sparse matrix, data frame or list
+    X : array-like, sparse matrix, data frame, list or PerModel
         The data, or a square precomputed kernel.
     y : array-like, optional
         The target.
@@ -58,7 +59,7 @@ def compare_estimators(
     scoring : str, callable, list or dict, optional
         As in ``cross_validate``. Of several metrics, the first is judged and the others
         are recorded. By default each estimator's ``score`` method is used.
-    params : dict, optional
+    params : dict or PerModel, optional
         Metadata such as sample weights, as in ``cross_validate``. With metadata
         routing off, they go to ``fit`` only and the scores are unweighted.
     cv : int, splitter or iterable of splits, optional
@@ -90,6 +91,17 @@ def compare_estimators(
         or extended comparison fits only what is missing.
     progress : bool, default=False
         Whether to show a bar of finished fits. It needs tqdm.
+    method : {"corrected", "by-row"}, default="corrected"
+        The corrected t-test, or a test that measures from the scores per row how far
+        the splits are correlated. "by-row" takes no more fits, and gives each model an
+        interval of its own. It needs rows that are tested more than once, or splits
+        that go forward in time.
+    race : bool, default=False
+        Whether to stop fitting a model once more splits are unlikely to change either
+        the best or that model's verdict, on the first metric.
+    margin : float, optional
+        A difference too small to matter, in the metric's units. It adds tests of
+        non-inferiority and equivalence.
 
     Returns
     -------
@@ -105,6 +117,7 @@ def compare_estimators(
     --------
     compare_search : The same for the candidates of a fitted search.
     compare_scores : The same for scores that you already have.
+    compare_fitted : Compare fitted models on one test set.
 
     Notes
     -----
@@ -129,8 +142,11 @@ def compare_estimators(
     >>> result.pair("linear", "tree").winner
     'linear'
     """
-    clones = named_clones(estimators)
-    options = checked_options(clones, reference, alpha, alternative, adjust)
+    originals = named_estimators(estimators)
+    models = clones(originals)
+    options = checked_options(
+        models, reference, alpha, alternative, adjust, method, margin
+    )
     settings = Settings(
         scoring=scoring,
         cv=cv,
@@ -141,71 +157,14 @@ def compare_estimators(
         on_error=on_error,
         cache_dir=cache_dir,
         progress=progress,
+        by_row=method == "by-row",
     )
-    table = run(clones, Dataset.checked(X, y, groups, params), settings)
-    return judge(table, next(iter(table.scores)), options)
-
-
-def compare_scores(
-    scores: Any,
-    *,
-    n_train: ArrayLike,
-    n_test: ArrayLike,
-    greater_is_better: bool = True,
-    metric: str = "score",
-    reference: str | None = None,
-    alpha: float = 0.05,
-    alternative: Alternative = "two-sided",
-    adjust: Adjustment = "holm",
-) -> Comparison:
-    """Test whether models differ, given their scores on the same splits.
-
-    Parameters
-    ----------
-    scores : dict or data frame
-        Each model's score on each split, a column per model, paired by position. NaN
-        or an infinite score marks a failure.
-    n_train, n_test : int or array-like of shape (n_splits,)
-        The number of training and test rows in each split. Fractions, such as 0.8 and
-        0.2, give the same test and are reported as a nominal ratio.
-    greater_is_better : bool, default=True
-        Pass False for errors and losses.
-    metric : str, default="score"
-        The metric's name, for the reports.
-    reference, alpha, alternative, adjust : optional
-        As in `compare_estimators`.
-
-    Returns
-    -------
-    Comparison
-        The scores, the tests and the reports.
-
-    Examples
-    --------
-    >>> from foldwise import compare_scores
-    >>> rmse = {"old": [2.4, 2.7, 2.3, 2.6, 3.2], "new": [2.1, 2.3, 1.9, 2.4, 2.8]}
-    >>> result = compare_scores(
-    ...     rmse, n_train=800, n_test=200, greater_is_better=False, metric="RMSE"
-    ... )
-    >>> result.pair("new", "old").winner
-    'new'
-    """
-    if not has_named_columns(scores):
-        raise TypeError(
-            "scores must be a dict of model name to per-split scores, or a data frame "
-            f"with a column per model; got {type(scores).__name__}."
-        )
-    if not isinstance(metric, str):
-        raise TypeError(f"metric must be a name, such as 'RMSE'; got {metric!r}.")
-    names, values, eps = read_columns(scores)
-    options = checked_options(names, reference, alpha, alternative, adjust)
-    design = Design.from_sizes(n_train, n_test, values.shape[1])
-    table = ScoreTable(
-        names,
-        {metric: values},
-        design,
-        check_flag("greater_is_better", greater_is_better),
-        eps,
-        notes=tuple(size_cautions(design)),
+    strategy: Strategy = fit_everything
+    if check_flag("race", race):
+        position = None if reference is None else list(models).index(str(reference))
+        strategy = Race(options.alpha, reference=position, margin=options.margin)
+    data, shares = Dataset.checked(models, X, y, groups, params)
+    table, _ = run(
+        models, data, shares, settings, strategy, refitting_cautions(originals, models)
     )
-    return judge(table, metric, options)
+    return judge(table, next(iter(table.metrics)), options)

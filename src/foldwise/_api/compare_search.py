@@ -7,17 +7,19 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
+from foldwise._analysis.cautions import size_cautions, split_cautions
+from foldwise._api.race_search import RaceSearchCV
 from foldwise._design import search_sizes as sizes
-from foldwise._design.audit import size_cautions
-from foldwise._fitting.data import count_rows
-from foldwise._readers.cv_results import Results
-from foldwise._readers.scores import has_named_columns
-from foldwise._records import checked_options
+from foldwise._metrics.metric import metric_of_scorer, named_scorers
+from foldwise._notes import Note, warn_of
+from foldwise._options import checked_options
+from foldwise._readers.search.cv_results import Results
+from foldwise._readers.tables.columns import has_named_columns
 from foldwise._results.comparison import Comparison, judge
-from foldwise._score_table import Design
-from foldwise._utils.checks import check_choice, is_number
+from foldwise._runs.cross_validation import design_cautions, metric_notes
+from foldwise._score_table import Design, ScoreTable
+from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.typing import Adjustment, Alternative
-from foldwise._utils.warnings import warn
 
 # By name, because importing the halving searches would enable them for the user.
 _SEARCHES = (
@@ -42,15 +44,16 @@ def compare_search(
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",
     adjust: Adjustment = "holm",
+    margin: float | None = None,
 ) -> Comparison:
     """Find which candidates of a search are really in contention, without refitting.
 
     Parameters
     ----------
     search : fitted search, dict or data frame
-        A ``GridSearchCV``, ``RandomizedSearchCV``, ``HalvingGridSearchCV`` or
-        ``HalvingRandomSearchCV``, or its ``cv_results_`` together with the sizes. A
-        frame may have been sorted, filtered, or read back from CSV.
+        A ``GridSearchCV``, ``RandomizedSearchCV``, ``HalvingGridSearchCV``,
+        ``HalvingRandomSearchCV`` or `RaceSearchCV`, or its ``cv_results_`` together
+        with the sizes. A frame may have been sorted, filtered, or read from a file.
     X, y, groups : optional
         The data that the search was fitted on, to recover the exact fold sizes. They
         can be left out if the splitter's settings fix the ratio of the sizes.
@@ -59,7 +62,7 @@ def compare_search(
         first.
     n_train, n_test : int or array-like of shape (n_splits,), optional
         The fold sizes. If given, they are used as they are.
-    reference, alpha, alternative, adjust : optional
+    reference, alpha, alternative, adjust, margin : optional
         As in `compare_estimators`. Candidates have names such as "C=1, kernel=rbf".
 
     Returns
@@ -89,6 +92,22 @@ def compare_search(
     ['alpha=0.01', 'alpha=0.1']
     """
     fitted = None if has_named_columns(search) else _checked_search(search)
+    if (
+        isinstance(fitted, RaceSearchCV)
+        and fitted.comparison_
+        and n_train is n_test is None
+    ):
+        raced = fitted.comparison_
+        is_named = metric not in (None, raced.metric) and (
+            fitted.multimetric_ or metric != "score"
+        )
+        return (raced.for_metric(str(metric)) if is_named else raced).with_options(
+            reference=reference,
+            alpha=alpha,
+            alternative=alternative,
+            adjust=adjust,
+            margin=margin,
+        )
     # From scikit-learn 1.10, a halving search's cv_results_ is its last iteration.
     results = Results.read(
         search
@@ -99,28 +118,55 @@ def compare_search(
         if n_train is None or n_test is None:
             raise ValueError("Pass both n_train and n_test, or neither.")
         design = Design.from_sizes(n_train, n_test, results.n_splits)
-        cautions: list[str] = []
-        remarks = size_cautions(design)
-    else:
-        design, cautions = _recovered_sizes(fitted, results, X, y, groups)
-        remarks = []
-
-    error_score: Any = getattr(fitted, "error_score", None)
-    if is_number(error_score) and math.isfinite(error_score):
-        cautions.append(
-            f"The search scored failed fits as error_score={error_score:g}, so every "
-            "score of exactly that value was treated as a failure.\nSearch with "
-            "error_score=np.nan, which cannot be confused with a real score."
+        cautions = list(
+            split_cautions(sizes.facts_without_data(getattr(fitted, "cv", None)))
         )
+        quiet = [note for note in size_cautions(design) if note not in cautions]
     else:
-        error_score = None
-    labels = _metric_labels(fitted, results, metric)
-    table = results.table(design, labels, error_score)
-    options = checked_options(table.names, reference, alpha, alternative, adjust)
-    for caution in cautions:
-        warn(caution)
-    notes = (*cautions, *remarks, *_limits(results))
-    return judge(replace(table, notes=notes), next(iter(table.scores)), options)
+        design, facts = _recovered_sizes(fitted, results, X, y, groups)
+        cautions, quiet = list(design_cautions(design, facts)), []
+
+    error_score = _error_score(fitted)
+    if error_score is not None and math.isfinite(error_score):
+        finding = (
+            f"The search scored failed fits as error_score={error_score:g}, so every "
+            "score of exactly that value was treated as a failure."
+        )
+        advice = "Search with error_score=np.nan, which cannot be confused with a real score."
+        cautions.append(Note("caution", finding, advice))
+    table = results.table(design, _metric_labels(fitted, results, metric), error_score)
+    options = checked_options(
+        table.names, reference, alpha, alternative, adjust, margin=margin
+    )
+    notes = (*warn_of(cautions), *quiet, *_limits(results), *table.notes)
+    table = _with_scorers(
+        replace(table, notes=notes), getattr(fitted, "scoring", None), y
+    )
+    return judge(table, next(iter(table.metrics)), options)
+
+
+def _error_score(search: Any) -> float | None:
+    """Return the score of a failed fit: NaN if there is none, and None if unknown."""
+    if search is None:
+        return None
+    is_used = is_number(search.error_score) and not isinstance(search, RaceSearchCV)
+    return (
+        float(search.error_score)
+        if is_used and math.isfinite(search.error_score)
+        else math.nan
+    )
+
+
+def _with_scorers(table: ScoreTable, scoring: Any, y: Any) -> ScoreTable:
+    """Add what the search's scorers tell of its metrics."""
+    metrics = dict(table.metrics)
+    for name, scorer in named_scorers(scoring).items():
+        if name in metrics and (parts := metric_of_scorer(scorer)) is not None:
+            notes = tuple(warn_of(metric_notes(name, parts, y)))
+            metrics[name] = replace(
+                metrics[name], is_negated=parts.sign < 0, notes=notes
+            )
+    return replace(table, metrics=metrics)
 
 
 def _checked_search(search: Any) -> Any:
@@ -157,7 +203,7 @@ def _recovered_sizes(
         found = sizes.from_settings(search.cv)
     if found is None:
         raise ValueError(sizes.why_unknown(search.cv))
-    design, cautions = found
+    design, facts = found
     if len(design.ratios) != search.n_splits_:
         raise ValueError(
             f"The search's cv now gives {len(design.ratios)} splits, but it was fitted "
@@ -170,7 +216,7 @@ def _recovered_sizes(
             count_rows(X),
         )
         design = sizes.subsampled(design, n_resources / n_rows if n_rows else None)
-    return design, cautions
+    return design, facts
 
 
 def _metric_labels(search: Any, results: Results, metric: str | None) -> dict[str, str]:
@@ -188,7 +234,7 @@ def _metric_labels(search: Any, results: Results, metric: str | None) -> dict[st
     return {name: name for name in (metric, *results.metrics)}
 
 
-def _limits(results: Results) -> list[str]:
+def _limits(results: Results) -> list[Note]:
     """Return what a reader should know about this search, though nothing is wrong."""
     notes = []
     if "iter" in results.columns:
@@ -199,14 +245,19 @@ def _limits(results: Results) -> list[str]:
             if iteration
             else "Any survivors were chosen on the same data and had no later rivals."
         )
-        notes.append(
-            f"Only iteration {iteration} of the halving search is compared. "
-            f"{selection}\nTo confirm a result, run compare_estimators on new data."
+        finding = (
+            f"Only iteration {iteration} of the halving search is compared. {selection}"
         )
+        advice = "To confirm a result, run compare_estimators on new data."
+        notes.append(Note("caution", finding, advice))
     if results.n_splits < _FEWEST_SPLITS_FOR_POWER:
-        notes.append(
+        finding = (
             f"With only {results.n_splits} splits the test has little power, so it may "
-            "miss real differences.\nFor more, search with cv=ShuffleSplit(30, "
-            "test_size=0.2, random_state=0), or its stratified or group form."
+            "miss real differences."
         )
+        advice = (
+            "For more, search with cv=ShuffleSplit(30, test_size=0.2, random_state=0) or "
+            "its stratified or group form, or with RaceSearchCV, which takes fewer fits."
+        )
+        notes.append(Note("caution", finding, advice))
     return notes

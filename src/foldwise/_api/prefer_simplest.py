@@ -1,7 +1,7 @@
 """A ``refit=`` rule that picks the simplest candidate shown to be good enough."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,31 +9,37 @@ from sklearn.base import BaseEstimator
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.simplest import Complexity, check_complexity, simplest
 from foldwise._design.search_sizes import from_settings
-from foldwise._readers.cv_results import Results
-from foldwise._records import checked_options
+from foldwise._notes import warn_of
+from foldwise._options import checked_options
+from foldwise._readers.search.cv_results import Results
 from foldwise._score_table import Design
-from foldwise._utils.checks import check_alpha, check_choice, check_tolerance
+from foldwise._utils.checks import (
+    check_alpha,
+    check_choice,
+    check_metric_name,
+    check_tolerance,
+)
 from foldwise._utils.warnings import warn
 
 
 class PreferSimplest(BaseEstimator):
     """Make a search refit the simplest candidate that is shown to be near the best.
 
-    Pass it as ``refit=`` to ``GridSearchCV`` or ``RandomizedSearchCV``. The rule is
-    that of `Comparison.simplest`.
+    Pass it as ``refit=`` to ``GridSearchCV``, ``RandomizedSearchCV`` or
+    `RaceSearchCV`. The rule is that of `Comparison.simplest`.
 
     Parameters
     ----------
     complexity : str, callable or dict
         The name of a searched parameter (a value of None counts as unlimited), a
         function of a candidate's parameters, or a dict of candidate name to number.
-        Lower is simpler.
+        "fit_time" is the mean time of a fit. Lower is simpler.
     margin : float
         The loss to the best candidate that you would accept, in the metric's units.
     cv : int, splitter or list of splits
         The search's own ``cv``, which scikit-learn does not show to a refit rule. It
         must fix the ratio of the fold sizes: k-fold, shuffle splits with fractional
-        sizes, or a list of splits.
+        sizes, or a list of splits. `RaceSearchCV` does not read it, so None will do.
     metric : str, optional
         The metric to judge, if the search has several. By default, the first.
     alpha : float, default=0.05
@@ -77,31 +83,38 @@ class PreferSimplest(BaseEstimator):
         check_tolerance("margin", margin)
         check_alpha(alpha)
         _design_of(cv)
-        if not isinstance(metric, str | None):
-            raise TypeError(
-                f"metric must be the name of a metric or None; got {metric!r}."
-            )
+        check_metric_name(metric)
         self.complexity = complexity
         self.margin = margin
         self.cv = cv
         self.metric = metric
         self.alpha = alpha
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, with the checks of construction.
+
+        Parameters
+        ----------
+        **params
+            The new values. If one is refused, none is set.
+        """
+        own = self.get_params(deep=False)
+        type(self)(**own | {name: params[name] for name in own.keys() & params})
+        super().set_params(**params)
+        return self
+
     def __call__(self, cv_results: Mapping[str, Any]) -> int:
         """Return the index of the candidate to refit."""
         try:
-            index, cautions = self._choose(cv_results)
+            results, analysis = self._analysed(cv_results)
+            name = simplest(analysis, self.complexity, self.margin, self.alpha)
         except Exception as error:  # Even from the user's own complexity function.
-            index = self._best_finite_mean(cv_results)
-            cautions = (
-                "PreferSimplest could not apply its rule, and took the candidate with "
-                f"the best mean. {type(error).__name__}: {error}",
-            )
-        for caution in cautions:
-            warn(caution)
-        return index
+            warn_of_fallback(error)
+            return self._best_finite_mean(cv_results)
+        warn_of(analysis.sample.cautions)
+        return int(results.rows[analysis.table.names.index(name)])
 
-    def _choose(self, cv_results: Mapping[str, Any]) -> tuple[int, tuple[str, ...]]:
+    def _analysed(self, cv_results: Mapping[str, Any]) -> tuple[Results, Analysis]:
         results, design = Results.read(cv_results), _design_of(self.cv)
         if len(design.ratios) != results.n_splits:
             raise ValueError(
@@ -113,12 +126,7 @@ class PreferSimplest(BaseEstimator):
         metric = results.metrics[0] if is_settled else str(self.metric)
         check_choice("metric", metric, results.metrics)
         table = results.table(design, {metric: metric})
-        options = checked_options(table.names, None, self.alpha, "two-sided", "holm")
-        analysis = Analysis(table, metric, options)
-        name = simplest(
-            analysis.sample, analysis.ranking, self.complexity, self.margin, self.alpha
-        )
-        return int(results.rows[table.names.index(name)]), analysis.sample.cautions
+        return results, Analysis(table, metric, checked_options(table.names))
 
     def _best_finite_mean(self, cv_results: Mapping[str, Any]) -> int:
         columns = [
@@ -127,6 +135,14 @@ class PreferSimplest(BaseEstimator):
         ]
         means = next((cv_results[c] for c in columns if c in cv_results), [0.0])
         return int(np.argmax(np.where(np.isfinite(means), means, -np.inf)))
+
+
+def warn_of_fallback(error: Exception) -> None:
+    """Say that the rule was given up, since an error would lose all the fits."""
+    warn(
+        "PreferSimplest could not apply its rule, and took the candidate with the best "
+        f"mean. {type(error).__name__}: {error}"
+    )
 
 
 def _design_of(cv: Any) -> Design:

@@ -9,13 +9,14 @@ from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from foldwise._fitting.data import Dataset
-from foldwise._fitting.estimators import named_clones
-from foldwise._fitting.routing import is_routing_on
+from foldwise._fitting.estimators import clones
 from foldwise._fitting.settings import Settings
-from foldwise._records import checked_options
+from foldwise._options import checked_options
 from foldwise._results.comparison import Comparison, judge
 from foldwise._runs.cross_validation import run
 from foldwise._utils.checks import check_choice
+from foldwise._utils.estimators import is_routing_on
+from foldwise._utils.typing import Method
 
 Output = Literal["lower_bound", "t_stat"]
 
@@ -37,7 +38,7 @@ class CorrectedTTestScorer(BaseEstimator):
         in the metric's units: above zero means significantly better. "t_stat" is the
         corrected t. It is a poor guide for tuning, because it rewards a tiny steady
         gain over a large one.
-    cv, n_splits, test_size, random_state, alpha, n_jobs : optional
+    cv, n_splits, test_size, random_state, alpha, n_jobs, method : optional
         As in `compare_estimators`.
 
     Notes
@@ -71,6 +72,7 @@ class CorrectedTTestScorer(BaseEstimator):
         random_state: int | np.random.RandomState | None = 0,
         alpha: float = 0.05,
         n_jobs: int | None = None,
+        method: Method = "corrected",
     ) -> None:
         self.baseline = baseline
         self.scoring = scoring
@@ -81,6 +83,11 @@ class CorrectedTTestScorer(BaseEstimator):
         self.random_state = random_state
         self.alpha = alpha
         self.n_jobs = n_jobs
+        self.method = method
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from an earlier release lacks the parameters that came later.
+        super().__setstate__(vars(CorrectedTTestScorer()) | state)
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
         """Return the lower bound of the gain over the baseline, or its t."""
@@ -122,8 +129,10 @@ class CorrectedTTestScorer(BaseEstimator):
         'estimator'
         """
         baseline = _dummy_for(estimator) if self.baseline is None else self.baseline
-        clones = named_clones({"estimator": estimator, "baseline": baseline})
-        options = checked_options(clones, "baseline", self.alpha, "greater", "holm")
+        models = clones({"estimator": estimator, "baseline": baseline})
+        options = checked_options(
+            models, "baseline", self.alpha, "greater", method=self.method
+        )
         settings = Settings(
             scoring=self.scoring,
             # Copies, so that a RandomState gives every call the same splits.
@@ -132,12 +141,11 @@ class CorrectedTTestScorer(BaseEstimator):
             test_size=self.test_size,
             random_state=copy.deepcopy(self.random_state),
             n_jobs=self.n_jobs,
+            by_row=self.method == "by-row",
+            weights_only=("baseline",) if self.baseline is None else (),
         )
-        weights_only = ["baseline"] if self.baseline is None else []
-        table = run(
-            clones, Dataset.checked(X, y, groups, params), settings, weights_only
-        )
-        return judge(table, next(iter(table.scores)), options)
+        table, _ = run(models, *Dataset.checked(models, X, y, groups, params), settings)
+        return judge(table, next(iter(table.metrics)), options)
 
 
 def _dummy_for(estimator: Any) -> Any:

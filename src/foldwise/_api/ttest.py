@@ -5,17 +5,12 @@ from typing import TypedDict, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise._stats import ttest
-from foldwise._utils.checks import (
-    as_sizes,
-    as_vector,
-    check_alpha,
-    check_choice,
-    check_finite,
-)
+from foldwise._notes import constant_difference, warn_of
+from foldwise._readers.tables.scores import read_two
+from foldwise._stats.differences import critical_value
+from foldwise._stats.methods.corrected import CorrectedT
+from foldwise._utils.checks import as_sizes, check_alpha, check_choice, check_finite
 from foldwise._utils.typing import Alternative
-from foldwise._utils.warnings import warn
-from foldwise._utils.wording import constant_difference
 
 
 class TTestResult(TypedDict):
@@ -61,7 +56,8 @@ def corrected_resampled_ttest(
     Parameters
     ----------
     scores_model_a, scores_model_b : array-like of shape (n_splits,)
-        One score per split. They are paired by position; an index is ignored.
+        One score per split. They are paired by position, unless they are Series
+        with the same labels.
     n_train_list, n_test_list : int or array-like of shape (n_splits,)
         The number of training and test rows in each split.
     alpha : float, default=0.05
@@ -77,7 +73,8 @@ def corrected_resampled_ttest(
     Warns
     -----
     ComparisonWarning
-        If the difference is the same non-zero number on every split.
+        If the difference is the same non-zero number on every split, or if the scores
+        had to be reordered or freed of summary rows.
 
     See Also
     --------
@@ -110,35 +107,28 @@ def corrected_resampled_ttest(
     """
     alpha = check_alpha(alpha)
     check_choice("alternative", alternative, get_args(Alternative))
-    a = as_vector("scores_model_a", scores_model_a)
-    b = as_vector("scores_model_b", scores_model_b)
-    if len(a) != len(b):
-        raise ValueError(
-            "scores_model_a and scores_model_b must have the same length, one score "
-            f"per split; got {len(a)} and {len(b)}."
-        )
-    if len(a) < 2:
-        raise ValueError(
-            "scores_model_a and scores_model_b must cover at least two splits, to "
-            f"estimate a variance; got {len(a)}."
-        )
-    check_finite("scores_model_a", a)
-    check_finite("scores_model_b", b)
-    r_bar = ttest.mean_ratio(
-        as_sizes("n_train_list", n_train_list, len(a)),
-        as_sizes("n_test_list", n_test_list, len(a)),
+    sheet = read_two(
+        ("scores_model_a", scores_model_a), ("scores_model_b", scores_model_b)
+    )
+    scores = sheet.only("scores")
+    for name, row in zip(sheet.names, scores, strict=True):
+        check_finite(name, row)
+    n_train = as_sizes("n_train_list", sheet.sizes(n_train_list), scores.shape[1])
+    ratios = (
+        as_sizes("n_test_list", sheet.sizes(n_test_list), scores.shape[1]) / n_train
     )
 
-    eps = ttest.precision_of(scores_model_a, scores_model_b)
-    test = ttest.paired_differences(
-        np.array([a, b]), np.array([0]), np.array([1]), r_bar, eps
+    test = CorrectedT(scores, ratios, sheet.eps).differences(
+        np.array([0]), np.array([1])
     )
+    # A plain dict has no place for notes.
+    warn_of(sheet.notes)
     if test.is_constant.item():
-        warn(constant_difference("The two models"))
+        warn_of([constant_difference("The two models")])
     return {
-        "t_stat": test.t_stat.item(),
+        "t_stat": test.statistic().item(),
         "df": test.df,
-        "critical_value": ttest.critical_value(test.df, alpha, alternative),
+        "critical_value": float(critical_value(test.df, alpha, alternative)),
         "p_value": test.p_value(alternative).item(),
-        "r_bar": r_bar,
+        "r_bar": float(ratios.mean()),
     }

@@ -1,46 +1,74 @@
-"""Sizes of the splits, and cautions about designs that would mislead the test."""
+"""The sizes of some splits, and the facts about them that bear on a test."""
 
 import hashlib
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import LeavePOut
+from sklearn.model_selection import LeaveOneOut, LeavePOut, TimeSeriesSplit
 
 from foldwise._design.splitters import describe
 from foldwise._score_table import Design
+from foldwise._utils.checks import group_codes, row_labels
 from foldwise._utils.typing import Ints
 
-_MOST_TEST_SIZE_RATIO = 3
-_NOT_DERIVED = (
-    "which the correction was not derived for, so the p-values may be too small."
-)
+
+@dataclass
+class SplitFacts:
+    """What is known of some splits. The defaults stand for nothing unusual."""
+
+    n_splits: int = 0
+    n_distinct: int | None = None
+    n_leaking: int = 0
+    n_overlapping: int = 0
+    leaves_out: int = 0
+    repeats_training_rows: bool = False
+    retests_rows: bool = False
+    is_forward: bool = False
+    shuffles_dates: bool = False
+
+
+def facts_of_splitter(splitter: Any) -> SplitFacts:
+    """Return what follows from a splitter's type, before it has made any split."""
+    leaves_out = splitter.p if isinstance(splitter, LeavePOut) else 0
+    return SplitFacts(
+        leaves_out=1 if isinstance(splitter, LeaveOneOut) else leaves_out,
+        is_forward=isinstance(splitter, TimeSeriesSplit),
+    )
 
 
 class Audit:
     """Looks at each split once, and keeps no indices."""
 
-    def __init__(self, splitter: Any, n_rows: int, groups: Any) -> None:
+    def __init__(
+        self, splitter: Any, n_rows: int, X: Any = None, groups: Any = None
+    ) -> None:
         self._splitter = splitter
-        self._n_rows = n_rows
-        self._group_codes = None if groups is None else _codes(groups)
+        self.group_codes = None if groups is None else group_codes(groups)
+        self._has_dates = groups is None and _has_dates(X)
+        self._was_tested = np.zeros(n_rows, dtype=bool)
         self._sizes: list[tuple[int, int]] = []
         self._test_sets: set[bytes] = set()
-        self._overlapping = self._leaking = self._repeating = self._forward = 0
+        self.facts = replace(facts_of_splitter(splitter), is_forward=True)
 
     def add(self, train: Ints, test: Ints) -> None:
         """Take note of one split."""
-        in_train, in_test = np.zeros((2, self._n_rows), dtype=bool)
+        facts = self.facts
+        in_train, in_test = np.zeros((2, len(self._was_tested)), dtype=bool)
         in_train[train] = in_test[test] = True
         self._sizes.append((len(train), len(test)))
         self._test_sets.add(hashlib.sha256(np.packbits(in_test).tobytes()).digest())
-        self._overlapping += bool((in_train & in_test).any())
-        self._repeating += bool(np.count_nonzero(in_train) < len(train))
-        self._forward += bool(train.max() < test.min())
-        if (codes := self._group_codes) is not None:
-            self._leaking += bool(
-                np.isin(codes[test], codes[train], kind="table").any()
-            )
+        facts.n_splits, facts.n_distinct = len(self._sizes), len(self._test_sets)
+        facts.n_overlapping += bool((in_train & in_test).any())
+        facts.repeats_training_rows |= bool(np.count_nonzero(in_train) < len(train))
+        facts.retests_rows |= bool((self._was_tested & in_test).any())
+        self._was_tested |= in_test
+        facts.is_forward &= bool(train.max() < test.min())
+        is_scattered = self._has_dates and bool(np.ptp(test) >= len(test))
+        facts.shuffles_dates |= is_scattered and bool(train.max() > test.min())
+        if (codes := self.group_codes) is not None:
+            leaks = np.isin(codes[test], codes[train], kind="table").any()
+            facts.n_leaking += bool(leaks)
 
     def design(self) -> Design:
         """Return the sizes of the splits, if there are enough of them."""
@@ -50,76 +78,27 @@ class Audit:
                 "more, and note that a generator of splits can be read only once."
             )
         n_train, n_test = np.transpose(self._sizes)
-        design = Design.from_sizes(n_train, n_test, len(self._sizes))
-        return replace(design, **describe(self._splitter))
-
-    def cautions(self) -> list[str]:
-        """Return what is doubtful about the splits as a whole."""
-        m, n_distinct = len(self._sizes), len(self._test_sets)
-        cautions = size_cautions(self.design())
-        if self._leaking:
-            cautions.append(
-                f"A group has rows in both the training and the test set in "
-                f"{self._leaking} of {m} splits, which flatters models that memorise "
-                "groups.\nLeave cv out, or use a group splitter such as GroupKFold."
-            )
-        if self._overlapping:
-            cautions.append(
-                f"Training and test rows overlap in {self._overlapping} of {m} splits, "
-                "which flatters models that overfit.\nPass a cv that keeps them apart."
-            )
-        if self._repeating:
-            cautions.append(
-                f"The training sets repeat rows, as in a bootstrap, {_NOT_DERIVED}\n"
-                "Leave cv out to use shuffle splits."
-            )
-        if self._forward == m:
-            cautions.append(
-                f"The splits are time-series splits, {_NOT_DERIVED}\nTreat the result "
-                "as a rough guide, or use a test that is made for forecasts."
-            )
-        if isinstance(self._splitter, LeavePOut) and self._splitter.p > 1:
-            cautions.append(
-                f"The splits are leave-p-out, {_NOT_DERIVED}\nLeave cv out to use "
-                "shuffle splits."
-            )
-        if 2 * n_distinct <= m:
-            cautions.append(
-                f"The {m} splits have only {n_distinct} distinct test sets, so the "
-                "test counts more degrees of freedom than there are.\nUse each split "
-                "once; with few groups, pass cv=LeaveOneGroupOut()."
-            )
-        return cautions
-
-
-def size_cautions(design: Design) -> list[str]:
-    """Return the cautions that the fold sizes alone give grounds for."""
-    if design.n_test is None:
-        return []
-    least, most = design.n_test.min(), design.n_test.max()
-    if most == 1:
-        return [
-            f"The splits are leave-one-out, {_NOT_DERIVED}\nUse shuffle splits or "
-            "repeated k-fold."
-        ]
-    if most > _MOST_TEST_SIZE_RATIO * least:
-        return [
-            f"Test sizes differ greatly, from {least:,} to {most:,} rows, and all "
-            "splits are weighted equally.\nThe small test sets add noise. GroupKFold "
-            "balances the sizes of grouped splits."
-        ]
-    return []
-
-
-def _codes(groups: Any) -> Ints:
-    labels = np.asarray(groups)
-    if labels.size != len(labels):
-        raise ValueError(
-            f"groups must hold one label per row; got shape {labels.shape}."
+        codes = self.group_codes
+        return replace(
+            Design.from_sizes(n_train, n_test, len(self._sizes)),
+            n_rows=len(self._was_tested),
+            n_groups=None if codes is None else int(codes.max()) + 1,
+            horizon="auto" if self.facts.is_forward else None,
+            **describe(self._splitter),
         )
-    try:
-        return np.unique(labels.ravel(), return_inverse=True)[1]
-    except TypeError as error:
-        raise ValueError(
-            f"groups must be labels of one type, with none missing: {error}"
-        ) from error
+
+
+def _has_dates(X: Any) -> bool:
+    return type(row_labels(X)).__name__ in ("DatetimeIndex", "PeriodIndex")
+
+
+def rarest_class_size(y: Any) -> int | None:
+    """Return the rows of the rarer of two classes, and None for other targets."""
+    labels = np.asarray(y)
+    if labels.ndim != 1:
+        return None
+    is_first = labels == labels[0]
+    others = labels[~is_first]
+    if not len(others) or (others != others[0]).any():
+        return None
+    return min(len(others), len(labels) - len(others))

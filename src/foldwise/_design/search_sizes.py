@@ -10,11 +10,16 @@ import numpy as np
 from sklearn import model_selection as ms
 from sklearn.base import is_classifier
 
-from foldwise._design.audit import Audit
-from foldwise._design.splitters import describe, index_arrays
-from foldwise._fitting.data import check_rows
-from foldwise._fitting.routing import needs_groups
+from foldwise._design.audit import Audit, SplitFacts, facts_of_splitter
+from foldwise._design.splitters import (
+    check_announced_size,
+    check_size,
+    describe,
+    index_arrays,
+    needs_groups,
+)
 from foldwise._score_table import Design
+from foldwise._utils.checks import check_rows
 from foldwise._utils.typing import Ints
 
 # Types are matched exactly throughout, because a subclass may split in any way.
@@ -30,16 +35,19 @@ _NEVER_RANDOM = (
 )
 _SIZES_DEPEND_ON_SEED = (ms.GroupShuffleSplit, ms.GroupKFold, ms.StratifiedGroupKFold)
 
-SplitSizes = tuple[Design, list[str]]
+SplitSizes = tuple[Design, SplitFacts]
 
 
 def from_settings(cv: Any) -> SplitSizes | None:
-    """Return what `cv` fixes without any data, with cautions, or None."""
+    """Return what `cv` fixes without any data, or None."""
     if cv is None or isinstance(cv, Integral):
         n_folds = ms.check_cv(cv).get_n_splits()
+        check_size(n_folds)
         return Design(
             np.full(n_folds, 1 / (n_folds - 1)), splitter=f"{n_folds}-fold"
-        ), []
+        ), SplitFacts()
+    if type(cv) in (*_K_FOLDS, *_SHUFFLES):
+        check_size(cv.get_n_splits())
     if type(cv) in _K_FOLDS:
         n_folds = cv.get_n_splits() // getattr(cv, "n_repeats", 1)
         design = Design(np.full(cv.get_n_splits(), 1 / (n_folds - 1)))
@@ -48,10 +56,16 @@ def from_settings(cv: Any) -> SplitSizes | None:
     elif type(cv) is ms.PredefinedSplit or _is_split_list(cv):
         splits = list(index_arrays(cv if _is_split_list(cv) else cv.split(), None))
         n_rows = 1 + max(abs(rows).max() for split in splits for rows in split)
-        return _audited(cv, splits, n_rows, None)
+        return _audited(Audit(cv, n_rows), splits)
     else:
         return None
-    return replace(design, **describe(cv)), []
+    return replace(design, **describe(cv)), SplitFacts()
+
+
+def facts_without_data(cv: Any) -> SplitFacts:
+    """Return what `cv` shows by itself."""
+    found = from_settings(cv) if _is_split_list(cv) else None
+    return facts_of_splitter(cv) if found is None else found[1]
 
 
 def _is_split_list(cv: Any) -> bool:
@@ -82,7 +96,7 @@ def can_replay(cv: Any) -> bool:
 
 
 def from_replay(search: Any, X: Any, y: Any, groups: Any) -> SplitSizes:
-    """Split the data as the search did, and return the sizes with cautions."""
+    """Split the data as the search did."""
     n_rows = check_rows(X, y, groups)
     _check_is_search_data(search, X, n_rows)
     splitter = ms.check_cv(search.cv, y, classifier=is_classifier(search.estimator))
@@ -93,11 +107,12 @@ def from_replay(search: Any, X: Any, y: Any, groups: Any) -> SplitSizes:
         )
     if "Stratified" in type(splitter).__name__ and y is None:
         raise ValueError("The search's splits were stratified. Pass y as well as X.")
+    check_announced_size(splitter, X, y, groups, n_rows)
     # A copy leaves the splitter's own RandomState, if it has one, where it was.
     splits = copy.deepcopy(splitter).split(
         X, y, groups if needs_groups(splitter) else None
     )
-    return _audited(splitter, index_arrays(splits, n_rows), n_rows, groups)
+    return _audited(Audit(splitter, n_rows, X, groups), index_arrays(splits, n_rows))
 
 
 def _check_is_search_data(search: Any, X: Any, n_rows: int) -> None:
@@ -114,19 +129,16 @@ def _check_is_search_data(search: Any, X: Any, n_rows: int) -> None:
         raise ValueError("X is not the data that the search was fitted on. Pass that.")
 
 
-def _audited(
-    splitter: Any, splits: Iterable[tuple[Ints, Ints]], n_rows: int, groups: Any
-) -> SplitSizes:
-    audit = Audit(splitter, n_rows, groups)
+def _audited(audit: Audit, splits: Iterable[tuple[Ints, Ints]]) -> SplitSizes:
     for train, test in splits:
         audit.add(train, test)
-    return audit.design(), audit.cautions()
+    return audit.design(), audit.facts
 
 
 def subsampled(design: Design, fraction: float | None) -> Design:
     """Return the sizes after halving took this share of the rows, if it is known."""
     if fraction is None or design.n_train is None or design.n_test is None:
-        return replace(design, n_train=None, n_test=None)
+        return replace(design, n_train=None, n_test=None, n_rows=None)
     n_train, n_test = (
         np.floor(fraction * design.n_train),
         np.floor(fraction * design.n_test),

@@ -1,6 +1,8 @@
 """The splitter that a comparison uses, and the index arrays that it gives."""
 
+import inspect
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -12,20 +14,38 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
     check_cv,
 )
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from foldwise._fitting.data import Dataset
-from foldwise._fitting.settings import Settings
 from foldwise._utils.checks import check_count, is_number
 from foldwise._utils.typing import Ints
 
 DEFAULT_N_SPLITS = 30
 DEFAULT_TEST_SIZE = 0.2
 
+MOST_SPLITS = 50_000
+MOST_INDICES = 10**10
 
-def choose_splitter(data: Dataset, classifies: bool, settings: Settings) -> Any:
+# A subclass that has one of these may split in any way.
+_SPLITTING_METHODS = {
+    "split",
+    "_iter_indices",
+    "_iter_test_indices",
+    "_iter_test_masks",
+}
+
+
+def choose_splitter(
+    X: Any,
+    y: Any,
+    groups: Any,
+    *,
+    classifies: bool,
+    cv: Any,
+    n_splits: int | None,
+    test_size: float | None,
+    random_state: Any,
+) -> Any:
     """Return the splitter for `cv`, or the default shuffle splits."""
-    cv, random_state = settings.cv, settings.random_state
-    n_splits, test_size = settings.n_splits, settings.test_size
     if cv is not None:
         if n_splits is not None or test_size is not None:
             raise ValueError(
@@ -33,26 +53,70 @@ def choose_splitter(data: Dataset, classifies: bool, settings: Settings) -> Any:
                 "shape only the default shuffle splits."
             )
         if isinstance(cv, Integral):
-            check_count("cv", cv, 2)
-            if data.groups is not None:
+            check_count("cv", cv, 2, MOST_SPLITS)
+            if groups is not None:
                 return GroupKFold(cv)
-        return check_cv(cv, data.y, classifier=classifies)
+        if isinstance(cv, Iterator):  # check_cv would read an endless one whole.
+            cv = islice(cv, MOST_SPLITS + 1)
+        return check_cv(cv, y, classifier=classifies)
 
     if not isinstance(random_state, np.random.RandomState | None):
         check_count("random_state", random_state, 0)
     n_splits = check_count(
-        "n_splits", DEFAULT_N_SPLITS if n_splits is None else n_splits, 2
+        "n_splits", DEFAULT_N_SPLITS if n_splits is None else n_splits, 2, MOST_SPLITS
     )
     test_size = _checked_test_size(
         DEFAULT_TEST_SIZE if test_size is None else test_size
     )
-    if data.groups is not None:
+    if groups is not None:
         kind = GroupShuffleSplit
-    elif classifies and _can_stratify(data, test_size):
+    elif classifies and _can_stratify(X, y, test_size):
         kind = StratifiedShuffleSplit
     else:
         kind = ShuffleSplit
     return kind(n_splits, test_size=test_size, random_state=random_state)
+
+
+def needs_groups(splitter: Any) -> bool:
+    """Tell whether a splitter reads groups. A custom one may, without saying so."""
+    if isinstance(splitter, str) or not hasattr(splitter, "split"):
+        return False
+    own_classes = [
+        c for c in type(splitter).__mro__ if not c.__module__.startswith("sklearn.")
+    ]
+    if any(_SPLITTING_METHODS.intersection(vars(c)) for c in own_classes):
+        return True
+    return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
+
+
+def check_size(n_splits: int, n_rows: int = 1) -> None:
+    """Refuse more splits than can be made and held."""
+    if n_splits > MOST_SPLITS or n_splits * n_rows > MOST_INDICES:
+        raise ValueError(
+            f"cv gives {n_splits:,} splits or more, and the limit is "
+            f"{min(MOST_SPLITS, MOST_INDICES // n_rows):,}. More splits cannot replace "
+            "more data: the default of 30 shuffle splits is nearly as precise."
+        )
+
+
+def check_announced_size(
+    splitter: Any, X: Any, y: Any, groups: Any, n_rows: int
+) -> None:
+    """Refuse too many splits before any is made, if the splitter tells their number."""
+    try:
+        n_splits = int(splitter.get_n_splits(X, y, groups))
+    except Exception:  # A custom splitter need not know. Its splits are counted later.
+        return
+    check_size(n_splits, n_rows)
+
+
+def splits_of(
+    splitter: Any, X: Any, y: Any, metadata: Mapping[str, Any], n_rows: int
+) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the splits as positions."""
+    if "groups" in inspect.signature(splitter.split).parameters:
+        metadata = {"groups": None, **metadata}  # It may have no default.
+    return index_arrays(splitter.split(X, y, **metadata), n_rows)
 
 
 def _checked_test_size(test_size: Any) -> float:
@@ -65,16 +129,12 @@ def _checked_test_size(test_size: Any) -> float:
     return int(test_size) if is_count else float(test_size)
 
 
-def _can_stratify(data: Dataset, test_size: float) -> bool:
+def _can_stratify(X: Any, y: Any, test_size: float) -> bool:
     # check_cv stratifies exactly the targets that have one class per row.
-    if "Stratified" not in type(check_cv(2, data.y, classifier=True)).__name__:
+    if "Stratified" not in type(check_cv(2, y, classifier=True)).__name__:
         return False
     try:
-        next(
-            StratifiedShuffleSplit(test_size=test_size, random_state=0).split(
-                data.X, data.y
-            )
-        )
+        next(StratifiedShuffleSplit(test_size=test_size, random_state=0).split(X, y))
     except ValueError:  # A class of one row, or more classes than test rows.
         return False
     return True
@@ -95,6 +155,7 @@ def index_arrays(
 ) -> Iterator[tuple[Ints, Ints]]:
     """Yield each split as positions, whether it came as positions or as masks."""
     for number, (train, test) in enumerate(splits):
+        check_size(number + 1, n_rows or 1)
         yield (
             _positions(train, n_rows, f"The training set of split {number} in cv"),
             _positions(test, n_rows, f"The test set of split {number} in cv"),

@@ -1,14 +1,17 @@
 """The data of a comparison, and the private slices that each fit gets."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
+from foldwise._per_model import PerModel, features_by_model, values_by_model
+from foldwise._utils.checks import check_rows, count_rows
+from foldwise._utils.estimators import sklearn_is_at_least
 from foldwise._utils.typing import Ints
 
 Part = Literal["train", "test"]
@@ -16,63 +19,56 @@ Part = Literal["train", "test"]
 # A kept slice beside each model's copy would raise the peak memory of large data.
 _MOST_KEPT_NUMBERS = 2**22
 
-
-def count_rows(value: Any) -> int | None:
-    """Return the length of an array-like, and None for anything else."""
-    if isinstance(value, str | bytes | Mapping):
-        return None
-    if (shape := getattr(value, "shape", None)) is not None:
-        return int(shape[0]) if len(shape) else None
-    return len(value) if hasattr(value, "__len__") else None
+# From 1.10, cross_validate takes these for a validation set, however long they are.
+NEVER_SLICED = (
+    {"X_val", "y_val", "sample_weight_val"} if sklearn_is_at_least(1, 10) else set()
+)
 
 
-def check_rows(X: Any, y: Any, groups: Any) -> int:
-    """Return the number of rows, if all three agree on it."""
-    n_rows = count_rows(X)
-    if not n_rows:
-        raise ValueError(
-            "X must be an array, a data frame or a list with one or more rows; got "
-            f"{type(X).__name__}."
-        )
-    for argument, value in (("y", y), ("groups", groups)):
-        if value is not None and count_rows(value) != n_rows:
-            raise ValueError(
-                f"{argument} must have one entry for each of the {n_rows} rows of X; "
-                f"got {count_rows(value) or repr(value)}."
-            )
-    return n_rows
+class Share(NamedTuple):
+    """One model's part of a Dataset: its X, and the key of each of its params."""
+
+    features: int
+    sources: Mapping[str, str]
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """X, y, and the metadata that fits and scorers may ask for by name."""
+    """Each distinct X, y, and each distinct value that fits and scorers may ask for.
 
-    X: Any
+    With `buckets`, which sort the rows into fixed sets, fits return scores per row.
+    """
+
+    features: tuple[Any, ...]
     y: Any
     metadata: Mapping[str, Any]
     n_rows: int
+    buckets: Ints | None = None
 
     @classmethod
-    def checked(cls, X: Any, y: Any, groups: Any, params: Any) -> Self:
-        """Make the data indexable. The groups, from either source, are metadata too."""
-        if not isinstance(params, Mapping | None):
-            raise TypeError(
-                "params must be a dict, such as {'sample_weight': weights}; got "
-                f"{type(params).__name__}."
-            )
-        metadata = dict(params or {})
-        if groups is not None:
-            given = metadata.setdefault("groups", groups)
-            if given is not groups and not np.array_equal(given, groups):
-                raise ValueError(
-                    "groups and params['groups'] differ. Pass groups only."
-                )
-        n_rows = check_rows(X, y, metadata.get("groups"))
-        for name, value in metadata.items():
+    def checked(
+        cls, names: Collection[str], X: Any, y: Any, groups: Any, params: Any
+    ) -> tuple[Self, dict[str, Share]]:
+        """Make the data indexable, and say which of it each model gets."""
+        own_X = features_by_model(X, names)
+        distinct = {id(value): value for value in own_X.values()}
+        positions = {key: position for position, key in enumerate(distinct)}
+        metadata: dict[str, Any] = {} if groups is None else {"groups": groups}
+        shares = {
+            name: Share(positions[id(own_X[name])], _register(own, metadata))
+            for name, own in values_by_model("params", params, names).items()
+        }
+        n_rows = check_rows(next(iter(distinct.values())), y, metadata.get("groups"))
+        for key, value in metadata.items():
             if count_rows(value) == n_rows:
-                (metadata[name],) = indexable(value)
-        X, y = indexable(X, y)
-        return cls(X, y, metadata, n_rows)
+                (metadata[key],) = indexable(value)
+        *features, y = indexable(*distinct.values(), y)
+        return cls(tuple(features), y, metadata, n_rows), shares
+
+    @property
+    def X(self) -> Any:
+        """The first X, which stands for all in making the splits."""
+        return self.features[0]
 
     @property
     def groups(self) -> Any:
@@ -85,6 +81,33 @@ class Dataset:
         return max(sys.getsizeof(self.X), 8 * self.n_rows, 2**12)
 
 
+def _register(params: Any, metadata: dict[str, Any]) -> dict[str, str]:
+    """Add one model's params to `metadata`, and return the key that each has there."""
+    if not isinstance(params, Mapping | None) or any(
+        isinstance(value, PerModel) for value in (params or {}).values()
+    ):
+        raise TypeError(
+            "params must be a dict, such as {'sample_weight': weights}, or a PerModel "
+            f"of such dicts; got {type(params).__name__}."
+        )
+    sources = {}
+    for name, value in (params or {}).items():
+        if value is None:
+            continue
+        key = name
+        if name == "groups":
+            known = metadata.setdefault(key, value)
+            if known is not value and not np.array_equal(known, value):
+                raise ValueError(
+                    "groups and params['groups'] differ. Pass groups only."
+                )
+        else:
+            while metadata.setdefault(key, value) is not value:
+                key += "'"
+        sources[name] = key
+    return sources
+
+
 class Fold:
     """One split of the data. Every slice is new, so a model may change it in place."""
 
@@ -93,9 +116,9 @@ class Fold:
         self._rows = {"train": train, "test": test}
         self._kept: dict[tuple[int, Part], Any] = {}
 
-    def X(self, part: Part, pairwise: bool) -> Any:
+    def X(self, part: Part, features: int, pairwise: bool) -> Any:
         """Return the rows of X; for a precomputed kernel, the training columns too."""
-        X = self._data.X
+        X = self._data.features[features]
         if not pairwise:
             return self._slice(X, part)
         matrix = X if sparse.issparse(X) else np.asarray(X)
@@ -105,14 +128,20 @@ class Fold:
         """Return the target as positional arguments: none if there is no y."""
         return () if self._data.y is None else (self._slice(self._data.y, part),)
 
+    @property
+    def buckets(self) -> Ints | None:
+        """The bucket of each test row, if scores per row are wanted."""
+        buckets = self._data.buckets
+        return None if buckets is None else buckets[self._rows["test"]]
+
     def params(self, part: Part, routes: Mapping[str, str]) -> dict[str, Any]:
         """Return keyword arguments, sliced where the metadata has an entry per row."""
         values = {
-            argument: self._data.metadata[name] for argument, name in routes.items()
+            argument: self._data.metadata[key] for argument, key in routes.items()
         }
         return {
             argument: self._slice(value, part)
-            if count_rows(value) == self._data.n_rows
+            if count_rows(value) == self._data.n_rows and argument not in NEVER_SLICED
             else value
             for argument, value in values.items()
         }

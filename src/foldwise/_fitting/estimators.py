@@ -1,19 +1,23 @@
-"""The user's estimators: their names, their private copies and their parts."""
+"""The user's estimators: their names, and their private copies."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
+from foldwise._notes import Note
 from foldwise._utils.checks import check_names
+from foldwise._utils.estimators import components
 from foldwise._utils.wording import quoted
 
 
-def named_clones(estimators: Any) -> dict[str, Any]:
-    """Return an unfitted copy of each estimator, by name."""
+def named_estimators(estimators: Any) -> dict[str, Any]:
+    """Return the estimators by name."""
     if isinstance(estimators, Mapping):
         entries = list(estimators.items())
     elif isinstance(estimators, Iterable) and not hasattr(estimators, "fit"):
@@ -25,10 +29,12 @@ def named_clones(estimators: Any) -> dict[str, Any]:
             f"{type(estimators).__name__}."
         )
     names = check_names("estimators", (name for name, _ in entries))
-    return {
-        name: _checked_clone(name, estimator)
-        for name, (_, estimator) in zip(names, entries, strict=True)
-    }
+    return dict(zip(names, (estimator for _, estimator in entries), strict=True))
+
+
+def clones(estimators: Mapping[str, Any]) -> dict[str, Any]:
+    """Return an unfitted copy of each estimator."""
+    return {name: _checked_clone(name, e) for name, e in estimators.items()}
 
 
 def _with_names(items: list[Any]) -> list[tuple[Any, Any]]:
@@ -49,14 +55,10 @@ def _with_names(items: list[Any]) -> list[tuple[Any, Any]]:
 
 
 def _class_name(estimator: Any) -> str:
-    return type(final_step(estimator)).__name__
-
-
-def final_step(estimator: Any) -> Any:
-    """Return the estimator at the end of any pipelines."""
+    """Return the class of the estimator at the end of any pipelines."""
     while isinstance(estimator, Pipeline) and estimator.steps:
         estimator = estimator.steps[-1][1]
-    return estimator
+    return type(estimator).__name__
 
 
 def _checked_clone(name: str, estimator: Any) -> Any:
@@ -69,40 +71,44 @@ def _checked_clone(name: str, estimator: Any) -> Any:
     return clone(estimator)
 
 
-def components(estimator: Any) -> Iterator[Any]:
-    """Yield an estimator and all the estimators nested in it."""
-    yield estimator
-    if hasattr(estimator, "get_params"):
-        for value in estimator.get_params(deep=True).values():
-            if hasattr(value, "get_params") and not isinstance(value, type):
-                yield value
-
-
-def whole_state(estimator: Any) -> Any:
-    """Return all that a clone inherits, for a fingerprint.
-
-    The parameters miss set_output and metadata requests, and the pickled state misses
-    whatever a __getstate__ drops.
-    """
-    return estimator, estimator.get_params(deep=True)
-
-
-def is_from_sklearn(value: object) -> bool:
-    """Tell whether `value` is of one of scikit-learn's own classes, not a subclass."""
-    return type(value).__module__.startswith("sklearn.")
-
-
-def frozen_cautions(estimators: Mapping[str, Any]) -> list[str]:
-    """Return a caution if some model is, or holds, a frozen estimator."""
+def frozen_cautions(estimators: Mapping[str, Any]) -> Iterator[Note]:
+    """Yield a caution if some model is, or holds, a frozen estimator."""
     frozen = [
         name
         for name, estimator in estimators.items()
         if any(isinstance(part, FrozenEstimator) for part in components(estimator))
     ]
-    if not frozen:
-        return []
-    return [
-        f"A frozen estimator in {quoted(frozen)} was not refitted on each split, so "
-        "the scores are inflated if it was trained on any of these rows.\nUnless it "
-        "was trained on other data, pass it without FrozenEstimator."
+    if frozen:
+        yield Note(
+            "caution",
+            f"A frozen estimator in {quoted(frozen)} was not refitted on each split, "
+            "so the scores are inflated if it was trained on any of these rows.",
+            "Unless it was trained on other data, pass it without FrozenEstimator.",
+        )
+
+
+def refitting_cautions(
+    estimators: Mapping[str, Any], copies: Mapping[str, Any]
+) -> Iterator[Note]:
+    """Yield a caution if cloning has discarded what some model had learnt."""
+    fitted = [
+        name
+        for name, estimator in estimators.items()
+        if _is_fitted(estimator) and not _is_fitted(copies[name])
     ]
+    if fitted:
+        yield Note(
+            "caution",
+            f"The fitted state of {quoted(fitted)} was not used: every model was "
+            "refitted on each split, so the verdict is about the procedures.",
+            "To compare fitted models on a test set, use compare_fitted. To compare "
+            "the procedures, pass unfitted estimators or sklearn.base.clone(model).",
+        )
+
+
+def _is_fitted(estimator: Any) -> bool:
+    try:
+        check_is_fitted(estimator)
+    except (NotFittedError, AttributeError, TypeError):  # Or it cannot be told.
+        return False
+    return True

@@ -28,13 +28,17 @@ class UnkeyableError(Exception):
     """Something in the value cannot be inspected, so sameness cannot be proved."""
 
 
-def fingerprint(value: Any, describe_code: Callable[[Any], Any] = id) -> str:
+def fingerprint(
+    value: Any,
+    describe_code: Callable[[Any], Any] = id,
+    kind: "type[Walker] | None" = None,
+) -> str:
     """Return a digest of the whole of `value`.
 
     `describe_code` turns a function, a class or another named object into a value that
     stands for it. The default, its identity, is valid within one process.
     """
-    walker = _Walker(describe_code)
+    walker = (kind or Walker)(describe_code)
     try:
         walker.add(value)
     except UnkeyableError:
@@ -44,7 +48,9 @@ def fingerprint(value: Any, describe_code: Callable[[Any], Any] = id) -> str:
     return walker.hash.hexdigest()
 
 
-class _Walker:
+class Walker:
+    """Feeds all the parts of a value to a hash."""
+
     def __init__(self, describe_code: Callable[[Any], Any]) -> None:
         self.hash = hashlib.sha256()
         self._describe_code = describe_code
@@ -56,6 +62,7 @@ class _Walker:
         self.hash.update(f"{len(text)}:{text}".encode())
 
     def add(self, value: Any) -> None:
+        """Add a value."""
         if type(value) in _ATOMS:
             self._write(repr(value))
         elif isinstance(value, FunctionType | CodeType | ModuleType | type):
@@ -90,10 +97,14 @@ class _Walker:
             self.add(list(value.values()))
         elif kind in (set, frozenset):
             self._write(f"<{kind.__name__}>")
-            self.add(sorted(fingerprint(item, self._describe_code) for item in value))
+            self.add(
+                sorted(
+                    fingerprint(item, self._describe_code, type(self)) for item in value
+                )
+            )
         elif kind in (np.ndarray, np.memmap):
             self._add_array(value)
-        elif isinstance(state := _state(value), str):
+        elif isinstance(state := _state(value, self._column), str):
             self._add_code(value)
         else:
             self._write("<object>")
@@ -109,8 +120,26 @@ class _Walker:
                 array.ravel("F" if array.flags.fnc else "C").view(np.uint8)
             )
 
+    def _column(self, column: Any) -> Any:
+        if isinstance(column.dtype, np.dtype):
+            return (column.to_numpy(),)
+        return self.extension_column(column)
 
-def _state(value: Any) -> Any:
+    def extension_column(self, column: Any) -> Any:
+        """Return the parts of a pandas column of a type that NumPy lacks."""
+        dtype, values = column.dtype, getattr(column, "array", column)
+        if hasattr(values, "sp_values"):
+            return repr(dtype), len(values), values.sp_index.indices, values.sp_values
+        if hasattr(dtype, "categories"):
+            return repr(dtype), dtype.categories, values.codes
+        plain = getattr(dtype, "numpy_dtype", None)
+        if plain is not None and plain.kind in "biuf":
+            filled = values.to_numpy(plain, na_value=plain.type(0))
+            return repr(dtype), np.asarray(values.isna()), filled
+        return repr(dtype), np.asarray(column.astype(object))
+
+
+def _state(value: Any, read_column: Callable[[Any], Any]) -> Any:
     """Return the parts of an object, or a string if it is known by its name alone."""
     # The pickles of sparse and pandas objects vary with what has been cached in them.
     if sparse.issparse(value) and value.format in ("csr", "csc"):
@@ -118,7 +147,7 @@ def _state(value: Any) -> Any:
     if type(value).__module__.partition(".")[0] == "pandas" and hasattr(
         value, "to_numpy"
     ):
-        return _pandas_state(value)
+        return _pandas_state(value, read_column)
     if isinstance(value, property):
         return value.fget, value.fset, value.fdel
     if isinstance(value, cached_property):
@@ -136,20 +165,12 @@ def _state(value: Any) -> Any:
     ]
 
 
-def _pandas_state(value: Any) -> Any:
+def _pandas_state(value: Any, read_column: Callable[[Any], Any]) -> Any:
     if hasattr(value, "columns"):
-        columns = [_column(column) for _, column in value.items()]
+        columns = [read_column(column) for _, column in value.items()]
         return value.columns, value.index, value.attrs, columns
     if hasattr(value, "attrs"):
-        return value.name, value.index, value.attrs, _column(value)
+        return value.name, value.index, value.attrs, read_column(value)
     if hasattr(value, "names"):
-        return list(value.names), getattr(value, "freqstr", None), _column(value)
-    return (str(value),) if np.ndim(value) == 0 else _column(value)
-
-
-def _column(column: Any) -> Any:
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype):
-        return (column.to_numpy(),)
-    categories = getattr(dtype, "categories", None)
-    return repr(dtype), categories, np.asarray(column.astype(object))
+        return list(value.names), getattr(value, "freqstr", None), read_column(value)
+    return (str(value),) if np.ndim(value) == 0 else read_column(value)

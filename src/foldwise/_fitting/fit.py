@@ -5,17 +5,20 @@ import re
 import time
 import traceback
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 from sklearn.base import clone
 
 from foldwise._fitting import fit_warnings
-from foldwise._fitting.data import Fold
+from foldwise._fitting.data import Fold, Part
 from foldwise._fitting.model import Model
 from foldwise._fitting.outcome import Outcome
+from foldwise._fitting.row_scores import add_row_scores
 from foldwise._fitting.sharing import steps as sharing
+from foldwise._fitting.sharing.copies import Unshareable
 from foldwise._fitting.sharing.steps import SharedStep
+from foldwise._metrics.measurement import as_number
+from foldwise._metrics.predict_once import PredictOnce
 
 _TRACEBACK_FRAMES = re.compile(
     r"(?s:.*)Traceback \(most recent call last\):\n(?: .*\n)+"
@@ -33,9 +36,7 @@ def fit_and_score(
     start, shared_before = time.perf_counter(), _seconds(chain)
     try:
         with fit_warnings.collecting(outcome.warnings):
-            try:
-                _attempt(outcome, model, fold, chain)
-            except sharing.Uncopyable:
+            if not (chain and _succeeds_shared(outcome, model, fold, chain)):
                 _attempt(outcome, model, fold, ())
     except Exception as error:
         if raises:
@@ -55,6 +56,17 @@ def _seconds(chain: Sequence[SharedStep]) -> float:
     return sum(step.fit_seconds + step.transform_seconds for step in chain)
 
 
+def _succeeds_shared(
+    outcome: Outcome, model: Model, fold: Fold, chain: Sequence[SharedStep]
+) -> bool:
+    """Try the shared steps. A model counts as failed only if it also fails alone."""
+    try:
+        _attempt(outcome, model, fold, chain)
+    except (Unshareable, Exception):
+        outcome.ran_alone = True
+    return not outcome.ran_alone
+
+
 def _attempt(
     outcome: Outcome, model: Model, fold: Fold, chain: Sequence[SharedStep]
 ) -> None:
@@ -64,39 +76,61 @@ def _attempt(
     # The fit time is what the model would cost alone, so it counts borrowed work.
     start = time.perf_counter() - sum(step.fit_seconds for step in chain)
     estimator.fit(
-        None if chain else fold.X("train", model.pairwise),
+        None if chain else fold.X("train", model.features, model.pairwise),
         *fold.y("train"),
         **fold.params("train", model.fit_routes),
     )
     outcome.fit_time = time.perf_counter() - start
 
-    uses_stand_ins = chain and model.scorer_only_predicts
+    start = time.perf_counter()
+    uses_stand_ins = bool(chain) and model.scorer_only_predicts
     if not uses_stand_ins:
         sharing.restore_steps(estimator, model, chain)
-    scores = model.scorer(
-        estimator,
-        None if uses_stand_ins else fold.X("test", model.pairwise),
-        *fold.y("test"),
-        **fold.params("test", model.score_routes),
+    X = None if uses_stand_ins else fold.X("test", model.features, model.pairwise)
+    buckets = fold.buckets
+    scored = (
+        estimator if buckets is None else PredictOnce(estimator, X, model.own_metric)
     )
-    if not isinstance(scores, dict):
-        outcome.scores = {model.metric: _number(scores)}
-        return
-    for metric, score in scores.items():
-        # Among several metrics, scikit-learn reports a failed one as its traceback.
-        if isinstance(score, str):
-            cause = _TRACEBACK_FRAMES.sub("", score).strip()
-            outcome.metric_errors[str(metric)] = cause
-            outcome.scores[str(metric)] = math.nan
-        else:
-            outcome.scores[str(metric)] = _number(score)
+    results = _score(scored, X, model, fold, "test")
+    outcome.scores, outcome.metric_errors = _numbers(results)
+    outcome.is_single = any(map(_is_single, results.values()))
+    outcome.score_time = time.perf_counter() - start
+    if buckets is not None:
+        add_row_scores(outcome, scored, X, model, fold, buckets)
+    if model.scores_training_rows:
+        if uses_stand_ins:
+            sharing.restore_steps(estimator, model, chain)
+        X = fold.X("train", model.features, model.pairwise)
+        outcome.train_scores, _ = _numbers(_score(estimator, X, model, fold, "train"))
 
 
-def _number(score: Any) -> float:
-    if getattr(score, "size", None) == 1:
-        score = score.item()
-    if not isinstance(score, Real):
-        raise ValueError(
-            f"scoring must return a number or a dict of them; got {score!r}."
-        )
-    return float(score)
+def _score(
+    estimator: Any, X: Any, model: Model, fold: Fold, part: Part
+) -> dict[str, Any]:
+    params = fold.params(part, model.score_routes)
+    results = model.scorer(estimator, X, *fold.y(part), **params)
+    if isinstance(results, dict):
+        return {str(metric): result for metric, result in results.items()}
+    as_number(results)  # Text is an error here, and not a report of one.
+    return {model.metric: results}
+
+
+def _numbers(results: dict[str, Any]) -> tuple[dict[str, float], dict[str, str]]:
+    """Return the scores, and the errors of the metrics that failed."""
+    # Among several metrics, scikit-learn reports a failed one as its traceback.
+    errors = {
+        metric: _TRACEBACK_FRAMES.sub("", result).strip()
+        for metric, result in results.items()
+        if isinstance(result, str)
+    }
+    scores = {
+        metric: math.nan if metric in errors else as_number(result)
+        for metric, result in results.items()
+    }
+    return scores, errors
+
+
+def _is_single(score: Any) -> bool:
+    """Tell whether a number, an array, a tensor or a series is of float32."""
+    kind = "" if isinstance(score, float) else str(getattr(score, "dtype", ""))
+    return kind.lower().endswith("float32")

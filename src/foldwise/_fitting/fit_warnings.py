@@ -10,15 +10,17 @@ import re
 import sys
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from foldwise._fitting.outcome import Caught
 from foldwise._utils.warnings import warn
 
-_thread = threading.local()
 _NUMBERS = re.compile(r"[-+]?\d[\d.,e+\- ]*")
+
+# Where each thread that is now fitting keeps its warnings.
+_collectors: dict[int, list[Caught]] = {}
 
 
 class _Hook:
@@ -28,56 +30,80 @@ class _Hook:
     def __call__(
         self, message: Any, category: type[Warning], *place: Any, **more: Any
     ) -> None:
-        if (caught := getattr(_thread, "caught", None)) is None:
+        collectors, is_own = _collectors.copy(), True
+        caught = collectors.get(threading.get_ident())
+        is_main = threading.current_thread() is threading.main_thread()
+        if caught is None and collectors and not is_main:
+            # A fit started this thread, and Python does not record which.
+            caught, is_own = next(iter(collectors.values())), len(collectors) == 1
+        if caught is None:
             self._otherwise(message, category, *place, **more)
             return
         bases = tuple(
             f"{base.__module__}:{base.__qualname__}" for base in category.__mro__
         )
-        caught.append(Caught(bases, str(message)))
+        caught.append(Caught(bases, str(message), is_own))
 
 
-def _install_hook() -> None:
+def install_hook() -> None:
+    """Send the warnings of fits to their collectors, and any others on their way."""
     if not isinstance(warnings.showwarning, _Hook):
         warnings.showwarning = _Hook(warnings.showwarning)
-    # The user's filters come first. This one stops Python from hiding a second model's
-    # warning because the first model raised it from the same line.
-    warnings.simplefilter("always", append=True)
 
 
 @contextmanager
 def hooked() -> Iterator[None]:
     """Keep the hook in place for a whole run, and then remove it."""
     with warnings.catch_warnings():
-        _install_hook()
+        install_hook()
+        _show_repeats()
         yield
+
+
+def _show_repeats() -> None:
+    # The user's filters come first. This one stops Python from hiding a second model's
+    # warning because the first model raised it from the same line.
+    warnings.simplefilter("always", append=True)
 
 
 @contextmanager
 def collecting(caught: list[Caught]) -> Iterator[None]:
     """Append this thread's warnings to `caught` instead of showing them."""
-    _install_hook()
-    outer = getattr(_thread, "caught", None)
-    _thread.caught = caught
+    install_hook()
+    _show_repeats()
+    thread = threading.get_ident()
+    outer = _collectors.get(thread)
+    _collectors[thread] = caught
     try:
         yield
     finally:
-        _thread.caught = outer
+        if outer is None:
+            del _collectors[thread]
+        else:
+            _collectors[thread] = outer
 
 
 def raise_once(
-    name: str, by_split: Mapping[int, Iterable[Caught]], n_splits: int
+    names: Sequence[str],
+    by_model: Sequence[Mapping[int, Iterable[Caught]]],
+    n_splits: Sequence[int],
 ) -> None:
-    """Raise each of a model's warnings once, whatever the numbers in its text."""
-    kinds: dict[Caught, tuple[Caught, set[int]]] = {}
-    for split in sorted(by_split):
-        for caught in by_split[split]:
-            kind = Caught(caught.categories, _NUMBERS.sub("#", caught.text))
-            kinds.setdefault(kind, (caught, set()))[1].add(split)
-    for caught, splits in kinds.values():
+    """Raise each of each model's warnings once, whatever the numbers in its text."""
+    kinds: dict[tuple[int | None, Caught], tuple[Caught, set[int]]] = {}
+    for model, by_split in enumerate(by_model):
+        for split in sorted(s for s in by_split if s < n_splits[model]):
+            for caught in by_split[split]:
+                kind = Caught(caught.categories, _NUMBERS.sub("#", caught.text))
+                key = model if caught.is_own else None, kind
+                kinds.setdefault(key, (caught, set()))[1].add(split)
+    for (owner, _), (caught, splits) in kinds.items():
+        where = (
+            "in a thread that one of the models started"
+            if owner is None
+            else f"model {names[owner]!r}, on {len(splits)} of {n_splits[owner]} splits"
+        )
         # The original text comes first, so that filters on the message still match.
-        where = f"[model {name!r}, on {len(splits)} of {n_splits} splits]"
-        warn(f"{caught.text.rstrip()} {where}", _category(caught.categories))
+        warn(f"{caught.text.rstrip()} [{where}]", _category(caught.categories))
 
 
 def _category(names: Iterable[str]) -> type[Warning]:

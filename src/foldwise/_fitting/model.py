@@ -1,6 +1,6 @@
 """An estimator with everything that a worker needs to fit and score it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +8,19 @@ import numpy as np
 from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
 
-from foldwise._fitting.data import Dataset
-from foldwise._fitting.estimators import components, is_from_sklearn
-from foldwise._fitting.routing import Routes, is_routing_on, model_routes
-from foldwise._fitting.scoring import only_predicts
+from foldwise._fitting.data import Dataset, Share
+from foldwise._fitting.routing import Routes, model_routes
+from foldwise._fitting.settings import Settings
 from foldwise._fitting.sharing.prefixes import LeadingStep, leading_steps
+from foldwise._metrics.metric import (
+    Metric,
+    accepts_weights,
+    metric_of_name,
+    named_scorers,
+    only_predicts,
+)
+from foldwise._metrics.own_score import own_metric
+from foldwise._utils.estimators import components, is_from_sklearn, is_routing_on
 
 
 @dataclass(frozen=True)
@@ -21,12 +29,16 @@ class Model:
 
     name: str
     estimator: Any
+    features: int
     scoring: Any
     scorer: Any
+    scorers: Mapping[str, Any]  # Each metric's own, if `scoring` lists several.
     metric: str  # The name of the score, if the scorer returns a single number.
+    own_metric: Metric | None
     fit_routes: Routes
     score_routes: Routes
     pairwise: bool
+    scores_training_rows: bool
     scorer_only_predicts: bool
     may_skip_validation: bool
     leading_steps: tuple[LeadingStep, ...]
@@ -37,58 +49,81 @@ class ModelFactory:
     """The settings that all the models of a comparison share."""
 
     data: Dataset
-    scoring: Any
+    settings: Settings
     metric: str
-    raises: bool
     splitter_metadata: Collection[str]
 
-    def build(self, name: str, estimator: Any, weights_only: bool) -> Model:
+    def build(self, name: str, estimator: Any, share: Share) -> Model:
         """Check an estimator against the data and the scoring, before any fit."""
+        settings, X = self.settings, self.data.features[share.features]
         pairwise = get_tags(estimator).input_tags.pairwise
-        if pairwise and np.shape(self.data.X) != (self.data.n_rows,) * 2:
+        if pairwise and np.shape(X) != (self.data.n_rows,) * 2:
             raise ValueError(
                 f"{name!r} takes a precomputed kernel or distances, so X must be a "
-                f"square matrix; got shape {np.shape(self.data.X)}."
+                f"square matrix; got shape {np.shape(X)}."
             )
-        scorer = check_scoring(estimator, self.scoring, raise_exc=self.raises)
+        scorer = check_scoring(estimator, settings.scoring, raise_exc=settings.raises)
+        sources = dict(share.sources)
+        if self.data.groups is not None:
+            sources["groups"] = "groups"
         try:
-            fit_routes, score_routes = self._routes(estimator, scorer, weights_only)
+            routes = self._routes(name, estimator, scorer, sources)
         except (TypeError, ValueError) as error:
             error.add_note(f"This concerns params and the model {name!r}.")
             raise
-        is_standard = only_predicts(self.scoring)
+        fit_routes, score_routes = (
+            {argument: sources[given] for argument, given in some.items()}
+            for some in routes
+        )
+        is_standard = only_predicts(settings.scoring)
+        is_several = isinstance(settings.scoring, list | tuple | dict)
         return Model(
             name=name,
             estimator=estimator,
-            scoring=self.scoring,
+            features=share.features,
+            scoring=settings.scoring,
             scorer=scorer,
+            scorers=named_scorers(settings.scoring) if is_several else {},
             metric=self.metric,
+            own_metric=metric_of_name(own_metric(estimator))
+            if settings.by_row
+            else None,
             fit_routes=fit_routes,
             score_routes=score_routes,
             pairwise=pairwise,
+            scores_training_rows=settings.scores_training_rows,
             scorer_only_predicts=is_standard,
             may_skip_validation=is_standard and _success_proves_validity(estimator),
-            leading_steps=leading_steps(estimator, fit_routes, pairwise),
+            leading_steps=leading_steps(
+                estimator, fit_routes, (share.features, pairwise)
+            ),
         )
 
     def _routes(
-        self, estimator: Any, scorer: Any, weights_only: bool
+        self, name: str, estimator: Any, scorer: Any, given: Mapping[str, str]
     ) -> tuple[Routes, Routes]:
-        given = [
-            name for name, value in self.data.metadata.items() if value is not None
-        ]
+        weights_only = name in self.settings.weights_only
         if weights_only and not is_routing_on():
             weights = [
-                name for name in given if name.rpartition("__")[2] == "sample_weight"
+                key for key in given if key.rpartition("__")[2] == "sample_weight"
             ]
             return ({"sample_weight": weights[-1]} if weights else {}), {}
         optional = [
-            name
-            for name in given
-            if weights_only or name == "groups" or name in self.splitter_metadata
+            key
+            for key in given
+            if weights_only or key == "groups" or key in self.splitter_metadata
         ]
-        required = [name for name in given if name not in optional]
-        return model_routes(estimator, scorer, required, optional)
+        required = [key for key in given if key not in optional]
+        fit_routes, score_routes = model_routes(estimator, scorer, required, optional)
+        if (
+            self.settings.weighs_scores
+            and "sample_weight" in given
+            and not is_routing_on()
+        ):
+            scorers = named_scorers(self.settings.scoring).values()
+            if all(accepts_weights(each or estimator.score) for each in scorers):
+                score_routes = {"sample_weight": "sample_weight"}
+        return fit_routes, score_routes
 
 
 def _success_proves_validity(estimator: Any) -> bool:

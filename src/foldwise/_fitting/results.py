@@ -1,36 +1,58 @@
-"""Outcomes, in whatever order they arrive, gathered into a ScoreTable."""
+"""Outcomes, gathered in whatever order they arrive."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.outcome import Caught, Outcome
-from foldwise._score_table import Design, ScoreTable
-from foldwise._utils.typing import Floats
+from foldwise._fitting.spool import Spool
+from foldwise._utils.typing import Floats, Ints
 
 
 class FitResults:
-    """The scores, times, errors and warnings so far."""
+    """The scores, times, errors and warnings so far, in arrays (models, splits)."""
 
-    def __init__(self, names: Sequence[str], n_splits: int) -> None:
-        self._names = tuple(names)
-        self._fit_times = np.full((len(names), n_splits), np.nan)
-        self._scores: dict[str, Floats] = {}
+    def __init__(self, names: Sequence[str], n_splits: int, spool: Spool) -> None:
+        self._names, self._spool = tuple(names), spool
+        self.is_done = np.zeros((len(names), n_splits), dtype=bool)
+        self.has_succeeded = np.zeros(len(names), dtype=bool)
+        self.fit_times, self.score_times = self.blank(), self.blank()
+        self.scores: dict[str, Floats] = {}
+        self.train_scores: dict[str, Floats] = {}
+        self.is_single = False
+        # The cells whose scores per row hold for whole buckets only, by metric.
+        self.bucketed: dict[str, set[tuple[int, int]]] = defaultdict(set)
         self._troubled: list[Outcome] = []
         self._warnings: list[dict[int, list[Caught]]] = [{} for _ in names]
-        self.is_done = np.zeros_like(self._fit_times, dtype=bool)
-        self.has_succeeded = np.zeros(len(names), dtype=bool)
+
+    def blank(self) -> Floats:
+        """Return an array with NaN for every fit."""
+        return np.full(self.is_done.shape, np.nan)
 
     def add(self, outcome: Outcome) -> None:
         """Record one model's outcome on one split."""
         place = outcome.model, outcome.split
         self.is_done[place] = True
-        self._fit_times[place] = outcome.fit_time
-        for metric, score in outcome.scores.items():
-            if metric not in self._scores:
-                self._scores[metric] = np.full_like(self._fit_times, np.nan)
-            self._scores[metric][place] = score
+        self.fit_times[place], self.score_times[place] = (
+            outcome.fit_time,
+            outcome.score_time,
+        )
+        self.is_single |= outcome.is_single
+        for kept, new in (
+            (self.scores, outcome.scores),
+            (self.train_scores, outcome.train_scores),
+        ):
+            for metric, score in new.items():
+                if metric not in kept:
+                    kept[metric] = self.blank()
+                kept[metric][place] = score
+        while outcome.rows:
+            metric, rows = outcome.rows.popitem()
+            self._spool[metric, *place] = rows.influence.tobytes()
+            if not rows.is_exact:
+                self.bucketed[metric].add(place)
         if outcome.warnings:
             self._warnings[outcome.model][outcome.split] = outcome.warnings
         if outcome.succeeded:
@@ -38,26 +60,16 @@ class FitResults:
         else:
             self._troubled.append(outcome)
 
-    def raise_warnings(self) -> None:
-        """Raise each model's warnings, once each."""
-        for name, by_split in zip(self._names, self._warnings, strict=True):
-            fit_warnings.raise_once(name, by_split, self._fit_times.shape[1])
+    def influence(self, metric: str, model: int, split: int) -> Floats:
+        """Return the influence of each test row on a finite score."""
+        return np.frombuffer(self._spool[metric, model, split])
 
-    def table(self, design: Design, metric: str, notes: Sequence[str]) -> ScoreTable:
-        """Return the table. `metric` names its scores if no scorer ever ran."""
-        scores = self._scores or {metric: np.full_like(self._fit_times, np.nan)}
-        n_timed = np.isfinite(self._fit_times).sum(axis=1)
-        return ScoreTable(
-            names=self._names,
-            scores=scores,
-            design=design,
-            fit_time=np.nansum(self._fit_times, axis=1)
-            / np.where(n_timed, n_timed, np.nan),
-            errors={name: self._errors(name) for name in scores},
-            notes=tuple(notes),
-        )
+    def raise_warnings(self, n_run: Ints) -> None:
+        """Raise each model's warnings from its first `n_run` splits, once each."""
+        fit_warnings.raise_once(self._names, self._warnings, n_run.tolist())
 
-    def _errors(self, metric: str) -> dict[str, dict[int, str]]:
+    def errors(self, metric: str) -> dict[str, dict[int, str]]:
+        """Return the reason for each missing score, by model and split."""
         errors: dict[str, dict[int, str]] = {}
         for outcome in sorted(self._troubled, key=lambda o: (o.model, o.split)):
             if cause := outcome.metric_errors.get(metric, outcome.error):

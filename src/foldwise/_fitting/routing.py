@@ -7,33 +7,18 @@ no data, so the data can travel to the workers apart from the models.
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
-from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import (
     MetadataRouter,
     MethodMapping,
-    get_routing_for_object,
     process_routing,
 )
 from sklearn.utils.validation import has_fit_parameter
 
-from foldwise._fitting.estimators import is_from_sklearn
+from foldwise._design.splitters import needs_groups
+from foldwise._utils.estimators import is_routing_on
 
 Routes: TypeAlias = dict[str, str]
-
-
-def is_routing_on() -> bool:
-    """Tell whether scikit-learn's metadata routing is enabled."""
-    return bool(get_config()["enable_metadata_routing"])
-
-
-def needs_groups(splitter: Any) -> bool:
-    """Tell whether a splitter reads groups. A custom one may, without saying so."""
-    if isinstance(splitter, str) or not hasattr(splitter, "split"):
-        return False
-    if not is_from_sklearn(splitter):
-        return True
-    return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
 
 
 def splitter_routes(splitter: Any, metadata: Mapping[str, Any]) -> Routes:
@@ -86,7 +71,21 @@ def _group_arguments(estimator: Any) -> Iterator[str]:
         for name, step in estimator.steps:
             yield from (f"{name}__{argument}" for argument in _group_arguments(step))
     elif hasattr(estimator, "fit") and (
-        needs_groups(getattr(estimator, "cv", None))
-        or has_fit_parameter(estimator, "groups")
+        has_fit_parameter(estimator, "groups")
+        or (
+            needs_groups(getattr(estimator, "cv", None))
+            and _splits_by_groups(estimator)
+        )
     ):
         yield "groups"
+
+
+def _splits_by_groups(estimator: Any) -> bool:
+    """Tell whether ``fit`` may hand groups to its splitter.
+
+    Of scikit-learn's own estimators, all others would pass them on to an inner fit.
+    """
+    home = getattr(estimator.fit, "__module__", "")
+    return not home.startswith("sklearn.") or home.startswith(
+        ("sklearn.model_selection._search", "sklearn.feature_selection._rfe")
+    )

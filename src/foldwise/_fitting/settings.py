@@ -6,6 +6,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, get_args
 
+from foldwise._metrics.metric import check_scoring_type
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.extras import import_extra
 from foldwise._utils.typing import OnError
@@ -24,6 +25,12 @@ class Settings:
     on_error: OnError = "warn"
     cache_dir: str | os.PathLike[str] | None = None
     progress: bool = False
+    by_row: bool = False
+    # The models that are given sample weights but no other metadata.
+    weights_only: tuple[str, ...] = ()
+    # What a search does beyond cross_validate.
+    weighs_scores: bool = False
+    scores_training_rows: bool = False
 
     def __post_init__(self) -> None:
         check_choice("on_error", self.on_error, get_args(OnError))
@@ -38,16 +45,14 @@ class Settings:
             raise TypeError(
                 f"cache_dir must be a folder's path or None; got {self.cache_dir!r}."
             )
-        if not (
-            callable(self.scoring)
-            or isinstance(self.scoring, str | list | tuple | set | dict | None)
-        ):
-            raise TypeError(
-                "scoring must be a metric's name, a list or dict of metrics, a scorer "
-                f"or None; got {self.scoring!r}."
-            )
+        object.__setattr__(self, "scoring", check_scoring_type(self.scoring))
         if check_flag("progress", self.progress):
             import_extra("tqdm", "progress=True")
+
+    @property
+    def raises(self) -> bool:
+        """Whether the first error of a fit ends the run."""
+        return self.on_error == "raise"
 
     @property
     def cache_root(self) -> Path | None:

@@ -1,46 +1,48 @@
-"""Tidy pandas frames, with numbers at full precision."""
+"""The columns of a comparison's tidy frames, with numbers at full precision."""
 
+from collections.abc import Mapping
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any
 
-from foldwise._analysis.analysis import Analysis
 from foldwise._records import RankedModel
-from foldwise._utils.checks import check_choice
-from foldwise._utils.extras import import_extra
-from foldwise._utils.typing import TableKind
-
-if TYPE_CHECKING:
-    import pandas as pd
+from foldwise._utils.typing import Floats, Ints
+from foldwise._verdict import Verdict
 
 
-def frame(analysis: Analysis, kind: TableKind) -> "pd.DataFrame":
-    """Return a row per model, per pair, or per model and split."""
-    check_choice("kind", kind, get_args(TableKind))
-    pandas = import_extra("pandas", "to_frame")
-    if kind == "ranking":
-        columns = {
-            field.name: [getattr(model, field.name) for model in analysis.ranking]
-            for field in fields(RankedModel)
-        }
-    else:
-        columns = (
-            analysis.pair_tests.columns if kind == "pairs" else score_columns(analysis)
-        )
-    return pandas.DataFrame(columns, copy=True)
+def ranking_columns(verdict: Verdict) -> dict[str, list[Any]]:
+    """Return a row per model: its record, then what only some comparisons have."""
+    findings = verdict.findings
+    columns = {
+        field.name: [getattr(finding.model, field.name) for finding in findings]
+        for field in fields(RankedModel)
+    }
+    if verdict.intervals:
+        own = [verdict.intervals.get(finding.name) for finding in findings]
+        for name in ("std_error", "ci_low", "ci_high"):
+            columns[name] = [getattr(interval, name, None) for interval in own]
+    if verdict.options.margin is not None:
+        for name in ("p_noninferior", "p_equivalent"):
+            columns[name] = [getattr(finding, name) for finding in findings]
+    if verdict.stopped:
+        n_splits = len(verdict.design.ratios)
+        columns["n_splits"] = [verdict.stopped.get(f.name, n_splits) for f in findings]
+        columns["stopped"] = [finding.name in verdict.stopped for finding in findings]
+    return columns
 
 
-def score_columns(analysis: Analysis) -> dict[str, list[Any]]:
-    """Return the judged scores in long form."""
-    sample = analysis.sample
-    k, n_splits = sample.scores.shape
-    n_train, n_test = (
-        [None] * n_splits if sizes is None else sizes.tolist()
-        for sizes in (sample.design.n_train, sample.design.n_test)
-    )
+def score_columns(
+    verdict: Verdict, scores: Mapping[str, Floats], splits: Ints
+) -> dict[str, list[Any]]:
+    """Return the judged scores in long form. `splits` are their numbers."""
+
+    def per_score(values: Any) -> list[Any]:
+        listed = [None] * len(splits) if values is None else values.tolist()
+        return [value for own in scores.values() for value in listed[: len(own)]]
+
     return {
-        "name": [name for name in sample.names for _ in range(n_splits)],
-        "split": sample.splits.tolist() * k,
-        "n_train": n_train * k,
-        "n_test": n_test * k,
-        "score": sample.scores.ravel().tolist(),
+        "name": [name for name, own in scores.items() for _ in own],
+        "split": per_score(splits),
+        "n_train": per_score(verdict.design.n_train),
+        "n_test": per_score(verdict.design.n_test),
+        "score": [score for own in scores.values() for score in own.tolist()],
     }

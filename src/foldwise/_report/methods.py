@@ -1,10 +1,14 @@
-"""Words for how a comparison was made: its splits, its test and its adjustment."""
+"""Words for how a comparison was made: its data, its test and its adjustment."""
 
-from foldwise._analysis.analysis import Analysis
+from collections.abc import Iterable
+
+from foldwise._notes import Note
 from foldwise._report import numbers
 from foldwise._report.table import visible
-from foldwise._utils.typing import Ints
+from foldwise._score_table import Design
+from foldwise._utils.typing import Adjustment, Ints
 from foldwise._utils.wording import count
+from foldwise._verdict import Verdict
 
 _ADJUSTMENTS = {
     "holm": "Holm's method",
@@ -14,23 +18,32 @@ _ADJUSTMENTS = {
 }
 
 
-def metric(analysis: Analysis) -> str:
+def directed(metric: str, greater_is_better: bool) -> str:
+    """Return a metric with its direction."""
+    return f"{visible(metric)} ({'higher' if greater_is_better else 'lower'} is better)"
+
+
+def metric(verdict: Verdict) -> str:
     """Return the judged metric and its direction."""
-    direction = "higher" if analysis.sample.sign > 0 else "lower"
-    return f"{visible(analysis.metric)} ({direction} is better)"
+    return directed(verdict.metric, verdict.greater_is_better)
 
 
-def splits(analysis: Analysis) -> str:
-    """Return the number, kind and sizes of the splits."""
-    design = analysis.sample.design
+def data(design: Design) -> str:
+    """Return the splits or the test set, with their sizes."""
+    return _splits(design) if design.has_splits else _test_set(design)
+
+
+def _splits(design: Design) -> str:
     text = count(len(design.ratios), "split")
     if design.splitter is not None:
         seed = "" if design.seed is None else f", seed {design.seed}"
         text += f" ({visible(design.splitter)}{seed})"
     if design.n_train is None or design.n_test is None:
         return f"{text} with a nominal test-to-training ratio of {design.r_bar:.3g}"
-    n_train, n_test = _span(design.n_train), _span(design.n_test)
-    return f"{text} of {n_train} training and {n_test} test rows"
+    text += f" of {_span(design.n_train)} training and {_span(design.n_test)} test rows"
+    if design.n_groups is None:
+        return text
+    return f"{text}, from {count(design.n_groups, 'group')}"
 
 
 def _span(sizes: Ints) -> str:
@@ -38,54 +51,123 @@ def _span(sizes: Ints) -> str:
     return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
 
-def sidedness(analysis: Analysis) -> str:
+def _test_set(design: Design) -> str:
+    facts = [
+        count(n, noun)
+        for n, noun in ((design.n_positives, "positive"), (design.n_groups, "group"))
+        if n is not None
+    ]
+    text = count(design.size or 0, "test row")
+    if design.horizon is not None:
+        text += " in time order"
+        facts.append(
+            "autocorrelation estimated"
+            if design.horizon == "auto"
+            else f"horizon {design.horizon}"
+        )
+    if design.seed is not None:
+        facts.append(f"bootstrap seed {design.seed}")
+    return f"{text} ({', '.join(facts)})" if facts else text
+
+
+def centre(verdict: Verdict) -> str:
+    """Return what a model's one number is called."""
+    return "mean" if verdict.design.has_splits else "score"
+
+
+def sidedness(verdict: Verdict, from_pairs: bool) -> str:
     """Return "two-sided", or the one direction that is tested."""
-    alternative = analysis.options.alternative
-    if alternative == "two-sided":
-        return alternative
+    alternative = verdict.options.alternative
+    if alternative == "two-sided" or not from_pairs:
+        return "two-sided"
     direction = "positive" if alternative == "greater" else "negative"
     return f"one-sided for a {direction} difference"
 
 
-def adjustment(analysis: Analysis, from_pairs: bool) -> str:
+def family_of_pairs(n_models: int, has_reference: bool) -> str:
+    """Return the pairs that are adjusted together."""
+    if has_reference:
+        return f"{n_models - 1:,} comparisons with the reference"
+    return f"all {n_models * (n_models - 1) // 2:,} pairs"
+
+
+def pair_adjustment(adjust: Adjustment, n_models: int, has_reference: bool) -> str:
+    """Return what the p-values of pairs allow for, as part of a sentence."""
+    family = family_of_pairs(n_models, has_reference)
+    if adjust == "none":
+        return f"unadjusted for {family}"
+    return f"adjusted for {family} by {_ADJUSTMENTS[adjust]}"
+
+
+def adjustment(verdict: Verdict, from_pairs: bool) -> str:
     """Return a sentence on what the p-values and the intervals allow for."""
+    k, options = len(verdict.findings), verdict.options
     if not from_pairs:
         return (
-            "P-values and intervals are Bonferroni-adjusted for "
-            f"{len(analysis.ranking) - 1:,} comparisons with the best mean."
+            f"P-values and intervals are Bonferroni-adjusted for {k - 1:,} comparisons "
+            f"with the best {centre(verdict)}, not for all pairs."
         )
-    n_pairs = len(analysis.pair_tests.pairs)
-    if n_pairs == 1:
+    if k == 2:
         return "With one comparison, the p-value and the interval are unadjusted."
-    if analysis.options.adjust == "none":
-        return f"P-values and intervals are unadjusted for the {n_pairs:,} comparisons."
-    return (
-        f"P-values are adjusted for {n_pairs:,} comparisons by "
-        f"{_ADJUSTMENTS[analysis.options.adjust]}; intervals are per pair, unadjusted."
-    )
+    how = pair_adjustment(options.adjust, k, options.reference is not None)
+    return f"P-values are {how}; intervals are per pair, unadjusted."
 
 
-def test(analysis: Analysis, from_pairs: bool) -> str:
+def test(verdict: Verdict, from_pairs: bool) -> str:
     """Return the test and its adjustment, as a caption states them."""
+    title = verdict.method.title
     return (
-        f"Corrected resampled t-test, {sidedness(analysis)}, alpha = "
-        f"{analysis.options.alpha:g}. {adjustment(analysis, from_pairs)}"
+        f"{title[0].upper()}{title[1:]}, {sidedness(verdict, from_pairs)}, alpha = "
+        f"{verdict.options.alpha:g}. {adjustment(verdict, from_pairs)}"
     )
 
 
-def interval_name(analysis: Analysis) -> str:
+def race(verdict: Verdict) -> str:
+    """Return a sentence on the models that a race stopped, or nothing."""
+    if not verdict.stopped:
+        return ""
+    least, most = min(verdict.stopped.values()), max(verdict.stopped.values())
+    after = str(least) if least == most else f"{least} to {most}"
+    return (
+        f"A race stopped {len(verdict.stopped):,} of {count(len(verdict.findings), 'model')} "
+        f"early, after {after} splits. That is no verdict: a stopped model ranks below "
+        "the finished ones, and is tested on the splits that it had."
+    )
+
+
+def scope(verdict: Verdict) -> str:
+    """Return what a verdict from one test set is about, or nothing."""
+    if verdict.design.has_splits:
+        return ""
+    return (
+        "The verdict is about these fitted models on new rows, not about the procedures "
+        "that made them."
+    )
+
+
+def interval_name(alpha: float) -> str:
     """Return "95% interval"."""
-    return f"{numbers.level(analysis.options.alpha)} interval"
+    return f"{numbers.level(alpha)} interval"
 
 
-def printed_note(note: str) -> str:
+def printed_note(note: Note | str) -> str:
     """Return a whole note as one paragraph."""
-    return "Note: " + note.replace("\n", " ")
+    return "Note: " + str(note).replace("\n", " ")
 
 
-def findings_of_notes(analysis: Analysis) -> list[str]:
+def findings_of(notes: Iterable[Note]) -> list[str]:
     """Return the notes that bear on the verdict, without their advice."""
-    return [note.partition("\n")[0] for note in analysis.notes if "\n" in note]
+    return [note.finding for note in notes if note.kind != "remark"]
+
+
+def findings_in(texts: Iterable[str]) -> list[str]:
+    """Return the same of a result whose public notes are all that it keeps."""
+    return findings_of(map(Note.from_text, texts))
+
+
+def sentences(*parts: str) -> str:
+    """Join the sentences that are not empty."""
+    return " ".join(filter(None, parts))
 
 
 def blocks(n_models: int, n_blocks: int, r_bar: float) -> str:

@@ -35,6 +35,8 @@ class Digits:
         """Format a number so that only zero itself reads as zero."""
         if math.isnan(value):
             return "n/a"
+        if math.isinf(value):
+            return f"{value:{sign}}"
         if value == 0:
             return "0" if self.decimals > _MOST_DECIMALS else f"{0:.{self.decimals}f}"
         if abs(value) >= _LARGEST_FIXED:
@@ -49,6 +51,10 @@ class Digits:
     def signed(self, value: float) -> str:
         """Format a difference."""
         return self.plain(value, "+")
+
+    def span(self, low: float, high: float) -> str:
+        """Format an interval of scores."""
+        return f"[{self.plain(low)}, {self.plain(high)}]"
 
     def interval(self, low: float, high: float) -> str:
         """Format an interval, whose ends may be infinite."""

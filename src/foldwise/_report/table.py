@@ -1,7 +1,7 @@
 """A table of plain text cells, before any markup."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 # Control characters, unpaired surrogates, and line and paragraph separators.
@@ -12,11 +12,19 @@ _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "
 
 @dataclass(frozen=True)
 class Column:
-    """A heading and its cells. Numbers are set flush right."""
+    """A heading and its cells. Numbers are set flush right, and some rows in bold."""
 
     heading: str
     cells: Sequence[str]
     is_numeric: bool = True
+    bold: Collection[int] = ()
+
+    def marked(self, cells: Iterable[str], template: str) -> list[str]:
+        """Return the cells as a format has set them, with the bold ones in `template`."""
+        return [
+            template.replace("@", cell) if row in self.bold else cell
+            for row, cell in enumerate(cells)
+        ]
 
 
 @dataclass(frozen=True)

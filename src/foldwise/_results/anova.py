@@ -1,26 +1,28 @@
-"""Two-way analysis of variance without replication."""
+"""The result of a two-way analysis of variance."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from foldwise._readers.scores import NamedScores, overlap_ratio, read_blocks
+from foldwise._notes import constant_difference, warn_of
+from foldwise._readers.tables.blocks import Blocks
 from foldwise._report import methods, numbers
-from foldwise._report.formats import text
 from foldwise._report.table import Column, Table
-from foldwise._stats.ttest import critical_value, variance_factor
+from foldwise._results.reportable import Reportable
+from foldwise._stats.differences import critical_value
+from foldwise._stats.methods.corrected import variance_factor
 from foldwise._stats.two_way import f_test, fit_two_way
-from foldwise._utils.checks import check_alpha
 from foldwise._utils.immutable import read_only
+from foldwise._utils.records import Record
 from foldwise._utils.typing import Floats
-from foldwise._utils.warnings import warn
-from foldwise._utils.wording import constant_difference
+
+_SOURCES = ("models", "blocks", "residual")
 
 
 @dataclass(frozen=True)
-class AnovaRow:
+class AnovaRow(Record):
     """One source of variation in an `AnovaResult`.
 
     Attributes
@@ -46,8 +48,10 @@ class AnovaRow:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AnovaResult:
+class AnovaResult(Reportable, Record):
     """The result of `two_way_anova`. It prints as a table.
+
+    Its tables are "sources", which is that one, and "means".
 
     Attributes
     ----------
@@ -68,6 +72,8 @@ class AnovaResult:
     alpha, r_bar : float
         The significance level, and the mean of ``n_test / n_train`` (0 for
         independent blocks).
+    notes : tuple of str
+        What was set aside in reading the scores, and any warnings.
 
     Examples
     --------
@@ -89,8 +95,40 @@ class AnovaResult:
     residual: AnovaRow
     alpha: float
     r_bar: float
+    notes: tuple[str, ...] = ()
 
-    def __repr__(self) -> str:
+    _KINDS = ("sources", "means")
+
+    def _title(self) -> str:
+        return f"Two-way ANOVA of {methods.blocks(self.n_models, self.n_blocks, self.r_bar)}"
+
+    def _page(self) -> list[str | Table]:
+        return [self._title(), self._sources(), *map(methods.printed_note, self.notes)]
+
+    def _table(self, kind: str) -> Table:
+        table = self._sources()
+        if kind == "means":
+            digits = numbers.Digits.fitting(
+                self.model_means.max(), [self.margin_of_error]
+            )
+            means = Column("mean", list(map(digits.plain, self.model_means.tolist())))
+            table = replace(table, columns=[Column("model", self.names, False), means])
+        findings = methods.findings_in(self.notes)
+        return replace(
+            table,
+            caption=methods.sentences(f"{self._title()}.", table.caption, *findings),
+        )
+
+    def _columns(self, kind: str) -> Mapping[str, Any]:
+        if kind == "means":
+            return {"name": list(self.names), "mean": self.model_means}
+        rows = [getattr(self, source) for source in _SOURCES]
+        values = {
+            f.name: [getattr(row, f.name) for row in rows] for f in fields(AnovaRow)
+        }
+        return {"source": list(_SOURCES), **values}
+
+    def _sources(self) -> Table:
         rows, tested = (
             (self.models, self.blocks, self.residual),
             (self.models, self.blocks),
@@ -98,7 +136,7 @@ class AnovaResult:
         f_stats = [f"{row.f_stat:.4g}" for row in tested]
         p_values = [numbers.p_value(row.p_value or 0, self.alpha) for row in tested]
         columns = [
-            Column("source", ["models", "blocks", "residual"], False),
+            Column("source", _SOURCES, False),
             Column("sum of squares", [f"{row.sum_of_squares:.4g}" for row in rows]),
             Column("df", [str(row.df) for row in rows]),
             Column("variance", [f"{row.variance:.4g}" for row in rows]),
@@ -109,80 +147,15 @@ class AnovaResult:
             f"The {numbers.level(self.alpha)} margin of error of a model's mean is "
             f"{self.margin_of_error:.3g}."
         )
-        subject = methods.blocks(self.n_models, self.n_blocks, self.r_bar)
-        return text.render([f"Two-way ANOVA of {subject}", Table(columns, caption)])
+        return Table(columns, caption)
 
 
-def two_way_anova(
-    scores: Any,
-    *,
-    n_train: ArrayLike | None = None,
-    n_test: ArrayLike | None = None,
-    independent: bool = False,
-    alpha: float = 0.05,
-) -> AnovaResult:
-    """Test whether any of several models differ, given scores on the same blocks.
-
-    Parameters
-    ----------
-    scores : array-like, data frame or dict of columns, of shape (n_blocks, n_models)
-        A row per block (a split, a query or a data set) and a column per model.
-    n_train, n_test : int or array-like of shape (n_blocks,), optional
-        The fold sizes, if the blocks are splits of one data set.
-    independent : bool, default=False
-        Pass True instead of the sizes if the blocks share no data.
-    alpha : float, default=0.05
-        Sets the level of the margin of error.
-
-    Returns
-    -------
-    AnovaResult
-        The table, the means and the margin of error.
-
-    See Also
-    --------
-    paired_tukey_hsd : Which of the models differ.
-
-    Notes
-    -----
-    With n blocks and residual variance V, a model's mean has variance ``V * c``, where
-    ``c = 1 / n`` for independent blocks [1]_ and ``c = 1 / n + r_bar`` for overlapping
-    splits. The models' F is divided by ``n * c``, so for two models it is the square
-    of the corrected t. The test assumes that all pairs of models vary alike;
-    `paired_tukey_hsd` checks that.
-
-    References
-    ----------
-    .. [1] T. Sakai, "Laboratory Experiments in Information Retrieval", Springer, 2018.
-
-    Examples
-    --------
-    >>> from foldwise import two_way_anova
-    >>> scores = {"a": [7, 3, 2, 6], "b": [5, 1, 0, 2], "c": [0, 0, 2, 1]}
-    >>> two_way_anova(scores, independent=True)
-    Two-way ANOVA of 3 models on 4 independent blocks
-    <BLANKLINE>
-    source    sum of squares  df  variance      F      p
-    --------  --------------  --  --------  -----  -----
-    models             29.17   2     14.58  4.817  0.057
-    blocks             15.58   3     5.194  1.716  0.262
-    residual           18.17   6     3.028
-    <BLANKLINE>
-    The 95% margin of error of a model's mean is 2.13.
-    """
-    alpha = check_alpha(alpha)
-    table = read_blocks(scores)
-    r_bar = overlap_ratio(n_train, n_test, independent, table.scores.shape[1])
-    return anova(table, r_bar, alpha)
-
-
-def anova(table: NamedScores, r_bar: float, alpha: float) -> AnovaResult:
+def anova(table: Blocks, alpha: float) -> AnovaResult:
     """Analyse scores that have been checked."""
     k, n = table.scores.shape
     fit = fit_two_way(table.scores, table.eps)
-    if fit.is_degenerate:
-        warn(constant_difference("The models"))
-    factor = variance_factor(n, r_bar)
+    cautions = warn_of([constant_difference("The models")] * fit.is_degenerate)
+    factor = float(variance_factor(n, table.r_bar))
 
     def row(variance: float, df: int, *test: float) -> AnovaRow:
         variance = variance * fit.unit * fit.unit
@@ -202,10 +175,11 @@ def anova(table: NamedScores, r_bar: float, alpha: float) -> AnovaResult:
         model_means=read_only(table.scores.mean(axis=1)),
         block_means=read_only(table.scores.mean(axis=0)),
         residual_variance=residual.variance,
-        margin_of_error=critical_value(fit.df, alpha, "two-sided") * std_error,
+        margin_of_error=float(critical_value(fit.df, alpha, "two-sided")) * std_error,
         models=tested(n * float(fit.model_effects.var(ddof=1)), k - 1, n * factor),
         blocks=tested(k * float(fit.block_effects.var(ddof=1)), n - 1, 1),
         residual=residual,
         alpha=alpha,
-        r_bar=r_bar,
+        r_bar=table.r_bar,
+        notes=tuple(map(str, (*table.notes, *cautions))),
     )

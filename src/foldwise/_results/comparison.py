@@ -2,45 +2,44 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
+from functools import cached_property
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.losses import as_losses
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
-from foldwise._readers.scores import NamedScores
-from foldwise._records import Options, Pair, Probabilities, RankedModel, checked_options
+from foldwise._analysis.verdict import verdict_of
+from foldwise._notes import warn_of
+from foldwise._options import Options, checked_options
+from foldwise._readers.saved import comparison as saved
+from foldwise._readers.saved import documents
+from foldwise._readers.tables.blocks import Blocks
+from foldwise._records import Interval, Pair, Plan, Probabilities, RankedModel
 from foldwise._report import frames, prose, tables
-from foldwise._report.formats import html, latex, markdown, text
-from foldwise._report.plots import comparison as plots
-from foldwise._results import storage as _storage
+from foldwise._report.plots import canvas, matrix, posterior, rows
+from foldwise._report.table import Table
 from foldwise._results.anova import AnovaResult, anova
+from foldwise._results.reportable import Reportable
 from foldwise._results.tukey import TukeyResult, tukey
 from foldwise._score_table import ScoreTable
-from foldwise._utils.checks import check_choice
-from foldwise._utils.immutable import FrozenDict
-from foldwise._utils.typing import (
-    Adjustment,
-    Alternative,
-    Floats,
-    Ints,
-    PlotKind,
-    TableKind,
-)
-from foldwise._utils.warnings import warn
+from foldwise._utils.checks import check_choice, check_flag
+from foldwise._utils.immutable import FrozenDict, Immutable, picklable
+from foldwise._utils.typing import Adjustment, Alternative, Floats, Ints, PlotKind
+from foldwise._verdict import Verdict
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 
-class Comparison:
-    """Models scored on the same splits, and what the corrected t-test says of them.
+class Comparison(Reportable, Immutable):
+    """Models scored on the same splits or test set, and what the test says of them.
 
-    `compare_estimators`, `compare_scores`, `compare_search` and `load` make one; the
-    constructor is not public. It is immutable, pickles, and holds neither the data nor
-    fitted models. Print it for a table and a verdict.
+    The ``compare_*`` functions and `load` make one; the constructor is not public. It
+    is immutable, pickles, and holds no rows of the data and no fitted models. Print it
+    for a table and a verdict. Its tables are "ranking", "pairs" and "scores".
 
     Notes
     -----
@@ -64,27 +63,51 @@ class Comparison:
     ('forest', ('forest', 'linear'))
     """
 
-    __slots__ = ("_analysis",)
+    _KINDS = ("ranking", "pairs", "scores")
     _analysis: Analysis
 
     def __init__(self, analysis: Analysis) -> None:
         object.__setattr__(self, "_analysis", analysis)
 
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(
-            "A Comparison is immutable. Use with_options or for_metric."
-        )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Judging again is cheap, and leaves the arrays read-only as pickle does not.
+    def _document(self) -> documents.Document:
         analysis = self._analysis
-        return _restore, (analysis.table, analysis.metric, analysis.options)
+        return saved.to_document(analysis.table, analysis.metric, analysis.options)
 
-    def __repr__(self) -> str:
-        return text.render(tables.page(self._analysis))
+    def __getstate__(self) -> dict[str, Any]:
+        # As a saved file, which names no private class, but with the real parameters.
+        params = self._analysis.table.candidate_params
+        return {
+            "document": self._document(),
+            "params": params and list(map(picklable, params)),
+        }
 
-    def _repr_html_(self) -> str:
-        return html.render(tables.page(self._analysis))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        table, metric, options = saved.from_document(state["document"])
+        table = replace(table, candidate_params=state["params"])
+        object.__setattr__(self, "_analysis", Analysis(table, metric, options))
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        return verdict_of(self._analysis)
+
+    def _page(self) -> list[str | Table]:
+        return tables.page(self._verdict)
+
+    def _table(self, kind: str) -> Table:
+        if kind == "ranking":
+            return tables.ranking(self._verdict)
+        if kind == "pairs":
+            return tables.pairs(self._verdict, self.pairs)
+        return tables.scores(self._verdict, self._columns(kind))
+
+    def _columns(self, kind: str) -> Mapping[str, Any]:
+        if kind == "ranking":
+            return frames.ranking_columns(self._verdict)
+        if kind == "pairs":
+            return self._analysis.pair_tests.columns
+        return frames.score_columns(
+            self._verdict, self.scores, self._analysis.sample.splits
+        )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -99,21 +122,40 @@ class Comparison:
     @property
     def metrics(self) -> tuple[str, ...]:
         """All recorded metrics."""
-        return tuple(self._analysis.table.scores)
+        return tuple(self._analysis.table.metrics)
 
     @property
     def greater_is_better(self) -> bool:
         """Whether a higher score is a better one."""
-        return self._analysis.table.greater_is_better
+        return self._analysis.sample.sign > 0
 
     @property
     def scores(self) -> Mapping[str, Floats]:
-        """Each model's score on each tested split, for `metric`."""
-        return FrozenDict(zip(self.names, self._analysis.sample.scores, strict=True))
+        """Each model's score on each tested split, for `metric`.
+
+        A stopped model has fewer, and on one test set each model has one.
+        """
+        sample = self._analysis.sample
+        own = (row[:n] for row, n in zip(sample.scores, sample.n_scores, strict=True))
+        return FrozenDict(zip(self.names, own, strict=True))
+
+    @property
+    def method(self) -> str:
+        """The name of the test.
+
+        On splits it is "corrected" or "by-row". On one test set it is "mcnemar",
+        "delong", "paired-t", "delta", "diebold-mariano" or "bootstrap".
+        """
+        return self._analysis.inference.description.name
+
+    @property
+    def stopped(self) -> Mapping[str, int]:
+        """The number of splits of each model that a race stopped. It is no verdict."""
+        return self._analysis.sample.stopped
 
     @property
     def n_train(self) -> Ints | None:
-        """The training rows of each split, or None if only the ratio is known."""
+        """The training rows of each split, or None if they are not known."""
         return self._analysis.sample.design.n_train
 
     @property
@@ -123,7 +165,7 @@ class Comparison:
 
     @property
     def r_bar(self) -> float:
-        """The mean of ``n_test / n_train``, which sets the size of the correction."""
+        """The mean of ``n_test / n_train``, which sizes the correction; 0 on a test set."""
         return self._analysis.sample.design.r_bar
 
     @property
@@ -147,8 +189,13 @@ class Comparison:
         return self._analysis.options.adjust
 
     @property
+    def margin(self) -> float | None:
+        """The difference that is too small to matter, if one was given."""
+        return self._analysis.options.margin
+
+    @property
     def ranking(self) -> tuple[RankedModel, ...]:
-        """A record per model, best mean first."""
+        """A record per model, best mean first, and stopped models last."""
         return self._analysis.ranking
 
     @property
@@ -159,7 +206,7 @@ class Comparison:
     @property
     def contenders(self) -> tuple[str, ...]:
         """The models that cannot be ruled out as the best, best mean first."""
-        return tuple(m.name for m in self.ranking if m.p_vs_best >= self.alpha)
+        return self._analysis.contenders
 
     @property
     def pairs(self) -> Pairs:
@@ -174,7 +221,7 @@ class Comparison:
     @property
     def notes(self) -> tuple[str, ...]:
         """Every caution from running and judging the comparison."""
-        return self._analysis.notes
+        return tuple(map(str, self._analysis.notes))
 
     def pair(self, a: str, b: str) -> Pair:
         """Return the test of model `a` minus model `b`.
@@ -201,11 +248,73 @@ class Comparison:
         """
         return self._analysis.pair_tests.pair(a, b)
 
+    def interval(self, name: str) -> Interval:
+        """Return one model's own score, with its interval.
+
+        It needs scores per row: one test set, or ``method="by-row"``. To compare two
+        models use `pair`, since their own intervals may overlap though they differ.
+
+        Parameters
+        ----------
+        name : str
+            The model.
+
+        Returns
+        -------
+        Interval
+            ``estimate``, ``std_error``, ``ci_low`` and ``ci_high``.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import Lasso, Ridge
+        >>> from foldwise import compare_estimators
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> own = compare_estimators([Ridge(), Lasso()], X, y, method="by-row").interval("Ridge")
+        >>> own.ci_low < own.estimate < own.ci_high
+        True
+        """
+        return self._analysis.interval(name)
+
+    def plan(
+        self, a: str, b: str, *, difference: float | None = None, power: float = 0.8
+    ) -> Plan:
+        """Return what this design can find between two models, and what less would take.
+
+        It assumes that the models stay as they are, and differ from row to row as they
+        do here. With k models, the level is the verdict's: ``alpha / (k - 1)``.
+
+        Parameters
+        ----------
+        a, b : str
+            Any two tested models.
+        difference : float, optional
+            The difference to be found. By default it is the observed one, which is
+            itself uncertain.
+        power : float, default=0.8
+            The chance of finding it.
+
+        Returns
+        -------
+        Plan
+            ``detectable``, ``detectable_with_more_splits`` and ``n_rows``.
+
+        Examples
+        --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
+        >>> result.plan("forest", "stump", difference=0.02).n_rows
+        2096
+        """
+        return self._analysis.plan(a, b, difference, power)
+
     def probabilities(self, a: str, b: str, *, rope: float = 0.0) -> Probabilities:
         """Return the chances that `a` is better than, as good as or worse than `b`.
 
         This is the Bayesian correlated t-test of Benavoli, Corani, Demšar and Zaffalon
-        (JMLR 18, 2017). It is not adjusted for other pairs.
+        (JMLR 18, 2017), or the same with the standard error of another `method`. It is
+        not adjusted for other pairs.
 
         Parameters
         ----------
@@ -240,7 +349,7 @@ class Comparison:
         >>> round(result.anova().models.p_value, 3)
         0.006
         """
-        return anova(self._named_scores(), self.r_bar, self.alpha)
+        return anova(self._blocks("anova"), self.alpha)
 
     def tukey(self) -> TukeyResult:
         """Return `paired_tukey_hsd` of the scores, corrected with the fold sizes.
@@ -253,11 +362,21 @@ class Comparison:
         >>> result.tukey().p_values[0].round(3)
         array([1.   , 0.006])
         """
-        return tukey(self._named_scores(), self.r_bar, self.alpha)
+        return tukey(self._blocks("tukey"), self.alpha)
 
-    def _named_scores(self) -> NamedScores:
+    def _blocks(self, member: str) -> Blocks:
         sample = self._analysis.sample
-        return NamedScores(sample.names, sample.scores, sample.eps)
+        if not sample.design.has_splits:
+            raise ValueError(
+                f"{member}() needs scores on several splits, and these models were scored "
+                'on one test set. Read pairs, best with adjust="max-t".'
+            )
+        if sample.stopped:
+            raise ValueError(
+                f"{member}() needs every model on every split, and a race stopped some. "
+                "Read pairs, or compare with race=False."
+            )
+        return Blocks(sample.names, sample.scores, sample.eps, self.r_bar)
 
     def simplest(self, complexity: Complexity, *, margin: float) -> str:
         """Return the least complex model that is shown to be close to the best.
@@ -270,8 +389,8 @@ class Comparison:
         ----------
         complexity : str, callable or dict
             The name of a searched parameter (a value of None counts as unlimited), a
-            function of ``candidate_params``, or a dict of model name to number. Lower
-            is simpler, and ties go to the better mean.
+            function of ``candidate_params``, a dict of model name to number, or
+            "fit_time". Lower is simpler, and ties go to the better mean.
         margin : float
             The loss that you would accept, in the metric's units.
 
@@ -288,9 +407,7 @@ class Comparison:
         >>> result.simplest({"stump": 1, "forest": 2}, margin=0.02)
         'forest'
         """
-        return simplest(
-            self._analysis.sample, self.ranking, complexity, margin, self.alpha
-        )
+        return simplest(self._analysis, complexity, margin, self.alpha)
 
     def for_metric(self, name: str) -> "Comparison":
         """Return the same run judged on another metric. Nothing is refitted.
@@ -298,7 +415,7 @@ class Comparison:
         Parameters
         ----------
         name : str
-            One of `metrics`.
+            One of `metrics`. A `margin` is in the old metric's units, so it is dropped.
 
         Examples
         --------
@@ -309,7 +426,30 @@ class Comparison:
         'forest'
         """
         check_choice("name", name, self.metrics)
-        return judge(self._analysis.table, name, self._analysis.options, self.notes)
+        options = self._analysis.options
+        if name != self.metric:
+            options = replace(options, margin=None)
+        return judge(self._analysis.table, name, options, self.notes)
+
+    def as_loss(self) -> "Comparison":
+        """Return the same result with negated scores shown as positive losses.
+
+        Names lose their ``neg_``, lower becomes better, and differences change sign
+        along with a one-sided `alternative`. No p-value or verdict changes.
+
+        Examples
+        --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [-54.0, -55.5, -53.1], "stump": [-61.0, -64.0, -59.5]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="neg_RMSE")
+        >>> loss = result.as_loss()
+        >>> loss.metric, round(loss.ranking[0].mean, 1)
+        ('RMSE', 54.2)
+        """
+        analysis = self._analysis
+        return Comparison(
+            Analysis(*as_losses(analysis.table, analysis.metric, analysis.options))
+        )
 
     def with_options(
         self,
@@ -318,14 +458,17 @@ class Comparison:
         alpha: float | EllipsisType = ...,
         alternative: Alternative | EllipsisType = ...,
         adjust: Adjustment | EllipsisType = ...,
+        method: str | EllipsisType = ...,
+        margin: float | EllipsisType | None = ...,
     ) -> "Comparison":
         """Return the same scores tested with other options. Nothing is refitted.
 
         Parameters
         ----------
-        reference, alpha, alternative, adjust : optional
+        reference, alpha, alternative, adjust, method, margin : optional
             As in `compare_estimators`. An option that is left out keeps its value;
-            ``reference=None`` returns to all pairs.
+            ``reference=None`` returns to all pairs. `method` can change only if the
+            scores were recorded with ``method="by-row"``.
 
         Examples
         --------
@@ -336,12 +479,22 @@ class Comparison:
         (('forest',), ('forest', 'stump'))
         """
         table = self._analysis.table
+        chosen: Any = (
+            self._analysis.options.method if method in (..., self.method) else method
+        )
+        if not table.design.has_splits and method not in (..., self.method):
+            raise ValueError(
+                f"On one test set the method follows from the metric, and is "
+                f"{self.method!r} here. The others need splits: use compare_estimators."
+            )
         options = checked_options(
             table.names,
             self.reference if reference is ... else reference,
             self.alpha if alpha is ... else alpha,
             self.alternative if alternative is ... else alternative,
             self.adjust if adjust is ... else adjust,
+            chosen,
+            self.margin if margin is ... else margin,
         )
         return judge(table, self.metric, options, self.notes)
 
@@ -356,64 +509,7 @@ class Comparison:
         >>> print(result.summary())
         We compared 2 models on accuracy (higher is better) over the same 3 splits ...
         """
-        return prose.summary(self._analysis)
-
-    def to_frame(self, kind: TableKind = "ranking") -> "pd.DataFrame":
-        """Return a tidy pandas frame, at full precision.
-
-        Parameters
-        ----------
-        kind : {"ranking", "pairs", "scores"}, default="ranking"
-            A row per `RankedModel`, per `Pair`, or per model and split.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> list(result.to_frame("scores").columns)
-        ['name', 'split', 'n_train', 'n_test', 'score']
-        """
-        return frames.frame(self._analysis, kind)
-
-    def to_markdown(self, kind: TableKind = "ranking") -> str:
-        """Return a Markdown table with a caption.
-
-        Parameters
-        ----------
-        kind : {"ranking", "pairs", "scores"}, default="ranking"
-            The printout's table with all its rows, the pairs, or every score.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> print(result.to_markdown())
-        | model | mean | std | difference | 95% interval | p | verdict |
-        ...
-        """
-        return markdown.render(tables.export(self._analysis, kind))
-
-    def to_latex(self, kind: TableKind = "ranking") -> str:
-        r"""Return a LaTeX table with a caption. It needs the booktabs package.
-
-        Parameters
-        ----------
-        kind : {"ranking", "pairs", "scores"}, default="ranking"
-            The printout's table with all its rows, the pairs, or every score.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> print(result.to_latex("pairs"))
-        \begin{table}
-        ...
-        \end{table}
-        """
-        return latex.render(tables.export(self._analysis, kind))
+        return prose.summary(self._verdict)
 
     def plot(
         self,
@@ -422,14 +518,16 @@ class Comparison:
         *,
         pair: tuple[str, str] | None = None,
         rope: float = 0.0,
+        caption: bool = True,
     ) -> "Axes":
         """Draw the comparison with matplotlib, for up to 30 of its models.
 
         Parameters
         ----------
-        kind : {"differences", "scores", "matrix", "posterior"}, default="differences"
-            The printout's differences, intervals and verdicts; the scores, joined by
-            split; the adjusted p-values of `pairs`; or one pair's posterior density.
+        kind : {"differences", "means", "scores", "matrix", "posterior"}
+            The printout's differences, intervals and verdicts, by default; each model's
+            own score, with any interval; the scores, joined by split (on one test set,
+            the same as "means"); the grid of `pairs`; or one pair's posterior density.
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default a new figure of a fitting size is made.
         pair : tuple of two str, optional
@@ -437,6 +535,8 @@ class Comparison:
             reference, or else the two best.
         rope : float, default=0.0
             For "posterior": the half-width of the region of practical equivalence.
+        caption : bool, default=True
+            Whether to state the method below the plot.
 
         Returns
         -------
@@ -453,18 +553,29 @@ class Comparison:
         ['forest', 'stump']
         """
         check_choice("kind", kind, get_args(PlotKind))
+        verdict, on = self._verdict, canvas.Canvas(ax, check_flag("caption", caption))
         if kind == "posterior":
-            if pair is not None and (isinstance(pair, str) or len(pair) != 2):
-                raise ValueError(f"pair must be two model names, (a, b); got {pair!r}.")
-            return plots.posterior(self._analysis, ax, pair, rope)
+            return posterior.posterior(verdict, self._belief(pair, rope), on)
         if pair is not None or rope:
             raise ValueError("pair and rope apply to kind='posterior' only.")
-        draw = {
-            "differences": plots.differences,
-            "scores": plots.scores,
-            "matrix": plots.matrix,
-        }
-        return draw[kind](self._analysis, ax)
+        if kind == "matrix":
+            shown = [finding.name for finding in verdict.leading(canvas.MOST_MODELS)]
+            return matrix.matrix(verdict, self._analysis.pair_tests.among(shown), on)
+        if kind == "scores" and verdict.design.has_splits:
+            return rows.scores(verdict, self.scores, on)
+        return (rows.differences if kind == "differences" else rows.means)(verdict, on)
+
+    def _belief(self, pair: tuple[str, str] | None, rope: float) -> posterior.Belief:
+        if pair is not None and (isinstance(pair, str) or len(pair) != 2):
+            raise ValueError(f"pair must be two model names, (a, b); got {pair!r}.")
+        a, b = map(str, pair or posterior.leading_pair(self._verdict))
+        found, chances = (
+            self._analysis.posterior(a, b),
+            self.probabilities(a, b, rope=rope),
+        )
+        return posterior.Belief(
+            a, b, found.mean, found.scale, found.density, rope, chances
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write everything to one JSON file, atomically.
@@ -482,7 +593,14 @@ class Comparison:
         >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> result.save("comparison.json")
         """
-        _storage.save(self._analysis, Path(path).expanduser())
+        analysis = self._analysis
+        # For other programs that read the file. Loading derives them again.
+        derived = {
+            "method": self.method,
+            "notes": self.notes,
+            "failures": analysis.sample.failures,
+        }
+        documents.write(self._document() | derived, path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Comparison":
@@ -507,7 +625,11 @@ class Comparison:
         >>> Comparison.load("comparison.json").ranking == result.ranking
         True
         """
-        return cls(_storage.load(Path(path).expanduser()))
+        return cls(
+            documents.read(
+                path, saved.FORMAT, lambda d: Analysis(*saved.from_document(d))
+            )
+        )
 
 
 def judge(
@@ -515,11 +637,10 @@ def judge(
 ) -> Comparison:
     """Test the table, and raise the cautions that the user has not had yet."""
     analysis = Analysis(table, metric, options)
-    for caution in analysis.cautions:
-        if caution not in known:
-            warn(caution)
+    warn_of(note for note in analysis.cautions if str(note) not in known)
     return Comparison(analysis)
 
 
-def _restore(table: ScoreTable, metric: str, options: Options) -> Comparison:
-    return Comparison(Analysis(table, metric, options))
+def analysis_of(result: Comparison) -> Analysis:
+    """Return what is behind a result, for the package's own use."""
+    return result._analysis

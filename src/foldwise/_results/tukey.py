@@ -1,37 +1,44 @@
-"""Tukey's honestly significant difference, for models scored on the same blocks."""
+"""The result of Tukey's test."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from foldwise._readers.scores import NamedScores, overlap_ratio, read_blocks
-from foldwise._records import check_all_pairs_fit
+from foldwise._notes import Note, constant_difference, warn_of
+from foldwise._options import check_all_pairs_fit
+from foldwise._readers.tables.blocks import Blocks
 from foldwise._report import methods, numbers
-from foldwise._report.formats import text
+from foldwise._report.plots import canvas, rows
 from foldwise._report.table import Column, Table
+from foldwise._results.reportable import Reportable
 from foldwise._stats import studentized_range, two_way
-from foldwise._stats.ttest import ratio_or_limit, variance_factor
-from foldwise._utils.checks import check_alpha, check_choice, check_count
+from foldwise._stats.methods.corrected import variance_factor
+from foldwise._stats.rounding import ratio_or_limit
+from foldwise._utils.checks import check_flag
 from foldwise._utils.immutable import read_only
-from foldwise._utils.typing import Floats
-from foldwise._utils.warnings import warn
-from foldwise._utils.wording import constant_difference
+from foldwise._utils.records import Record
+from foldwise._utils.typing import Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Method = Literal["exact", "randomized"]
 
 _MOST_PAIRS_PRINTED = 45
-_UNEQUAL_VARIANCES = (
+_UNEQUAL_VARIANCES = Note(
+    "caution",
     "The variances of the pairs' differences are more unequal than chance explains, as "
     "when some models are near-copies. Tukey's test pools them, so it is overconfident "
-    "about the noisier pairs.\nRead Comparison.pairs instead, best with "
-    "adjust='max-t': it gives each pair its own variance."
+    "about the noisier pairs.",
+    "Read Comparison.pairs instead, best with "
+    "adjust='max-t': it gives each pair its own variance.",
 )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TukeyResult:
+class TukeyResult(Reportable, Record):
     """The result of `paired_tukey_hsd`. It prints as a table of pairs.
 
     Entry ``[i, j]`` of each array is about model i minus model j.
@@ -58,7 +65,7 @@ class TukeyResult:
     n_resamples, random_state : int or None
         The settings of the randomized method.
     notes : tuple of str
-        The text of the warnings that the test raised.
+        What was set aside in reading the scores, and any warnings.
 
     Examples
     --------
@@ -84,7 +91,9 @@ class TukeyResult:
     random_state: int | None
     notes: tuple[str, ...]
 
-    def __repr__(self) -> str:
+    _KINDS = ("pairs",)
+
+    def _title(self) -> str:
         title = (
             f"Tukey's HSD of {methods.blocks(self.n_models, self.n_blocks, self.r_bar)}"
         )
@@ -92,18 +101,77 @@ class TukeyResult:
             title += (
                 f", from {self.n_resamples:,} shuffles with seed {self.random_state}"
             )
-        notes = map(methods.printed_note, self.notes)
-        return text.render([title, self._table(), *notes])
+        return title
 
-    def _table(self) -> Table:
+    def _largest(self, most: int) -> tuple[Ints, Ints, str]:
+        """Return all pairs, or the largest of too many with a sentence that says so."""
         a, b = np.triu_indices(self.n_models, 1)
+        if len(a) <= most:
+            return a, b, ""
+        shown = np.argsort(-np.abs(self.differences[a, b]))[:most]
+        return a[shown], b[shown], f"Shown: the {most} largest of {len(a):,}."
+
+    def _page(self) -> list[str | Table]:
+        table = self._pairs(*self._largest(_MOST_PAIRS_PRINTED))
+        return [self._title(), table, *map(methods.printed_note, self.notes)]
+
+    def _table(self, kind: str) -> Table:
+        table, findings = (
+            self._pairs(*self._largest(self.n_models**2)),
+            methods.findings_in(self.notes),
+        )
+        return replace(
+            table,
+            caption=methods.sentences(f"{self._title()}.", table.caption, *findings),
+        )
+
+    def _columns(self, kind: str) -> Mapping[str, Any]:
+        a, b = np.triu_indices(self.n_models, 1)
+        names = np.array(self.names, dtype=object)
+        return {
+            "a": names[a],
+            "b": names[b],
+            "difference": self.differences[a, b],
+            "ci_low": self.ci_low[a, b],
+            "ci_high": self.ci_high[a, b],
+            "effect_size": self.effect_sizes[a, b],
+            "p_value": self.p_values[a, b],
+            "significant": self.p_values[a, b] < self.alpha,
+        }
+
+    def plot(self, ax: "Axes | None" = None, *, caption: bool = True) -> "Axes":
+        """Draw each pair's difference with its interval, for up to 30 pairs.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure of a fitting size is made.
+        caption : bool, default=True
+            Whether to state the method below the plot.
+        """
+        a, b, remark = self._largest(canvas.MOST_MODELS)
+        bars = {
+            (self.names[i], self.names[j]): rows.Bar(
+                self.ci_low[i, j],
+                self.differences[i, j],
+                self.ci_high[i, j],
+                "own" if self.p_values[i, j] < self.alpha else "undecided",
+                numbers.p_statement(self.p_values[i, j], self.alpha),
+            )
+            for i, j in zip(a, b, strict=True)
+        }
+        method = (
+            f"{self._title()}. Bars are {methods.interval_name(self.alpha)}s that hold for "
+            "all pairs at once. Filled marks are significant."
+        )
+        return rows.pairs(
+            bars, method, remark, canvas.Canvas(ax, check_flag("caption", caption))
+        )
+
+    def _pairs(self, a: Ints, b: Ints, remark: str) -> Table:
         caption = (
             "Differences are a minus b. P-values and intervals allow for all pairs."
         )
-        if len(a) > _MOST_PAIRS_PRINTED:
-            caption += f" Shown: the {_MOST_PAIRS_PRINTED} largest of {len(a):,}."
-            shown = np.argsort(-np.abs(self.differences[a, b]))[:_MOST_PAIRS_PRINTED]
-            a, b = a[shown], b[shown]
         low, high = self.ci_low[a, b].tolist(), self.ci_high[a, b].tolist()
         differences = self.differences[a, b].tolist()
         digits = numbers.Digits.fitting(0, [*differences, (high[0] - low[0]) / 4])
@@ -112,7 +180,7 @@ class TukeyResult:
             Column("b", [self.names[j] for j in b], False),
             Column("difference", list(map(digits.signed, differences))),
             Column(
-                f"{numbers.level(self.alpha)} interval",
+                methods.interval_name(self.alpha),
                 list(map(digits.interval, low, high)),
             ),
             Column("effect size", [f"{size:+.3g}" for size in self.effect_sizes[a, b]]),
@@ -121,102 +189,11 @@ class TukeyResult:
                 [numbers.p_value(p, self.alpha) for p in self.p_values[a, b].tolist()],
             ),
         ]
-        return Table(columns, caption)
-
-
-def paired_tukey_hsd(
-    scores: Any,
-    *,
-    n_train: ArrayLike | None = None,
-    n_test: ArrayLike | None = None,
-    independent: bool = False,
-    alpha: float = 0.05,
-    method: Method = "exact",
-    n_resamples: int = 10_000,
-    random_state: int | None = 0,
-) -> TukeyResult:
-    """Test all pairs of models at once, given scores on the same blocks.
-
-    Parameters
-    ----------
-    scores : array-like, data frame or dict of columns, of shape (n_blocks, n_models)
-        A row per block (a split, a query or a data set) and a column per model, for
-        up to 2,000 models.
-    n_train, n_test : int or array-like of shape (n_blocks,), optional
-        The fold sizes, if the blocks are splits of one data set.
-    independent : bool, default=False
-        Pass True instead of the sizes if the blocks share no data.
-    alpha : float, default=0.05
-        Sets the level of the intervals.
-    method : {"exact", "randomized"}, default="exact"
-        "exact" uses the studentized range. "randomized" shuffles each block's scores
-        among the models; it assumes no normality, but needs ``independent=True``.
-    n_resamples : int, default=10_000
-        The number of shuffles. No p-value is below ``1 / (n_resamples + 1)``.
-    random_state : int or None, default=0
-        Seeds the shuffles.
-
-    Returns
-    -------
-    TukeyResult
-        Differences, effect sizes, p-values and simultaneous intervals.
-
-    Warns
-    -----
-    ComparisonWarning
-        If the pairs' variances are too unequal to pool, or if the models differ by
-        the same amount in every block.
-
-    See Also
-    --------
-    compare_scores : Tests that give each pair its own variance.
-
-    Notes
-    -----
-    With n blocks and residual variance V, ``abs(mean_i - mean_j) / sqrt(V * c)`` is
-    referred to the studentized range, where ``c = 1 / n`` for independent blocks [1]_
-    and ``c = 1 / n + r_bar`` for overlapping splits. For two models this is the
-    corrected t-test.
-
-    References
-    ----------
-    .. [1] T. Sakai, "Laboratory Experiments in Information Retrieval", Springer, 2018.
-
-    Examples
-    --------
-    >>> from foldwise import paired_tukey_hsd
-    >>> scores = {"x": [7, 3, 2, 6], "y": [5, 1, 0, 2], "z": [0, 0, 2, 1]}
-    >>> paired_tukey_hsd(scores, independent=True)
-    Tukey's HSD of 3 models on 4 independent blocks
-    <BLANKLINE>
-    a  b  difference   95% interval  effect size      p
-    -  -  ----------  -------------  -----------  -----
-    x  y        +2.5   [-1.3, +6.3]        +1.44  0.185
-    x  z        +3.8  [-0.03, +7.5]        +2.16  0.051
-    y  z        +1.2   [-2.5, +5.0]       +0.718  0.595
-    <BLANKLINE>
-    Differences are a minus b. P-values and intervals allow for all pairs.
-    """
-    alpha = check_alpha(alpha)
-    check_choice("method", method, get_args(Method))
-    n_resamples = check_count("n_resamples", n_resamples, 1)
-    if random_state is not None:
-        random_state = check_count("random_state", random_state, 0)
-    table = read_blocks(scores)
-    r_bar = overlap_ratio(n_train, n_test, independent, table.scores.shape[1])
-    if method == "exact":
-        return tukey(table, r_bar, alpha)
-    if not independent:
-        raise ValueError(
-            "method='randomized' needs independent=True: shuffling cannot allow for "
-            "overlapping training sets. Use method='exact' with fold sizes."
-        )
-    return tukey(table, r_bar, alpha, n_resamples, random_state)
+        return Table(columns, methods.sentences(caption, remark))
 
 
 def tukey(
-    table: NamedScores,
-    r_bar: float,
+    table: Blocks,
     alpha: float,
     n_resamples: int | None = None,
     random_state: int | None = None,
@@ -229,9 +206,9 @@ def tukey(
     upper = np.triu_indices(k, 1)
     gaps = np.abs(differences[upper])
     if n_resamples is None:
-        std_error = np.sqrt(fit.variance * variance_factor(n, r_bar))
+        std_error = np.sqrt(fit.variance * variance_factor(n, table.r_bar))
         tails = studentized_range.sf(ratio_or_limit(gaps, std_error), k, fit.df)
-        reach = studentized_range.isf(alpha, k, fit.df) * std_error
+        reach = float(studentized_range.isf(alpha, k, fit.df) * std_error)
     else:
         rng = np.random.default_rng(random_state)
         ranges = two_way.shuffled_ranges(fit, n_resamples, rng)
@@ -245,8 +222,6 @@ def tukey(
         notes.append(constant_difference("The models"))
     if two_way.has_unequal_pair_variances(fit):
         notes.append(_UNEQUAL_VARIANCES)
-    for note in notes:
-        warn(note)
     return TukeyResult(
         names=table.names,
         n_models=k,
@@ -257,9 +232,9 @@ def tukey(
         ci_low=read_only((differences - reach) * fit.unit),
         ci_high=read_only((differences + reach) * fit.unit),
         alpha=alpha,
-        r_bar=r_bar,
+        r_bar=table.r_bar,
         method="exact" if n_resamples is None else "randomized",
         n_resamples=n_resamples,
         random_state=random_state,
-        notes=tuple(notes),
+        notes=tuple(map(str, (*table.notes, *warn_of(notes)))),
     )

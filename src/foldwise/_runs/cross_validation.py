@@ -1,75 +1,203 @@
 """A whole run: check, split, fit what the cache lacks, and tabulate."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise._design.audit import Audit
-from foldwise._design.splitters import choose_splitter, index_arrays
+from foldwise._analysis.cautions import (
+    rare_class_cautions,
+    size_cautions,
+    split_cautions,
+)
+from foldwise._analysis.screening import was_run
+from foldwise._design.audit import (
+    Audit,
+    SplitFacts,
+    facts_of_splitter,
+    rarest_class_size,
+)
+from foldwise._design.splitters import check_announced_size, choose_splitter, splits_of
 from foldwise._fitting.cache.folder import Cache
-from foldwise._fitting.data import Dataset
+from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.estimators import frozen_cautions
 from foldwise._fitting.model import ModelFactory
 from foldwise._fitting.parallel.runner import Runner
-from foldwise._fitting.parallel.split_store import SplitStore
-from foldwise._fitting.routing import Routes, splitter_routes
-from foldwise._fitting.scoring import in_fixed_order, name_metric
+from foldwise._fitting.results import FitResults
+from foldwise._fitting.routing import splitter_routes
 from foldwise._fitting.settings import Settings
-from foldwise._score_table import ScoreTable
-from foldwise._utils.warnings import warn
+from foldwise._fitting.spool import SplitStore, Spool
+from foldwise._metrics.metric import (
+    UNNAMED,
+    Metric,
+    direction_cautions,
+    metric_of_name,
+    metric_of_scorer,
+    named_scorers,
+)
+from foldwise._metrics.own_score import common_metric
+from foldwise._notes import Note, warn_of
+from foldwise._runs.by_row import RowLayout
+from foldwise._score_table import Design, MetricScores, ScoreTable
+from foldwise._stats.rounding import precision
+from foldwise._utils.typing import Floats, Ints
+
+# Decides which fits to make, and returns how many splits each model got.
+Strategy = Callable[[Runner, Design], Ints]
+
+
+class Run(NamedTuple):
+    """The table, and the finer record that it was made from."""
+
+    table: ScoreTable
+    results: FitResults
+
+
+def fit_everything(runner: Runner, design: Design) -> Ints:
+    """Fit every model on every split."""
+    k, n_splits = runner.results.is_done.shape
+    runner.fit(range(k), range(n_splits))
+    return np.full(k, n_splits)
 
 
 def run(
     estimators: Mapping[str, Any],
     data: Dataset,
+    shares: Mapping[str, Share],
     settings: Settings,
-    weights_only: Collection[str] = (),
-) -> ScoreTable:
-    """Score the estimators on shared splits.
-
-    Those named in `weights_only` are given sample weights but no other metadata.
-    """
-    classifies = any(map(is_classifier, estimators.values()))
-    splitter = choose_splitter(data, classifies, settings)
+    strategy: Strategy = fit_everything,
+    known: Iterable[Note] = (),
+) -> Run:
+    """Score the estimators on shared splits. `known` is what the caller has found."""
+    splitter = _splitter(estimators, data, settings)
     routes = splitter_routes(splitter, data.metadata)
-    metric, metric_cautions = name_metric(estimators, settings.scoring)
-    scoring, raises = in_fixed_order(settings.scoring), settings.on_error == "raise"
-    factory = ModelFactory(data, scoring, metric, raises, routes.values())
-    models = [
-        factory.build(name, e, name in weights_only) for name, e in estimators.items()
-    ]
+    metric, metric_cautions = _name_of_metric(estimators, settings.scoring)
+    factory = ModelFactory(data, settings, metric, routes.values())
+    models = [factory.build(name, e, shares[name]) for name, e in estimators.items()]
+    metrics = _metrics(settings.scoring, metric)
+    own_notes = {name: metric_notes(name, m, data.y) for name, m in metrics.items()}
 
-    notes: list[str] = []
-    with SplitStore(data.n_rows) as splits:
-        audit = _make_splits(splitter, data, routes, splits)
-        # Before the first fit, while stopping costs the user nothing.
-        _caution(
-            notes, *audit.cautions(), *frozen_cautions(estimators), *metric_cautions
+    # Cautions come before the work that they concern, while stopping costs nothing.
+    notes = _Notes(settings.by_row)
+    notes.add(split_cautions(facts_of_splitter(splitter)))
+    with Spool() as spool:
+        splits, audit = (
+            SplitStore(spool, data.n_rows),
+            Audit(splitter, data.n_rows, data.X, data.groups),
         )
-        cache = Cache(settings.cache_root, data, models, splits.digests)
-        _caution(notes, *cache.cautions())
-        results = Runner(data, models, splits, cache, settings).run()
-    _caution(notes, *cache.cautions())
-    results.raise_warnings()
-    return results.table(audit.design(), metric, notes)
+        metadata = {argument: data.metadata[key] for argument, key in routes.items()}
+        for train, test in splits_of(splitter, data.X, data.y, metadata, data.n_rows):
+            audit.add(train, test)
+            splits.append(train, test)
+        design = audit.design()
+        layout = RowLayout.checked(audit, splits) if settings.by_row else None
+        if layout is not None:
+            data = replace(data, buckets=layout.row_buckets)
+            notes.add(layout.cautions())
+        notes.add(design_cautions(design, audit.facts))
+        notes.add([*known, *frozen_cautions(estimators), *metric_cautions])
+        warn_of(note for some in own_notes.values() for note in some)
+        cache = Cache(settings.cache_root, data, models, splits)
+        notes.add(cache.notes())
+
+        results = FitResults(list(estimators), len(splits), spool)
+        with Runner(data, models, splits, cache, settings, results) as runner:
+            n_run = strategy(runner, design)
+        notes.add(cache.notes())
+        results.raise_warnings(n_run)
+        is_run = was_run(results.is_done.shape, n_run)
+        recorded = {}
+        # With no score at all, the table still has to carry the errors.
+        for name, found in (results.scores or {metric: results.blank()}).items():
+            scores, parts = np.where(is_run, found, np.nan), metrics.get(name)
+            recorded[name] = MetricScores(
+                scores,
+                is_negated=parts is not None and parts.sign < 0,
+                errors=results.errors(name),
+                rows=None
+                if layout is None
+                else layout.evidence(name, parts, scores, n_run, results),
+                notes=own_notes.get(name, ()),
+            )
+    table = ScoreTable(
+        names=tuple(estimators),
+        metrics=recorded,
+        design=design,
+        eps=precision(results.is_single),
+        n_run=None if is_run.all() else n_run,
+        fit_time=finite_mean(np.where(is_run, results.fit_times, np.nan)),
+        notes=tuple(notes.kept),
+    )
+    return Run(table, results)
 
 
-def _make_splits(
-    splitter: Any, data: Dataset, routes: Routes, store: SplitStore
-) -> Audit:
-    audit = Audit(splitter, data.n_rows, data.groups)
-    metadata = {argument: data.metadata[name] for argument, name in routes.items()}
-    splits = splitter.split(data.X, data.y, **metadata)
-    for train, test in index_arrays(splits, data.n_rows):
-        audit.add(train, test)
-        store.append(train, test)
-    return audit
+def finite_mean(values: Floats) -> Floats:
+    """Return the mean of each row's finite values, or NaN if it has none."""
+    is_finite = np.isfinite(values)
+    counts = is_finite.sum(axis=1)
+    return np.asarray(
+        values.sum(axis=1, where=is_finite) / np.where(counts, counts, np.nan)
+    )
 
 
-def _caution(notes: list[str], *cautions: str) -> None:
-    """Raise and keep the cautions that are new."""
-    for caution in cautions:
-        if caution not in notes:
-            notes.append(caution)
-            warn(caution)
+def design_cautions(design: Design, facts: SplitFacts) -> Iterator[Note]:
+    """Yield what is doubtful about some splits, once each."""
+    yield from dict.fromkeys([*size_cautions(design), *split_cautions(facts)])
+
+
+def metric_notes(name: str, metric: Metric | None, y: Any) -> tuple[Note, ...]:
+    """Return the cautions about one metric on this target."""
+    notes = list(direction_cautions(metric))
+    if metric is not None and metric.name in (
+        "roc_auc_score",
+        "average_precision_score",
+    ):
+        notes += rare_class_cautions(name, rarest_class_size(y))
+    return tuple(notes)
+
+
+def _splitter(estimators: Mapping[str, Any], data: Dataset, settings: Settings) -> Any:
+    splitter = choose_splitter(
+        data.X,
+        data.y,
+        data.groups,
+        classifies=any(map(is_classifier, estimators.values())),
+        cv=settings.cv,
+        n_splits=settings.n_splits,
+        test_size=settings.test_size,
+        random_state=settings.random_state,
+    )
+    check_announced_size(splitter, data.X, data.y, data.groups, data.n_rows)
+    return splitter
+
+
+def _name_of_metric(
+    estimators: Mapping[str, Any], scoring: Any
+) -> tuple[str, list[Note]]:
+    """Return the name for a scorer that gives one number, and any cautions."""
+    if scoring is None:
+        return common_metric(estimators)
+    return (scoring if isinstance(scoring, str) else UNNAMED), []
+
+
+def _metrics(scoring: Any, name: str) -> dict[str, Metric | None]:
+    if scoring is None:
+        return {name: metric_of_name(name)}
+    return {key: metric_of_scorer(s) for key, s in named_scorers(scoring).items()}
+
+
+class _Notes:
+    """The notes of a run, each raised as a warning when it is first found."""
+
+    def __init__(self, by_row: bool) -> None:
+        self._by_row = by_row
+        self.kept: list[Note] = []
+
+    def add(self, notes: Iterable[Note]) -> None:
+        for note in notes:
+            if note not in self.kept:
+                self.kept.append(note)
+                if not (self._by_row and note.kind == "correction"):
+                    warn_of([note])

@@ -14,7 +14,7 @@ class Posterior:
 
     mean: float
     scale: float
-    df: int
+    df: float
     noise: float
 
     def masses(self, rope: float) -> tuple[float, float, float]:

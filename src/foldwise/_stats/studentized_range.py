@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import make_interp_spline
 from scipy.special import log_ndtr, logsumexp
 
-from foldwise._stats.ttest import CHUNK
+from foldwise._stats.rounding import CHUNK
 from foldwise._utils.typing import Floats
 
 # Two pairs almost never both exceed this range, so from here on P(W > w) is the sum
@@ -49,6 +49,8 @@ def isf(p: ArrayLike, k: int, df: float) -> Floats:
 
 def _log_sf(log_q: Floats, k: int, df: float) -> Floats:
     """Integrate over log S, on a grid that follows the integrand's peak."""
+    if np.isinf(df):
+        return np.minimum(_log_range_sf(k)(np.exp(np.minimum(log_q, 300))), 0.0)
     offsets = _log_scale_grid(k, df)
     # Summing the density on the same grid avoids cancelling huge log-gamma terms.
     log_total = logsumexp(_log_scale_density(offsets, df))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from foldwise._stats.ttest import (
+from foldwise._stats.rounding import (
     CHUNK,
     binary_scale,
     ratio_or_limit,

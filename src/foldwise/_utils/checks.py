@@ -2,14 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise._utils.typing import Floats
+from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import quoted
 
 
@@ -42,13 +43,24 @@ def check_flag(argument: str, value: object) -> bool:
     return bool(value)
 
 
-def check_count(argument: str, value: object, least: int) -> int:
-    """Return a whole number of at least `least`."""
+def check_count(
+    argument: str, value: object, least: int, most: float = math.inf
+) -> int:
+    """Return a whole number from `least` to `most`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(
             f"{argument} must be a whole number of at least {least}; got {value!r}."
         )
+    if int(value) > most:
+        raise ValueError(f"{argument} must be at most {most:,}; got {int(value):,}.")
     return int(value)
+
+
+def check_seed(random_state: object) -> int | None:
+    """Return a seed, or None for a fresh one."""
+    return (
+        None if random_state is None else check_count("random_state", random_state, 0)
+    )
 
 
 def check_tolerance(argument: str, value: float) -> float:
@@ -69,7 +81,9 @@ def check_names(argument: str, names: Iterable[object]) -> tuple[str, ...]:
             f"{argument} repeats the name {quoted(repeated)}. Give each model its own."
         )
     if len(texts) < 2:
-        raise ValueError(f"{argument} must hold at least two models; got {len(texts)}.")
+        raise ValueError(
+            f"{argument} must hold at least two models; got {quoted(texts) or 'none'}."
+        )
     return texts
 
 
@@ -83,17 +97,6 @@ def as_floats(argument: str, values: Any) -> Floats:
         return np.asarray(values, dtype=np.float64).copy()
     except (TypeError, ValueError) as error:
         raise ValueError(f"{argument} must hold real numbers only: {error}") from error
-
-
-def as_vector(argument: str, values: Any) -> Floats:
-    """Return one score per split as a new one-dimensional array."""
-    vector = as_floats(argument, values)
-    if vector.ndim != 1:
-        raise ValueError(
-            f"{argument} must be one-dimensional, with one score per split; got shape "
-            f"{vector.shape}."
-        )
-    return vector
 
 
 def check_finite(argument: str, scores: Floats, unit: str = "split") -> None:
@@ -118,3 +121,77 @@ def as_sizes(argument: str, sizes: ArrayLike, n_splits: int) -> Floats:
     if (bad := array[~(np.isfinite(array) & (array > 0))]).size:
         raise ValueError(f"{argument} must hold positive row counts; got {bad[0]:g}.")
     return array
+
+
+def count_rows(value: Any) -> int | None:
+    """Return the length of an array-like, and None for anything else."""
+    if isinstance(value, str | bytes | Mapping):
+        return None
+    if (shape := getattr(value, "shape", None)) is not None:
+        return int(shape[0]) if len(shape) else None
+    return len(value) if hasattr(value, "__len__") else None
+
+
+def check_rows(X: Any, y: Any, groups: Any) -> int:
+    """Return the number of rows, if all three agree on it."""
+    n_rows = count_rows(X)
+    if not n_rows:
+        raise ValueError(
+            "X must be an array, a data frame or a list with one or more rows; got "
+            f"{type(X).__name__}."
+        )
+    for argument, value in (("y", y), ("groups", groups)):
+        if value is not None and count_rows(value) != n_rows:
+            raise ValueError(
+                f"{argument} must have one entry for each of the {n_rows} rows of X; "
+                f"got {count_rows(value) or repr(value)}."
+            )
+    return n_rows
+
+
+def row_labels(value: Any) -> Any:
+    """Return the index of a pandas object, and None for anything else."""
+    return value.index if hasattr(value, "iloc") else None
+
+
+def check_same_rows(values: Mapping[str, Any]) -> None:
+    """Refuse arguments that differ in their length or in their pandas labels."""
+    given = {name: value for name, value in values.items() if value is not None}
+    first, n_rows = next((name, count_rows(value)) for name, value in given.items())
+    for name, value in given.items():
+        if not n_rows or count_rows(value) != n_rows:
+            raise ValueError(
+                f"{name} must have one entry for each of the {n_rows or 0} rows of "
+                f"{first}; got {count_rows(value) or type(value).__name__}."
+            )
+    labels = [(n, i) for n, v in given.items() if (i := row_labels(v)) is not None]
+    for (first, ours), (name, theirs) in pairwise(labels):
+        if not ours.equals(theirs):
+            raise ValueError(
+                f"{first} and {name} have different pandas labels, or the same in "
+                "another order, so their rows may not match. Align them with "
+                ".loc[labels], or pass .to_numpy() to pair the rows by position."
+            )
+
+
+def group_codes(groups: Any) -> Ints:
+    """Return a number from 0 up for each row's group."""
+    labels = np.asarray(groups)
+    if labels.size != len(labels):
+        raise ValueError(
+            f"groups must hold one label per row; got shape {labels.shape}."
+        )
+    try:
+        return np.unique(labels.ravel(), return_inverse=True)[1]
+    except TypeError as error:
+        raise ValueError(
+            f"groups must be labels of one type, with none missing: {error}"
+        ) from error
+
+
+def check_metric_name(metric: object) -> None:
+    """Refuse a `metric` that is neither a name nor None."""
+    if not isinstance(metric, str | None):
+        raise TypeError(
+            f"metric must be a name, such as 'RMSE', or None; got {metric!r}."
+        )

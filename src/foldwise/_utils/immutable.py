@@ -1,6 +1,8 @@
 """Read-only arrays and dicts for result objects."""
 
-from typing import Any, NoReturn, TypeVar
+import pickle
+from collections.abc import Mapping
+from typing import Any, NoReturn, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,18 @@ def read_only(array: NDArray[Scalar]) -> NDArray[Scalar]:
     return array
 
 
+class Immutable:
+    """The base of a class that sets its attributes with ``object.__setattr__``."""
+
+    __slots__ = ()
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A {type(self).__name__} is immutable.")
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
 class FrozenDict(dict[K, V]):
     """A dict that refuses changes. Unlike a mapping proxy, it pickles."""
 
@@ -27,3 +41,24 @@ class FrozenDict(dict[K, V]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (dict(self),)
+
+
+class Parameters(FrozenDict[str, Any]):
+    """A candidate's parameters. One that does not pickle, such as a lambda, is text."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (picklable(self),)
+
+    def __deepcopy__(self, memo: object) -> "Parameters":
+        return self
+
+
+def picklable(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parameters, with the repr in place of each that does not pickle."""
+    kept = dict(params)
+    for key, value in params.items():
+        try:
+            pickle.dumps(value)
+        except Exception:  # From the __reduce__ of any class.
+            kept[key] = repr(value)
+    return kept

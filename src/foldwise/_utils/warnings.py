@@ -19,7 +19,7 @@ class ComparisonWarning(UserWarning):
     ...     warnings.simplefilter("error", ComparisonWarning)
     ...     corrected_resampled_ttest([2, 3, 4], [1, 2, 3], 80, 20)
     Traceback (most recent call last):
-    foldwise._utils.warnings.ComparisonWarning: The two models differ by the same amount ...
+    foldwise.ComparisonWarning: The two models differ by the same amount ...
     """
 
 

@@ -1,9 +1,4 @@
-"""Phrases for messages and reports.
-
-A note that bears on the verdict has two parts: a first line that states the finding in
-words fit for a paper, then advice to the user. Summaries and captions repeat that first
-line only, and nothing of a note that is a single line.
-"""
+"""Phrases for messages and reports."""
 
 from collections.abc import Iterable
 
@@ -34,12 +29,3 @@ def elide(text: str, most: int) -> str:
         return text
     kept = most - 3
     return f"{text[: kept - kept // 2]}...{text[len(text) - kept // 2 :]}"
-
-
-def constant_difference(who: str) -> str:
-    """Return the caution for a non-zero difference that has no variance."""
-    return (
-        f"{who} differ by the same amount on every split, so the test sees no variance "
-        "and overstates its certainty.\nCheck that the splits differ from each other, "
-        "and use more splits or a finer metric."
-    )

@@ -2,11 +2,16 @@
 
 A library's code is known by its name and release. The user's own code is known by its
 bytecode and by every value that it can reach, so that an edit changes the key.
+
+The one value that is keyed in part is a module of the user's, and only where the code
+provably does nothing with it but read attributes by name. Used in any other way, it has
+no key. Neither has code that looks names up at run time.
 """
 
 import builtins
 import dis
 import functools
+import re
 import sys
 from collections.abc import Iterator
 from types import (
@@ -42,6 +47,25 @@ _INERT_CLASS_ATTRIBUTES = frozenset(
         "_abc_impl",
     }
 )
+# What reaches code by a name that the bytecode does not show.
+_LOOKUP_BUILTINS = frozenset({"__builtins__", "__import__", "eval", "exec", "globals"})
+_LOOKUP_ATTRIBUTES = frozenset(
+    {"__builtins__", "__globals__", "_getframe", "f_globals"}
+)
+_LOOKUP_MODULES = frozenset(
+    {"builtins", "gc", "importlib", "inspect", "pkgutil", "pydoc", "runpy"}
+)
+_ATTRIBUTE_READS = frozenset({"LOAD_ATTR", "LOAD_METHOD"})
+_VARIABLE_READS = frozenset(
+    {
+        "LOAD_GLOBAL",
+        "LOAD_NAME",
+        "LOAD_DEREF",
+        "LOAD_CLASSDEREF",
+        "LOAD_FROM_DICT_OR_DEREF",
+    }
+)
+_NAME_IN_QUERY = re.compile(r"@([^\W\d]\w*)")  # As in pandas' query and eval.
 _IS_DEFINED_AT_RUN_TIME = 1 << 9  # Py_TPFLAGS_HEAPTYPE
 
 
@@ -49,6 +73,8 @@ def describe_code(value: Any) -> Any:
     """Return plain values that stand for a function, class, module or named object."""
     if isinstance(value, CodeType):
         return _bytecode(value)
+    if _looks_names_up(value):
+        raise UnkeyableError(f"{value.__name__} can reach code that cannot be followed")
     if isinstance(value, ModuleType):
         return value.__name__, _release_of(value.__name__, value)
     if isinstance(value, type):
@@ -60,6 +86,15 @@ def describe_code(value: Any) -> Any:
     if isinstance(value, FunctionType):
         return _function(value)
     return _named_object(value)
+
+
+def _looks_names_up(value: Any) -> bool:
+    name = getattr(value, "__name__", "")
+    if isinstance(value, ModuleType):
+        return name.partition(".")[0] in _LOOKUP_MODULES
+    if isinstance(value, FunctionType):
+        return name in ("import_module", "__import__", "resolve_name", "getmodule")
+    return name in _LOOKUP_BUILTINS and vars(builtins).get(name) is value
 
 
 def _release_of(module_name: str, value: object) -> object:
@@ -126,49 +161,113 @@ def _function(function: FunctionType) -> Any:
     ):
         return function.__module__, function.__qualname__, release
 
-    instructions = list(_instructions(function.__code__))
+    code = function.__code__
+    instructions = list(_instructions(code))
     names = sorted({step.argval for step in instructions if step.opcode in dis.hasname})
-    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+
+    def keyed(name: str, value: Any) -> Any:
+        is_followed = _is_only_read_from(value, name, instructions)
+        return _used_part(value, names) if is_followed else value
+
+    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    enclosed = [keyed(name, cell.cell_contents) for name, cell in cells]
+    outside = release or (
+        {
+            name: keyed(name, value)
+            for name, value in _globals_read(function, instructions)
+        },
+        list(_imported_releases(function, instructions)),
+    )
     return (
-        function.__code__,
+        code,
         function.__defaults__,
         function.__kwdefaults__,
         vars(function),
-        [_used_part(value, names) for value in enclosed],
-        release or _outside_values(function, instructions, names),
+        enclosed,
+        outside,
     )
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
+    yield from (s for s in dis.get_instructions(code) if s.opname != "EXTENDED_ARG")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _instructions(constant)
 
 
-def _outside_values(
-    function: FunctionType, instructions: list[dis.Instruction], names: list[str]
-) -> Any:
-    """Return the globals that the function reads and the libraries that it imports."""
-    read, imported = {}, []
+def _globals_read(
+    function: FunctionType, instructions: list[dis.Instruction]
+) -> Iterator[tuple[str, Any]]:
+    """Yield the globals that the function reads, if they can all be named."""
+    namespace = function.__globals__
+    attributes = {
+        step.argval for step in instructions if step.opname in _ATTRIBUTE_READS
+    }
     for step in instructions:
-        if (
-            step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
-            and step.argval in function.__globals__
-        ):
-            read[step.argval] = _used_part(function.__globals__[step.argval], names)
-        elif step.opname == "IMPORT_NAME":
-            if (release := library_release(step.argval)) is None:
+        name = step.argval
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            is_sys = namespace.get(name) is sys and "modules" in attributes
+            if is_sys or name in _LOOKUP_BUILTINS:
                 raise UnkeyableError(
-                    f"{function.__qualname__} imports your own code in its body"
+                    f"{function.__qualname__} looks names up by {name}"
                 )
-            imported.append(release)
-    return read, imported
+            if name in namespace:
+                yield name, namespace[name]
+        elif step.opname in _ATTRIBUTE_READS and name in _LOOKUP_ATTRIBUTES:
+            raise UnkeyableError(f"{function.__qualname__} looks names up by {name}")
+        elif isinstance(name, str) and attributes & {"query", "eval"}:
+            mentioned = _NAME_IN_QUERY.findall(name)
+            yield from ((f"@{n}", namespace[n]) for n in mentioned if n in namespace)
+
+
+def _imported_releases(
+    function: FunctionType, instructions: list[dis.Instruction]
+) -> Iterator[object]:
+    """Yield the releases of the libraries that the function imports in its body."""
+    for position, step in enumerate(instructions):
+        if step.opname == "IMPORT_NAME":
+            is_relative = instructions[position - 2].argval != 0
+            release = None if is_relative else library_release(step.argval)
+            is_lookup = step.argval.partition(".")[0] in _LOOKUP_MODULES or (
+                step.argval == "sys"
+                and any(s.argval == "modules" for s in instructions)
+            )
+            if release is None or is_lookup:
+                what = step.argval if is_lookup else "your own code"
+                raise UnkeyableError(
+                    f"{function.__qualname__} imports {what} in its body"
+                )
+            yield release
+
+
+def _is_own_module(value: Any) -> bool:
+    return isinstance(value, ModuleType) and not library_release(value.__name__)
+
+
+def _is_only_read_from(
+    value: Any, name: str, instructions: list[dis.Instruction]
+) -> bool:
+    """Tell whether every use of a name reads attributes until it leaves the modules."""
+    uses = [
+        position
+        for position, step in enumerate(instructions)
+        if step.opname in _VARIABLE_READS and step.argval == name
+    ]
+    for position in uses:
+        reached = value
+        while _is_own_module(reached):
+            position += 1
+            step = instructions[position]
+            is_plain = type(reached) is ModuleType and step.opname in _ATTRIBUTE_READS
+            if not (is_plain and step.argval in vars(reached)):
+                return False
+            reached = vars(reached)[step.argval]
+    return not name.startswith("@")
 
 
 def _used_part(value: Any, names: list[str], parents: tuple[Any, ...] = ()) -> Any:
     """Replace one of the user's modules with the attributes that the code mentions."""
-    if not isinstance(value, ModuleType) or library_release(value.__name__):
+    if not _is_own_module(value):
         return value
     if value in parents:
         return value.__name__

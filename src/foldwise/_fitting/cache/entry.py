@@ -1,38 +1,84 @@
-"""One finished fit as a small JSON file that vouches for its own content."""
+"""One finished fit as a JSON file that vouches for its own content."""
 
+import base64
 import hashlib
 import json
+import math
+import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from foldwise._fitting.outcome import Caught, Outcome
+import numpy as np
+
+from foldwise._fitting.outcome import Caught, Outcome, RowScores
 from foldwise._utils.files import write_atomically
 
 VERSION = 1
 
 
-def write(path: Path, outcome: Outcome) -> None:
+class Files(NamedTuple):
+    """Where a fit is kept: its scores alone, and for the by-row test with its rows."""
+
+    scores: Path
+    with_rows: Path | None = None
+
+
+def write(files: Files, outcome: Outcome) -> None:
     """Store a successful outcome in a folder that exists."""
-    content = {
+    content: dict[str, Any] = {
         "scores": outcome.scores,
         "fit_time": outcome.fit_time,
-        "warnings": list(dict.fromkeys(outcome.warnings)),
+        "score_time": outcome.score_time,
+        "warnings": list(dict.fromkeys(w[:2] for w in outcome.warnings if w.is_own)),
     }
+    if outcome.is_single:
+        content["is_single"] = True
+    if outcome.train_scores:
+        content["train_scores"] = outcome.train_scores
+    _write(files.scores, content)
+    if files.with_rows is not None:
+        rows = {metric: _packed(found) for metric, found in outcome.rows.items()}
+        _write(files.with_rows, content | {"rows": rows})
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
     entry = {"version": VERSION, "content": content, "sha256": _checksum(path, content)}
     write_atomically(path, json.dumps(entry))
 
 
-def read(path: Path, model: int, split: int) -> Outcome | None:
+def read(files: Files, model: int, split: int) -> Outcome | None:
     """Return the stored outcome, or None if the file is absent, damaged or foreign."""
+    path = files.with_rows or files.scores
     try:
         entry = json.loads(path.read_bytes())
         content = entry["content"]
         if entry["version"] != VERSION or entry["sha256"] != _checksum(path, content):
             return None
-        warnings = [Caught(tuple(bases), text) for bases, text in content["warnings"]]
-        return Outcome(model, split, content["scores"], content["fit_time"], warnings)
+        return Outcome(
+            model,
+            split,
+            scores=content["scores"],
+            fit_time=content["fit_time"],
+            score_time=content.get("score_time", math.nan),
+            warnings=[
+                Caught(tuple(bases), text) for bases, text in content["warnings"]
+            ],
+            is_single=content.get("is_single", False),
+            train_scores=content.get("train_scores", {}),
+            rows={name: _unpacked(*r) for name, r in content.get("rows", {}).items()},
+        )
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return None
+
+
+def _packed(rows: RowScores) -> tuple[str, bool]:
+    content = zlib.compress(rows.influence.astype("<f8").tobytes(), level=1)
+    return base64.b64encode(content).decode(), rows.is_exact
+
+
+def _unpacked(text: str, is_exact: bool) -> RowScores:
+    values = np.frombuffer(zlib.decompress(base64.b64decode(text)), "<f8")
+    return RowScores(values.astype(np.float64), is_exact)
 
 
 def _checksum(path: Path, content: Any) -> str:

@@ -1,13 +1,19 @@
 """A folder of finished fits."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
-from foldwise._fitting.cache import entry as cache_entry
-from foldwise._fitting.cache.keys import model_keys
-from foldwise._fitting.data import Dataset
+from foldwise._fitting.cache import entry, epoch_1
+from foldwise._fitting.cache.code_check import CodeCheck
+from foldwise._fitting.cache.keys import EPOCH, KeyMaker
+from foldwise._fitting.data import Dataset, Fold
+from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.model import Model
 from foldwise._fitting.outcome import Outcome
+from foldwise._fitting.spool import SplitStore
+from foldwise._notes import Note
 from foldwise._utils.wording import elide, quoted
 
 # 128 bits of each digest, which keeps paths short enough for Windows.
@@ -17,7 +23,7 @@ _KEY_LENGTH = 32
 class Cache:
     """A subfolder for each model on this data, and a file in it for each split.
 
-    Trouble with the cache becomes a caution, and never costs the result.
+    Trouble with the cache becomes a note, and never costs the result.
     """
 
     def __init__(
@@ -25,64 +31,112 @@ class Cache:
         root: Path | None,
         data: Dataset,
         models: Sequence[Model],
-        split_digests: Sequence[str],
+        splits: SplitStore,
     ) -> None:
-        self._names = [model.name for model in models]
-        self._split_digests = split_digests
+        self._root, self._data, self._models, self._splits = root, data, models, splits
         self._write_error: OSError | None = None
         self._ran_other_code: set[str] = set()
-        keys, self._unkeyed = ({}, {}) if root is None else model_keys(data, models)
-        self.code_checks = {index: key.code_check for index, key in keys.items()}
-        self._folders = {
-            index: root / f"v{cache_entry.VERSION}" / key.digest[:_KEY_LENGTH]
-            for index, key in keys.items()
-            if root is not None
-        }
-        try:
-            for folder in self._folders.values():
-                folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            self._write_error = error
+        self._unkeyed: dict[str, str] = {}
+        self._folders: dict[int, Path] = {}
+        self.code_checks: dict[int, CodeCheck] = {}
+        if root is not None:
+            self._make_folders(root)
 
-    def file(self, model: int, split: int) -> Path | None:
-        """Return the file for a fit, if the model can be cached."""
-        if model not in self._folders:
-            return None
-        return self._folders[model] / f"{self._split_digests[split][:_KEY_LENGTH]}.json"
+    def _make_folders(self, root: Path) -> None:
+        keys = KeyMaker(self._data)
+        for index, model in enumerate(self._models):
+            try:
+                key = keys.key(model)
+                self.code_checks[index] = key.check()
+                self._folders[index] = root / f"v{EPOCH}" / key.digest[:_KEY_LENGTH]
+                self._folders[index].mkdir(parents=True, exist_ok=True)
+            except UnkeyableError as error:
+                self._unkeyed[model.name] = " ".join(str(error).split())
+            except OSError as error:
+                self._write_error = error
+
+    @cached_property
+    def _old_folders(self) -> dict[int, Path]:
+        """The folders of epoch 1 that hold right scores for these models."""
+        if self._root is None or not (old := self._root / epoch_1.FOLDER).is_dir():
+            return {}
+        keys, folders = epoch_1.key_maker(self._data), {}
+        fold = Fold(self._data, *self._splits[0].rows())
+        for index in self._folders:
+            with suppress(UnkeyableError):
+                model = self._models[index]
+                folder = old / keys.key(model).digest[:_KEY_LENGTH]
+                if folder.is_dir() and epoch_1.was_right(model, self._data, fold):
+                    folders[index] = folder
+        return folders
+
+    @cached_property
+    def _buckets_digest(self) -> str:
+        return fingerprint(self._data.buckets, repr)[:12]
+
+    def _files_in(self, folder: Path, split: int) -> entry.Files:
+        stem = self._splits.digests[split][:_KEY_LENGTH]
+        if self._data.buckets is None:
+            return entry.Files(folder / f"{stem}.json")
+        with_rows = folder / f"{stem}-{self._buckets_digest}.json"
+        return entry.Files(folder / f"{stem}.json", with_rows)
+
+    def files(self, model: int, split: int) -> entry.Files | None:
+        """Return the files for a fit, if the model can be cached."""
+        folder = self._folders.get(model)
+        return None if folder is None else self._files_in(folder, split)
 
     def get(self, model: int, split: int) -> Outcome | None:
         """Return a stored outcome, if there is a sound one."""
-        path = self.file(model, split)
-        return None if path is None else cache_entry.read(path, model, split)
+        if (files := self.files(model, split)) is None:
+            return None
+        outcome = entry.read(files, model, split)
+        if outcome is None and files.with_rows is None and model in self._old_folders:
+            return entry.read(
+                self._files_in(self._old_folders[model], split), model, split
+            )
+        return outcome
 
     def put(self, outcome: Outcome) -> None:
         """Store a success, unless the worker could do so itself."""
+        place = outcome.model, outcome.split
         if outcome.ran_other_code:
-            self._ran_other_code.add(self._names[outcome.model])
-        path = self.file(outcome.model, outcome.split)
-        if path and outcome.is_storable and not self.get(outcome.model, outcome.split):
+            self._ran_other_code.add(self._models[outcome.model].name)
+        files = self.files(*place)
+        if files and outcome.is_storable and not entry.read(files, *place):
             try:
-                cache_entry.write(path, outcome)
+                # The folder may have been deleted since the run began.
+                files.scores.parent.mkdir(parents=True, exist_ok=True)
+                entry.write(files, outcome)
             except OSError as error:
                 self._write_error = self._write_error or error
 
-    def cautions(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Return all the trouble so far."""
-        cautions = []
+        notes = []
         if self._unkeyed:
-            cautions.append(
+            reason = elide(next(iter(self._unkeyed.values())), 200)
+            finding = (
                 f"cache_dir is not used for {quoted(self._unkeyed)}, because an edit "
-                f"could go unnoticed: {elide(next(iter(self._unkeyed.values())), 200)}."
+                f"could go unnoticed: {reason}."
             )
+            notes.append(Note("remark", finding))
         if self._ran_other_code:
-            cautions.append(
+            finding = (
                 f"For {quoted(sorted(self._ran_other_code))}, the workers ran other "
-                "code or libraries than the calling process has.\nThose scores were "
-                "not cached. If you edited a module, restart Python and any cluster."
+                "code or libraries than the calling process has."
             )
+            advice = (
+                "Those scores were not cached. If you edited a module, restart Python "
+                "and any cluster."
+            )
+            notes.append(Note("caution", finding, advice))
         if self._write_error:
-            cautions.append(
+            finding = (
                 "cache_dir could not be written, so fits are not kept "
-                f"({self._write_error.strerror}). Pass a folder that you can write to."
+                f"({self._write_error.strerror})."
             )
-        return cautions
+            notes.append(
+                Note("remark", finding, "Pass a folder that you can write to.")
+            )
+        return notes

@@ -1,7 +1,6 @@
 """A key for each model, from everything but the split that its scores depend on."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sklearn import get_config
@@ -9,50 +8,72 @@ from sklearn import get_config
 from foldwise._fitting.cache.code_check import CodeCheck
 from foldwise._fitting.cache.code_identity import describe_code
 from foldwise._fitting.data import Dataset
-from foldwise._fitting.estimators import whole_state
-from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
+from foldwise._fitting.fingerprint import Walker, fingerprint
 from foldwise._fitting.model import Model
 from foldwise._score_table import library_versions
+from foldwise._utils.estimators import whole_state
+
+# This stands in the key for foldwise's version. Raise it only when a release gives
+# some model other scores, and keep the entries that are still right, as epoch_1 does.
+EPOCH = 2
 
 
 class Key(NamedTuple):
-    """A digest, and the means to check that a worker has the code behind it."""
+    """A digest, and the code that it covers."""
 
     digest: str
-    code_check: CodeCheck
+    code: list[Any]
+
+    def check(self) -> CodeCheck:
+        """Return the means to prove that a worker has that code."""
+        return CodeCheck.of(self.code)
 
 
-def model_keys(
-    data: Dataset, models: Sequence[Model]
-) -> tuple[dict[int, Key], dict[str, str]]:
-    """Return the key of each model that has one, and why the others have none."""
+class KeyMaker:
+    """Makes the keys of models on one data set, whose parts it digests once each."""
 
-    @functools.cache
-    def digest_of(name: str | None) -> str:
-        value = (data.X, data.y) if name is None else data.metadata[name]
-        return fingerprint(value, describe_code)
+    def __init__(
+        self,
+        data: Dataset,
+        epoch: object = EPOCH,
+        walker: type[Walker] = Walker,
+        describe: Callable[[Any], Any] = describe_code,
+    ) -> None:
+        self._data, self._walker, self._describe = data, walker, describe
+        self._environment = (library_versions() | {"foldwise": epoch}, get_config())
+        self._digests: dict[int | str, str] = {}
 
-    keys, reasons = {}, {}
-    for index, model in enumerate(models):
-        try:
-            metadata = [
-                sorted((argument, digest_of(name)) for argument, name in routes.items())
-                for routes in (model.fit_routes, model.score_routes)
-            ]
-            keys[index] = _key(model, (digest_of(None), metadata))
-        except UnkeyableError as error:
-            reasons[model.name] = " ".join(str(error).split())
-    return keys, reasons
+    def key(self, model: Model) -> Key:
+        """Return the model's key, or raise UnkeyableError."""
+        code = []
 
+        def describe(value: Any) -> Any:
+            code.append(value)
+            return self._describe(value)
 
-def _key(model: Model, data_digests: Any) -> Key:
-    code = []
+        metadata = [
+            sorted((argument, self._digest(key)) for argument, key in routes.items())
+            for routes in (model.fit_routes, model.score_routes)
+        ]
+        recipe = [whole_state(model.estimator), model.scoring, model.metric]
+        if model.scores_training_rows:
+            recipe.append("with training scores")
+        parts = (
+            self._environment,
+            (self._digest(model.features), metadata),
+            tuple(recipe),
+        )
+        return Key(fingerprint(parts, describe, self._walker), code)
 
-    def describe(value: Any) -> Any:
-        code.append(value)
-        return describe_code(value)
-
-    environment = (library_versions(), get_config())
-    recipe = (whole_state(model.estimator), model.scoring, model.metric)
-    digest = fingerprint((environment, data_digests, recipe), describe)
-    return Key(digest, CodeCheck.of(code))
+    def _digest(self, source: int | str) -> str:
+        """Return the digest of an X with y, or of some metadata."""
+        if source not in self._digests:
+            data = self._data
+            is_metadata = isinstance(source, str)
+            value = (
+                data.metadata[str(source)]
+                if is_metadata
+                else (data.features[int(source)], data.y)
+            )
+            self._digests[source] = fingerprint(value, self._describe, self._walker)
+        return self._digests[source]

@@ -1,9 +1,10 @@
-"""Every model on every split, from the cache or from one joblib pool."""
+"""The fits that are asked for, from the cache or from one joblib pool."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain, groupby, product
+from typing import Any, Self
 
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
@@ -13,17 +14,27 @@ from foldwise._fitting.cache.folder import Cache
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.model import Model
 from foldwise._fitting.outcome import Outcome
-from foldwise._fitting.parallel.schedule import Cell, Scheduler, sharing_groups
-from foldwise._fitting.parallel.split_store import SplitStore
-from foldwise._fitting.parallel.task import SplitWork, Task, run_task, stream_task
+from foldwise._fitting.parallel.schedule import Cell, Costs, Scheduler, sharing_groups
+from foldwise._fitting.parallel.task import (
+    SplitWork,
+    Task,
+    run_task,
+    stream_task,
+    unshared,
+)
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.settings import Settings
+from foldwise._fitting.spool import SplitStore
+from foldwise._utils.wording import count, quoted
 
 _MOST_RESTARTS = 5
 
 
 class Runner:
-    """Sends out the fits that the cache lacks, and tallies what comes back."""
+    """Sends out the fits that the cache lacks, and records them in `results`.
+
+    Within one ``with`` block, all calls share the workers and the progress bar.
+    """
 
     def __init__(
         self,
@@ -32,82 +43,135 @@ class Runner:
         splits: SplitStore,
         cache: Cache,
         settings: Settings,
+        results: FitResults,
     ) -> None:
-        self._data, self._models, self._splits = data, models, splits
-        self._cache, self._settings = cache, settings
-        self._results = FitResults([model.name for model in models], len(splits))
+        self._data, self._models, self._splits = data, list(models), splits
+        self._cache, self._settings, self.results = cache, settings, results
+        self.n_workers: int = effective_n_jobs(settings.n_jobs)
+        self._costs: Costs = {}
+        self._under_way: set[tuple[int, int]] = set()
+        self._bar: Any = None
+        self._pool: Any = None
 
-    def run(self) -> FitResults:
-        """Return the results, once it is complete."""
-        for model, split in product(range(len(self._models)), range(len(self._splits))):
-            if outcome := self._cache.get(model, split):
-                self._results.add(outcome)
-        with (
-            _progress_bar(self._settings.progress, self._results) as advance,
-            fit_warnings.hooked(),
-        ):
+    def __enter__(self) -> Self:
+        self._stack = ExitStack()
+        self._stack.enter_context(fit_warnings.hooked())
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._stack.__exit__(*exception)
+
+    def n_groups(self, models: Collection[int]) -> int:
+        """Return how many tasks these models make on one split, with no step repeated."""
+        return len(sharing_groups(self._models, models))
+
+    def fit(self, models: Collection[int], splits: range, n_later: int = 0) -> None:
+        """Complete these models on these splits. `n_later` fits may follow."""
+        results = self.results
+        for model, split in product(models, splits):
+            if not results.is_done[model, split] and (
+                outcome := self._cache.get(model, split)
+            ):
+                results.add(outcome)
+        n_missing = int((~results.is_done[list(models)][:, splits]).sum())
+        self._show_progress(n_missing + n_later)
+        if not n_missing:
+            return None
+        with self._explaining_lost_workers():
             for _ in range(_MOST_RESTARTS):
                 # Dask cancels all tasks if a worker dies with the only copy of the
                 # data. A new pool sends the data again.
                 with suppress(CancelledError):
-                    return self._fit_the_rest(advance)
-            return self._fit_the_rest(advance)
+                    self._fit_the_rest(models, splits)
+                    return
+                self._pool = None
+            self._fit_the_rest(models, splits)
 
-    def _fit_the_rest(self, advance: Callable[[], object]) -> FitResults:
-        n_jobs = self._settings.n_jobs
-        scheduler = Scheduler(self._pending(), effective_n_jobs(n_jobs))
-        for outcome in _outcomes(self._data, map(self._task, scheduler), n_jobs):
+    def _show_progress(self, n_left: int) -> None:
+        if not self._settings.progress:
+            return
+        n_done = int(self.results.is_done.sum())
+        if self._bar is None:
+            from tqdm.auto import tqdm
+
+            bar = tqdm(total=n_done + n_left, initial=n_done, unit="fit")
+            self._bar = self._stack.enter_context(bar)
+        self._bar.total = n_done + n_left
+        self._bar.update(n_done - self._bar.n)
+
+    def _fit_the_rest(self, models: Collection[int], splits: range) -> None:
+        scheduler = Scheduler(
+            self._pending(models, splits), self.n_workers, self._costs
+        )
+        for outcome in self._outcomes(map(self._task, scheduler)):
+            self._under_way.discard((outcome.model, outcome.split))
             self._cache.put(outcome)
-            self._results.add(outcome)
-            scheduler.observe(outcome)
-            advance()
-        return self._results
+            self.results.add(outcome)
+            self._costs[outcome.model] = (outcome.own_seconds, outcome.shared_seconds)
+            if outcome.ran_alone:
+                self._models[outcome.model] = unshared(self._models[outcome.model])
+            if self._bar is not None:
+                self._bar.update()
 
-    def _pending(self) -> Iterator[Cell]:
-        is_done = self._results.is_done
-        for split, family in product(
-            range(len(self._splits)), sharing_groups(self._models)
-        ):
-            if missing := tuple(model for model in family if not is_done[model, split]):
+    def _pending(self, models: Collection[int], splits: range) -> Iterator[Cell]:
+        is_done = self.results.is_done
+        for split, group in product(splits, sharing_groups(self._models, models)):
+            if missing := tuple(model for model in group if not is_done[model, split]):
                 yield Cell(split, missing)
 
     def _task(self, batch: Sequence[Cell]) -> Task:
         work = []
         for split, cells in groupby(batch, key=lambda cell: cell.split):
             indices = [index for cell in cells for index in cell.models]
-            files = {index: self._cache.file(index, split) for index in indices}
+            files = {index: self._cache.files(index, split) for index in indices}
             work.append(SplitWork(split, self._splits[split], indices, files))
+            self._under_way.update((index, split) for index in indices)
         models = {index: self._models[index] for cell in batch for index in cell.models}
-        validated = frozenset(i for i in models if self._results.has_succeeded[i])
-        code_checks = {i: w for i in models if (w := self._cache.code_checks.get(i))}
-        return Task(
-            work, models, code_checks, validated, self._settings.on_error == "raise"
+        validated = frozenset(i for i in models if self.results.has_succeeded[i])
+        checks = {i: check for i in models if (check := self._cache.code_checks.get(i))}
+        return Task(work, models, checks, validated, self._settings.raises)
+
+    def _outcomes(self, tasks: Iterable[Task]) -> Iterator[Outcome]:
+        """Return the outcomes as they arrive. Tasks are drawn as workers need them."""
+        if self.n_workers == 1:
+            return chain.from_iterable(stream_task(self._data, task) for task in tasks)
+        if self._pool is None:
+            self._pool = self._stack.enter_context(_new_pool(self._settings.n_jobs))
+        calls = (delayed(run_task)(self._data, task) for task in tasks)
+        return chain.from_iterable(self._pool(calls))
+
+    @contextmanager
+    def _explaining_lost_workers(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenExecutor as error:
+            raise type(error)(self._loss_report()) from error
+        except Exception as error:
+            if type(error).__name__ == "KilledWorker":  # Dask's.
+                error.add_note(self._loss_report())
+            raise
+
+    def _loss_report(self) -> str:
+        names = [
+            self._models[i].name for i in sorted({i for i, _ in self._under_way.copy()})
+        ]
+        kept = (
+            "Nothing was kept; with cache_dir, finished fits are."
+            if self._settings.cache_dir is None
+            else f"At least {count(int(self.results.is_done.sum()), 'finished fit')} are "
+            "kept in cache_dir, and the same call resumes from there."
+        )
+        return (
+            f"A worker was lost while fits of {quoted(names, 10)} were under way. It "
+            "may have crashed, run out of memory, or been unable to load a model. To "
+            f"find the cause, try fewer workers or n_jobs=None. {kept}"
         )
 
 
-def _outcomes(
-    data: Dataset, tasks: Iterable[Task], n_jobs: int | None
-) -> Iterator[Outcome]:
-    """Return the outcomes as they arrive. Tasks are drawn only as workers need them."""
-    if effective_n_jobs(n_jobs) == 1:
-        return chain.from_iterable(stream_task(data, task) for task in tasks)
+def _new_pool(n_jobs: int | None) -> Any:
     try:
-        pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        return Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
     except ValueError:
         # The multiprocessing backend returns nothing until the end. With no times to
         # go by the scheduler sends single cells, so joblib is left to batch them.
-        pool = Parallel(n_jobs)
-    return chain.from_iterable(pool(delayed(run_task)(data, task) for task in tasks))
-
-
-@contextmanager
-def _progress_bar(show: bool, results: FitResults) -> Iterator[Callable[[], object]]:
-    """Yield a function to call after each fit."""
-    if not show:
-        yield lambda: None
-        return
-    from tqdm.auto import tqdm
-
-    n_done = int(results.is_done.sum())
-    with tqdm(total=results.is_done.size, initial=n_done, unit="fit") as bar:
-        yield bar.update
+        return Parallel(n_jobs)

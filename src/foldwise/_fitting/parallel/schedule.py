@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from foldwise._fitting.model import Model
-from foldwise._fitting.outcome import Outcome
 
 # Below this, sending a task costs a noticeable part of running it.
 _SHORTEST_TASK_SECONDS = 0.02
 # Above this, a progress bar stalls, and a lost worker costs too much.
 _LONGEST_TASK_SECONDS = 2.0
+
+# Each model's latest seconds for its own part of a fit, and for its shared steps.
+Costs = dict[int, tuple[float, float]]
 
 
 class Cell(NamedTuple):
@@ -21,13 +23,15 @@ class Cell(NamedTuple):
     models: tuple[int, ...]
 
 
-def sharing_groups(models: Sequence[Model]) -> list[list[int]]:
-    """Group the models by first step, with those that share the most side by side."""
-    keys = [[step.key for step in model.leading_steps] for model in models]
-    grouped: dict[object, list[int]] = {}
-    for index, model_keys in enumerate(keys):
-        grouped.setdefault(model_keys[0] if model_keys else index, []).append(index)
-    return [sorted(family, key=keys.__getitem__) for family in grouped.values()]
+def sharing_groups(models: Sequence[Model], chosen: Iterable[int]) -> list[list[int]]:
+    """Group some models by first step, with those that share the most side by side."""
+    keys = {
+        index: [step.key for step in models[index].leading_steps] for index in chosen
+    }
+    groups: dict[object, list[int]] = {}
+    for index, own_keys in keys.items():
+        groups.setdefault(own_keys[0] if own_keys else index, []).append(index)
+    return [sorted(group, key=keys.__getitem__) for group in groups.values()]
 
 
 class Scheduler:
@@ -37,18 +41,14 @@ class Scheduler:
     that is left, so batches start large and end small and the workers finish together.
     """
 
-    def __init__(self, cells: Iterable[Cell], n_workers: int) -> None:
+    def __init__(self, cells: Iterable[Cell], n_workers: int, costs: Costs) -> None:
         self._queue = deque(cells)
         self._n_workers = n_workers
         self._waiting = Counter(cell.models for cell in self._queue)
-        self._seconds: dict[int, tuple[float, float]] = {}
-        # Families that make up an incomplete last round would leave workers idle.
+        self._seconds = costs
+        # Groups that make up an incomplete last round would leave workers idle.
         divisible = [cell for cell in self._queue if len(cell.models) > 1]
         self._last_round = set(divisible[len(divisible) - len(divisible) % n_workers :])
-
-    def observe(self, outcome: Outcome) -> None:
-        """Learn from a finished fit, trusting the later ones more than the warm-up."""
-        self._seconds[outcome.model] = (outcome.own_seconds, outcome.shared_seconds)
 
     def __iter__(self) -> Iterator[list[Cell]]:
         while self._queue:

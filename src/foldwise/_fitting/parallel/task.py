@@ -1,32 +1,31 @@
 """The batch of fits that one worker gets at a time."""
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 from sklearn import config_context
 
 from foldwise._fitting import fit_warnings
-from foldwise._fitting.cache import entry as cache_entry
+from foldwise._fitting.cache import entry
 from foldwise._fitting.cache.code_check import CodeCheck
 from foldwise._fitting.data import Dataset, Fold
 from foldwise._fitting.fit import fit_and_score
 from foldwise._fitting.model import Model
 from foldwise._fitting.outcome import Outcome
 from foldwise._fitting.sharing.steps import plan_chains
-from foldwise._utils.typing import Ints
+from foldwise._fitting.spool import PackedSplit
 
 
 @dataclass(frozen=True)
 class SplitWork:
-    """The models to fit on one split, and the cache file for each one's scores."""
+    """The models to fit on one split, and the cache files for each one's scores."""
 
     split: int
-    rows: tuple[Ints, Ints]
+    rows: PackedSplit
     models: Sequence[int]
-    cache_files: Mapping[int, Path | None]
+    cache_files: Mapping[int, entry.Files | None]
 
 
 @dataclass(frozen=True)
@@ -39,18 +38,22 @@ class Task:
     validated: frozenset[int]
     raises: bool
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # scikit-learn runs each task within catch_warnings. In a worker with several
+        # threads, a hook set any later would vanish when another thread's task ends.
+        fit_warnings.install_hook()
+        vars(self).update(state)
+
 
 def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
     """Yield the outcome of each fit as it finishes."""
-    validated = set(task.validated)
-    altered = {
-        i for i, code_check in task.code_checks.items() if not code_check.holds()
-    }
+    validated, models = set(task.validated), dict(task.models)
+    altered = {index for index, check in task.code_checks.items() if not check.holds()}
     for work in task.work:
-        fold = Fold(data, *work.rows)
-        chains = plan_chains([task.models[index] for index in work.models], fold)
+        fold = Fold(data, *work.rows.rows())
+        chains = plan_chains([models[index] for index in work.models], fold)
         for index in work.models:
-            model = task.models[index]
+            model = models[index]
             outcome = Outcome(index, work.split, ran_other_code=index in altered)
             skips = model.may_skip_validation and index in validated
             # None leaves the user's own setting in force.
@@ -58,17 +61,21 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
                 fit_and_score(outcome, model, fold, chains.popleft(), task.raises)
             if outcome.succeeded:
                 validated.add(index)
+            if outcome.ran_alone:
+                models[index] = unshared(model)
             # Stored at once, the fit outlives a kill in the middle of this task. If
             # this machine cannot see the folder, the parent stores it later.
-            if outcome.is_storable and (path := work.cache_files[index]):
+            if outcome.is_storable and (files := work.cache_files[index]):
                 with suppress(OSError):
-                    cache_entry.write(path, outcome)
+                    entry.write(files, outcome)
             yield outcome
+
+
+def unshared(model: Model) -> Model:
+    """Return the model as one that does not try to share again."""
+    return replace(model, leading_steps=())
 
 
 def run_task(data: Dataset, task: Task) -> list[Outcome]:
     """Run a task in a worker."""
-    # Only a thread that has its process to itself may take the hook away afterwards.
-    is_alone = threading.current_thread() is threading.main_thread()
-    with fit_warnings.hooked() if is_alone else nullcontext():
-        return list(stream_task(data, task))
+    return list(stream_task(data, task))

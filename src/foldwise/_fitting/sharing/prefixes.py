@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from foldwise._fitting.estimators import whole_state
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
-from foldwise._fitting.routing import is_routing_on
+from foldwise._utils.estimators import is_routing_on, whole_state
 
 
 class LeadingStep(NamedTuple):
@@ -18,20 +18,25 @@ class LeadingStep(NamedTuple):
 
 
 def leading_steps(
-    estimator: Any, fit_routes: Mapping[str, str], pairwise: bool
+    estimator: Any, fit_routes: Mapping[str, str], source: object
 ) -> tuple[LeadingStep, ...]:
-    """Return the steps that may be shared, up to the first that may not."""
+    """Return the steps that may be shared, up to the first that may not.
+
+    `source` stands for the X that the first step is given.
+    """
     if not _is_plain_pipeline(estimator, fit_routes):
         return ()
     found = []
-    key = str(pairwise)
+    key = str(source)
     for position, (name, step) in enumerate(estimator.steps[:-1]):
         if step is None or (isinstance(step, str) and step == "passthrough"):
             continue
         if not _is_repeatable(step, fit_routes):
             break
         try:
-            key = fingerprint((key, whole_state(step), _routes_to(name, fit_routes)))
+            key = fingerprint(
+                (key, whole_state(step), _metadata_of(name, step, fit_routes))
+            )
         except UnkeyableError:
             break
         found.append(LeadingStep(position, key))
@@ -40,10 +45,11 @@ def leading_steps(
 
 def _is_plain_pipeline(estimator: Any, fit_routes: Mapping[str, str]) -> bool:
     """Rule out whatever treats steps in its own way: subclasses, memory, callbacks."""
+    arguments = {argument.rpartition("__")[2] for argument in fit_routes}
     return (
         type(estimator) is Pipeline
         and estimator.memory is None
-        and not set(estimator.transform_input or ()) & set(fit_routes)
+        and not arguments.intersection(estimator.transform_input or ())
         and vars(estimator).keys() <= estimator.get_params(deep=False).keys()
     )
 
@@ -63,12 +69,24 @@ def _is_repeatable(step: Any, fit_routes: Mapping[str, str]) -> bool:
     )
 
 
-def _routes_to(name: str, fit_routes: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Return the metadata for a step. Under routing, its own requests settle that."""
-    if is_routing_on():
-        return []
+def _metadata_of(
+    name: str, step: Any, fit_routes: Mapping[str, str]
+) -> list[tuple[str, str]]:
+    """Return the metadata that a step is given, with the key of each value."""
+    if not is_routing_on():
+        return sorted(routes_to_step(name, fit_routes).items())
+    requests = get_routing_for_object(step)
     return sorted(
-        (argument.removeprefix(f"{name}__"), source)
-        for argument, source in fit_routes.items()
-        if argument.startswith(f"{name}__")
+        (argument, fit_routes[argument])
+        for method in ("fit", "fit_transform", "transform")
+        for argument in requests.consumes(method, list(fit_routes))
     )
+
+
+def routes_to_step(name: str, fit_routes: Mapping[str, str]) -> dict[str, str]:
+    """Return the routes that are addressed to a step, as in ``step__argument``."""
+    return {
+        argument.removeprefix(f"{name}__"): key
+        for argument, key in fit_routes.items()
+        if argument.startswith(f"{name}__")
+    }

@@ -2,86 +2,85 @@
 
 Each model still runs as a real Pipeline, so scikit-learn validates it and routes its
 metadata. Only the shared steps are replaced, by stand-ins that ask a SharedStep.
+
+A copy of a step's output serves as well as the original only if that output is the one
+link to the later steps. A step that has another link raises Unshareable: one that
+writes to y or to its metadata, or whose output is part of its own state.
 """
 
 import copy
-import pickle
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.data import Fold
+from foldwise._fitting.fingerprint import fingerprint
 from foldwise._fitting.model import Model
 from foldwise._fitting.outcome import Caught
-
-
-class Uncopyable(BaseException):
-    """A shared value cannot be copied, so the model must run alone.
-
-    It is no Exception, or a scorer would report it as the model's failure.
-    """
-
-
-def _faithful_copy(value: Any) -> Any:
-    """Copy deeply and keep the memory layout, on which the rounding of sums depends."""
-    if type(value) is np.ndarray and not value.dtype.hasobject:
-        return value.copy(order="K")
-    buffers: list[pickle.PickleBuffer] = []
-    frame = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    return pickle.loads(frame, buffers=[bytearray(buffer.raw()) for buffer in buffers])
-
-
-def _private(value: Any, make_copy: Callable[[Any], Any] = _faithful_copy) -> Any:
-    try:
-        return make_copy(value)
-    except Exception as error:
-        raise Uncopyable from error
+from foldwise._fitting.sharing.copies import Contents, Unshareable, private_copy
 
 
 class SharedStep:
     """One step on one split, fitted by the first model that reaches it."""
 
-    def __init__(self, fold: Fold, pairwise: bool, parent: "SharedStep | None") -> None:
-        self._fold, self._pairwise, self._parent = fold, pairwise, parent
-        self.n_consumers = 0
+    def __init__(self, fold: Fold, model: Model, parent: "SharedStep | None") -> None:
+        self._fold, self._parent = fold, parent
+        self._source = model.features, model.pairwise
+        self.n_consumers = self._n_served = 0
         self.fit_seconds = self.transform_seconds = 0.0
         self.warnings: list[Caught] = []
         self.fitted: Any = None
-        self._error: Exception | None = None
+        self._was_tried = self._passes_test_rows_on = False
+        self._state = Contents([])
         self._train_output: Any = None
         self._raw_test: Any = None
         self._test_outputs: list[Any] = []
 
+    @property
+    def _branches(self) -> bool:
+        """Whether the output is copied. One consumer gets it as in a pipeline."""
+        return self.n_consumers > 1
+
+    def _lineage(self) -> list["SharedStep"]:
+        return [*(self._parent._lineage() if self._parent else []), self]
+
     def fit(self, step: Any, y: Any, params: dict[str, Any]) -> None:
         """Fit `step` as a Pipeline would, unless an equal step has been tried."""
-        if self.fitted is None and self._error is None:
+        if not self._was_tried:
+            self._was_tried = True
             start = time.perf_counter()
-            parent = self._parent
-            X = parent.take_train() if parent else self._fold.X("train", self._pairwise)
-            try:
-                with fit_warnings.collecting(self.warnings):
-                    if hasattr(step, "fit_transform"):
-                        self._train_output = step.fit_transform(X, y, **params)
-                    else:
-                        self._train_output = step.fit(X, y, **params).transform(X)
-                self.fitted = step
-            except Exception as error:
-                self._error = error
+            with fit_warnings.collecting(self.warnings):
+                self._fit(step, y, params)
             self.fit_seconds = time.perf_counter() - start
-        if self._error is not None:
-            raise self._error
+        if self.fitted is None:
+            raise Unshareable
+
+    def _fit(self, step: Any, y: Any, params: dict[str, Any]) -> None:
+        parent, before = self._parent, fingerprint((y, params))
+        X = parent.take_train() if parent else self._fold.X("train", *self._source)
+        if hasattr(step, "fit_transform"):
+            output = step.fit_transform(X, y, **params)
+        else:
+            output = step.fit(X, y, **params).transform(X)
+        if fingerprint((y, params)) != before:
+            return
+        if self._branches:
+            self._state = Contents([step, *(s.fitted for s in self._lineage())])
+            links = (output, y, *params.values())
+            if any(map(self._state.overlap, links)) or Contents([y]).overlap(output):
+                return
+        self.fitted, self._train_output = step, output
 
     def take_train(self) -> Any:
         """Return the training output: a copy, or for the last consumer the original."""
-        self.n_consumers -= 1
-        if self.n_consumers:
-            return _private(self._train_output)
+        self._n_served += 1
+        if self._n_served < self.n_consumers:
+            return private_copy(self._train_output)
         output, self._train_output = self._train_output, None
         return output
 
@@ -91,19 +90,30 @@ class SharedStep:
         Several metrics make several calls, and a step that works in place or draws
         random numbers answers each one differently. Every model sees that same series.
         """
+        if self.fitted is None or (call and self._passes_test_rows_on):
+            # A later step may have written to the rows that this call would read.
+            raise Unshareable
         if call < len(self._test_outputs):
             return
-        start = time.perf_counter()
-        if self._parent is None and self._raw_test is None:
-            self._raw_test = self._fold.X("test", self._pairwise)
+        start, root = time.perf_counter(), self._lineage()[0]
+        if root._raw_test is None:
+            root._raw_test = self._fold.X("test", *self._source)
         X = self._parent.take_test(call) if self._parent else self._raw_test
         with fit_warnings.collecting(self.warnings):
-            self._test_outputs.append(_private(self.fitted.transform(X, **params)))
+            output = self.fitted.transform(X, **params)
+        if self._branches:
+            if self._state.overlap(output):
+                self.fitted = None
+                raise Unshareable
+            self._passes_test_rows_on = Contents([root._raw_test]).overlap(output)
+            output = private_copy(output)
+        self._test_outputs.append(output)
         self.transform_seconds += time.perf_counter() - start
 
     def take_test(self, call: int) -> Any:
-        """Return a copy of the test output of this call."""
-        return _private(self._test_outputs[call])
+        """Return the test output of this call."""
+        output = self._test_outputs[call]
+        return private_copy(output) if self._branches else output
 
 
 class _StandIn:
@@ -118,6 +128,8 @@ class _StandIn:
         return self._shared.take_train() if self._is_last else None
 
     def transform(self, X: None, **params: Any) -> Any:
+        if X is not None:  # Other rows, such as a validation set.
+            raise Unshareable
         call = self._n_calls
         self._shared.transform(call, params)
         self._n_calls += 1
@@ -139,9 +151,7 @@ def plan_chains(models: Sequence[Model], fold: Fold) -> deque[list[SharedStep]]:
         chain: list[SharedStep] = []
         for key in (step.key for step in model.leading_steps if n_users[step.key] > 1):
             if key not in steps:
-                steps[key] = SharedStep(
-                    fold, model.pairwise, chain[-1] if chain else None
-                )
+                steps[key] = SharedStep(fold, model, chain[-1] if chain else None)
                 if chain:
                     chain[-1].n_consumers += 1
             chain.append(steps[key])
@@ -163,4 +173,4 @@ def restore_steps(pipeline: Any, model: Model, chain: Sequence[SharedStep]) -> N
     """Put real fitted steps back, for a scorer that may inspect or even refit them."""
     for (position, _), shared in zip(model.leading_steps, chain, strict=False):
         name, _ = pipeline.steps[position]
-        pipeline.steps[position] = (name, _private(shared.fitted, copy.deepcopy))
+        pipeline.steps[position] = (name, private_copy(shared.fitted, copy.deepcopy))

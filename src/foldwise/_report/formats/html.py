@@ -32,8 +32,10 @@ def _paragraph(text: str, style: str = "") -> str:
 
 def _table(table: Table) -> str:
     columns = table.columns
-    head = _row("th", [column.heading for column in columns], columns)
-    rows = zip(*(column.cells for column in columns), strict=True)
+    head = _row("th", [_escape(column.heading) for column in columns], columns)
+    rows = zip(
+        *(c.marked(map(_escape, c.cells), "<b>@</b>") for c in columns), strict=True
+    )
     body = "\n".join(_row("td", row, columns) for row in rows)
     caption = _paragraph(table.caption, "font-size:0.9em") if table.caption else ""
     return (
@@ -45,7 +47,7 @@ def _table(table: Table) -> str:
 def _row(tag: str, cells: Sequence[str], columns: Sequence[Column]) -> str:
     styles = (_NUMBER if column.is_numeric else _WORDS for column in columns)
     content = "".join(
-        f'<{tag} style="{_CELL};{style}">{_escape(cell)}</{tag}>'
+        f'<{tag} style="{_CELL};{style}">{cell}</{tag}>'
         for cell, style in zip(cells, styles, strict=True)
     )
     return f"<tr>{content}</tr>"

@@ -1,6 +1,7 @@
 """Tables in LaTeX, with booktabs."""
 
 import re
+from collections.abc import Sequence
 
 from foldwise._report.table import Column, Table, visible
 
@@ -22,21 +23,38 @@ _ESCAPES = str.maketrans(
 )
 _LIGATURE = re.compile(r"([-,])(?=\1)")
 _EXPONENT = re.compile(r"e([+-]\d+)")
+_LABEL = re.compile(r"[A-Za-z0-9:._-]+")
+
+# About how many characters of small type fit across a page, and the fewest to wrap at.
+_LINE = 76
+_NARROWEST = 16
 
 
-def render(table: Table) -> str:
-    """Return a floating table with its caption."""
+def render(table: Table, caption: str | None = None, label: str | None = None) -> str:
+    """Return a floating table. With another `caption`, its own becomes a note below."""
+    if not isinstance(caption, str | None):
+        raise TypeError(f"caption must be text or None; got {caption!r}.")
+    if label is not None and not (isinstance(label, str) and _LABEL.fullmatch(label)):
+        raise ValueError(
+            "label must be made of letters, digits and : . _ - only, such as "
+            f"'tab:models'; got {label!r}."
+        )
     alignment = "".join("r" if column.is_numeric else "l" for column in table.columns)
+    width = _width_for_words(table.columns)
     headings, *rows = (
         " & ".join(row) + r" \\"
-        for row in zip(*map(_column, table.columns), strict=True)
+        for row in zip(
+            *(_column(column, width) for column in table.columns), strict=True
+        )
     )
+    note = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_escape(table.caption)}}}"
     lines = [
         r"\begin{table}",
         r"\centering",
         r"\small",
         r"\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{_escape(table.caption)}}}",
+        rf"\caption{{{_escape(table.caption if caption is None else caption)}}}",
+        *([] if label is None else [rf"\label{{{label}}}"]),
         r"\smallskip",
         rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
         r"\toprule",
@@ -45,6 +63,7 @@ def render(table: Table) -> str:
         *rows,
         r"\bottomrule",
         r"\end{tabular}",
+        *([] if caption is None else [note]),
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
@@ -61,6 +80,34 @@ def _number(text: str) -> str:
     return "$" + text.replace("inf", r"\infty") + "$"
 
 
-def _column(column: Column) -> list[str]:
-    cells = map(_number if column.is_numeric else _escape, column.cells)
-    return [_escape(column.heading), *cells]
+def _width_for_words(columns: Sequence[Column]) -> int:
+    """Return the characters that the numbers leave for each column of long names."""
+    widths = [max(map(len, (column.heading, *column.cells))) for column in columns]
+    are_long = [
+        not c.is_numeric and w > _NARROWEST
+        for c, w in zip(columns, widths, strict=True)
+    ]
+    fixed = sum(w for w, is_long in zip(widths, are_long, strict=True) if not is_long)
+    return max(_NARROWEST, (_LINE - fixed - len(columns)) // max(sum(are_long), 1))
+
+
+def _words(text: str, width: int) -> str:
+    if len(text) <= width:
+        return _escape(text)
+    # A long word may break after a separator, or failing that wherever it must.
+    piece = re.compile(rf".{{1,{width - 3}}}(?<=[_=/(-])|.{{1,{width - 3}}}")
+    breakable = " ".join(
+        r"\allowbreak{}".join(
+            map(_escape, piece.findall(word) if len(word) > width else [word])
+        )
+        for word in visible(text).split(" ")
+    )
+    return rf"\parbox[t]{{{width / 2:g}em}}{{\raggedright {breakable}\strut}}"
+
+
+def _column(column: Column, width: int) -> list[str]:
+    if column.is_numeric:
+        cells = column.marked(map(_number, column.cells), r"{\boldmath@}")
+    else:
+        cells = [_words(cell, width) for cell in column.cells]
+    return [_words(column.heading, _NARROWEST), *cells]

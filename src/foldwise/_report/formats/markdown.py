@@ -23,5 +23,5 @@ def _escape(text: str) -> str:
 def _column(column: Column) -> list[str]:
     heading = _escape(column.heading)
     if column.is_numeric:
-        return [heading, "---:", *column.cells]
+        return [heading, "---:", *column.marked(column.cells, "**@**")]
     return [heading, ":---", *map(_escape, column.cells)]

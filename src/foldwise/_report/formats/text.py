@@ -2,8 +2,10 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
+from foldwise._report.labels import distinct_labels
 from foldwise._report.table import Column, Table, visible
 from foldwise._utils.wording import elide
 
@@ -11,7 +13,7 @@ WIDTH = 100
 _GUTTER = "  "
 _NARROWEST_NAMES = 22
 _WIDEST_COLUMN = 70
-_LONGEST_CELL = 120
+_LONGEST_HEADING = 120
 
 
 def render(blocks: Iterable[str | Table]) -> str:
@@ -19,7 +21,10 @@ def render(blocks: Iterable[str | Table]) -> str:
     parts: list[str] = []
     for block in blocks:
         if isinstance(block, Table):
-            parts.extend(_grid(columns) for columns in _panels(block.columns))
+            parts.extend(
+                _grid(columns)
+                for columns in _panels(list(map(_shortened, block.columns)))
+            )
             if block.caption:
                 parts.append(_paragraph(block.caption))
         else:
@@ -57,10 +62,15 @@ def _wrap(text: str, width: int) -> Iterator[str]:
     yield text
 
 
+def _shortened(column: Column) -> Column:
+    if column.is_numeric:
+        return column
+    labels = distinct_labels(column.cells)
+    return replace(column, cells=[labels[cell] for cell in column.cells])
+
+
 def _texts(column: Column) -> list[str]:
-    return [
-        elide(visible(text), _LONGEST_CELL) for text in (column.heading, *column.cells)
-    ]
+    return [elide(visible(column.heading), _LONGEST_HEADING), *column.cells]
 
 
 def _natural_width(column: Column) -> int:

@@ -1,17 +1,19 @@
 """What all the plots share: axes, colours, and names that stay literal text."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from foldwise._report.table import visible
+from foldwise._report.labels import distinct_labels
 from foldwise._utils.extras import import_extra
-from foldwise._utils.wording import elide
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_MODELS = 30
+_LABEL_WIDTH = 48
+_FOOTER_WIDTH = 76
 
 # From Okabe and Ito's palette. Shape or pattern repeats whatever a colour says.
 BLUE, VERMILION, GREY = "#0072B2", "#D55E00", "#707070"
@@ -26,13 +28,46 @@ _FALLBACK_FONTS = (
 )
 
 
-def axes(ax: "Axes | None", width: float, height: float) -> "Axes":
-    """Return the caller's axes, or new ones in a figure of this size in inches."""
-    if ax is not None:
+@dataclass(frozen=True)
+class Canvas:
+    """Where to draw, and whether to state the method below the plot."""
+
+    ax: "Axes | None"
+    caption: bool
+
+    def axes(self, width: float, height: float) -> "Axes":
+        """Return the caller's axes, or new ones in a figure of this size in inches."""
+        if self.ax is not None:
+            return self.ax
+        pyplot = import_extra("matplotlib.pyplot", "plot")
+        new: Axes = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+        return new
+
+    def rows(
+        self, names: Sequence[str], width: float, row_height: float = 0.3
+    ) -> "Axes":
+        """Return axes with rows 0, 1, ... from the top, in `width` beside their labels."""
+        height = len(names) * max(row_height, 0.1 + 0.17 * n_lines(names))
+        ax = self.axes(width + room_for(names), height + 1.1)
+        ax.set_yticks(range(len(names)), names, **literal())
+        ax.set_ylim(len(names) - 0.5, -0.5)
         return ax
-    pyplot = import_extra("matplotlib.pyplot", "plot")
-    new: Axes = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
-    return new
+
+    def describe(self, ax: "Axes", title: str, method: str, remark: str = "") -> None:
+        """Set the title, and sentences below the x axis."""
+        lines = [
+            line
+            for text in (remark, method if self.caption else "")
+            for line in textwrap.wrap(text, _FOOTER_WIDTH)
+        ]
+        heading = textwrap.wrap(title, _FOOTER_WIDTH - 12)
+        ax.set_title("\n".join(heading), fontsize="medium", **literal())
+        ax.set_xlabel("\n".join(lines), fontsize="small", **literal())
+        if self.ax is None:
+            figure: Any = ax.figure
+            figure.set_figheight(
+                figure.get_figheight() + 0.15 * (len(lines) + len(heading) - 1)
+            )
 
 
 def literal() -> dict[str, Any]:
@@ -45,28 +80,43 @@ def literal() -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def label(name: str) -> str:
-    """Return a name on one line that is short enough for an axis."""
-    return elide(visible(name), 44)
+def labels(names: Iterable[str]) -> dict[str, str]:
+    """Return a distinct label for each name, in lines short enough for an axis."""
+    return {
+        name: "\n".join(textwrap.wrap(label, _LABEL_WIDTH))
+        if len(label) > _LABEL_WIDTH
+        else label
+        for name, label in distinct_labels(names, _LABEL_WIDTH).items()
+    }
 
 
-def room_for(names: Iterable[str]) -> float:
+def one_line(label: str) -> str:
+    """Return a label for use in a sentence."""
+    return label.replace("\n", " ")
+
+
+def n_lines(texts: Iterable[str]) -> int:
+    """Return the number of lines of the tallest label."""
+    return max(text.count("\n") for text in texts) + 1
+
+
+def room_for(texts: Iterable[str]) -> float:
     """Return about how many inches the widest label takes."""
-    return 0.08 * max(len(label(name)) for name in names)
+    return 0.08 * max(len(line) for text in texts for line in text.split("\n"))
 
 
-def name_rows(ax: "Axes", names: Iterable[str]) -> None:
-    """Label rows 0, 1, ... from the top."""
-    labels = [label(name) for name in names]
-    ax.set_yticks(range(len(labels)), labels, **literal())
-    ax.set_ylim(len(labels) - 0.5, -0.5)
-
-
-def describe(ax: "Axes", title: str, *footer: str, width: int = 72) -> None:
-    """Set the title, and sentences below the x axis."""
-    ax.set_title(textwrap.fill(title, width - 8), fontsize="medium", **literal())
-    lines = [textwrap.fill(text, width) for text in footer if text]
-    ax.set_xlabel("\n".join(lines), fontsize="small", **literal())
+def remark(ax: "Axes", row: int, text: str) -> None:
+    """Write to the right of a row."""
+    ax.annotate(
+        text,
+        (1, row),
+        xycoords=ax.get_yaxis_transform(),
+        xytext=(9, 0),
+        textcoords="offset points",
+        verticalalignment="center",
+        fontsize="small",
+        usetex=False,
+    )
 
 
 def truncation(n_shown: int, n_models: int) -> str:

@@ -1,4 +1,4 @@
-"""Each candidate's parameters, also from results that have been through a CSV file."""
+"""Each candidate's parameters, also from results that have been through a file."""
 
 import math
 import re
@@ -17,7 +17,8 @@ def candidate_params(columns: Mapping[str, Any], rows: Ints) -> list[dict[str, A
     """Return the parameters of these rows."""
     recorded = list(columns.get("params", []))
     if recorded and all(isinstance(params, Mapping) for params in recorded):
-        return [dict(recorded[row]) for row in rows]
+        restored = _without_padding(recorded, columns)
+        return [restored[row] for row in rows]
     cells = {
         column.removeprefix(_PREFIX): list(values)
         for column, values in columns.items()
@@ -33,6 +34,43 @@ def candidate_params(columns: Mapping[str, Any], rows: Ints) -> list[dict[str, A
         dict(_from_cells(cells, row, str(recorded[row]) if recorded else ""))
         for row in rows
     ]
+
+
+def _without_padding(
+    recorded: list[Mapping[str, Any]], columns: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """Undo what Parquet does to several grids: None for each parameter that one lacks."""
+    candidates = [dict(params) for params in recorded]
+    keys = list(recorded[0])
+    is_live = any(
+        isinstance(columns.get(_PREFIX + key), np.ma.MaskedArray) for key in keys
+    )
+    if is_live or any(params.keys() != recorded[0].keys() for params in recorded):
+        return candidates
+    for key in keys:
+        is_none = [params[key] is None for params in recorded]
+        if any(is_none) and not all(is_none) and _marks_a_grid(is_none, recorded, key):
+            for params, is_padding in zip(candidates, is_none, strict=True):
+                if is_padding:
+                    del params[key]
+    return candidates
+
+
+def _marks_a_grid(
+    is_none: list[bool], recorded: list[Mapping[str, Any]], key: str
+) -> bool:
+    """Tell whether another parameter's kind foretells where this one is None.
+
+    A None that was really searched occurs beside the same values as its alternatives.
+    """
+    for other in recorded[0].keys() - {key}:
+        kinds: dict[bool, set[object]] = {True: set(), False: set()}
+        for params, side in zip(recorded, is_none, strict=True):
+            value = params[other]
+            kinds[side].add(value if isinstance(value, str | None) else "a value")
+        if kinds[True].isdisjoint(kinds[False]):
+            return True
+    return False
 
 
 def _from_cells(

@@ -8,14 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from foldwise._readers.candidates import candidate_params
-from foldwise._readers.names import candidate_names
-from foldwise._readers.scores import column_labels
-from foldwise._score_table import Design, ScoreTable
+from foldwise._notes import Note
+from foldwise._readers.search.candidates import candidate_params
+from foldwise._readers.search.names import candidate_names
+from foldwise._readers.tables.columns import named_columns
+from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._utils.checks import as_floats
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.wording import quoted
 
 _SPLIT_COLUMN = re.compile(r"split(\d+)_test_(.+)", re.DOTALL)
+
+# On Windows before Python 3.13, time.time advances in steps of this many seconds.
+_TICK = 0.015625
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,10 @@ class Results:
     @classmethod
     def read(cls, cv_results: Any) -> Self:
         """Find the scores and, for a halving search, the iteration to compare."""
-        columns = {str(label): cv_results[label] for label in column_labels(cv_results)}
+        columns = {
+            str(label): values.to_pylist() if hasattr(values, "to_pylist") else values
+            for label, values in named_columns(cv_results)
+        }
         split_columns = _split_columns(columns)
         n_rows = len(columns[next(iter(split_columns.values()))[0]])
         rows = (
@@ -78,49 +86,63 @@ class Results:
         labels: Mapping[str, str],
         error_score: float | None = None,
     ) -> ScoreTable:
-        """Return the metrics in `labels`, under the names that it gives them."""
+        """Return the metrics in `labels`, under the names that it gives them.
+
+        `error_score` is what the search gave to a failed fit, or None if that is unknown.
+        """
         params = candidate_params(self.columns, self.rows)
         names = candidate_names(params)
-        scores, errors = {}, {}
+        metrics, notes = {}, []
         for metric, label in labels.items():
-            scores[label] = self.scores(metric)
-            errors[label] = self._void_failures(scores[label], names, error_score)
+            scores = self.scores(metric)
+            failed, cause = self._failures(scores, error_score)
+            if error_score is None and failed.any() and self._has_coarse_clock():
+                notes = [_doubt([names[row] for row in np.flatnonzero(failed[:, 0])])]
+                failed = np.zeros_like(failed)
+            metrics[label] = MetricScores(
+                np.where(failed, np.nan, scores),
+                errors={
+                    names[row]: dict.fromkeys(
+                        np.flatnonzero(failed[row]).tolist(), cause
+                    )
+                    for row in np.flatnonzero(failed.any(axis=1))
+                },
+                tie_order=self._tie_order(metric, params),
+            )
+        n_run = self.numbers("n_splits_run")
         return ScoreTable(
             names=names,
-            scores=scores,
+            metrics=metrics,
             design=design,
+            n_run=None if n_run is None else n_run.astype(np.intp),
             fit_time=self.numbers("mean_fit_time"),
             candidate_params=params,
-            errors=errors,
-            tie_order={
-                label: self._tie_order(metric, params)
-                for metric, label in labels.items()
-            },
+            notes=tuple(notes),
         )
 
-    def _void_failures(
-        self, scores: Floats, names: tuple[str, ...], error_score: float | None
-    ) -> dict[str, dict[int, str]]:
-        """Set the scores that stand for failed fits to NaN, and give the cause."""
+    def _failures(self, scores: Floats, error_score: float | None) -> tuple[Bools, str]:
+        """Return the finite scores that stand for failed fits, and the cause."""
         if error_score is not None:
-            failed = scores == error_score
             cause = (
                 f"the score equals error_score={error_score:g}, which marks a failure"
             )
-        else:
-            # A search records no scoring time at all for a fit that failed.
-            score_time = self.numbers("mean_score_time")
-            never_scored = np.equal(math.nan if score_time is None else score_time, 0)
-            is_constant = (scores == scores[:, :1]).all(axis=1)
-            failed = np.broadcast_to(
-                (never_scored & is_constant)[:, None], scores.shape
-            )
-            cause = "the fit failed, and the search recorded its error_score"
-        scores[failed] = np.nan
-        return {
-            names[row]: dict.fromkeys(np.flatnonzero(failed[row]).tolist(), cause)
-            for row in np.flatnonzero(failed.any(axis=1))
-        }
+            return scores == error_score, cause
+        # A search records no scoring time at all for a fit that failed.
+        score_time = self.numbers("mean_score_time")
+        never_scored = np.equal(math.nan if score_time is None else score_time, 0)
+        is_constant = (scores == scores[:, :1]).all(axis=1)
+        failed = np.broadcast_to((never_scored & is_constant)[:, None], scores.shape)
+        return failed, "the fit failed, and the search recorded its error_score"
+
+    def _has_coarse_clock(self) -> bool:
+        """Tell whether all the times are whole ticks, so that 0 may be a real time."""
+        means = [
+            self.numbers(column) for column in ("mean_fit_time", "mean_score_time")
+        ]
+        ticks = (
+            np.concatenate([m for m in means if m is not None]) * self.n_splits / _TICK
+        )
+        return bool(np.allclose(ticks, np.rint(ticks), rtol=0.01, atol=0.001))
 
     def _tie_order(self, metric: str, params: list[dict[str, Any]]) -> Ints:
         """Order as the search does: by rank, by survival, and by its own row order."""
@@ -148,6 +170,15 @@ class Results:
             )
             for candidate in params
         ]
+
+
+def _doubt(names: list[str]) -> Note:
+    return Note(
+        "remark",
+        f"{quoted(names)} had the same score on every split and took no time to score, "
+        "as when a fit fails and is given an error_score.",
+        "The clock was too coarse to tell, so the scores were taken as real.",
+    )
 
 
 def _split_columns(columns: Mapping[str, Any]) -> dict[str, list[str]]:

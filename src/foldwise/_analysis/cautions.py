@@ -1,0 +1,104 @@
+"""What the facts about a design mean for the tests."""
+
+from collections.abc import Iterator
+
+from foldwise._design.audit import SplitFacts
+from foldwise._notes import Note
+from foldwise._score_table import Design
+
+_MOST_TEST_SIZE_RATIO = 3
+_FEWEST_OF_A_CLASS = 30
+_NOT_DERIVED = (
+    "which the correction was not derived for, so the p-values may be too small."
+)
+_LEAVE_ONE_OUT = Note(
+    "caution",
+    f"The splits are leave-one-out, {_NOT_DERIVED}",
+    "Use shuffle splits or repeated k-fold.",
+)
+
+
+def split_cautions(facts: SplitFacts) -> Iterator[Note]:
+    """Yield what is doubtful about the splits, as far as it is known."""
+    m = facts.n_splits
+    if facts.leaves_out == 1:
+        yield _LEAVE_ONE_OUT
+    elif facts.leaves_out:
+        yield Note(
+            "caution",
+            f"The splits are leave-p-out, {_NOT_DERIVED}",
+            "Leave cv out to use shuffle splits.",
+        )
+    if facts.n_leaking:
+        yield Note(
+            "caution",
+            f"A group has rows in both the training and the test set in "
+            f"{facts.n_leaking} of {m} splits, which flatters models that memorise "
+            "groups.",
+            "Leave cv out, or use a group splitter such as GroupKFold.",
+        )
+    if facts.n_overlapping:
+        yield Note(
+            "caution",
+            f"Training and test rows overlap in {facts.n_overlapping} of {m} splits, "
+            "which flatters models that overfit.",
+            "Pass a cv that keeps them apart.",
+        )
+    if facts.repeats_training_rows:
+        yield Note(
+            "caution",
+            f"The training sets repeat rows, as in a bootstrap, {_NOT_DERIVED}",
+            "Leave cv out to use shuffle splits.",
+        )
+    if facts.is_forward:
+        yield Note(
+            "correction",
+            f"The splits are time-series splits, {_NOT_DERIVED}",
+            'Use compare_estimators with method="by-row", which tests the forecasts '
+            "in order.",
+        )
+    if facts.shuffles_dates:
+        yield Note(
+            "caution",
+            "The rows have dates, and the splits shuffle them. If neighbours in time "
+            "are alike, the scores are inflated and the p-values too small.",
+            'For a time series, pass cv=TimeSeriesSplit() and method="by-row". If the '
+            "rows are independent, drop the index.",
+        )
+    if facts.n_distinct is not None and 2 * facts.n_distinct <= m:
+        yield Note(
+            "caution",
+            f"The {m} splits have only {facts.n_distinct} distinct test sets, so the "
+            "test counts more degrees of freedom than there are.",
+            "Use each split once; with few groups, pass cv=LeaveOneGroupOut().",
+        )
+
+
+def size_cautions(design: Design) -> Iterator[Note]:
+    """Yield the cautions that the fold sizes alone give grounds for."""
+    if design.n_test is None:
+        return
+    least, most = design.n_test.min(), design.n_test.max()
+    if most == 1:
+        yield _LEAVE_ONE_OUT
+    elif most > _MOST_TEST_SIZE_RATIO * least:
+        yield Note(
+            "caution",
+            f"Test sizes differ greatly, from {least:,} to {most:,} rows, and all "
+            "splits are weighted equally.",
+            "The small test sets add noise. GroupKFold balances the sizes of grouped "
+            "splits.",
+        )
+
+
+def rare_class_cautions(
+    metric: str, n_rarest: int | None, fewest: int = _FEWEST_OF_A_CLASS
+) -> Iterator[Note]:
+    """Yield a caution if a metric that rests on the rarest class has few such rows."""
+    if n_rarest is not None and n_rarest < fewest:
+        yield Note(
+            "caution",
+            f"The rarest class has only {n_rarest} rows (the positives, as a rule), on "
+            f"which {metric} rests, so p-values and intervals may be too small.",
+            "Distrust a p-value near alpha. Only more rows of that class would help.",
+        )

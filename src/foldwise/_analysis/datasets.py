@@ -1,0 +1,267 @@
+"""Scores on many data sets, judged by their ranks."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import stats
+
+from foldwise._analysis.pairs import PairLayout
+from foldwise._analysis.screening import position_of, unranked, usable
+from foldwise._datasets import (
+    DatasetPair,
+    DatasetTable,
+    DatasetVerdict,
+    Friedman,
+    MeanRank,
+    RankTest,
+)
+from foldwise._notes import Note
+from foldwise._options import Options
+from foldwise._records import Probabilities
+from foldwise._stats import ranks
+from foldwise._stats.adjust import JointTests, adjusted
+from foldwise._stats.rounding import CHUNK, rounding_noise, without_noise
+from foldwise._utils.checks import check_seed, check_tolerance
+from foldwise._utils.immutable import FrozenDict, read_only
+from foldwise._utils.metric_names import direction_of_name, is_in_target_units
+from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.wording import count, quoted
+
+_WIDEST_SCALE_RATIO = 10
+
+
+class DatasetAnalysis:
+    """One DatasetTable with one set of options."""
+
+    def __init__(self, table: DatasetTable, options: Options, test: RankTest) -> None:
+        self.table, self.options, self.test = table, options, test
+        is_kept, is_complete = usable(table.scores)
+        self._rows = np.flatnonzero(is_complete)
+        self.names = tuple(table.names[row] for row in self._rows)
+        self._positions = {name: position for position, name in enumerate(self.names)}
+        self.datasets = tuple(table.datasets[i] for i in np.flatnonzero(is_kept))
+        self.failures = FrozenDict(
+            (table.names[row], f"it has no score on {quoted(self._gaps(row))}")
+            for row in np.flatnonzero(~is_complete).tolist()
+        )
+        self.cautions = tuple(self._screening_cautions())
+        if len(self.names) < 2 or len(self.datasets) < 2:
+            raise ValueError(
+                "At least two models need a score on each of at least two data sets.\n"
+                + "\n".join(map(str, self.cautions))
+            )
+        self.scores = read_only(table.scores[np.ix_(is_complete, is_kept)])
+        self._merit = self.scores if table.greater_is_better else -self.scores
+        self._noise = rounding_noise(np.abs(self.scores), table.eps)
+        self._ranks = ranks.midranks(-self._merit.T, self._noise.T)
+        self._mean_ranks = self._ranks.mean(axis=0)
+        reference = (
+            None if options.reference is None else self.position(options.reference)
+        )
+        self._layout = PairLayout(self.names, reference)
+        self.cautions += (*self._power_cautions(), *self._scale_cautions())
+
+    def position(self, name: str) -> int:
+        """Return a model's row, or explain why it has none."""
+        return position_of(name, self._positions, self.failures)
+
+    def _gaps(self, row: int) -> list[str]:
+        table = self.table
+        missing = (
+            table.datasets[i] for i in np.flatnonzero(~np.isfinite(table.scores[row]))
+        )
+        return [name for name in missing if name in self.datasets]
+
+    @cached_property
+    def pairs(self) -> tuple[DatasetPair, ...]:
+        """All pairs in input order, or each model against the reference."""
+        return self._tested(self._layout)
+
+    def pair(self, a: str, b: str) -> DatasetPair:
+        """Return the test of a against b, whichever way round the family holds it."""
+        found = self.pairs[self._layout.index(self.position(a), self.position(b))]
+        return found if found.a == str(a) else _mirrored(found)
+
+    @cached_property
+    def ranking(self) -> tuple[MeanRank, ...]:
+        """The models by mean rank, and in input order where that ties."""
+        order = np.argsort(self._mean_ranks, kind="stable")
+        return tuple(MeanRank(self.names[i], self._mean_ranks.item(i)) for i in order)
+
+    @cached_property
+    def contenders(self) -> tuple[str, ...]:
+        """The models that the best does not beat, among all pairs."""
+        best, pairs = self.ranking[0].name, self.pairs
+        if self.options.reference is not None:
+            pairs = self._tested(PairLayout(self.names, None))
+        beaten = {name for p in pairs if p.winner == best for name in (p.a, p.b)} - {
+            best
+        }
+        return tuple(model.name for model in self.ranking if model.name not in beaten)
+
+    def _gains(self, a: Ints | int, b: Ints | int) -> tuple[Floats, Floats]:
+        """Return how much better a is than b on each data set, and the rounding in it."""
+        noise = np.maximum(self._noise[a], self._noise[b])
+        return without_noise(self._merit[a] - self._merit[b], noise), noise
+
+    def _tested(self, layout: PairLayout) -> tuple[DatasetPair, ...]:
+        a, b, (n, k) = layout.a, layout.b, self._ranks.shape
+
+        def signed(some: Ints) -> Floats:
+            return ranks.signed_ranks(*self._gains(a[some], b[some]))
+
+        wins, losses, lead, p_value = np.empty((4, len(a)))
+        for some in np.array_split(np.arange(len(a)), math.ceil(len(a) * n / CHUNK)):
+            found = signed(some)
+            wins[some], losses[some] = (found > 0).sum(axis=1), (found < 0).sum(axis=1)
+            if self.test == "wilcoxon":
+                lead[some], p_value[some] = (
+                    found.sum(axis=1),
+                    ranks.wilcoxon_p_values(found),
+                )
+        if self.test == "nemenyi":
+            lead = self._mean_ranks[b] - self._mean_ranks[a]
+            p_adjusted = p_value = ranks.nemenyi_p_values(lead, k, n)
+        else:
+            joint = JointTests(stats.norm.isf(p_value / 2), "two-sided", np.inf, signed)
+            p_adjusted = adjusted(p_value, self.options.adjust, joint)
+        own = self.table.own_wins
+        if own is not None:
+            own = own[np.ix_(self._rows, self._rows)]
+        is_significant = p_adjusted < self.options.alpha
+        return tuple(
+            DatasetPair(
+                a=self.names[i],
+                b=self.names[j],
+                wins=int(wins[pair]),
+                ties=n - int(wins[pair] + losses[pair]),
+                losses=int(losses[pair]),
+                p_value=p_value.item(pair),
+                p_adjusted=p_adjusted.item(pair),
+                significant=is_significant.item(pair),
+                winner=self.names[i if lead[pair] > 0 else j]
+                if is_significant[pair]
+                else None,
+                significant_wins=None if own is None else own.item(i, j),
+                significant_losses=None if own is None else own.item(j, i),
+            )
+            for pair, (i, j) in enumerate(zip(a.tolist(), b.tolist(), strict=True))
+        )
+
+    def probabilities(
+        self, a: str, b: str, rope: float, seed: int | None
+    ) -> Probabilities:
+        """Return the chances that a is better than, as good as or worse than b."""
+        i, j = self.position(a), self.position(b)
+        # One orientation for both orders, so that they mirror each other exactly.
+        gains, noise = self._gains(min(i, j), max(i, j))
+        rope, seed = check_tolerance("rope", rope), check_seed(seed)
+        chances = ranks.signed_rank_posterior(gains, noise, rope, seed)
+        return Probabilities(*chances[:: -1 if i < j else 1])
+
+    @cached_property
+    def critical_difference(self) -> float | None:
+        """The gap in mean rank at which Nemenyi's test rejects. Wilcoxon's has none."""
+        if self.test != "nemenyi":
+            return None
+        return ranks.critical_difference(
+            len(self.names), len(self.datasets), self.options.alpha
+        )
+
+    @cached_property
+    def verdict(self) -> DatasetVerdict:
+        """The findings for the reports."""
+        anchor = self.options.reference
+        anchor = self.ranking[0].name if anchor is None else anchor
+        return DatasetVerdict(
+            names=self.names,
+            datasets=self.datasets,
+            scores=self.scores,
+            is_best=(self._ranks == self._ranks.min(axis=1, keepdims=True)).T,
+            metric=self.table.metric,
+            greater_is_better=self.table.greater_is_better,
+            options=self.options,
+            test=self.test,
+            version=self.table.versions["foldwise"],
+            ranking=self.ranking,
+            pairs=self.pairs,
+            anchor=anchor,
+            versus_anchor={
+                m.name: self.pair(m.name, anchor)
+                for m in self.ranking
+                if m.name != anchor
+            },
+            friedman=Friedman(*ranks.friedman(self._ranks)),
+            critical_difference=self.critical_difference,
+            notes=(*self.table.notes, *self.cautions),
+        )
+
+    def _screening_cautions(self) -> Iterator[Note]:
+        if dropped := [
+            name for name in self.table.datasets if name not in self.datasets
+        ]:
+            finding = (
+                f"No model had a score on {quoted(dropped)}, which the tests leave out."
+            )
+            yield Note("caution", finding, "Check those results.")
+        if self.failures:
+            note = unranked(self.failures, self.table.names)
+            remedy = "To keep such a model, leave out those data sets, or give it the worst score there."
+            yield note._replace(advice=f"{note.advice}\n{remedy}")
+
+    def _power_cautions(self) -> Iterator[Note]:
+        k, n, alpha = len(self.names), len(self.datasets), self.options.alpha
+        if self.test == "nemenyi":
+            needed = (
+                math.floor((ranks.critical_difference(k, 1, alpha) / (k - 1)) ** 2) + 1
+            )
+        else:
+            # At best one model wins everywhere, and p is 2 / 2**n before adjustment.
+            is_strict = self.options.adjust in ("holm", "bonferroni")
+            needed = (
+                math.floor(
+                    math.log2(2 * (len(self._layout.a) if is_strict else 1) / alpha)
+                )
+                + 1
+            )
+        if n < needed:
+            yield Note(
+                "caution",
+                f"With only {count(n, 'data set')}, no pair can differ significantly, whatever the scores.",
+                f"It takes at least {needed} data sets, or fewer comparisons, as with reference=.",
+            )
+
+    def _scale_cautions(self) -> Iterator[Note]:
+        metric, sizes = self.table.metric, np.median(np.abs(self.scores), axis=0)
+        is_share = self.scores.min() >= 0 and (
+            sizes.max() <= 1
+            or (direction_of_name(metric) is True and sizes.max() <= 100)
+        )
+        if self.test != "wilcoxon" or (is_share and not is_in_target_units(metric)):
+            return
+        if self.scores.max() > 0 and direction_of_name(metric) is True:
+            sizes = np.maximum(sizes, 1)  # R2 and the like are on one scale near 0.
+        sizes = sizes[sizes > 0]
+        if sizes.size and sizes.max() > _WIDEST_SCALE_RATIO * sizes.min():
+            yield Note(
+                "caution",
+                f"The scale of {metric} differs widely between the data sets, from "
+                f"{sizes.min():.3g} to {sizes.max():.3g}, so those with large values "
+                "dominate Wilcoxon's test.",
+                'Use a metric without units, such as R2, take logarithms, or pass test="nemenyi".',
+            )
+
+
+def _mirrored(pair: DatasetPair) -> DatasetPair:
+    return replace(
+        pair,
+        a=pair.b,
+        b=pair.a,
+        wins=pair.losses,
+        losses=pair.wins,
+        significant_wins=pair.significant_losses,
+        significant_losses=pair.significant_wins,
+    )

@@ -1,0 +1,65 @@
+"""Negated scores, turned back into the losses that they stand for."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise._options import Options
+from foldwise._score_table import MetricScores, ScoreTable
+from foldwise._utils.metric_names import direction_of_name
+from foldwise._utils.typing import Alternative
+
+_OPPOSITE: dict[Alternative, Alternative] = {
+    "greater": "less",
+    "less": "greater",
+    "two-sided": "two-sided",
+}
+
+
+def as_losses(
+    table: ScoreTable, metric: str, options: Options
+) -> tuple[ScoreTable, str, Options]:
+    """Return the same comparison with every negated metric as its positive loss."""
+    negated = {
+        name for name, found in table.metrics.items() if _is_negated(name, found)
+    }
+    if not negated and all(m.greater_is_better for m in table.metrics.values()):
+        raise ValueError(
+            f"{metric!r} is not a negated loss, so there is nothing to turn back. "
+            "as_loss() is for neg_* metrics and for scorers with "
+            "greater_is_better=False."
+        )
+
+    def renamed(name: str) -> str:
+        bare = name.removeprefix("neg_")
+        return bare if name in negated and bare not in table.metrics else name
+
+    metrics = {
+        renamed(name): _flipped(found) if name in negated else found
+        for name, found in table.metrics.items()
+    }
+    if metric in negated:
+        options = replace(options, alternative=_OPPOSITE[options.alternative])
+    return replace(table, metrics=metrics), renamed(metric), options
+
+
+def _is_negated(name: str, recorded: MetricScores) -> bool:
+    if not recorded.greater_is_better:
+        return False
+    if recorded.is_negated or name.startswith("neg_"):
+        return True
+    # R2 and the like may be negative throughout without being a negated loss.
+    return direction_of_name(name) is not True and not (recorded.scores > 0).any()
+
+
+def _flipped(recorded: MetricScores) -> MetricScores:
+    rows = recorded.rows
+    if rows is not None:
+        rows = replace(rows, bounds=(0 - rows.bounds[1], 0 - rows.bounds[0]))
+    return replace(
+        recorded,
+        scores=np.subtract(0, recorded.scores),
+        greater_is_better=False,
+        is_negated=False,
+        rows=rows,
+    )

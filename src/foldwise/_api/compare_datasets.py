@@ -1,0 +1,224 @@
+"""A comparison of models over many data sets."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import numpy as np
+
+from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.datasets import DatasetAnalysis
+from foldwise._analysis.ranking import comparable_means
+from foldwise._datasets import DatasetTable, RankTest
+from foldwise._notes import Note, warn_of
+from foldwise._options import checked_options
+from foldwise._readers.tables.direction import direction
+from foldwise._readers.tables.scores import read_scores
+from foldwise._results.comparison import Comparison, analysis_of
+from foldwise._results.datasets import DatasetComparison
+from foldwise._utils.checks import check_choice, check_metric_name
+from foldwise._utils.typing import Adjustment, Ints
+from foldwise._utils.wording import listing, quoted
+
+
+def compare_datasets(
+    results: Any,
+    *,
+    greater_is_better: bool | None = None,
+    metric: str | None = None,
+    reference: str | None = None,
+    alpha: float = 0.05,
+    adjust: Adjustment = "holm",
+    test: RankTest = "wilcoxon",
+) -> DatasetComparison:
+    """Test whether models differ over many data sets, by their ranks.
+
+    Parameters
+    ----------
+    results : dict of Comparison, or table
+        Each data set's `Comparison` by its name; or a table with a row per data set
+        and a column per model; or a long table with a column "model", a column
+        "dataset" and one per metric.
+    greater_is_better : bool, optional
+        The direction of a table's scores. It is needed unless the metric's name tells.
+    metric : str, optional
+        The metric to judge, of those that the results hold, or a wide table's.
+    reference : str, optional
+        The name of a model to test each of the others against, in place of all pairs.
+    alpha : float, default=0.05
+        The significance level.
+    adjust : {"holm", "bonferroni", "fdr_bh", "max-t", "none"}, default="holm"
+        How Wilcoxon's p-values allow for each other.
+    test : {"wilcoxon", "nemenyi"}, default="wilcoxon"
+        The test of the pairs. Nemenyi's verdict on a pair depends on which other
+        models are compared [2]_, but it needs no common scale.
+
+    Returns
+    -------
+    DatasetComparison
+        The ranks, the tests and the reports.
+
+    Warns
+    -----
+    ComparisonWarning
+        If a model lacks a score and so goes unranked, if there are too few data sets
+        for any verdict, or if their scales differ too much for Wilcoxon's test.
+
+    Notes
+    -----
+    The tests are those of [1]_. Wilcoxon's drops ties between the two models, and is
+    exact for up to 50 other data sets.
+
+    References
+    ----------
+    .. [1] J. Demšar, "Statistical Comparisons of Classifiers over Multiple Data Sets",
+       JMLR 7, 2006.
+    .. [2] A. Benavoli, G. Corani and F. Mangili, "Should We Really Use Post-Hoc Tests
+       Based on Mean-Ranks?", JMLR 17, 2016.
+
+    Examples
+    --------
+    >>> from foldwise import compare_datasets
+    >>> auc = {
+    ...     "forest": [0.91, 0.84, 0.77, 0.95, 0.88, 0.69, 0.81],
+    ...     "tree": [0.85, 0.80, 0.70, 0.94, 0.79, 0.66, 0.79],
+    ... }
+    >>> pair = compare_datasets(auc, metric="AUC").pair("forest", "tree")
+    >>> pair.wins, pair.p_value, pair.winner
+    (7, 0.015625, 'forest')
+    """
+    check_choice("test", test, get_args(RankTest))
+    check_metric_name(metric)
+    values = results.values() if isinstance(results, Mapping) else ()
+    read = (
+        _from_comparisons
+        if any(isinstance(v, Comparison) for v in values)
+        else _from_table
+    )
+    table = read(results, metric, greater_is_better)
+    options = checked_options(table.names, reference, alpha, adjust=adjust)
+    analysis = DatasetAnalysis(table, options, test)
+    warn_of(analysis.cautions)
+    return DatasetComparison(analysis)
+
+
+def _from_table(
+    results: Any, metric: str | None, greater_is_better: bool | None
+) -> DatasetTable:
+    sheet = read_scores(results, "data set", "results")
+    if metric is None and len(sheet.metrics) > 1:
+        raise ValueError(
+            f"results holds {quoted(sheet.metrics)}. Choose one with metric=."
+        )
+    metric, scores = next(iter(sheet.by_name(metric).items()))
+    is_greater, notes = direction(metric, scores, greater_is_better)
+    if is_greater is None:
+        raise ValueError(
+            f"It is unclear whether a higher {metric!r} is better. Pass greater_is_better, "
+            "or a metric whose name tells, such as 'accuracy' or 'RMSE'."
+        )
+    warn_of(note for note in notes if note.kind == "caution")
+    return DatasetTable(
+        sheet.names,
+        tuple(sheet.row_names),
+        scores,
+        metric,
+        is_greater,
+        sheet.eps,
+        notes=(*sheet.notes, *notes),
+    )
+
+
+def _from_comparisons(
+    results: Mapping[Any, Any], metric: str | None, greater_is_better: bool | None
+) -> DatasetTable:
+    analyses = {
+        str(name): _judged(name, result, metric) for name, result in results.items()
+    }
+    kinds: dict[tuple[str, bool], list[str]] = {}
+    for dataset, analysis in analyses.items():
+        kinds.setdefault((analysis.metric, analysis.sample.sign > 0), []).append(
+            dataset
+        )
+    if len(kinds) > 1:
+        uses = listing(
+            f"{name} ({'higher' if is_greater else 'lower'} is better) for {quoted(where, 3)}"
+            for (name, is_greater), where in kinds.items()
+        )
+        raise ValueError(
+            f"results mixes metrics: {uses}. Choose one that all have, with metric=."
+        )
+    ((metric, is_greater),) = kinds
+    if greater_is_better not in (None, is_greater):
+        raise ValueError(
+            f"greater_is_better={greater_is_better!r} contradicts the comparisons, which "
+            "know their own direction. Leave it out."
+        )
+    names = tuple(
+        dict.fromkeys(name for a in analyses.values() for name in a.table.names)
+    )
+    scores = np.full((len(names), len(analyses)), np.nan)
+    own_wins = np.zeros((len(names),) * 2, dtype=np.intp)
+    for column, analysis in enumerate(analyses.values()):
+        rows = np.array([names.index(name) for name in analysis.sample.names])
+        scores[rows, column] = comparable_means(analysis.sample, int(analysis.order[0]))
+        own_wins[np.ix_(rows, rows)] += _wins(analysis)
+    eps = max(analysis.table.eps for analysis in analyses.values())
+    return DatasetTable(
+        names,
+        tuple(analyses),
+        scores,
+        metric,
+        is_greater,
+        eps,
+        own_wins,
+        _inherited(analyses),
+    )
+
+
+def _judged(dataset: object, result: Any, metric: str | None) -> Analysis:
+    """Return a data set's own analysis, with two-sided tests of all its pairs."""
+    if not isinstance(result, Comparison):
+        raise TypeError(
+            f"results[{dataset!r}] must be a Comparison like the others; got "
+            f"{type(result).__name__}."
+        )
+    own = analysis_of(result)
+    metric = own.metric if metric is None else metric
+    check_choice(f"For results[{dataset!r}], metric", metric, result.metrics)
+    names, options = own.table.names, own.options
+    options = checked_options(
+        names, alpha=options.alpha, adjust=options.adjust, method=options.method
+    )
+    return Analysis(own.table, metric, options)
+
+
+def _wins(analysis: Analysis) -> Ints:
+    tests, k = analysis.pair_tests, len(analysis.sample.names)
+    wins, a, b = np.zeros((k, k), dtype=np.intp), tests.layout.a, tests.layout.b
+    wins[a, b] = tests.columns["winner"] == tests.columns["a"]
+    wins[b, a] = tests.columns["winner"] == tests.columns["b"]
+    return wins
+
+
+def _inherited(analyses: Mapping[str, Analysis]) -> tuple[Note, ...]:
+    """Return what a reader should know of the data sets' own comparisons."""
+    notes = []
+    if raced := [
+        name for name, analysis in analyses.items() if analysis.sample.stopped
+    ]:
+        finding = (
+            f"A race stopped some models on {quoted(raced)}, so their scores there rest on "
+            "a few splits."
+        )
+        advice = "Each is the best mean plus its gap. For a benchmark, use race=False."
+        notes += warn_of([Note("caution", finding, advice)])
+    if doubtful := [
+        n for n, a in analyses.items() if any(x.kind != "remark" for x in a.notes)
+    ]:
+        notes.append(
+            Note(
+                "remark",
+                f"The comparisons on {quoted(doubtful)} have notes of their own.",
+            )
+        )
+    return tuple(notes)

@@ -1,0 +1,216 @@
+"""A comparison of fitted models on one test set."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import check_scoring, get_scorer
+
+from foldwise._fitting.estimators import named_estimators
+from foldwise._metrics.measurement import Measurement, as_number
+from foldwise._metrics.metric import Metric, metric_of_name, metric_of_scorer
+from foldwise._metrics.own_score import common_metric, own_metric
+from foldwise._metrics.predict_once import PredictOnce
+from foldwise._notes import Note
+from foldwise._options import check_rows_fit, checked_options
+from foldwise._per_model import PerModel, features_by_model
+from foldwise._readers import predictions as reader
+from foldwise._readers.holdout import Holdout, complete_rows
+from foldwise._results.comparison import Comparison, judge
+from foldwise._runs import holdout
+from foldwise._utils.checks import check_seed
+from foldwise._utils.typing import Adjustment, Alternative, Horizon
+
+
+def compare_fitted(
+    estimators: Mapping[str, Any] | Iterable[Any],
+    X: Any,
+    y: Any,
+    *,
+    scoring: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    horizon: Horizon = None,
+    greater_is_better: bool | None = None,
+    reference: str | None = None,
+    alpha: float = 0.05,
+    alternative: Alternative = "two-sided",
+    adjust: Adjustment = "holm",
+    margin: float | None = None,
+    random_state: int | None = 0,
+) -> Comparison:
+    """Test whether fitted models differ on one test set. Nothing is cloned or fitted.
+
+    Parameters
+    ----------
+    estimators : dict, list of (name, model), or list of models
+        Two or more fitted objects with the prediction method that the metric reads.
+        Each method is called once.
+    X : array-like, sparse matrix, data frame, list or PerModel
+        The test rows. None may have been used to fit or to choose a model.
+    y : array-like
+        Their targets.
+    scoring : str, callable, list or dict, optional
+        As in ``cross_validate``, so a callable is ``scorer(model, X, y)``. Of several
+        metrics, the first is judged. By default, what the ``score`` methods measure.
+    sample_weight, groups, horizon, random_state : optional
+        As in `compare_predictions`.
+    greater_is_better : bool, optional
+        Pass False if your own callable returns a loss.
+    reference, alpha, alternative, adjust, margin : optional
+        As in `compare_estimators`.
+
+    Returns
+    -------
+    Comparison
+        The scores, the tests and the reports. Its ``method`` names the test.
+
+    See Also
+    --------
+    compare_predictions : The same from predictions, and which test a metric gets.
+    compare_estimators : Compare the procedures, by refitting them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.model_selection import train_test_split
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from foldwise import compare_fitted
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> X, X_test, y, y_test = train_test_split(X, y, random_state=0)
+    >>> models = {
+    ...     "bayes": GaussianNB().fit(X, y),
+    ...     "stump": DecisionTreeClassifier(max_depth=1, random_state=0).fit(X, y),
+    ... }
+    >>> result = compare_fitted(models, X_test, y_test, scoring="roc_auc")
+    >>> result.method, result.pair("bayes", "stump").winner
+    ('delong', 'bayes')
+    """
+    models = named_estimators(estimators)
+    check_rows_fit(len(models))
+    options = checked_options(
+        models, reference, alpha, alternative, adjust, margin=margin
+    )
+    seed, features = check_seed(random_state), features_by_model(X, models)
+    if X is None:
+        raise ValueError("X must hold the test rows; got None.")
+    given = (
+        {f"X[{n!r}]": own for n, own in features.items()}
+        if isinstance(X, PerModel)
+        else {"X": X}
+    )
+    rows = Holdout.checked(y, sample_weight, groups, horizon, given)
+    scorers, notes = _scorers(models, scoring)
+    directed = holdout.with_directions(scorers, greater_is_better)
+    for name, scorer in scorers.items():
+        _check_scorer(name, scorer, models, rows)
+
+    remembering = {
+        name: PredictOnce(model, features[name], metric_of_name(own_metric(model)))
+        for name, model in models.items()
+    }
+    measured = {}
+    for name, (scorer, is_greater) in directed.items():
+        if (metric := metric_of_scorer(scorer)) is not None:
+            responses = _responses(metric, remembering, features, rows)
+            measured[name] = holdout.measure_responses(
+                name, metric, True, responses, rows
+            )
+        else:
+            by_metric = _by_scorer(name, scorer, remembering, features, y, rows)
+            for key, found in by_metric.items():
+                measured[key] = holdout.Measured(None, is_greater is not False, found)
+    table = holdout.tabulate(list(models), measured, rows, seed, notes)
+    return judge(table, next(iter(measured)), options)
+
+
+def _own_score(model: Any, X: Any, y: Any, **params: Any) -> Any:
+    return model.score(X, y, **params)
+
+
+def _scorers(
+    models: Mapping[str, Any], scoring: Any
+) -> tuple[dict[str, Any], list[Note]]:
+    if scoring is not None:
+        return holdout.scorers_by_name(scoring), []
+    for name, model in models.items():
+        if not hasattr(model, "score"):
+            raise TypeError(
+                f"{name!r} has no score method. Pass scoring= to choose a metric."
+            )
+    name, notes = common_metric(models)
+    return {name: get_scorer(name) if metric_of_name(name) else _own_score}, notes
+
+
+def _check_scorer(
+    name: str, scorer: Any, models: Mapping[str, Any], rows: Holdout
+) -> None:
+    """Refuse what cannot work, before any model predicts."""
+    check_scoring(scoring=scorer)  # It tells a metric's function from a scorer.
+    metric = metric_of_scorer(scorer)
+    reader.check_metric_suits(name, metric or scorer, rows)
+    for model_name, model in models.items():
+        if isinstance(model, type):
+            raise TypeError(
+                f"estimators[{model_name!r}] must be a fitted model, and is a class."
+            )
+        if metric is not None and metric.method_of(model) is None:
+            raise TypeError(
+                f"{name} needs the method {' or '.join(metric.methods)}, which {model_name!r} "
+                "lacks. Choose another metric, or pass predictions to compare_predictions."
+            )
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except NotFittedError as error:
+        raise NotFittedError(
+            f"estimators[{name!r}] is not fitted. Fit it on other rows first, or use "
+            "compare_estimators, which does the fitting."
+        ) from error
+    except Exception as error:
+        error.add_note(f"Raised by the model {name!r}.")
+        raise
+
+
+def _responses(
+    metric: Metric,
+    models: Mapping[str, PredictOnce],
+    features: Mapping[str, Any],
+    rows: Holdout,
+) -> dict[str, Any]:
+    responses = {}
+    for name, model in models.items():
+        with _blaming(name):
+            response = metric.response(model, features[name], rows.y)
+        responses[name] = complete_rows(f"The output of {name!r}", response)
+    return responses
+
+
+def _by_scorer(
+    name: str,
+    scorer: Any,
+    models: Mapping[str, PredictOnce],
+    features: Mapping[str, Any],
+    y: Any,
+    rows: Holdout,
+) -> dict[str, list[Measurement]]:
+    """Measure by an unknown scorer, which may return a dict of several metrics."""
+    measured: dict[str, list[Measurement]] = {}
+    for model_name, model in models.items():
+        data = features[model_name], y
+        with _blaming(model_name):
+            result = scorer(model, *data, **rows.params)
+        for key, value in (
+            result if isinstance(result, dict) else {name: result}
+        ).items():
+            reader.check_score(model_name, key, score := as_number(value))
+            found = Measurement.of_scorer(
+                scorer, None, model, data, rows.params, key, score
+            )
+            measured.setdefault(key, []).append(found)
+    return measured

@@ -1,0 +1,150 @@
+"""A comparison of models by their predictions on one test set."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from foldwise._metrics.metric import (
+    Metric,
+    is_standard,
+    metric_of_function,
+    metric_of_scorer,
+)
+from foldwise._options import check_rows_fit, checked_options
+from foldwise._readers import predictions as reader
+from foldwise._readers.holdout import Holdout, complete_rows
+from foldwise._readers.tables.columns import has_named_columns, named_columns
+from foldwise._results.comparison import Comparison, judge
+from foldwise._runs import holdout
+from foldwise._utils.checks import check_names, check_seed
+from foldwise._utils.typing import Adjustment, Alternative, Horizon
+
+
+def compare_predictions(
+    predictions: Any,
+    y: Any,
+    *,
+    scoring: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    horizon: Horizon = None,
+    greater_is_better: bool | None = None,
+    reference: str | None = None,
+    alpha: float = 0.05,
+    alternative: Alternative = "two-sided",
+    adjust: Adjustment = "holm",
+    margin: float | None = None,
+    random_state: int | None = 0,
+) -> Comparison:
+    """Test whether fitted models differ, given their predictions on one test set.
+
+    Parameters
+    ----------
+    predictions : dict or data frame
+        Each model's labels, probabilities, decision values or numbers, whichever the
+        metric reads. With two classes, scores are those of the positive class, or
+        have a column for each. With more, the columns follow the sorted classes.
+    y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        The truth. None of these rows may have been used to fit or to choose a model.
+    scoring : str, scorer, function, list or dict
+        A name that scikit-learn knows, a ``make_scorer`` object, or a function
+        ``metric(y_true, y_pred)``. Of several, the first is judged.
+    sample_weight : array-like of shape (n_rows,), optional
+        How much each row matters. A weight does not count as that many rows.
+    groups : array-like of shape (n_rows,), optional
+        Makes the group, such as the patient, the unit of evidence.
+    horizon : int or "auto", optional
+        Says that the rows are forecasts in time order. A number is how many steps
+        ahead they look, and "auto" estimates how far the errors are correlated.
+    greater_is_better : bool, optional
+        The direction of a plain function, which needs one. Scorers have their own.
+    reference, alpha, alternative, adjust, margin : optional
+        As in `compare_estimators`.
+    random_state : int or None, default=0
+        Seeds the bootstrap.
+
+    Returns
+    -------
+    Comparison
+        The scores, the tests and the reports. Its ``method`` names the test.
+
+    Warns
+    -----
+    ComparisonWarning
+        If there are very few disagreements, rows of some class, or groups.
+
+    See Also
+    --------
+    compare_fitted : The same from the models themselves.
+
+    Notes
+    -----
+    Accuracy gets McNemar's test and binary ROC AUC DeLong's. Log loss, Brier score, the
+    squared and absolute errors, RMSE, R², balanced accuracy, precision, recall and F1
+    get a paired t-test on each row's influence. Any other metric gets 1,000 paired
+    bootstrap resamples.
+
+    The verdict is about these fitted models, and not the procedures that made them.
+
+    Examples
+    --------
+    >>> from foldwise import compare_predictions
+    >>> y = [1] * 60 + [0] * 40
+    >>> predictions = {"new": [1] * 70 + [0] * 30, "old": [1] * 85 + [0] * 15}
+    >>> result = compare_predictions(predictions, y, scoring="accuracy")
+    >>> result.method, result.pair("new", "old").winner
+    ('mcnemar', 'new')
+    """
+    if not has_named_columns(predictions):
+        raise TypeError(
+            "predictions must be a dict of model name to predictions, or a data frame "
+            f"with a column per model; got {type(predictions).__name__}."
+        )
+    columns = named_columns(predictions)
+    names = check_names("predictions", (label for label, _ in columns))
+    check_rows_fit(len(names))
+    options = checked_options(
+        names, reference, alpha, alternative, adjust, margin=margin
+    )
+    seed = check_seed(random_state)
+    given = {
+        f"predictions[{n!r}]": values
+        for n, (_, values) in zip(names, columns, strict=True)
+    }
+    rows = Holdout.checked(y, sample_weight, groups, horizon, given)
+    responses = dict(zip(names, map(complete_rows, given, given.values()), strict=True))
+    metrics = _metrics(scoring, greater_is_better)
+    measured = {}
+    for name, (metric, is_greater) in metrics.items():
+        reader.check_metric_suits(name, metric, rows)
+        doubts = list(reader.label_like_cautions(name, metric, responses, rows))
+        measured[name] = holdout.measure_responses(
+            name, metric, is_greater, responses, rows, doubts
+        )
+    table = holdout.tabulate(names, measured, rows, seed)
+    return judge(table, next(iter(measured)), options)
+
+
+def _metrics(
+    scoring: Any, greater_is_better: bool | None
+) -> Mapping[str, tuple[Metric, bool]]:
+    scorers = holdout.scorers_by_name(scoring)
+    metrics = {}
+    for name, (scorer, is_greater) in holdout.with_directions(
+        scorers, greater_is_better
+    ).items():
+        if is_greater is None:
+            raise ValueError(
+                f"scoring {name!r} is a plain function, so its direction is unknown. Pass "
+                "greater_is_better=True or False, or wrap it in make_scorer."
+            )
+        metric = (
+            metric_of_scorer(scorer)
+            if is_standard(scorer)
+            else metric_of_function(scorer)
+        )
+        if metric is None:
+            raise TypeError(
+                f"The scorer {name!r} cannot be read. Pass its function instead."
+            )
+        metrics[name] = metric, is_greater
+    return metrics

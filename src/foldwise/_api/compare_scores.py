@@ -1,0 +1,99 @@
+"""A comparison from scores that were computed elsewhere."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from foldwise._analysis.cautions import size_cautions
+from foldwise._notes import warn_of
+from foldwise._options import checked_options
+from foldwise._readers.tables.columns import has_named_columns
+from foldwise._readers.tables.direction import direction
+from foldwise._readers.tables.scores import read_scores
+from foldwise._results.comparison import Comparison, judge
+from foldwise._score_table import Design, MetricScores, ScoreTable
+from foldwise._utils.checks import check_metric_name
+from foldwise._utils.typing import Adjustment, Alternative
+
+
+def compare_scores(
+    scores: Any,
+    *,
+    n_train: ArrayLike,
+    n_test: ArrayLike,
+    greater_is_better: bool | None = None,
+    metric: str | None = None,
+    reference: str | None = None,
+    alpha: float = 0.05,
+    alternative: Alternative = "two-sided",
+    adjust: Adjustment = "holm",
+    margin: float | None = None,
+) -> Comparison:
+    """Test whether models differ, given their scores on the same splits.
+
+    Parameters
+    ----------
+    scores : dict or data frame
+        A column per model and a row per split; or a dict of model name to its result
+        of ``cross_validate``; or a long table with a column "model", a column such as
+        "fold", and one per metric. NaN or an infinite score marks a failure. Labels,
+        counters and summary rows are set aside, with a note.
+    n_train, n_test : int or array-like of shape (n_splits,)
+        The number of training and test rows in each split. Fractions, such as 0.8 and
+        0.2, give the same test and are reported as a nominal ratio.
+    greater_is_better : bool, optional
+        Pass False for errors and losses. By default it is False if the metric is named
+        like one, such as "RMSE", and True otherwise.
+    metric : str, optional
+        The metric's name. If `scores` holds several, the one to judge, by default the
+        first.
+    reference, alpha, alternative, adjust, margin : optional
+        As in `compare_estimators`.
+
+    Returns
+    -------
+    Comparison
+        The scores, the tests and the reports.
+
+    Examples
+    --------
+    >>> from foldwise import compare_scores
+    >>> rmse = {"old": [2.4, 2.7, 2.3, 2.6, 3.2], "new": [2.1, 2.3, 1.9, 2.4, 2.8]}
+    >>> result = compare_scores(
+    ...     rmse, n_train=800, n_test=200, greater_is_better=False, metric="RMSE"
+    ... )
+    >>> result.pair("new", "old").winner
+    'new'
+    """
+    if not has_named_columns(scores):
+        raise TypeError(
+            "scores must be a dict of model name to per-split scores, or a data frame "
+            f"with a column per model; got {type(scores).__name__}."
+        )
+    check_metric_name(metric)
+    sheet = read_scores(scores)
+    options = checked_options(
+        sheet.names, reference, alpha, alternative, adjust, margin=margin
+    )
+    design = Design.from_sizes(
+        sheet.sizes(n_train), sheet.sizes(n_test), len(sheet.row_names)
+    )
+    metrics: dict[str, MetricScores] = {}
+    for name, values in sheet.by_name(metric).items():
+        # A direction that is given speaks of the judged metric.
+        is_greater, notes = direction(
+            name, values, None if metrics else greater_is_better
+        )
+        warn_of(note for note in notes if note.kind == "caution")
+        metrics[name] = MetricScores(
+            values, is_greater is not False, notes=tuple(notes)
+        )
+    table = ScoreTable(
+        sheet.names,
+        metrics,
+        design,
+        sheet.eps,
+        fit_time=sheet.fit_time,
+        notes=(*sheet.notes, *size_cautions(design)),
+    )
+    return judge(table, next(iter(metrics)), options)

@@ -1,0 +1,1 @@
+"""Metrics: what a scorer measures, and how it becomes a score per row."""

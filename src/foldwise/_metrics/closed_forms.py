@@ -1,0 +1,217 @@
+"""Each row's influence on a metric, for the metrics where it has a formula.
+
+To first order, a metric differs from its true value by the mean influence of the rows.
+A form returns the metric and the influences, short of the rows' weights and a constant.
+Its `weights` sum to 1.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import metrics
+
+from foldwise._metrics.metric import Metric
+from foldwise._utils.typing import Floats
+
+Found = tuple[Any, Floats]
+# Single precision, in which some models predict, agrees no better than this.
+_AGREEMENT = 1e-4
+
+
+class ClosedForm(NamedTuple):
+    """A formula, its test on independent rows, and the metric's range."""
+
+    compute: Callable[..., Found]
+    test: str
+    bounds: tuple[float, float]
+    options: tuple[str, ...] = ()
+
+
+def closed_form(metric: Metric | None) -> ClosedForm | None:
+    """Return the formula for a metric, if one covers all its options."""
+    if metric is None:
+        return None
+    form = next((f for known, f in _FORMS.items() if known is metric.function), None)
+    if form is None or not set(metric.kwargs) <= set(form.options):
+        return None
+    low, high = sorted(0 + metric.sign * bound for bound in form.bounds)
+    return form._replace(bounds=(low, high))
+
+
+def influence(
+    metric: Metric, y: Any, response: Any, params: Mapping[str, Any], score: float
+) -> Floats | None:
+    """Return the rows' centred influences, or None if no formula gives `score`."""
+    if (form := closed_form(metric)) is None or set(params) - {"sample_weight"}:
+        return None
+    y, response = np.asarray(y), np.asarray(response)
+    if y.shape[1:] == (1,):
+        y = y.ravel()
+    if response.shape[1:] == (1,):
+        response = response.ravel()
+    given = params.get("sample_weight")
+    weights = np.ones(len(y)) if given is None else np.array(given, dtype=np.float64)
+    weights /= weights.sum()
+    with np.errstate(all="ignore"):
+        try:
+            value, rows = form.compute(y, response, weights, **metric.kwargs)
+        except _NoFormulaError:
+            return None
+        rows = metric.sign * len(y) * weights * (rows - weights @ rows)
+    agrees = abs(metric.sign * value - score) <= _AGREEMENT * max(abs(score), 0.01)
+    return rows if agrees and np.isfinite(rows).all() else None
+
+
+class _NoFormulaError(Exception):
+    """The targets are of a kind that the formula does not cover."""
+
+
+def _mean(rows: Any, weights: Floats) -> Found:
+    rows = rows.reshape(len(rows), -1).mean(axis=1, dtype=np.float64)
+    return weights @ rows, rows
+
+
+def _errors(y: Any, response: Any) -> Floats:
+    """Return the errors, with a column per output."""
+    return np.asarray(np.subtract(y, response, dtype=np.float64).reshape(len(y), -1))
+
+
+def _accuracy(y: Any, response: Any, weights: Floats) -> Found:
+    if y.shape != response.shape or y.ndim == 0:
+        raise _NoFormulaError
+    return _mean((y == response).reshape(len(y), -1).all(axis=1), weights)
+
+
+def _squared_error(y: Any, response: Any, weights: Floats) -> Found:
+    return _mean(_errors(y, response) ** 2, weights)
+
+
+def _absolute_error(y: Any, response: Any, weights: Floats) -> Found:
+    return _mean(np.abs(_errors(y, response)), weights)
+
+
+def _root_squared_error(y: Any, response: Any, weights: Floats) -> Found:
+    squares = _errors(y, response) ** 2
+    roots = np.sqrt(weights @ squares)
+    return roots.mean(), (squares / (2 * np.where(roots, roots, 1))).mean(axis=1)
+
+
+def _r2(y: Any, response: Any, weights: Floats) -> Found:
+    squares = _errors(y, response) ** 2
+    spreads = _errors(y, np.average(y, axis=0, weights=weights)) ** 2
+    variance = weights @ spreads
+    unexplained = weights @ squares / variance
+    rows = (unexplained * spreads - squares) / variance
+    return 1 - unexplained.mean(), rows.mean(axis=1)
+
+
+def _one_hot(y: Any, response: Any, labels: Any) -> Any:
+    classes = np.unique(y if labels is None else labels)
+    if y.ndim != 1 or len(classes) != (response.shape[1] if response.ndim > 1 else 2):
+        raise _NoFormulaError
+    return y[:, None] == classes
+
+
+def _log_loss(y: Any, response: Any, weights: Floats, labels: Any = None) -> Found:
+    is_true = _one_hot(y, response, labels)
+    eps = np.finfo(response.dtype if response.dtype.kind == "f" else float).eps
+    if response.ndim == 1:
+        response = np.column_stack([1 - response, response])
+    return _mean(-np.log(np.clip(response[is_true], eps, 1 - eps)), weights)
+
+
+def _brier(y: Any, response: Any, weights: Floats, pos_label: Any = None) -> Found:
+    if response.ndim > 1:
+        errors = _errors(_one_hot(y, response, None), response)
+        return _mean((errors**2).sum(axis=1), weights)
+    return _squared_error(
+        y == (y.max() if pos_label is None else pos_label), response, weights
+    )
+
+
+def _roc_auc(y: Any, response: Any, weights: Floats) -> Found:
+    """Return DeLong's placement values: the share of the other class that a row beats."""
+    if response.ndim > 1:
+        raise _NoFormulaError
+    is_positive = _one_hot(y, response, None)[:, 1]
+    level = np.unique(response, return_inverse=True)[1]
+    positives = np.bincount(level, weights * is_positive)
+    negatives = np.bincount(level, weights * ~is_positive)
+    prevalence, rest = positives.sum(), negatives.sum()
+    beats = (negatives.cumsum() - negatives / 2) / rest
+    is_beaten = 1 - (positives.cumsum() - positives / 2) / prevalence
+    auc = positives @ beats / prevalence
+    # Each class's variance is estimated from its own rows, and loses one df there.
+    n, n_positive = len(y), np.count_nonzero(is_positive)
+    sizes = np.array([n_positive, n - n_positive])
+    unbias = np.sqrt(sizes / np.maximum(sizes - 1, 1) * (n - 1) / n)
+    of_positive = (beats - auc) * unbias[0] / prevalence
+    of_negative = (is_beaten - auc) * unbias[1] / rest
+    return auc, np.where(is_positive, of_positive[level], of_negative[level])
+
+
+def _class_ratios(
+    y: Any,
+    response: Any,
+    weights: Floats,
+    *,
+    recall_share: float,
+    average: str = "binary",
+    pos_label: Any = 1,
+    zero_division: Any = None,
+) -> Found:
+    """Average hits / (share * true + (1 - share) * predicted) over the classes.
+
+    A `recall_share` of 1 gives the recall, 0 the precision and a half F1.
+    """
+    if y.ndim != 1 or response.ndim != 1:
+        raise _NoFormulaError
+    if average == "micro":
+        return _accuracy(y, response, weights)
+    classes, codes = np.unique(np.concatenate([y, response]), return_inverse=True)
+    truth, guess = codes.reshape(2, -1)
+    is_hit = truth == guess
+    hits = np.bincount(truth, weights * is_hit, len(classes))
+    true, predicted = (np.bincount(c, weights, len(classes)) for c in (truth, guess))
+    total = recall_share * true + (1 - recall_share) * predicted
+    total = np.where(total, total, np.inf)
+    ratios = hits / total
+    shares = {
+        "binary": classes == pos_label,
+        "macro": np.full(len(classes), 1 / len(classes)),
+        "present": (true > 0) / np.count_nonzero(true),
+        "weighted": true,
+    }[average]
+    slopes = shares / total
+    rows = (
+        is_hit * slopes[truth]
+        - recall_share * (slopes * ratios)[truth]
+        - (1 - recall_share) * (slopes * ratios)[guess]
+    )
+    return shares @ ratios, rows + (ratios[truth] if average == "weighted" else 0)
+
+
+def _ratio_form(**fixed: Any) -> ClosedForm:
+    options = ("average", "pos_label", "zero_division")
+    return ClosedForm(partial(_class_ratios, **fixed), "delta", (0, 1), options)
+
+
+_POSITIVE = (0, np.inf)
+_FORMS = {
+    metrics.accuracy_score: ClosedForm(_accuracy, "mcnemar", (0, 1)),
+    metrics.roc_auc_score: ClosedForm(_roc_auc, "delong", (0, 1)),
+    metrics.log_loss: ClosedForm(_log_loss, "paired-t", _POSITIVE, ("labels",)),
+    metrics.brier_score_loss: ClosedForm(_brier, "paired-t", (0, 2), ("pos_label",)),
+    metrics.mean_squared_error: ClosedForm(_squared_error, "paired-t", _POSITIVE),
+    metrics.mean_absolute_error: ClosedForm(_absolute_error, "paired-t", _POSITIVE),
+    metrics.root_mean_squared_error: ClosedForm(
+        _root_squared_error, "delta", _POSITIVE
+    ),
+    metrics.r2_score: ClosedForm(_r2, "delta", (-np.inf, 1)),
+    metrics.precision_score: _ratio_form(recall_share=0),
+    metrics.recall_score: _ratio_form(recall_share=1),
+    metrics.f1_score: _ratio_form(recall_share=0.5),
+    metrics.balanced_accuracy_score: _ratio_form(recall_share=1, average="present"),
+}

@@ -1,0 +1,188 @@
+"""A scorer, taken apart into its function and the predictions that it reads."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from foldwise._notes import Note
+from foldwise._utils.metric_names import direction_of_name
+
+UNNAMED = "score"
+
+_SCORER_TYPE = type(get_scorer("accuracy"))
+_READ_SCORES = {"roc_auc_score", "average_precision_score", "top_k_accuracy_score"}
+_READ_PROBABILITIES = {"log_loss", "brier_score_loss", "d2_log_loss_score"}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """``sign * function(y, response, **kwargs)``, where a model's method responds.
+
+    Of the `methods`, a model's first is used. With none, nothing is known of what the
+    function reads.
+    """
+
+    function: Callable[..., Any]
+    methods: tuple[str, ...]
+    sign: int = 1
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """The function's name."""
+        name = getattr(self.function, "__name__", UNNAMED)
+        return name if name.isidentifier() else UNNAMED
+
+    @property
+    def is_for_classes(self) -> bool:
+        """Whether it is one of scikit-learn's metrics for classifiers."""
+        home = getattr(self.function, "__module__", "")
+        is_ranking = home.startswith("sklearn.") and self.name in _READ_SCORES
+        return is_ranking or home == "sklearn.metrics._classification"
+
+    @property
+    def pos_label(self) -> Any:
+        """The label of the positive class, or None for the greater of the two."""
+        if "pos_label" in self.kwargs:
+            return self.kwargs["pos_label"]
+        parameter = _parameters(self.function).get("pos_label")
+        return None if parameter is None else parameter.default
+
+    def __call__(self, y: Any, response: Any, **params: Any) -> Any:
+        """Return the score."""
+        return self.sign * self.function(y, response, **{**self.kwargs, **params})
+
+    def method_of(self, model: Any) -> str | None:
+        """Return the model's method that this metric reads, if it has one."""
+        return next((name for name in self.methods if hasattr(model, name)), None)
+
+    def response(self, model: Any, X: Any, y: Any) -> Any:
+        """Return the predictions as scikit-learn's scorer would hand them over."""
+        method = str(self.method_of(model))
+        output = getattr(model, method)(X)
+        if method == "predict":
+            return output
+        classes = np.unique(y) if not hasattr(model, "classes_") else model.classes_
+        if isinstance(output, list) and np.ndim(output) == 3:  # One array per label.
+            return np.transpose([probabilities[:, -1] for probabilities in output])
+        output = np.asarray(output)
+        if len(classes) != 2 or np.ndim(y) > 1:
+            return output
+        positive = self.positive_position(classes)
+        if output.shape[1:] == (2,):
+            return output[:, positive]
+        if positive == 1:
+            return output
+        return -output if method == "decision_function" else 1 - output
+
+    def positive_position(self, classes: Any) -> int:
+        """Return the place of the positive class among two."""
+        labels = np.asarray(classes).tolist()
+        return int(
+            labels.index(self.pos_label if self.pos_label in labels else max(labels))
+        )
+
+
+def metric_of_scorer(scorer: Any) -> Metric | None:
+    """Return the parts of a ``make_scorer`` object, and None for any other scorer.
+
+    scikit-learn has no public way to read them. Should these attributes go, every
+    scorer is treated as an unknown one, which costs time but not correctness.
+    """
+    names = ("_score_func", "_response_method", "_sign", "_kwargs")
+    if not (is_standard(scorer) and all(hasattr(scorer, name) for name in names)):
+        return None
+    function, methods, sign, kwargs = (getattr(scorer, name) for name in names)
+    methods = (methods,) if isinstance(methods, str) else tuple(methods)
+    return Metric(function, methods, sign, kwargs)
+
+
+def metric_of_name(name: object) -> Metric | None:
+    """Return the metric that scikit-learn knows by this name, if there is one."""
+    is_known = isinstance(name, str) and name in get_scorer_names()
+    return metric_of_scorer(get_scorer(name)) if is_known else None
+
+
+def metric_of_function(function: Callable[..., Any]) -> Metric:
+    """Return a plain ``function(y_true, y_pred)`` as a metric."""
+    metric = Metric(function, ())
+    if not metric.is_for_classes:
+        return metric
+    if metric.name in _READ_PROBABILITIES:
+        return Metric(function, ("predict_proba",))
+    if metric.name in _READ_SCORES | {"hinge_loss"}:
+        return Metric(function, ("decision_function", "predict_proba"))
+    return Metric(function, ("predict",))
+
+
+def is_standard(scorer: Any) -> bool:
+    """Tell whether ``make_scorer`` made this scorer."""
+    return type(scorer) is _SCORER_TYPE
+
+
+def check_scoring_type(scoring: Any) -> Any:
+    """Return `scoring`, with a set sorted because the first metric is judged."""
+    if not (
+        callable(scoring) or isinstance(scoring, str | list | tuple | set | dict | None)
+    ):
+        raise TypeError(
+            "scoring must be a metric's name, a list or dict of metrics, a scorer "
+            f"or None; got {scoring!r}."
+        )
+    return sorted(scoring) if isinstance(scoring, set) else scoring
+
+
+def named_scorers(scoring: Any, unnamed: str = UNNAMED) -> dict[str, Any]:
+    """Return each metric's scorer. That for ``scoring=None`` stays None."""
+    if isinstance(scoring, str):
+        scoring = [scoring]
+    if isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    if not isinstance(scoring, Mapping):
+        return {unnamed: scoring}
+    return {
+        str(name): get_scorer(scorer) if isinstance(scorer, str) else scorer
+        for name, scorer in scoring.items()
+    }
+
+
+def only_predicts(scoring: Any) -> bool:
+    """Tell whether the scorers do nothing with X but hand it to the estimator."""
+    if isinstance(scoring, Mapping):
+        return all(map(only_predicts, scoring.values()))
+    return isinstance(scoring, str | list | tuple | None) or is_standard(scoring)
+
+
+def accepts_weights(scorer: Any) -> bool:
+    """Tell whether a scorer, a metric or a method takes ``sample_weight``."""
+    metric = scorer if isinstance(scorer, Metric) else metric_of_scorer(scorer)
+    parameters = _parameters(scorer if metric is None else metric.function)
+    return "sample_weight" in parameters or any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    )
+
+
+def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):  # Some builtins have no signature.
+        return {}
+
+
+def direction_cautions(
+    metric: Metric | None, greater_is_better: bool = True
+) -> Iterator[Note]:
+    """Yield a caution if a metric is optimised the wrong way, to judge by its name."""
+    if metric is None or (named := direction_of_name(metric.name)) is None:
+        return
+    if named != (greater_is_better == (metric.sign > 0)):
+        yield Note(
+            "caution",
+            f"A {'lower' if named else 'higher'} {metric.name} counts as better here, "
+            "which its name contradicts, so the ranking may be upside down.",
+            f"Pass greater_is_better={named} along with that function.",
+        )

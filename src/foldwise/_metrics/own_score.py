@@ -1,0 +1,106 @@
+"""What an estimator's own ``score`` method measures."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sklearn.base import is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+
+from foldwise._metrics.metric import UNNAMED
+from foldwise._notes import Note
+from foldwise._utils.wording import listing, quoted
+
+# The classes whose score method is known, by the name of the class that defines it.
+_FIXED = {
+    "ClassifierMixin": "accuracy",
+    "DummyClassifier": "accuracy",
+    "KNeighborsClassifier": "accuracy",
+    "MultiOutputClassifier": "accuracy",
+    "RadiusNeighborsClassifier": "accuracy",
+    "DummyRegressor": "r2",
+    "RegressorMixin": "r2",
+}
+_USE_THEIR_SCORING = {"BaseSearchCV", "LogisticRegressionCV", "RaceSearchCV", "RFECV"}
+_WRAPPERS = {"RANSACRegressor", "RFE", "SelfTrainingClassifier"}
+_KNOWN_PACKAGES = {"foldwise", "imblearn", "sklearn"}
+# An unknown score method may follow any parameter with such a word in its name.
+_SCORE_SETTINGS = ("metric", "scor", "objective", "loss")
+
+
+def common_metric(estimators: Mapping[str, Any]) -> tuple[str, list[Note]]:
+    """Return the name of what all the score methods measure, and any cautions."""
+    tagged = [e for e in estimators.values() if hasattr(e, "__sklearn_tags__")]
+    if any(map(is_classifier, tagged)) and any(map(is_regressor, tagged)):
+        raise ValueError(
+            "scoring=None uses each estimator's own score method, which cannot be "
+            "compared between classifiers and regressors. Pass scoring= to choose one "
+            "metric for all."
+        )
+    users: dict[Any, list[str]] = {}
+    for name, estimator in estimators.items():
+        users.setdefault(own_metric(estimator), []).append(name)
+    known = [metric for metric in users if isinstance(metric, str)]
+    if len(known) > 1:
+        uses = listing(f"{metric} for {quoted(users[metric], 3)}" for metric in known)
+        raise ValueError(
+            f"scoring=None uses each estimator's own score method, and these differ: "
+            f"{uses}. Pass scoring= to choose one metric for all."
+        )
+    if len(users) == 1:
+        return (known[0] if known else UNNAMED), []
+    return UNNAMED, [
+        Note(
+            "caution",
+            "Each model was scored by its own score method, and those of "
+            f"{quoted(names[0] for names in users.values())} may measure different "
+            "things.",
+            "Pass scoring= to choose one metric for all.",
+        )
+    ]
+
+
+def own_metric(estimator: Any) -> object:
+    """Return the name of what ``estimator.score`` provably measures.
+
+    Otherwise, return a stand-in that is equal for methods that should measure the same.
+    """
+    if isinstance(estimator, FrozenEstimator):
+        return own_metric(estimator.estimator)
+    owner = next((c for c in type(estimator).__mro__ if "score" in vars(c)), None)
+    if owner is None:
+        return (type(estimator),)
+    is_known = owner.__module__.partition(".")[0] in _KNOWN_PACKAGES
+    kind = owner.__name__ if is_known else None
+    if kind in _FIXED:
+        return _FIXED[kind]
+    if kind == "Pipeline" and estimator.steps:
+        return own_metric(estimator.steps[-1][1])
+    if kind == "_GeneralizedLinearRegressor":
+        power = getattr(estimator, "power", "")
+        return f"D2 of {type(estimator).__name__} {power}".strip()
+    if kind in _USE_THEIR_SCORING and (scoring := _chosen_scoring(estimator)):
+        return scoring if isinstance(scoring, str) else (repr(scoring),)
+    if kind in _USE_THEIR_SCORING | _WRAPPERS:
+        if (inner := getattr(estimator, "estimator", None)) is not None:
+            return own_metric(inner)
+        return "accuracy" if is_classifier(estimator) else "r2"
+    params = (
+        estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    )
+    settings = [
+        (name, value)
+        for name, value in sorted(params.items())
+        if any(word in name for word in _SCORE_SETTINGS)
+    ]
+    return owner, "" if is_known else repr(settings)
+
+
+def _chosen_scoring(estimator: Any) -> Any:
+    scoring, refit = estimator.scoring, getattr(estimator, "refit", None)
+    if isinstance(scoring, Mapping):
+        return scoring.get(refit, scoring)
+    if isinstance(scoring, list | tuple | set):
+        return refit if isinstance(refit, str) else scoring
+    return (
+        None if scoring == "warn" else scoring
+    )  # "warn" marks a default in transition.

@@ -1,0 +1,50 @@
+"""What a reader should know about a result, beside its numbers."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from foldwise._utils.warnings import warn
+
+NoteKind = Literal["caution", "correction", "remark"]
+
+
+class Note(NamedTuple):
+    """A finding in words fit for a paper, and advice to the user.
+
+    A "caution" bears on the verdict, so summaries and captions repeat its finding. A
+    "correction" is a caution that holds for the corrected t-test alone. A "remark"
+    concerns the reading or the running, and only the printout shows it.
+    """
+
+    kind: NoteKind
+    finding: str
+    advice: str = ""
+
+    @classmethod
+    def from_text(cls, text: str) -> "Note":
+        """Return the note that prints as `text`."""
+        finding, line_break, advice = text.partition("\n")
+        return cls("caution" if line_break else "remark", finding, advice)
+
+    def __str__(self) -> str:
+        separator = " " if self.kind == "remark" else "\n"
+        return f"{self.finding}{separator}{self.advice}".rstrip()
+
+
+def warn_of(notes: Iterable[Note]) -> list[Note]:
+    """Raise each note as a warning, and return them to be kept."""
+    raised = list(notes)
+    for note in raised:
+        warn(str(note))
+    return raised
+
+
+def constant_difference(who: str, unit: str = "split") -> Note:
+    """Return the caution for a non-zero difference that has no variance."""
+    return Note(
+        "caution",
+        f"{who} differ by the same amount on every {unit}, so the test sees no "
+        "variance and overstates its certainty.",
+        f"Check that the {unit}s differ from each other, and use more {unit}s or a "
+        "finer metric.",
+    )

@@ -1,0 +1,1 @@
+"""Saved results, which docs/file-format.md describes."""

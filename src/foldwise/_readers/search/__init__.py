@@ -1,0 +1,1 @@
+"""The results of a search, and the names of its candidates."""

@@ -1,0 +1,1 @@
+"""Tables of scores as people keep them. `scores.read_scores` is the way in."""

@@ -1,0 +1,57 @@
+"""Names that are short enough to show, and still tell the models apart."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import takewhile
+
+from foldwise._report.table import visible
+from foldwise._utils.wording import elide
+
+# Text that can be wrapped is cut only beyond this length.
+LONGEST = 240
+_CONTEXT = 12
+
+
+def distinct_labels(names: Iterable[str], roomy: int = LONGEST) -> dict[str, str]:
+    """Return a label for each name.
+
+    A name longer than `roomy` loses what all the names have in common. One that is
+    still longer than LONGEST loses its middle.
+    """
+    labels = {name: visible(name) for name in names}
+    if len(labels) > 1 and max(map(len, labels.values())) > roomy:
+        parts = {name: label.split(", ") for name, label in labels.items()}
+        common = set.intersection(*map(set, parts.values()))
+        for name, own in parts.items():
+            kept = [part for part in own if part not in common]
+            if len(labels[name]) > roomy and 0 < len(kept) < len(own):
+                labels[name] = ", ".join([*kept, "..."])
+        labels |= _without_shared_ends(
+            {n: x for n, x in labels.items() if len(x) > roomy}
+        )
+    labels = {name: elide(label, LONGEST) for name, label in labels.items()}
+    totals = Counter(labels.values())
+    return {
+        name: label if totals[label] == 1 else f"{label} (#{position})"
+        for position, (name, label) in enumerate(labels.items(), 1)
+    }
+
+
+def _without_shared_ends(labels: dict[str, str]) -> dict[str, str]:
+    if len(labels) < 2:
+        return labels
+    start = _shared_length(labels.values())
+    end = _shared_length(label[start:][::-1] for label in labels.values())
+    most = 2 * _CONTEXT + 3
+    return {
+        name: elide(label[:start], most)
+        + label[start : len(label) - end]
+        + elide(label[len(label) - end :], most)
+        for name, label in labels.items()
+    }
+
+
+def _shared_length(texts: Iterable[str]) -> int:
+    """Return the length of the start that all the texts have."""
+    places = zip(*texts, strict=False)
+    return sum(1 for _ in takewhile(lambda chars: len(set(chars)) == 1, places))

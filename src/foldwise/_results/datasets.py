@@ -1,0 +1,224 @@
+"""The result of a comparison over many data sets."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from foldwise._analysis.datasets import DatasetAnalysis
+from foldwise._datasets import DatasetPair, Friedman, MeanRank, RankTest
+from foldwise._readers.saved import datasets as saved
+from foldwise._readers.saved import documents
+from foldwise._records import Probabilities
+from foldwise._report import datasets as report
+from foldwise._report.plots.canvas import Canvas
+from foldwise._report.plots.critical_difference import diagram
+from foldwise._report.table import Table
+from foldwise._results.reportable import Reportable
+from foldwise._utils.checks import check_flag
+from foldwise._utils.immutable import FrozenDict, Immutable
+from foldwise._utils.typing import Adjustment, Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class DatasetComparison(Reportable, Immutable):
+    """Models ranked on many data sets, and what the tests say of them.
+
+    `compare_datasets` and `load` make one. It is immutable and pickles. Its tables are
+    "ranking", "pairs" and "scores"; in Markdown and LaTeX the last has a row per data
+    set, with the best score in bold.
+
+    Examples
+    --------
+    >>> from foldwise import compare_datasets
+    >>> scores = {"a": [0.9, 0.8, 0.7, 0.9, 0.8, 0.7], "b": [0.8, 0.6, 0.4, 0.5, 0.3, 0.6]}
+    >>> result = compare_datasets(scores, metric="accuracy")
+    >>> result.best, result.contenders
+    ('a', ('a',))
+    """
+
+    __slots__ = ("_analysis",)
+    _KINDS = ("ranking", "pairs", "scores")
+    _analysis: DatasetAnalysis
+
+    def __init__(self, analysis: DatasetAnalysis) -> None:
+        object.__setattr__(self, "_analysis", analysis)
+
+    def __getstate__(self) -> documents.Document:
+        analysis = self._analysis
+        return saved.to_document(analysis.table, analysis.options, analysis.test)
+
+    def __setstate__(self, state: documents.Document) -> None:
+        object.__setattr__(self, "_analysis", _analysis_of(state))
+
+    def _page(self) -> list[str | Table]:
+        return report.page(self._analysis.verdict)
+
+    def _table(self, kind: str) -> Table:
+        return report.table(self._analysis.verdict, kind)
+
+    def _columns(self, kind: str) -> Mapping[str, Any]:
+        return report.frame_columns(self._analysis.verdict, kind)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The ranked models, in input order. Those in `failures` are left out."""
+        return self._analysis.names
+
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        """The data sets that the models are ranked on."""
+        return self._analysis.datasets
+
+    @property
+    def metric(self) -> str:
+        """The metric's name."""
+        return self._analysis.table.metric
+
+    @property
+    def greater_is_better(self) -> bool:
+        """Whether a higher score is a better one."""
+        return self._analysis.table.greater_is_better
+
+    @property
+    def scores(self) -> Mapping[str, Floats]:
+        """Each model's score on each of the `datasets`."""
+        return FrozenDict(zip(self.names, self._analysis.scores, strict=True))
+
+    @property
+    def test(self) -> RankTest:
+        """The test of the pairs."""
+        return self._analysis.test
+
+    @property
+    def reference(self) -> str | None:
+        """The model that `pairs` sets the others against, or None for all pairs."""
+        return self._analysis.options.reference
+
+    @property
+    def alpha(self) -> float:
+        """The significance level."""
+        return self._analysis.options.alpha
+
+    @property
+    def adjust(self) -> Adjustment:
+        """How Wilcoxon's p-values are adjusted for each other."""
+        return self._analysis.options.adjust
+
+    @property
+    def ranking(self) -> tuple[MeanRank, ...]:
+        """A record per model, best mean rank first."""
+        return self._analysis.ranking
+
+    @property
+    def best(self) -> str:
+        """The model with the best mean rank, whether or not its lead is significant."""
+        return self.ranking[0].name
+
+    @property
+    def contenders(self) -> tuple[str, ...]:
+        """The models that `best` does not beat significantly, among all pairs."""
+        return self._analysis.contenders
+
+    @property
+    def pairs(self) -> tuple[DatasetPair, ...]:
+        """All pairs in input order, or each model against `reference`."""
+        return self._analysis.pairs
+
+    @property
+    def friedman(self) -> Friedman:
+        """The test of whether any models differ. The pairs do not depend on it."""
+        return self._analysis.verdict.friedman
+
+    @property
+    def critical_difference(self) -> float | None:
+        """The gap in mean rank that Nemenyi's test needs. None for Wilcoxon's."""
+        return self._analysis.critical_difference
+
+    @property
+    def failures(self) -> Mapping[str, str]:
+        """The models that lack a score on some data set, and where."""
+        return self._analysis.failures
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Every caution from reading and judging the scores."""
+        return tuple(map(str, (*self._analysis.table.notes, *self._analysis.cautions)))
+
+    def pair(self, a: str, b: str) -> DatasetPair:
+        """Return the test of model `a` against model `b`.
+
+        Parameters
+        ----------
+        a, b : str
+            Two models that are a pair in `pairs`, in either order.
+        """
+        return self._analysis.pair(a, b)
+
+    def probabilities(
+        self, a: str, b: str, *, rope: float = 0.0, random_state: int | None = 0
+    ) -> Probabilities:
+        """Return the chances that `a` is better than, as good as or worse than `b`.
+
+        This is the Bayesian signed-rank test of Benavoli, Corani, Demšar and Zaffalon
+        (JMLR 18, 2017), from 50,000 draws. It is not adjusted for other pairs.
+
+        Parameters
+        ----------
+        a, b : str
+            Any two ranked models.
+        rope : float, default=0.0
+            Differences from ``-rope`` to ``rope`` count as practically equivalent.
+        random_state : int or None, default=0
+            Seeds the draws.
+
+        Returns
+        -------
+        Probabilities
+            How likely each outcome is to be the most common on further data sets.
+        """
+        return self._analysis.probabilities(a, b, rope, random_state)
+
+    def summary(self) -> str:
+        """Return plain sentences for a methods and results section."""
+        return report.summary(self._analysis.verdict)
+
+    def plot(self, ax: "Axes | None" = None, *, caption: bool = True) -> "Axes":
+        """Draw a critical difference diagram, for up to 30 of the models.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure of a fitting size is made.
+        caption : bool, default=True
+            Whether to state the method below the plot.
+        """
+        return diagram(
+            self._analysis.verdict, Canvas(ax, check_flag("caption", caption))
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything to one JSON file, atomically.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file. One that exists is replaced.
+        """
+        documents.write(self.__getstate__(), path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "DatasetComparison":
+        """Read a file that `save` wrote. No code in the file is run.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file.
+        """
+        return cls(documents.read(path, saved.FORMAT, _analysis_of))
+
+
+def _analysis_of(document: documents.Document) -> DatasetAnalysis:
+    return DatasetAnalysis(*saved.from_document(document))

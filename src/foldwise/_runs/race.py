@@ -1,0 +1,149 @@
+"""Fitting each model only for as long as more splits can change the answer.
+
+Fits go out in waves that are wide enough for the workers. The rule is then applied
+split by split, and a fit beyond a model's stop is ignored. So who stops, and when,
+follows from the scores alone.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise._fitting.parallel.runner import Runner
+from foldwise._score_table import Design
+from foldwise._stats.racing import FIRST_LOOK, StoppingRule
+from foldwise._stats.rounding import precision
+from foldwise._utils.typing import Bools, Floats, Ints
+
+# With fewer, the workers would idle for too much of each wave's last fit.
+_FITS_PER_WORKER = 6
+
+
+@dataclass(frozen=True)
+class Race:
+    """A strategy for `run`.
+
+    Attributes
+    ----------
+    metric
+        The metric to race on. By default, the first.
+    reference
+        The position of a model that is never stopped.
+    margin
+        A model goes on while it may yet be shown to be within this of the anchor.
+    costs
+        Each model's complexity. If given, only models that are simpler than
+        the leader go on for the margin's sake.
+    """
+
+    alpha: float = 0.05
+    metric: str | None = None
+    reference: int | None = None
+    margin: float | None = None
+    costs: Floats | None = None
+
+    def __call__(self, runner: Runner, design: Design) -> Ints:
+        """Race, and return the number of splits that each model got."""
+        failed_after: dict[int, int] = {}
+        while (n_run := _Heat(self, runner, design, failed_after).run()) is None:
+            pass
+        return n_run
+
+
+class _Heat:
+    """One pass over the splits.
+
+    If a model fails after others were stopped for trailing it, the pass is void. The
+    next leaves that model out, and repeats no fit.
+    """
+
+    def __init__(
+        self, race: Race, runner: Runner, design: Design, failed_after: dict[int, int]
+    ) -> None:
+        self._race, self._runner, self._failed_after = race, runner, failed_after
+        k, self._n_splits = runner.results.is_done.shape
+        self._rule = StoppingRule(
+            k, self._n_splits, design.r_bar, race.alpha, race.margin
+        )
+        self._n_run = np.array([failed_after.get(i, self._n_splits) for i in range(k)])
+        self._live = np.array(
+            [i for i in range(k) if i not in failed_after], dtype=np.intp
+        )
+        self._stopped: list[int] = []
+        self._past_leaders: set[int] = set()
+        self._defined: list[int] = []
+
+    def run(self) -> Ints | None:
+        """Return the splits that each model got, or None if the pass is void."""
+        for split in range(self._n_splits):
+            self._fit_from(split)
+            has_score = self._has_score(self._live, split)
+            if not has_score.any() and not self._suits_a_stopped_model(split):
+                continue
+            failed = self._live[~has_score].tolist()
+            self._failed_after |= dict.fromkeys(failed, split + 1)
+            if self._past_leaders.intersection(failed):
+                return None
+            self._retire(~has_score, split)
+            self._defined.append(split)
+            if len(self._defined) >= FIRST_LOOK and split + 1 < self._n_splits:
+                self._look(split)
+        return self._n_run
+
+    @property
+    def _scores(self) -> Floats:
+        results, metric = self._runner.results, self._race.metric
+        found = results.scores.get(
+            str(metric), next(iter(results.scores.values()), None)
+        )
+        return results.blank() if found is None else found
+
+    def _has_score(self, models: Ints | list[int], split: int) -> Bools:
+        return np.asarray(np.isfinite(self._scores[models, split]))
+
+    def _suits_a_stopped_model(self, split: int) -> bool:
+        """Tell a split on which the survivors fail from one that no model can score."""
+        self._runner.fit(self._stopped, range(split, split + 1))
+        return bool(self._has_score(self._stopped, split).any())
+
+    def _fit_from(self, split: int) -> None:
+        runner, live = self._runner, self._live.tolist()
+        if runner.results.is_done[live, split].all():
+            return
+        width = max(1, FIRST_LOOK - split)
+        if len(live) == 1:
+            width = self._n_splits
+        elif runner.n_workers > 1:
+            width = max(
+                width,
+                math.ceil(runner.n_workers / runner.n_groups(live)),
+                math.ceil(_FITS_PER_WORKER * runner.n_workers / len(live)),
+            )
+        end = min(split + width, self._n_splits)
+        runner.fit(live, range(split, end), len(live) * (self._n_splits - end))
+
+    def _retire(self, leaves: Bools, split: int) -> None:
+        self._n_run[self._live[leaves]] = split + 1
+        self._live = self._live[~leaves]
+
+    def _look(self, split: int) -> None:
+        race, live = self._race, self._live
+        if len(live) < 2:
+            return
+        scores = self._scores[live][:, self._defined]
+        needs_margin = np.ones(len(live), dtype=bool)
+        if race.costs is not None:
+            costs = race.costs[live]
+            needs_margin = costs < costs[np.argmax(scores.mean(axis=1))]
+        reference = (
+            live.tolist().index(race.reference)
+            if race.reference in live.tolist()
+            else None
+        )
+        eps = precision(self._runner.results.is_single)
+        leader, stops = self._rule.stops(scores, eps, reference, needs_margin)
+        if stops.any():
+            self._past_leaders.add(int(live[leader]))
+            self._stopped += live[stops].tolist()
+            self._retire(stops, split)

@@ -1,0 +1,95 @@
+"""A raced run in the form of scikit-learn's ``cv_results_``."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from foldwise._analysis.screening import usable, was_run
+from foldwise._fitting.results import FitResults
+from foldwise._runs.cross_validation import finite_mean
+from foldwise._score_table import ScoreTable
+from foldwise._utils.typing import Bools, Floats, Ints
+
+
+def cv_results(
+    table: ScoreTable,
+    results: FitResults,
+    candidates: Sequence[dict[str, Any]],
+    keys: Mapping[str, str],
+) -> dict[str, Any]:
+    """Return the usual columns. `keys` gives each metric's name in them."""
+    is_run = was_run(results.is_done.shape, table.n_run)
+    columns: dict[str, Any] = {}
+    for name, times in (
+        ("fit_time", results.fit_times),
+        ("score_time", results.score_times),
+    ):
+        columns |= _moments(name, np.where(is_run, times, np.nan))
+    for key in dict.fromkeys(key for params in candidates for key in params):
+        columns[f"param_{key}"] = _parameter_column(key, candidates)
+    columns["params"] = list(candidates)
+    columns["n_splits_run"] = is_run.sum(axis=1)
+    for metric, key in keys.items():
+        scores = table.metrics[metric].scores
+        means, ranks = _standing(scores, table.n_run)
+        columns |= _per_split(f"test_{key}", scores) | _moments(f"test_{key}", scores)
+        columns |= {f"mean_test_{key}": means, f"rank_test_{key}": ranks}
+        if metric in results.train_scores:
+            scores = np.where(is_run, results.train_scores[metric], np.nan)
+            columns |= _per_split(f"train_{key}", scores) | _moments(
+                f"train_{key}", scores
+            )
+    return columns
+
+
+def _per_split(name: str, scores: Floats) -> dict[str, Floats]:
+    return {
+        f"split{split}_{name}": column.copy() for split, column in enumerate(scores.T)
+    }
+
+
+def _moments(name: str, values: Floats) -> dict[str, Floats]:
+    means = finite_mean(values)
+    return {
+        f"mean_{name}": means,
+        f"std_{name}": np.sqrt(finite_mean((values - means[:, None]) ** 2)),
+    }
+
+
+def _parameter_column(key: str, candidates: Sequence[dict[str, Any]]) -> Any:
+    values = [params[key] for params in candidates if key in params]
+    are_numbers = all(isinstance(value, Number) for value in values)
+    kind = np.array(values).dtype if are_numbers else object
+    column: Any = np.ma.MaskedArray(np.empty(len(candidates), kind), mask=True)
+    for row, params in enumerate(candidates):
+        if key in params:
+            column[row] = params[key]
+    return column
+
+
+def _standing(scores: Floats, n_run: Ints | None) -> tuple[Floats, Any]:
+    """Return means and ranks in which no stopped candidate gains from its few splits.
+
+    Its mean is the best one's, less its gap on the splits that both have.
+    """
+    is_kept, is_sound = usable(scores, n_run)
+    scores = scores[:, is_kept]
+    is_finished: Bools = is_sound & np.isfinite(scores).all(axis=1)
+    is_stopped = is_sound & ~is_finished & is_finished.any()
+    means = np.full(len(scores), np.nan)
+    means[is_finished] = scores[is_finished].mean(axis=1)
+    if is_stopped.any():
+        best = np.nanargmax(means)
+        level = means[best] + finite_mean(scores[is_stopped] - scores[best])
+        means[is_stopped] = np.minimum(level, np.nextafter(means[best], -np.inf))
+    ranks = np.full(
+        len(scores), np.count_nonzero(is_finished | is_stopped) + 1, dtype=np.int32
+    )
+    ranks[is_finished] = rankdata(-means[is_finished], method="min")
+    ranks[is_stopped] = rankdata(-means[is_stopped], method="min") + np.count_nonzero(
+        is_finished
+    )
+    return means, ranks

@@ -1,0 +1,67 @@
+"""Estimates with standard errors, and their p-values and intervals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from foldwise._stats.rounding import ratio_or_limit
+from foldwise._utils.typing import Alternative, Bools, Floats
+
+
+def critical_value(df: Any, alpha: float, alternative: Alternative) -> Any:
+    """Return the t at which the test starts to reject; negative for "less"."""
+    upper = stats.t.isf(alpha / 2 if alternative == "two-sided" else alpha, df)
+    return -upper if alternative == "less" else upper
+
+
+def toward_alternative(values: Floats, alternative: Alternative) -> Floats:
+    """Orient statistics so that larger always means more evidence."""
+    if alternative == "two-sided":
+        return np.abs(values)
+    return values if alternative == "greater" else -values
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Mean differences of pairs of models, referred to Student's t.
+
+    `df` is one number or one per pair. No interval reaches beyond `bounds`.
+    """
+
+    mean: Floats
+    std_error: Floats
+    df: Any
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def statistic(self, null: Any = 0.0) -> Floats:
+        """Return the statistics for the hypothesis that the difference is `null`."""
+        return ratio_or_limit(self.mean - null, self.std_error)
+
+    @property
+    def is_constant(self) -> Bools:
+        """Where the difference is not zero, and never varies."""
+        return np.asarray((self.std_error == 0) & (self.mean != 0))
+
+    def p_value(self, alternative: Alternative, null: float = 0.0) -> Floats:
+        """Return the p-values. Identical scores give 1 under every alternative."""
+        evidence = toward_alternative(self.statistic(null), alternative)
+        tail = stats.t.sf(evidence, self.df)
+        p_value = 2 * tail if alternative == "two-sided" else tail
+        return np.where((self.mean == null) & (self.std_error == 0), 1.0, p_value)
+
+    def interval(self, alpha: float, alternative: Alternative) -> tuple[Floats, Floats]:
+        """Return the 1 - alpha intervals, open-ended for a one-sided test."""
+        critical = critical_value(self.df, alpha, alternative)
+        endless = np.full_like(self.mean, np.inf)
+        if alternative == "greater":
+            return self._limit(critical), endless
+        if alternative == "less":
+            return -endless, self._limit(critical)
+        return self._limit(critical), self._limit(-critical)
+
+    def _limit(self, critical: Any) -> Floats:
+        """Return the null value at which the statistic is `critical`."""
+        limit: Floats = np.clip(self.mean - critical * self.std_error, *self.bounds)
+        return limit

@@ -1,0 +1,49 @@
+"""What every test provides."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise._stats.differences import Differences
+from foldwise._utils.typing import Floats, Ints
+
+
+class Description(NamedTuple):
+    """A test, as reports state it."""
+
+    name: str  # As in Comparison.method.
+    title: str
+    source: str
+    df: float
+    posterior: str = "Flat prior, with the test's standard error"
+
+
+class Inference(ABC):
+    """The means of some models, and how sure their differences are.
+
+    Models are given by position, and `a` and `b` are arrays of one length.
+    """
+
+    description: Description
+
+    @abstractmethod
+    def differences(self, a: Ints, b: Ints) -> Differences:
+        """Return the tests of a minus b."""
+
+    @property
+    @abstractmethod
+    def coordinates(self) -> Floats:
+        """A point per model. Two pairs correlate as the lines between their points."""
+
+    def own(self, models: Ints) -> Differences | None:
+        """Return the models' own means, or None if the test cannot bound them."""
+        return None
+
+    def limit_with_more_splits(self, a: Ints, b: Ints) -> Differences:
+        """Return the tests that endless splits of the same data would approach."""
+        return self.differences(a, b)
+
+    def directions(self, a: Ints, b: Ints) -> Floats:
+        """Return a row per pair, whose products are proportional to covariances."""
+        return np.asarray(self.coordinates[a] - self.coordinates[b])

@@ -1,0 +1,100 @@
+"""Tests on one test set, from the variances that its rows give."""
+
+from functools import cached_property
+
+import numpy as np
+
+from foldwise._stats.differences import Differences
+from foldwise._stats.methods.inference import Description, Inference
+from foldwise._stats.pair_variances import pair_squares, points_at_distances
+from foldwise._stats.rounding import rounding_noise, without_noise
+from foldwise._utils.typing import Floats, Ints
+
+_DESCRIPTIONS = {
+    "mcnemar": ("McNemar test", "McNemar, 1947, with the interval of Tango, 1998"),
+    "delong": ("DeLong test", "DeLong, DeLong and Clarke-Pearson, 1988"),
+    "paired-t": ("paired t-test", "on each row's score"),
+    "delta": ("paired t-test", "on each row's influence, by the delta method"),
+    "bootstrap": ("paired bootstrap", "for the standard error of a t-test"),
+    "diebold-mariano": (
+        "Diebold-Mariano test",
+        "Diebold and Mariano, 1995, as corrected by Harvey, Leybourne and Newbold, "
+        "1997",
+    ),
+}
+
+
+def describe(test: str, df: float, by_group: bool, is_adaptive: bool) -> Description:
+    """Return the words for a test. An adaptive one estimates the autocorrelation."""
+    title, source = _DESCRIPTIONS[test]
+    if is_adaptive and test == "diebold-mariano":
+        source = "with the variance of Lazarus, Lewis, Stock and Watson, 2018"
+    return Description(
+        test, f"group-clustered {title}" if by_group else title, source, df
+    )
+
+
+def independent_variances(influence: Floats) -> Floats:
+    """Return the variances of the means of centred scores of shape (models, rows)."""
+    n = influence.shape[1]
+    return np.asarray(pair_squares(influence) / (n * (n - 1)))
+
+
+def clustered_variances(influence: Floats, groups: Ints) -> tuple[Floats, float]:
+    """Return the variances and their df when only whole groups are independent.
+
+    A large group pulls the mean toward itself, and so hides part of its own deviation.
+    Bell and McCaffrey's (2002) factor restores that part. Their degrees of freedom are
+    one less than the number of groups if those are equal, and fewer if not.
+    """
+    shares = np.bincount(groups) / len(groups)
+    totals = np.array([np.bincount(groups, row) for row in influence]) / len(groups)
+    return pair_squares(totals / np.sqrt(1 - shares)), clustered_df(shares)
+
+
+def clustered_df(shares: Floats) -> float:
+    """Return Satterthwaite's df for groups that hold these shares of the rows."""
+    odds = shares**2 / (1 - shares)
+    df = 1 / (np.sum(shares**2) + odds.sum() ** 2 - np.sum(odds**2))
+    return round(float(df), 6)
+
+
+class PairedRows(Inference):
+    """Differences of single estimates, whose variances are given."""
+
+    def __init__(
+        self,
+        estimates: Floats,
+        variances: Floats,
+        bounds: tuple[float, float],
+        eps: float,
+        description: Description,
+    ) -> None:
+        self._estimates, self._variances = estimates, variances
+        self._bounds, self._eps = bounds, eps
+        self.description = description
+
+    def differences(self, a: Ints, b: Ints) -> Differences:
+        """Return the tests of a minus b."""
+        first, second = self._estimates[a], self._estimates[b]
+        noise = rounding_noise(np.maximum(np.abs(first), np.abs(second)), self._eps)
+        std_error = np.sqrt(np.where(a == b, 0, self._variances[a, b]))
+        width = self._bounds[1] - self._bounds[0]
+        return Differences(
+            without_noise(first - second, noise),
+            without_noise(std_error, noise),
+            self.description.df,
+            (-width, width),
+        )
+
+    def own(self, models: Ints) -> Differences:
+        """Return the models' own scores."""
+        std_error = np.sqrt(self._variances[models, models])
+        return Differences(
+            self._estimates[models], std_error, self.description.df, self._bounds
+        )
+
+    @cached_property
+    def coordinates(self) -> Floats:
+        """A point per model."""
+        return points_at_distances(self._variances)

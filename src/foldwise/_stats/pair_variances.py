@@ -1,0 +1,28 @@
+"""Covariances between models, held as the variance of each pair's difference.
+
+Entry [i, j] is about model i minus model j, and [i, i] about model i alone. Taken from
+a covariance matrix, the variance of two near-copies would be lost to cancellation.
+"""
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+
+from foldwise._utils.typing import Floats
+
+
+def pair_squares(pieces: Floats) -> Floats:
+    """Return the sums of squares of the rows of `pieces`, and of their differences."""
+    squares: Floats = squareform(pdist(pieces, "sqeuclidean"))
+    np.fill_diagonal(squares, np.einsum("ij,ij->i", pieces, pieces))
+    return squares
+
+
+def points_at_distances(variances: Floats) -> Floats:
+    """Return a point per model, whose squared distances are nearest to `variances`."""
+    squares = np.where(np.isfinite(variances), variances, 0.0)
+    np.fill_diagonal(squares, 0)
+    centres = squares.mean(axis=0)
+    products = (centres + centres[:, None] - squares - centres.mean()) / 2
+    values, vectors = np.linalg.eigh(products)
+    # Unlike the eigenvectors, the symmetric root is the same with every LAPACK.
+    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)

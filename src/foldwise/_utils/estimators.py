@@ -1,0 +1,39 @@
+"""The parts of an estimator, and of the installed scikit-learn."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sklearn
+
+
+def components(estimator: Any) -> Iterator[Any]:
+    """Yield an estimator and all the estimators nested in it."""
+    yield estimator
+    if hasattr(estimator, "get_params"):
+        for value in estimator.get_params(deep=True).values():
+            if hasattr(value, "get_params") and not isinstance(value, type):
+                yield value
+
+
+def whole_state(estimator: Any) -> Any:
+    """Return all that a clone inherits, for a fingerprint.
+
+    The parameters miss set_output and metadata requests, and the pickled state misses
+    whatever a __getstate__ drops.
+    """
+    return estimator, estimator.get_params(deep=True)
+
+
+def is_from_sklearn(value: object) -> bool:
+    """Tell whether `value` is of one of scikit-learn's own classes, not a subclass."""
+    return type(value).__module__.startswith("sklearn.")
+
+
+def is_routing_on() -> bool:
+    """Tell whether scikit-learn's metadata routing is enabled."""
+    return bool(sklearn.get_config()["enable_metadata_routing"])
+
+
+def sklearn_is_at_least(major: int, minor: int) -> bool:
+    """Tell whether the installed scikit-learn is this release or a later one."""
+    return tuple(map(int, sklearn.__version__.split(".")[:2])) >= (major, minor)
