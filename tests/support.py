@@ -53,7 +53,8 @@ def assert_same_scores(first, second):
     assert (first.names, first.metrics) == (second.names, second.metrics)
     for metric in first.metrics:
         ours, theirs = first.for_metric(metric).scores, second.for_metric(metric).scores
-        assert_array_equal(list(ours.values()), list(theirs.values()))
+        for name in ours:
+            assert_array_equal(ours[name], theirs[name])
 
 
 def assert_matches_cross_validate(models, X=X, y=y, *, cv=CV, n_jobs=None, **shared):

@@ -39,6 +39,11 @@ def warn_of(notes: Iterable[Note]) -> list[Note]:
     return raised
 
 
+def warn_of_cautions(notes: Iterable[Note]) -> None:
+    """Raise the notes that bear on the verdict, once each."""
+    warn_of(dict.fromkeys(note for note in notes if note.kind != "remark"))
+
+
 def constant_difference(who: str, unit: str = "split") -> Note:
     """Return the caution for a non-zero difference that has no variance."""
     return Note(

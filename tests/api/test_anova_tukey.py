@@ -181,3 +181,27 @@ BAD_INPUT = [
 def test_bad_input(function, change, message):
     with pytest.raises(ValueError, match=message):
         function(**{"scores": SAKAI, "independent": True} | change)
+
+
+def test_too_many_shuffles_are_refused():
+    with pytest.raises(ValueError, match="n_resamples must be at most 100,000,000"):
+        paired_tukey_hsd(
+            [[1, 2], [3, 5]], independent=True, method="randomized", n_resamples=10**12
+        )
+
+
+def test_frames_tables_and_the_plot():
+    scores = random_scores({"a|b": 0.8, "c": 0.81, "d": 0.9})
+    tukey, anova = paired_tukey_hsd(scores, **SIZES), two_way_anova(scores, **SIZES)
+    frame = tukey.to_frame()
+    assert frame["p_value"].tolist() == tukey.p_values[[0, 0, 1], [1, 2, 2]].tolist()
+    assert anova.to_frame()["f_stat"].tolist()[:2] == [
+        anova.models.f_stat,
+        anova.blocks.f_stat,
+    ]
+    assert anova.to_frame("means")["mean"].tolist() == anova.model_means.tolist()
+    assert r"| a\|b | d |" in tukey.to_markdown()
+    assert r"a\textbar{}b" in anova.to_latex("means", label="tab:x")
+    assert "<td" in tukey._repr_html_()
+    bars = [tuple(line.get_xdata()) for line in tukey.plot().lines[1::2]]
+    assert bars == list(zip(frame["ci_low"], frame["ci_high"], strict=True))

@@ -1,12 +1,16 @@
 """Names, default splits, cautions, failures and bad input."""
 
+import itertools
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn import model_selection as ms
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.feature_selection import RFE, RFECV
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import (
     LogisticRegression,
@@ -14,13 +18,15 @@ from sklearn.linear_model import (
     Ridge,
     RidgeClassifier,
 )
+from sklearn.metrics import make_scorer, mean_squared_error
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBRanker
 
-from foldwise import ComparisonWarning, compare_estimators
+from foldwise import ComparisonWarning, PerModel, compare_estimators
 from foldwise.__main__ import main
 
 from support import CV, GROUPS, Probe, X, X_reg, classifiers, take_counts, y, y_reg
@@ -285,3 +291,122 @@ def test_the_demonstration(capsys):
     assert 'significantly better than "tree"' in " ".join(
         capsys.readouterr().out.split()
     )
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GaussianNB(),
+        make_pipeline(StandardScaler(), GaussianNB()),
+        ms.GridSearchCV(GaussianNB(), {}),
+    ],
+)
+def test_a_fitted_model_is_not_refitted_in_silence(model):
+    models = {"trained": clone(model).fit(X, y), "fresh": model}
+    with pytest.warns(
+        ComparisonWarning, match=r"(?s)of 'trained' was not used.*compare_fitted"
+    ):
+        result = compare_estimators(models, X, y, cv=CV)
+    assert "refitted" in result.summary()
+
+
+def test_a_selector_scores_by_its_own_scoring():
+    linear = LogisticRegression()
+    with pytest.raises(ValueError, match="roc_auc for 'RFECV' and accuracy"):
+        compare_estimators([RFECV(linear, scoring="roc_auc"), linear], X, y)
+    assert compare_estimators([RFE(linear), linear], X, y, cv=CV).metric == "accuracy"
+
+
+def test_one_score_method_that_follows_a_setting():
+    rankers = [XGBRanker(eval_metric=metric) for metric in ("ndcg", "map")]
+    with pytest.raises(ComparisonWarning, match="may measure different things"):
+        compare_estimators(rankers, X, y)
+
+
+def test_a_loss_that_is_maximised_is_obeyed_with_a_warning():
+    models = {"good": Ridge(), "bad": Ridge(alpha=1e4)}
+    with pytest.warns(
+        ComparisonWarning, match="higher mean_squared_error counts as better"
+    ):
+        result = compare_estimators(
+            models, X_reg, y_reg, scoring=make_scorer(mean_squared_error)
+        )
+    assert result.best == "bad"
+
+
+def test_auc_on_few_positives_warns():
+    with pytest.raises(ComparisonWarning, match="only 20 rows"):
+        compare_estimators(classifiers(), X, ROWS < 20, scoring="roc_auc")
+
+
+def test_shuffled_dates_warn():
+    dated = pd.DataFrame(X, index=pd.date_range("2020", periods=len(y)))
+    with pytest.raises(ComparisonWarning, match="have dates"):
+        compare_estimators(classifiers(), dated, y)
+    assert compare_estimators(classifiers(), dated, y, cv=ms.KFold(3)).notes == ()
+
+
+class NeverSplits(ms.LeaveOneOut):
+    def split(self, X, y=None, groups=None):
+        raise AssertionError("the splits were made")
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "arguments", "error", "message"),
+    [
+        (100_000, {"cv": NeverSplits()}, ValueError, "limit is 50,000"),
+        (1_000, {"cv": NeverSplits()}, ComparisonWarning, "leave-one-out"),
+        (1_000, {"cv": ms.LeavePOut(2)}, ValueError, "499,500 splits"),
+        (1_000, {"n_splits": 10**9}, ValueError, "n_splits must be at most 50,000"),
+        (1_000, {"cv": ms.ShuffleSplit(10**9)}, ValueError, "limit is 50,000"),
+        (1_000_000, {"n_splits": 20_000}, ValueError, "limit is 10,000"),
+        (9, {"cv": itertools.repeat(([0], [1]))}, ValueError, "limit is 50,000"),
+    ],
+)
+def test_limits_and_cautions_come_before_the_splits(n_rows, arguments, error, message):
+    rows = np.zeros((n_rows, 1))
+    with pytest.raises(error, match=message):
+        compare_estimators([Ridge(), Ridge()], rows, rows[:, 0], **arguments)
+
+
+def test_features_per_model():
+    features = {"bayes": pd.DataFrame(X[:, :2]), "tree": X}
+    result = compare_estimators(classifiers(), PerModel(features), y, cv=CV)
+    for name, model in classifiers().items():
+        assert_array_equal(
+            result.scores[name], ms.cross_val_score(model, features[name], y, cv=CV)
+        )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": PerModel({"bayes": X})}, "no entry for 'tree'"),
+        ({"X": PerModel({"bayes": X, "tree": X, "oak": X})}, "entry for 'oak'"),
+        (
+            {"X": PerModel({"bayes": X, "tree": X[1:]})},
+            r"X\['tree'\] must have one entry",
+        ),
+        (
+            {"X": PerModel({"bayes": pd.DataFrame(X), "tree": pd.DataFrame(X)[::-1]})},
+            "labels",
+        ),
+        ({"params": PerModel({"oak": {}})}, "entry for 'oak'"),
+        ({"params": {"sample_weight": PerModel({})}}, "PerModel of such dicts"),
+        ({"method": "by row"}, "method must be"),
+        ({"race": "yes"}, "race must be"),
+        ({"margin": 0}, "margin must be"),
+    ],
+)
+def test_bad_new_arguments(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        compare_estimators(**{"estimators": classifiers(), "X": X, "y": y} | arguments)
+
+
+def test_the_summary_counts_the_groups_and_simplest_reads_the_times():
+    models = {"slow": Probe(seconds=0.02), "quick": Probe(smoothing=1e-8)}
+    result = compare_estimators(
+        models, X, y, groups=GROUPS, n_splits=4, scoring="neg_log_loss"
+    )
+    assert "from 30 groups" in result.summary()
+    assert result.simplest("fit_time", margin=0.1) == "quick"

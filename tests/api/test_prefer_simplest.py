@@ -91,3 +91,11 @@ def test_even_results_without_a_score_give_an_index():
         assert (
             PreferSimplest("a", margin=0, cv=3)({"mean_test_score": [np.nan] * 2}) == 0
         )
+
+
+def test_set_params_checks_and_leaves_the_rule_as_it_was():
+    search = search_with(PreferSimplest("max_depth", margin=0.1, cv=CV))
+    with pytest.raises(ValueError, match="margin"):
+        search.set_params(refit__margin=-1, refit__alpha=0.2)
+    assert (search.refit.margin, search.refit.alpha) == (0.1, 0.05)
+    assert search.set_params(refit__margin=0.3).refit.margin == 0.3

@@ -3,6 +3,8 @@ import io
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 from pytest import approx
@@ -11,6 +13,7 @@ from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer, zero_one_loss
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
@@ -338,3 +341,54 @@ def test_searches_that_cannot_be_compared():
     ):
         with pytest.raises(ValueError, match=message):
             compare_search(source, **SIZES)
+
+
+@pytest.mark.parametrize("read", [pd.read_parquet, pl.read_parquet, pq.read_table])
+@pytest.mark.parametrize(
+    "grid",
+    [
+        [{"ccp_alpha": [0.01, 0.1]}, {"max_depth": [2, 50]}],
+        [{"criterion": ["gini"]}, {"criterion": ["entropy"], "max_depth": [1, 2]}],
+        {"criterion": ["gini", "entropy"], "max_depth": [None, 2]},
+    ],
+)
+def test_results_from_parquet_keep_their_names(grid, read):
+    search = fitted(grid=grid)
+    pd.DataFrame(search.cv_results_).to_parquet("results.parquet")
+    assert (
+        compare_search(read("results.parquet"), **SIZES).names
+        == compare_search(search).names
+    )
+
+
+def test_a_coarse_clock_makes_no_failures():
+    search = fitted()
+    for split in range(4):
+        search.cv_results_[f"split{split}_test_score"][1] = 1.0
+    search.cv_results_["mean_score_time"] = np.array([0.0156, 0, 0]) / 4
+    search.cv_results_["mean_fit_time"] = np.array([0.0312, 0.0156, 0]) / 4
+    for source in (search, search.cv_results_):
+        result = compare_search(source, **SIZES)
+        assert (result.best, result.failures) == ("max_depth=3", {})
+
+
+@pytest.mark.parametrize(
+    "cv", [ms.TimeSeriesSplit(3), list(ms.TimeSeriesSplit(3).split(X))]
+)
+def test_explicit_sizes_keep_the_cautions_about_the_splitter(cv):
+    with pytest.warns(ComparisonWarning, match="time-series"):
+        compare_search(fitted(cv), **SIZES)
+
+
+def test_the_report_says_what_few_splits_leave_standing():
+    result = compare_search(fitted(5, {"max_depth": range(1, 9)}))
+    worst = next(m for m in result.ranking if m.name == result.contenders[-1])
+    for text in (" ".join(str(result).split()), result.summary()):
+        assert f'even "{worst.name}", which is {-worst.gap:.3f} behind' in text
+        assert "RaceSearchCV" in text
+        assert "optimistic" in text
+
+
+def test_a_searchs_maximised_loss_warns():
+    with pytest.warns(ComparisonWarning, match="upside down"):
+        compare_search(fitted(scoring=make_scorer(zero_one_loss)))

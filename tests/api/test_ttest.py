@@ -36,7 +36,7 @@ def test_equal_folds(rows, alternative, critical, p):
 
 
 @pytest.mark.parametrize(
-    "container", [list, np.array, lambda v: pd.Series(v, index=np.argsort(v))]
+    "container", [list, np.array, lambda v: pd.Series(v, index=list("fedcba"))]
 )
 def test_uneven_folds_in_any_container(container):
     arguments = {name: container(values) for name, values in UNEVEN.items()}

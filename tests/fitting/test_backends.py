@@ -2,12 +2,17 @@
 
 import os
 import sys
+import threading
 import warnings
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from joblib import parallel_config
+from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -81,17 +86,20 @@ def test_a_missing_tqdm_is_reported_before_any_fit(monkeypatch):
     assert not take_counts("log")
 
 
+def local_cluster(**size):
+    # Both dashboards are off, and every port is on loopback and chosen by the system.
+    return LocalCluster(
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        **size,
+    )
+
+
 @pytest.fixture(scope="module")
 def client():
-    # Both dashboards are off, and every port is on loopback and chosen by the system.
     with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
+        local_cluster(n_workers=2, threads_per_worker=1) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -132,15 +140,19 @@ def test_loky_gets_the_data_with_each_batch_and_not_with_each_fit(tmp_path):
 
 
 def hide_the_disk():
-    def refuse(path, outcome):
-        raise FileNotFoundError(path)
-
-    cache_entry.write = refuse
+    mock.patch.object(cache_entry, "write", side_effect=FileNotFoundError).start()
 
 
+@pytest.fixture
+def workers_without_the_disk(client):
+    client.run(hide_the_disk)
+    yield
+    client.run(lambda: mock.patch.stopall())
+
+
+@pytest.mark.usefixtures("workers_without_the_disk")
 def test_dask_workers_need_not_see_the_cache(client, tmp_path):
     log = str(tmp_path / "fits")
-    client.run(hide_the_disk)
     first = on_dask(client, piped(log=log), n_splits=6, cache_dir="cache")
     assert take_counts(log) == {"fit": 18}
     assert_same_scores(
@@ -172,3 +184,75 @@ def test_dask_survives_a_worker_that_dies(client, tmp_path, after):
     result = on_dask(client, models, n_splits=12, cache_dir="cache")
     assert (tmp_path / "died").exists()
     assert_same_scores(result, run(piped(), n_splits=12))
+
+
+@pytest.mark.parametrize("options", [{"method": "by-row"}, {"race": True}])
+@pytest.mark.parametrize("backend", [*BACKENDS[1:], "dask"])
+def test_rows_and_races_are_the_same_on_every_backend(backend, options, request):
+    if backend == "dask":
+        request.getfixturevalue("client").wait_for_workers(2, timeout=60)
+    models = piped() | {str(s): Probe(smoothing=s) for s in (0.1, 0.3, 3, 30)}
+    alone = run(models, n_splits=12, **options)
+    with parallel_config(backend=backend):
+        together = run(models, n_splits=12, n_jobs=2, **options)
+    assert (together.pairs, together.stopped) == (alone.pairs, alone.stopped)
+    assert bool(alone.stopped) == ("race" in options)
+
+
+def warn_from_a_thread(X):
+    thread = threading.Thread(target=warnings.warn, args=("nested", ConvergenceWarning))
+    thread.start()
+    thread.join()
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_warnings_from_a_fits_own_threads_are_gathered(n_jobs):
+    models = {"quiet": Probe(), "threaded": Probe(fails=warn_from_a_thread)}
+    with pytest.warns(ConvergenceWarning) as caught:
+        run(models, cv=CV, n_jobs=n_jobs)
+    assert [str(w.message) for w in caught] == [
+        "nested [model 'threaded', on 4 of 4 splits]"
+    ]
+
+
+def test_no_warning_is_lost_in_a_worker_with_four_threads():
+    models = {
+        str(i): Probe(seconds=0.002 * i, warns=ConvergenceWarning) for i in range(6)
+    }
+    with (
+        local_cluster(n_workers=1, threads_per_worker=4) as cluster,
+        Client(cluster),
+        parallel_config(backend="dask"),
+        pytest.warns(ConvergenceWarning) as caught,
+    ):
+        run(models, n_splits=8, n_jobs=4)
+    places = [
+        str(w.message).partition("[")[2]
+        for w in caught
+        if w.category is ConvergenceWarning
+    ]
+    assert places == [f"model '{name}', on 8 of 8 splits]" for name in models]
+
+
+@pytest.mark.parametrize(
+    ("cache_dir", "kept"), [(None, "Nothing was kept"), ("cache", "kept in cache_dir")]
+)
+def test_a_model_that_kills_its_worker_is_named(cache_dir, kept):
+    models = {"sound": Probe(), "killer": Probe(fails=lambda X: os._exit(1))}
+    with pytest.raises(BrokenProcessPool, match=f"'killer'.*under way.*{kept}"):
+        run(models, cv=CV, n_jobs=2, cache_dir=cache_dir)
+
+
+def test_the_splits_do_not_pile_up_in_shared_memory(tmp_path):
+    def n_mapped_files(model, X, y):
+        return (
+            sum(path.is_file() for path in tmp_path.rglob("*")) + model.constant_.item()
+        )
+
+    rows = np.linspace(0, 1, 200_000)
+    models = [DummyRegressor(), DummyRegressor(strategy="median")]
+    with parallel_config(backend="loky", temp_folder=str(tmp_path)):
+        result = compare_estimators(
+            models, rows[:, None], rows, scoring=n_mapped_files, n_splits=6, n_jobs=2
+        )
+    assert max(map(max, result.scores.values())) < 3  # X and y.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import threading
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from textwrap import dedent
+from types import ModuleType
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,7 @@ from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from foldwise import ComparisonWarning, compare_estimators
+from foldwise import ComparisonWarning, PerModel, compare_estimators
 
 from support import WEIGHTS, Probe, X, assert_same_scores, take_counts, y
 
@@ -348,3 +350,54 @@ def test_a_parameter_that_pickling_drops_is_still_in_the_key():
 
     first, second = (run({"c": Forgetful(smoothing=s)}).scores["c"] for s in (0.1, 9))
     assert (first != second).all()
+
+
+def test_a_module_passed_as_a_value_is_never_served_stale():
+    conf = ModuleType("conf")
+
+    def first_columns(X):
+        return (lambda settings: X[:, : settings.K])(conf)
+
+    extra = {"c": make_pipeline(FunctionTransformer(first_columns), Probe())}
+    for conf.K in (1, 5):
+        with pytest.warns(ComparisonWarning, match="not used for 'c'"):
+            assert_same_scores(run(extra), run(extra, cache_dir=None))
+
+
+def deletes_the_cache_once(X):
+    if Path("armed").exists():
+        Path("armed").unlink()
+        shutil.rmtree("cache")
+
+
+def test_storing_goes_on_after_the_folder_is_deleted():
+    Path("armed").touch()
+    run({"a": model("a", fails=deletes_the_cache_once)})
+    assert len(entries()) == 8
+
+
+def test_a_new_version_of_foldwise_keeps_the_entries(monkeypatch):
+    run()
+    take_counts("log")
+    monkeypatch.setattr("foldwise._score_table.__version__", "9.9.9")
+    run()
+    assert not take_counts("log")
+
+
+def test_rows_are_cached_and_serve_the_corrected_test_too():
+    first = run(method="by-row", n_splits=10)
+    take_counts("log")
+    assert run(method="by-row", n_splits=10).pairs == first.pairs
+    assert run(n_splits=10).pairs == first.with_options(method="corrected").pairs
+    assert not take_counts("log")
+    run(n_splits=12)
+    run(n_splits=12, method="by-row")
+    assert take_counts("log") == {"a": 4, "b": 4}
+
+
+def test_each_model_is_keyed_on_its_own_features():
+    run()
+    take_counts("log")
+    result = run(X=PerModel({"a": X, "b": X[:, :3]}))
+    assert take_counts("log") == {"b": 4}
+    assert list(result.scores["b"]) == list(run(X=X[:, :3], cache_dir=None).scores["b"])

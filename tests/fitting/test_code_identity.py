@@ -3,6 +3,7 @@
 from types import ModuleType
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.special
 
@@ -121,3 +122,63 @@ def test_a_library_is_known_by_its_release(monkeypatch):
     before = key(lightgbm.LGBMClassifier())
     monkeypatch.setattr(libraries, "_installed_release", lambda package: "another")
     assert key(lightgbm.LGBMClassifier()) != before
+
+
+INDIRECT = {
+    "as an argument": "def f(X): return (lambda c: c.K)(conf)",
+    "returned": "def get(): return conf\ndef f(X): return get().K",
+    "stored": "class H:\n def __init__(s): s.c = conf\ndef f(X): return H().c.K",
+    "in a closure": "f = (lambda c: lambda X: vars(c)['K'])(conf)",
+    "by getattr": "def f(X): return getattr(conf, 'K')",
+    "by its dict": "def f(X): return conf.__dict__['K']",
+    "by its __getattr__": "def f(X): return conf.missing",
+    "as a submodule": "def f(X): return vars(conf.inner)['K']",
+    "by globals": "def f(X): return globals()['conf'].K",
+    "by an alias of globals": "g = globals\ndef f(X): return g()['conf'].K",
+    "by eval": "def f(X): return eval('conf.K')",
+    "by sys.modules": "import sys\ndef f(X): return sys.modules['conf'].K",
+    "by importlib": "def f(X):\n import importlib\n return importlib.import_module('c').K",
+    "by a function's globals": "def f(X): return f.__globals__['conf'].K",
+    "by a relative import": "def f(X):\n from .statistics import weight\n return weight",
+    "in a query": "def f(X): return X.query('a > @conf.K')",
+}
+
+
+def function_with_conf(source, K):
+    conf = ModuleType("conf")
+    vars(conf).update(K=K, inner=ModuleType("inner"))
+    namespace = {"__name__": "__main__", "conf": conf, "LIMIT": K}
+    exec(source, namespace)
+    return namespace["f"]
+
+
+@pytest.mark.parametrize("way", INDIRECT)
+def test_code_that_cannot_be_shown_to_be_covered_has_no_key(way):
+    with pytest.raises(UnkeyableError):
+        key(function_with_conf(INDIRECT[way], 1))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def f(X): return [conf.K for _ in X]",
+        "f = (lambda c: lambda X: c.K)(conf)",
+        "def f(X): return X.query('a > @LIMIT')",
+    ],
+)
+def test_plain_reads_are_keyed(source):
+    first, same, edited = (key(function_with_conf(source, K)) for K in (1, 1, 2))
+    assert first == same != edited
+
+
+@pytest.mark.parametrize(
+    "dtype", ["Float64", "Int8", "boolean", "category", "Sparse[float]"]
+)
+def test_extension_columns_are_keyed_without_becoming_objects(dtype, monkeypatch):
+    frames = [
+        pd.DataFrame({"x": values}).astype(dtype)
+        for values in ([1, 0, None], [1, None, 0], [1, 0, 0], [1, 0, None])
+    ]
+    monkeypatch.setattr(pd.Series, "astype", None)
+    keys = list(map(key, frames))
+    assert (len(set(keys)), keys[0]) == (3, keys[3])

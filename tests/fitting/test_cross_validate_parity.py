@@ -11,6 +11,7 @@ from lightgbm import LGBMClassifier
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn import config_context, get_config
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -20,6 +21,7 @@ from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
     GroupShuffleSplit,
+    KFold,
     RepeatedStratifiedKFold,
     cross_val_score,
     cross_validate,
@@ -282,6 +284,7 @@ def test_a_nested_search_keeps_rejecting_its_invalid_candidate():
         assert_matches_cross_validate({"search": search, "tree": TREE})
 
 
+@pytest.mark.filterwarnings("ignore:The fitted state of 'fitted' was not used")
 @pytest.mark.parametrize("convert", [np.array, pd.DataFrame, sparse.csr_matrix])
 def test_estimators_and_data_are_left_alone(convert):
     in_place = StandardScaler(copy=False, with_mean=False)
@@ -298,3 +301,53 @@ def test_estimators_and_data_are_left_alone(convert):
     compare_estimators(models, data, y, cv=CV)
     assert joblib.hash(models) == before
     assert_array_equal(data.toarray() if sparse.issparse(data) else data, X)
+
+
+class OwnKFold(KFold):
+    pass
+
+
+class OwnSplits(KFold):
+    def split(self, X, y, groups):
+        return KFold(3).split(X)
+
+
+class OwnSplitsWithDefaults(KFold):
+    def split(self, X, y=None, groups=None):
+        return KFold(3).split(X)
+
+
+@pytest.mark.parametrize("inner", [OwnKFold(3), OwnSplitsWithDefaults(3)])
+def test_groups_are_not_pushed_into_a_fit_that_refuses_them(inner):
+    models = {
+        "calibrated": CalibratedClassifierCV(GaussianNB(), cv=inner),
+        "tree": TREE,
+    }
+    cv = GroupShuffleSplit(3, random_state=0)
+    assert_matches_cross_validate(
+        models, cv=cv, groups=GROUPS, scoring="neg_brier_score"
+    )
+
+
+def test_a_splitter_whose_groups_have_no_default():
+    assert_matches_cross_validate(classifiers(), cv=OwnSplits(3))
+
+
+def test_a_score_that_only_has_item():
+    def as_series(model, X, y):
+        return pl.Series([model.score(X, y)])
+
+    assert_matches_cross_validate(classifiers(), scoring=as_series)
+
+
+def test_single_precision_scores_are_not_told_apart_by_rounding():
+    def rounded(model, X, y):
+        score = np.float32(np.mean(y) + 0.1)
+        return np.nextafter(score, np.float32(9)) if model.var_smoothing else score
+
+    models = [GaussianNB(), GaussianNB(var_smoothing=0)]
+    for _ in ("fitted", "cached"):
+        result = compare_estimators(
+            models, X, y, cv=CV, scoring=rounded, cache_dir="cache"
+        )
+        assert result.pairs[0].p_value == 1

@@ -1,18 +1,18 @@
+import math
 from itertools import chain
 
 import pytest
 
-from foldwise._fitting.outcome import Outcome
 from foldwise._fitting.parallel.schedule import Cell, Scheduler
 
-FAMILY = tuple(range(6))
+GROUP = tuple(range(6))
 
 
-def batches(n_splits, n_workers, own=None, shared=0.0, family=FAMILY):
-    scheduler = Scheduler([Cell(split, family) for split in range(n_splits)], n_workers)
-    for model in family if own is not None else ():
-        scheduler.observe(Outcome(model, 0, own_seconds=own, shared_seconds=shared))
-    return list(scheduler)
+def batches(n_splits, n_workers, own=None, shared=0.0, group=GROUP):
+    costs = {} if own is None else dict.fromkeys(group, (own, shared))
+    return list(
+        Scheduler([Cell(split, group) for split in range(n_splits)], n_workers, costs)
+    )
 
 
 @pytest.mark.parametrize("n_workers", [1, 2, 7, 64])
@@ -20,24 +20,24 @@ def batches(n_splits, n_workers, own=None, shared=0.0, family=FAMILY):
 def test_every_fit_is_scheduled_exactly_once(n_workers, own):
     cells = chain.from_iterable(batches(9, n_workers, own))
     fits = sorted((cell.split, model) for cell in cells for model in cell.models)
-    assert fits == [(split, model) for split in range(9) for model in FAMILY]
+    assert fits == [(split, model) for split in range(9) for model in GROUP]
 
 
-def test_more_workers_than_splits_all_get_work():
-    assert len(batches(2, 8)) == 8
-
-
-def test_the_last_round_is_divided_unless_the_shared_steps_dominate():
-    assert [len(cell.models) for (cell,) in batches(3, 2, own=5)] == [6, 6, 3, 3]
-    assert [len(cell.models) for (cell,) in batches(3, 2, own=1, shared=60)] == [
-        6,
-        6,
-        6,
-    ]
-
-
-def test_tiny_fits_go_in_batches_that_shrink():
-    sizes = [len(batch) for batch in batches(1000, 2, own=0.002, family=(0,))]
-    assert len(sizes) < 25
-    assert sizes == sorted(sizes, reverse=True)
-    assert sizes[-1] <= 10
+@pytest.mark.parametrize(
+    ("n_splits", "n_workers", "own", "shared"),
+    [
+        (2, 8, 5, 0),  # More workers than splits.
+        (3, 2, 5, 1),  # A last round that would leave a worker idle.
+        (3, 2, 1, 60),  # The same, where repeating the shared steps costs more.
+        (1000, 2, 0.0003, 0),  # Fits that take less time than sending them.
+    ],
+)
+def test_the_workers_finish_close_to_the_ideal_time(n_splits, n_workers, own, shared):
+    sending, busy_until = 0.005, [0.0] * n_workers
+    for batch in batches(n_splits, n_workers, own, shared):
+        seconds = sending + sum(shared + own * len(cell.models) for cell in batch)
+        busy_until[busy_until.index(min(busy_until))] += seconds
+    # Every worker gets whole fits, and whole runs of the shared steps.
+    ideal = own * math.ceil(n_splits * len(GROUP) / n_workers)
+    ideal += shared * math.ceil(n_splits / n_workers)
+    assert max(busy_until) < 1.1 * ideal

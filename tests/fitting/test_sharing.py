@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import config_context
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.manifold import LocallyLinearEmbedding
 from sklearn.metrics import get_scorer
+from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler, TargetEncoder
 from sklearn.random_projection import GaussianRandomProjection
 
-from foldwise import ComparisonWarning, compare_estimators
+from foldwise import ComparisonWarning, PerModel, compare_estimators
 
+from awkward import AWKWARD_STEPS, AddsInPlace, DrawsAtTransform, every_other_column
 from support import (
     CV,
     WEIGHTS,
@@ -60,24 +62,6 @@ def test_equal_copies_are_fitted_and_applied_once_per_split():
     for log in ("first", "second", "third", "other"):
         assert take_counts(log) == {"fit": 4, "transform": 8}
     assert_matches_cross_validate(models, scoring=SCORING)
-
-
-class AddsInPlace(TransformerMixin, BaseEstimator):
-    def fit(self, X, y=None):
-        return self
-
-    def transform(self, X):
-        X += 1
-        return X
-
-
-class DrawsAtTransform(BaseEstimator):
-    def fit(self, X, y=None):
-        self.rng_ = np.random.default_rng(0)
-        return self
-
-    def transform(self, X):
-        return X + self.rng_.normal(size=X.shape)
 
 
 @pytest.mark.parametrize("output", ["default", "pandas", "polars"])
@@ -250,3 +234,86 @@ def test_fit_time_includes_the_shared_steps():
     models = behind(Shift(seconds=0.05), finals=[Probe(), Probe(smoothing=1)])
     result = compare_estimators(models, X, y, cv=3, scoring="neg_log_loss")
     assert min(model.fit_time for model in result.ranking) >= 0.05
+
+
+@pytest.mark.parametrize("step", AWKWARD_STEPS.values(), ids=AWKWARD_STEPS)
+def test_an_awkward_step_before_one_that_works_in_place(step):
+    finals = [Ridge(), Ridge(), Ridge(alpha=9)]
+    models = behind(step, finals=finals)
+    models |= {
+        f"in place {k}": m
+        for k, m in behind(step, StandardScaler(copy=False), finals=finals).items()
+    }
+    scoring = ["r2", "neg_mean_absolute_error"]
+    assert_matches_cross_validate(models, X, y + X[:, 0], scoring=scoring)
+
+
+def test_an_embedding_that_returns_its_own_state():
+    embedding = LocallyLinearEmbedding(
+        n_neighbors=12, eigen_solver="dense", random_state=0
+    )
+    models = {
+        str(centres): make_pipeline(
+            embedding,
+            StandardScaler(copy=False, with_mean=centres),
+            LogisticRegression(),
+        )
+        for centres in (True, False)
+    }
+    assert_matches_cross_validate(models, scoring=SCORING)
+
+
+def test_a_strided_view_is_still_shared():
+    models = behind(Shift(1, "log"), FunctionTransformer(every_other_column))
+    assert_matches_cross_validate(models, scoring="neg_log_loss")
+    take_counts("log")
+    compare_estimators(models, X, y, cv=CV)
+    assert take_counts("log")["fit"] == 4
+
+
+class Validated(GaussianNB):
+    def fit(self, X, y, X_val=None, y_val=None):
+        return super().fit(np.vstack([X, X_val]), np.concatenate([y, y_val]))
+
+
+@pytest.mark.parametrize("n_rows", [30, len(y)])
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_validation_set_among_the_params(routing, n_rows):
+    names = ("held", "y_val") if routing else ("m__X_val", "m__y_val")
+    params = dict(zip(names, (X[:n_rows] + 1, y[:n_rows]), strict=True))
+    with config_context(enable_metadata_routing=routing):
+        finals = {str(s): Validated(var_smoothing=s) for s in (0.01, 1)}
+        for final in finals.values() if routing else ():
+            final.set_fit_request(X_val="held", y_val=True)
+        if routing and n_rows == len(y):
+            params = {"X_val": params["held"], "y_val": params["y_val"]}
+            finals = {k: f.set_fit_request(X_val=True) for k, f in finals.items()}
+        options = {"transform_input": ["X_val"]} if routing else {}
+        if not routing and n_rows == len(y):
+            models, params = finals, {k[3:]: v for k, v in params.items()}
+        else:
+            models = {
+                k: Pipeline([("s", StandardScaler()), ("m", f)], **options)
+                for k, f in finals.items()
+            }
+        assert_matches_cross_validate(models, scoring="neg_log_loss", params=params)
+
+
+def test_steps_are_shared_only_on_the_same_features_and_metadata():
+    models = behind(Shift(1, "log"))
+    compare_estimators(models, PerModel({"0": X, "1": X, "2": X + 1}), y, cv=CV)
+    assert take_counts("log")["fit"] == 8
+
+    models = behind(
+        StandardScaler(), finals=[LogisticRegression(fit_intercept=False)] * 3
+    )
+    own = {"0": WEIGHTS, "1": WEIGHTS[::-1]}
+    params = {name: {"standardscaler__sample_weight": w} for name, w in own.items()}
+    result = compare_estimators(
+        models, X, y, cv=CV, params=PerModel(params), scoring=SCORING[1]
+    )
+    for name, model in models.items():
+        expected = cross_val_score(
+            model, X, y, cv=CV, params=params.get(name), scoring=SCORING[1]
+        )
+        assert list(result.scores[name]) == list(expected)

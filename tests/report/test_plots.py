@@ -3,9 +3,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from support import NASTY_NAMES, chain_scores, compared, random_scores
+from foldwise import compare_predictions
 
-KINDS = ["differences", "scores", "matrix", "posterior"]
+from support import NASTY_NAMES, X, chain_scores, compared, random_scores, y
+
+KINDS = ["differences", "means", "scores", "matrix", "posterior"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -57,7 +59,7 @@ def test_posterior_areas_are_the_probabilities(greater_is_better):
         result.plot(rope=0.1)
 
 
-@pytest.mark.parametrize("kind", KINDS[:3])
+@pytest.mark.parametrize("kind", KINDS[:4])
 def test_more_than_thirty_models_are_truncated_with_a_note(kind):
     ax = compared(random_scores(np.linspace(1, 0, 45)), reference="m44").plot(kind)
     assert len(ax.get_yticks()) == 30
@@ -83,3 +85,39 @@ def test_identical_scores(kind):
     ax = compared({"a": [1, 1], "b": [1, 1]}).plot(kind)
     ax.figure.canvas.draw()
     assert np.isfinite(ax.get_xlim()).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_method_can_be_left_out(kind):
+    result = compared(chain_scores())
+    with_it, without = (
+        result.plot(kind, caption=c).get_xlabel() for c in (True, False)
+    )
+    assert len(without) < len(with_it)
+    assert "test" not in without
+
+
+def test_a_large_matrix_shows_differences_and_no_wall_of_ones():
+    result = compared(random_scores([0.8] * 30))
+    ax = result.plot("matrix")
+    assert not ax.texts
+    assert "None of these pairs differs significantly" in ax.get_xlabel()
+    means = np.array([model.mean for model in result.ranking])
+    assert_allclose(
+        ax.images[0].get_array()[0, 1:], (means[0] - means[1:]) / np.ptp(means)
+    )
+
+
+def test_own_scores_are_drawn_with_their_intervals():
+    result = compare_predictions({"a": X[:, 0], "b": X[:, 1]}, y, scoring="roc_auc")
+    own = [result.interval(model.name) for model in result.ranking]
+    for kind in ("means", "scores"):
+        bars = [line.get_xdata() for line in result.plot(kind).lines[::2]]
+        assert_allclose(bars, [(interval.ci_low, interval.ci_high) for interval in own])
+
+
+def test_no_text_of_ours_is_given_to_tex():
+    with plt.rc_context({"text.usetex": True}):
+        ax = compared(chain_scores()).plot("posterior")
+    texts = [*ax.get_legend().get_texts(), ax.title, ax.xaxis.label]
+    assert not any(text.get_usetex() for text in texts)

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import unicodedata
+import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,7 +13,8 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy.linalg import hadamard
 
-from foldwise import compare_estimators
+from foldwise import compare_datasets, compare_estimators
+from foldwise._report.labels import distinct_labels
 from foldwise._report.numbers import Digits, p_value
 
 from support import (
@@ -58,8 +60,10 @@ def verdicts(result):
     rows = html_rows(result._repr_html_())
     assert markdown_rows(result.to_markdown()) == rows
     text_rows = str(result).split("\n\n")[1].splitlines()[2:]
-    latex_rows = result.to_latex().split("\\midrule\n")[1].splitlines()
-    for row, text, latex in zip(rows, text_rows, latex_rows, strict=False):
+    latex_rows = (
+        result.to_latex().split("\\midrule\n")[1].split("\\bottomrule")[0].splitlines()
+    )
+    for row, text, latex in zip(rows, text_rows, latex_rows, strict=True):
         assert text.split() == " ".join(row).split()
         assert (
             latex.replace("$", "")
@@ -251,7 +255,9 @@ def test_latex_compiles():
     result = compared(
         scores, metric="50%", reference=NASTY_NAMES[2], alternative="less"
     )
-    body = result.to_latex() + result.to_latex("pairs")
+    body = result.to_latex() + result.to_latex("pairs", caption="50%", label="a:b")
+    body += long_grid().to_latex()
+    body += compare_datasets(scores, greater_is_better=True).to_latex("scores")
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     Path("table.tex").write_text(preamble + body + r"\end{document}", encoding="utf-8")
     run = subprocess.run(
@@ -302,3 +308,58 @@ for method in (result.to_frame, result.plot):
         "pip install pandas",
         "pip install matplotlib",
     ]
+
+
+def long_grid():
+    settings = ", ".join(f"a_long_shared_parameter_{i}=0.001" for i in range(5))
+    names = [
+        f"{settings}, depth={d}, leaf={n}, {settings}x"
+        for d in range(4)
+        for n in range(2)
+    ]
+    return compared(
+        random_scores(dict(zip(names, np.linspace(0.9, 0.5, 8), strict=True)))
+    )
+
+
+@pytest.mark.parametrize("kind", ["differences", "means", "scores", "matrix"])
+def test_long_names_keep_what_differs(kind):
+    result = long_grid()
+    expected = [f"depth={d}, leaf={n}" for d in range(4) for n in range(2)]
+    labels = [label.get_text() for label in result.plot(kind).get_yticklabels()]
+    assert [label[:15] for label in labels] == expected
+    assert all(label in words(result) for label in expected)
+    assert '"depth=0, leaf=0, ..." is significantly better' in result.summary()
+
+
+def test_names_that_differ_deep_inside_stay_distinct():
+    names = ["x" * 300 + a + "y" * 300 + b + "z" * 300 for a in "ab" for b in "cd"]
+    labels = distinct_labels([*names, "x" * 999, "a\n", "a\\n"])
+    assert len(set(labels.values())) == 7
+    assert max(map(len, labels.values())) < 250
+
+
+def test_latex_takes_a_caption_and_a_label_and_wraps_long_names():
+    latex = long_grid().to_latex(caption="50% of $x$", label="tab:grid")
+    assert "\\caption{50\\% of \\$x\\$}\n\\label{tab:grid}" in latex
+    assert "Corrected resampled t-test" in latex
+    assert latex.count(r"\parbox[t]") == 8
+    with pytest.raises(ValueError, match="label"):
+        long_grid().to_latex(label="}\\input{x")
+
+
+def test_each_table_and_plot_names_its_family():
+    result = compared(chain_scores())
+    assert "2 comparisons with the best mean, not for all pairs" in result.to_markdown()
+    assert "all 3 pairs by Holm" in result.to_markdown("pairs")
+    assert "all 3 pairs by Holm" in " ".join(result.plot("matrix").get_xlabel().split())
+
+
+def test_the_manuals_remedy_keeps_a_formula_out_of_a_workbook():
+    frame = compared(random_scores({"=1+1": 0.9, "b": 0.8})).to_frame()
+    assert frame["name"][0] == "=1+1"
+    options = {"options": {"strings_to_formulas": False}}
+    frame.to_excel("safe.xlsx", engine="xlsxwriter", engine_kwargs=options)
+    with zipfile.ZipFile("safe.xlsx") as book:
+        assert b"<f>" not in book.read("xl/worksheets/sheet1.xml")
+        assert b"=1+1" in book.read("xl/sharedStrings.xml")

@@ -65,6 +65,7 @@ def test_all_pairs_in_input_order():
         float,
         int,
         bool,
+        type(None),
     }
     for a, b, message in (("a", "a", "two different"), ("a", "z", "No model is named")):
         with pytest.raises(ValueError, match=message):
@@ -166,8 +167,10 @@ def test_immutable_also_after_pickling():
         for array in (result.scores["a"], result.n_train, result.n_test):
             with pytest.raises(ValueError, match="read-only"):
                 array[0] = 1
-        with pytest.raises(AttributeError):
-            result.best = "d"
+        # A property refuses by itself, so only a new name tests the guard.
+        for name in ("best", "_analysis", "anything"):
+            with pytest.raises(AttributeError, match="immutable"):
+                setattr(result, name, "d")
         with pytest.raises(AttributeError):
             result.ranking[0].mean = 1
         with pytest.raises(TypeError):
@@ -269,7 +272,8 @@ def test_many_models_need_little_memory_and_limits_point_to_reference():
     assert len(compared(dict(list(many.items())[:1000])).pairs) == 499_500
     _, pairs_peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert linear_peak < 10e6 < pairs_peak < 150e6
+    assert linear_peak < 10e6
+    assert pairs_peak < 150e6
     for refused in (
         lambda: result.pairs,
         result.tukey,

@@ -1,4 +1,6 @@
 import json
+import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -6,8 +8,16 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
 
-from foldwise import Comparison, compare_estimators, compare_search
+from foldwise import (
+    Comparison,
+    Pair,
+    compare_estimators,
+    compare_predictions,
+    compare_search,
+)
 
 from support import (
     CV,
@@ -57,12 +67,27 @@ def from_scores():
     )
 
 
+def raced_by_row():
+    models = {str(s): Probe(smoothing=s) for s in (0.01, 0.1, 0.3, 1, 3, 9, 99)}
+    options = {"method": "by-row", "race": True, "margin": 0.001}
+    return compare_estimators(models, X, y, scoring="neg_log_loss", **options).as_loss()
+
+
+def on_one_test_set():
+    predictions = {str(i): X[:, i] for i in range(3)}
+    return compare_predictions(
+        predictions, y, scoring="roc_auc", groups=np.arange(150) % 41
+    )
+
+
 def reports(result):
     tables = [result.to_latex(kind) for kind in ("ranking", "pairs", "scores")]
     return [str(result), result._repr_html_(), result.summary(), *tables]
 
 
-@pytest.mark.parametrize("make", [with_failures, from_search, from_scores])
+@pytest.mark.parametrize(
+    "make", [with_failures, from_search, from_scores, raced_by_row, on_one_test_set]
+)
 def test_round_trip(make, recwarn):
     result = make()
     recwarn.clear()
@@ -135,7 +160,7 @@ def test_a_failed_save_leaves_the_old_file(monkeypatch):
         (lambda text: "[1]", "not a saved foldwise comparison"),
         (lambda text: text.replace("null", "NaN"), "NaN is not a JSON number"),
         (
-            lambda text: text.replace('"format_version": 1', '"format_version": 2'),
+            lambda text: text.replace('"format_version": 1', '"format_version": 3'),
             "Upgrade foldwise",
         ),
         (lambda text: text.replace("[80, ", "[40, "), "disagree"),
@@ -162,3 +187,77 @@ def test_every_entry_is_checked(key):
         Path("bad.json").write_text(json.dumps(damaged))
         with pytest.raises(ValueError, match=r"bad\.json is (damaged|not a saved)"):
             Comparison.load("bad.json")
+
+
+def test_an_infinite_parameter_survives_in_both_versions():
+    search = GridSearchCV(
+        DecisionTreeClassifier(random_state=0), {"max_depth": [1, 2]}, cv=CV
+    )
+    results = search.fit(X, y).cv_results_
+    results["params"] = [{"C": np.inf, "norm": "nan"}, {"C": 1.0, "norm": "nan"}]
+    compare_search(results, n_train=105, n_test=45).save("new.json")
+    loaded = Comparison.load("new.json")
+    assert loaded.simplest("C", margin=1) == "C=1"
+    assert {"C": np.inf, "norm": "nan"} in [m.candidate_params for m in loaded.ranking]
+    old = VERSION_1.read_text().replace('{"max_depth": 3}', '{"max_depth": "inf"}')
+    Path("old.json").write_text(old)
+    assert Comparison.load("old.json").simplest("max_depth", margin=1) == "max_depth=1"
+
+
+def test_a_lambda_among_the_parameters_pickles_as_text():
+    pipeline = Pipeline([("f", FunctionTransformer()), ("nb", GaussianNB())])
+    grid = {"f__func": [lambda X: X[:, :2], np.tanh]}
+    result = compare_search(GridSearchCV(pipeline, grid, cv=CV).fit(X, y))
+    for ranking in (
+        pickle.loads(pickle.dumps(result)).ranking,
+        pickle.loads(pickle.dumps(result.ranking)),
+    ):
+        values = {m.name: m.candidate_params["f__func"] for m in ranking}
+        assert values["func=tanh"] is np.tanh
+        assert "<lambda>" in values["func=<lambda>"]
+
+
+def test_pickles_name_the_package_and_their_fields():
+    result = compared(random_scores([0.8, 0.9]))
+    for value in (
+        result,
+        result.pairs,
+        result.pairs[0],
+        result.ranking,
+        result.tukey(),
+        result.anova(),
+    ):
+        assert b"foldwise._" not in pickle.dumps(value)
+    state = dict(reversed(result.pairs[0].__getstate__().items()), from_the_future=1)
+    del state["p_equivalent"]
+    pair = Pair.__new__(Pair)
+    pair.__setstate__(state)
+    assert pair == result.pairs[0]
+
+
+def test_two_metrics_of_one_name_are_refused():
+    Path("bad.json").write_text(
+        VERSION_1.read_text().replace('"name": "acc"', '"name": "auc"')
+    )
+    with pytest.raises(ValueError, match="same name"):
+        Comparison.load("bad.json")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
+def test_saving_follows_a_link_and_keeps_the_mode():
+    target, link = Path("private.json"), Path("link.json")
+    target.touch(mode=0o600)
+    link.symlink_to(target)
+    Comparison.load(VERSION_1).save(link)
+    assert link.is_symlink()
+    assert target.stat().st_mode & 0o777 == 0o600
+    assert Comparison.load(target).metric == "auc"
+
+
+def test_a_huge_file_is_refused_unread(monkeypatch):
+    with Path("huge").open("wb") as file:
+        file.truncate(3 * 2**30)
+    monkeypatch.setattr(Path, "read_bytes", None)
+    with pytest.raises(ValueError, match="limit of 512 MB"):
+        Comparison.load("huge")
+    Path("huge").unlink()

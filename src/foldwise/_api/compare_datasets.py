@@ -9,7 +9,7 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.datasets import DatasetAnalysis
 from foldwise._analysis.ranking import comparable_means
 from foldwise._datasets import DatasetTable, RankTest
-from foldwise._notes import Note, warn_of
+from foldwise._notes import Note, warn_of, warn_of_cautions
 from foldwise._options import checked_options
 from foldwise._readers.tables.direction import direction
 from foldwise._readers.tables.scores import read_scores
@@ -116,7 +116,7 @@ def _from_table(
             f"It is unclear whether a higher {metric!r} is better. Pass greater_is_better, "
             "or a metric whose name tells, such as 'accuracy' or 'RMSE'."
         )
-    warn_of(note for note in notes if note.kind == "caution")
+    warn_of_cautions(notes)
     return DatasetTable(
         sheet.names,
         tuple(sheet.row_names),

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from foldwise._analysis.cautions import size_cautions
-from foldwise._notes import warn_of
+from foldwise._notes import warn_of_cautions
 from foldwise._options import checked_options
 from foldwise._readers.tables.columns import has_named_columns
 from foldwise._readers.tables.direction import direction
@@ -84,7 +84,7 @@ def compare_scores(
         is_greater, notes = direction(
             name, values, None if metrics else greater_is_better
         )
-        warn_of(note for note in notes if note.kind == "caution")
+        warn_of_cautions(notes)
         metrics[name] = MetricScores(
             values, is_greater is not False, notes=tuple(notes)
         )

@@ -1,5 +1,6 @@
 """A search that stops fitting the candidates that no longer matter."""
 
+import copy
 import os
 import time
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from sklearn.model_selection import (
     ParameterGrid,
     ParameterSampler,
 )
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MethodMapping, process_routing
 
 from foldwise._analysis.analysis import Analysis
@@ -171,6 +173,10 @@ class RaceSearchCV(GridSearchCV):
             The fitted search.
         """
         self.__dict__.pop("multimetric_", None)  # It may be from other settings.
+        if y is None and get_tags(self.estimator).target_tags.required:
+            raise ValueError(
+                "The estimator requires y to be passed, but the target y is None."
+            )
         settings, candidates = self._settings(), self._candidates()
         names = candidate_names(candidates)
         checked_options(names, method=self.method)
@@ -239,6 +245,12 @@ class RaceSearchCV(GridSearchCV):
             self.best_estimator_, X, y, **routed
         )
         return scores[self._raced_metric() or next(iter(scores))]
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.target_tags = copy.copy(inner.target_tags)
+        tags.input_tags = copy.copy(inner.input_tags)
+        return tags
 
     def get_metadata_routing(self) -> Any:
         """Return the routing, in which the default splits take groups."""
@@ -355,9 +367,7 @@ class RaceSearchCV(GridSearchCV):
         results = self.cv_results_
         index = int(results[f"rank_test_{key}"].argmin())
         if isinstance(self.refit, PreferSimplest):
-            index = (
-                index if analysis is None else _simplest(self.refit, analysis)
-            )
+            index = index if analysis is None else _simplest(self.refit, analysis)
         elif callable(self.refit):
             last = len(results["params"]) - 1
             index = check_count("The result of refit", self.refit(results), 0, last)

@@ -71,7 +71,8 @@ def _about_contenders(verdict: Verdict, naming: Naming) -> list[str]:
         _names(verdict.having(o)) for o in ("better", "worse", "undecided")
     )
     if not (undecided or better):
-        return [f"{best} is significantly better than all {len(worse):,} other models."]
+        others = "both" if len(worse) == 2 else f"all {len(worse):,}"
+        return [f"{best} is significantly better than {others} other models."]
     among = " among the finished models" if verdict.stopped else ""
     sentences = [f"{best} has the best {methods.centre(verdict)}{among}."]
     if worse:

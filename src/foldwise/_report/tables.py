@@ -188,20 +188,14 @@ def _margin_columns(
     if verdict.options.margin is None:
         return []
 
-    def shown(p: float | None) -> str:
-        return "" if p is None else numbers.p_value(p, verdict.options.alpha)
+    def claim(row: Finding | Pair) -> str:
+        if row.p_noninferior is None or row.p_equivalent is None:
+            return ""
+        closeness = verdict.closeness(row.p_noninferior, row.p_equivalent)
+        p = row.p_equivalent if closeness == "equivalent" else row.p_noninferior
+        return f"{closeness}, {numbers.p_statement(p, verdict.options.alpha)}"
 
-    claims = [
-        ""
-        if row.p_equivalent is None
-        else verdict.closeness(row.p_noninferior, row.p_equivalent)
-        for row in rows
-    ]
-    return [
-        Column("p non-inferior", [shown(row.p_noninferior) for row in rows]),
-        Column("p equivalent", [shown(row.p_equivalent) for row in rows]),
-        Column(f"margin {verdict.options.margin:g}", claims, False),
-    ]
+    return [Column(f"margin {verdict.options.margin:g}", list(map(claim, rows)), False)]
 
 
 def _metric_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Column]:

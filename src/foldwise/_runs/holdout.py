@@ -17,7 +17,7 @@ from foldwise._metrics.metric import (
     metric_of_scorer,
     named_scorers,
 )
-from foldwise._notes import Note, warn_of
+from foldwise._notes import Note, warn_of, warn_of_cautions
 from foldwise._readers import predictions
 from foldwise._readers.holdout import Holdout
 from foldwise._score_table import Design, MetricScores, RowEvidence, RowTest, ScoreTable
@@ -113,7 +113,7 @@ def tabulate(
     metrics = {
         name: _recorded(name, found, rows, seed) for name, found in measured.items()
     }
-    warn_of(dict.fromkeys(note for found in metrics.values() for note in found.notes))
+    warn_of_cautions(note for found in metrics.values() for note in found.notes)
     parts = [found.metric for found in measured.values() if found.metric is not None]
     for_classes = [metric for metric in parts if metric.is_for_classes]
     is_resampled = any(m.rows and m.rows.test == "bootstrap" for m in metrics.values())

@@ -125,10 +125,12 @@ def as_sizes(argument: str, sizes: ArrayLike, n_splits: int) -> Floats:
 
 def count_rows(value: Any) -> int | None:
     """Return the length of an array-like, and None for anything else."""
-    if isinstance(value, str | bytes | Mapping):
-        return None
     if (shape := getattr(value, "shape", None)) is not None:
         return int(shape[0]) if len(shape) else None
+    if isinstance(value, str | bytes | Mapping):
+        return None
+    if hasattr(value, "__array__") and not hasattr(value, "__len__"):
+        return count_rows(np.asarray(value))
     return len(value) if hasattr(value, "__len__") else None
 
 

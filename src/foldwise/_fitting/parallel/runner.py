@@ -76,7 +76,7 @@ class Runner:
         n_missing = int((~results.is_done[list(models)][:, splits]).sum())
         self._show_progress(n_missing + n_later)
         if not n_missing:
-            return None
+            return
         with self._explaining_lost_workers():
             for _ in range(_MOST_RESTARTS):
                 # Dask cancels all tasks if a worker dies with the only copy of the

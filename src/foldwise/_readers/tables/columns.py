@@ -92,7 +92,11 @@ class Column:
     def is_fractional(self) -> bool:
         """Whether some number is not whole, as no counter, seed or flag is."""
         # A float this large cannot show its fraction, as when a model diverged.
-        widest = np.inf if self.cells.dtype.kind in "iu" else 2 ** (23 if self.is_single else 52)
+        widest = (
+            np.inf
+            if self.cells.dtype.kind in "iu"
+            else 2 ** (23 if self.is_single else 52)
+        )
         return bool((self.finite % 1).any() or (np.abs(self.finite) > widest).any())
 
     @cached_property

@@ -31,10 +31,8 @@ def _repeats(column: Column) -> bool:
     return 1 < len(set(column.labels)) < len(column.labels)
 
 
-def model_column(
-    columns: Sequence[Column], index: Sequence[Column], unit: str
-) -> Column | None:
-    """Return the column of model names, or None if the table is a wide one."""
+def refuse_models_in_index(index: Sequence[Column], unit: str) -> None:
+    """Refuse a long table whose model names are not in a column."""
     for level in index:
         is_named = level.is_words and not SPLIT.fullmatch(level.title)
         is_named &= not (
@@ -46,6 +44,10 @@ def model_column(
                 "as in a long table that is indexed by model. Call reset_index() on it. "
                 + _layout(unit)
             )
+
+
+def model_column(columns: Sequence[Column], unit: str) -> Column | None:
+    """Return the column of model names, or None if the table is a wide one."""
     named = [
         column
         for column in columns

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._notes import Note, warn_of
+from foldwise._notes import Note, warn_of_cautions
 from foldwise._readers.tables import long
 from foldwise._readers.tables.columns import (
     Column,
@@ -103,7 +103,7 @@ def read_scores(
         raise ValueError(
             f"{argument} must cover at least two {unit}s; got {len(sheet.row_names)}."
         )
-    warn_of(note for note in sheet.notes if note.kind == "caution")
+    warn_of_cautions(sheet.notes)
     if sheet.is_wide or unit != "split":
         return sheet
     return replace(sheet, notes=(*sheet.notes, UNCHECKED_SPLITS))
@@ -159,6 +159,7 @@ def _refuse_other_results(labels: Sequence[str], argument: str) -> None:
 def _from_columns(
     table: Any, items: list[tuple[Any, Any]], unit: str, argument: str
 ) -> ScoreSheet:
+    long.refuse_models_in_index(index_columns(table), unit)
     names = check_names(argument, (label for label, _ in items))
     arguments = [f"{argument}[{name!r}]" for name in names]
     values, notes = aligned(
@@ -173,7 +174,7 @@ def _from_columns(
                 f"model on the same {unit}s."
             )
     index = index_columns(table) or index_columns(values[0])
-    model = long.model_column(columns, index, unit)
+    model = long.model_column(columns, unit)
     others = [column for column in columns if column is not model]
     if model is not None:
         return _from_long(model, others, index, unit, notes)
@@ -224,7 +225,9 @@ def _row_names(labels: Sequence[Column], unit: str, argument: str) -> Column | N
             "each by itself, and pass the results to compare_datasets."
         )
     words = [column for column in labels if column.is_words]
-    found = next(iter(data_sets), None) or max(words, key=lambda c: len(set(c.labels)), default=None)
+    found = next(iter(data_sets), None) or max(
+        words, key=lambda c: len(set(c.labels)), default=None
+    )
     if unit == "data set" and found and len(set(found.labels)) < len(found.labels):
         raise ValueError(
             f"{argument} repeats labels in {found.name or 'its index'!r}. If one data set "

@@ -1,0 +1,158 @@
+"""Non-inferiority, equivalence, planning, and losses."""
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.power import TTestPower
+from statsmodels.stats.weightstats import ttost_paired
+
+from foldwise import (
+    ComparisonWarning,
+    compare_estimators,
+    compare_predictions,
+    compare_scores,
+)
+
+from support import X_reg, compared, random_scores, y_reg
+
+SCORES = random_scores({"a": 0.80, "b": 0.803, "c": 0.77, "d": 0.86})
+
+
+def two_one_sided_tests(a, b, margin):
+    """Statsmodels' tests, on differences whose spread is inflated by the correction."""
+    d = SCORES[a] - SCORES[b]
+    inflated = d.mean() + (d - d.mean()) * np.sqrt(1 + 30 * 0.25)
+    both, (_, above, _), (_, below, _) = ttost_paired(inflated, 0 * d, -margin, margin)
+    return above, below, both
+
+
+@pytest.mark.parametrize("is_greater", [True, False])
+def test_margins_against_statsmodels(is_greater):
+    result = compared(SCORES, reference="a", margin=0.025, greater_is_better=is_greater)
+    raw = np.array([two_one_sided_tests(name, "a", 0.025) for name in "bcd"]).T
+    above, below, both = (multipletests(p, method="holm")[1] for p in raw)
+    assert [p.p_noninferior for p in result.pairs] == approx(
+        above if is_greater else below
+    )
+    assert [result.pair("a", n).p_noninferior for n in "bcd"] == approx(
+        below if is_greater else above
+    )
+    assert [p.p_equivalent for p in result.pairs] == approx(both)
+
+
+def test_only_a_margin_lets_a_report_call_models_the_same():
+    plain = compared(SCORES, reference="a")
+    assert plain.pairs[0].p_equivalent is plain.pairs[0].p_noninferior is None
+    assert "equivalent" not in str(plain) + plain.summary() + plain.to_latex("pairs")
+    result = plain.with_options(margin=0.025)
+    for claim in (
+        '"b" is practically equivalent to "a"',
+        '"d" is non-inferior to "a"',
+        '"c" is not shown to be within a margin of 0.025',
+    ):
+        assert claim in result.summary()
+    assert "may still exist" not in result.summary()
+    assert "| equivalent, p" in result.to_markdown()
+    assert "not significant, equivalent" in [
+        text.get_text() for text in result.plot().texts
+    ]
+
+
+def test_the_contenders_have_their_own_margin_tests():
+    frame = compared(SCORES, margin=0.07).to_frame().set_index("name")
+    assert frame.loc["b", "p_equivalent"] == approx(
+        3 * two_one_sided_tests("b", "d", 0.07)[2]
+    )
+
+
+def test_equivalence_without_variance_is_doubted():
+    with pytest.warns(ComparisonWarning, match="same scores throughout"):
+        compared({"a": [0.5, 0.7], "b": [0.5, 0.7]}, margin=0.01)
+
+
+def test_a_plan_by_hand():
+    result = compared({name: SCORES[name] for name in "ab"})
+    s = (SCORES["a"] - SCORES["b"]).std(ddof=1)
+    detectable = (
+        (stats.t.ppf(0.975, 29) + stats.t.ppf(0.9, 29)) * s * np.sqrt(1 / 30 + 0.25)
+    )
+    plan = result.plan("a", "b", difference=detectable / 2.999, power=0.9)
+    assert (plan.detectable, plan.n_rows) == (approx(detectable), 900)
+    assert plan.detectable_with_more_splits == approx((1.959964 + 1.281552) * s * 0.5)
+    summary = result.summary()
+    assert (
+        f"a difference of {result.plan('a', 'b').detectable:.4f} 80% of the time"
+        in summary
+    )
+    assert "More splits would hardly help" in summary
+    assert "assuming that the models stay as they are" in summary
+    few = compared({name: SCORES[name][:4] for name in "ab"})
+    assert "More splits could bring that down" in few.summary()
+    assert compare_scores(SCORES, n_train=0.8, n_test=0.2).plan("a", "b").n_rows is None
+
+
+def test_a_plan_for_one_test_set_matches_statsmodels():
+    errors = np.random.default_rng(0).normal(size=(2, 400))
+    result = compare_predictions(
+        dict(zip("ab", errors, strict=True)),
+        np.zeros(400),
+        scoring="neg_mean_absolute_error",
+    )
+    spread = np.diff(np.abs(errors), axis=0).std(ddof=1)
+    expected = TTestPower().solve_power(0.05 / spread, alpha=0.05, power=0.8)
+    assert result.plan("a", "b", difference=0.05).n_rows == approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"power": 80}, "power"),
+        ({"difference": 0}, "difference"),
+        ({"b": "a"}, "no variance"),
+    ],
+)
+def test_plans_that_make_no_sense(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        compared(SCORES).plan(**{"a": "a", "b": "b"} | arguments)
+
+
+def test_as_loss():
+    cost = make_scorer(
+        lambda y, guess: np.mean(np.abs(y - guess)) - 50, greater_is_better=False
+    )
+    scoring = {"neg_RMSE": "neg_root_mean_squared_error", "cost": cost, "r2": "r2"}
+    models = {"good": Ridge(), "bad": Ridge(alpha=300)}
+    options = {
+        "reference": "bad",
+        "alternative": "greater",
+        "margin": 1,
+        "method": "by-row",
+    }
+    result = compare_estimators(
+        models, X_reg, y_reg, scoring=scoring, n_splits=10, **options
+    )
+    loss = result.as_loss()
+    assert (loss.metrics, loss.alternative) == (("RMSE", "cost", "r2"), "less")
+    assert [loss.for_metric(m).greater_is_better for m in loss.metrics] == [
+        False,
+        False,
+        True,
+    ]
+    assert loss.interval("good").ci_high == -result.interval("good").ci_low
+    (before,), (after,) = result.pairs, loss.pairs
+    assert (after.p_value, after.p_noninferior, after.winner) == (
+        before.p_value,
+        before.p_noninferior,
+        "good",
+    )
+    assert "RMSE (lower is better)" in str(loss)
+    assert loss.as_loss().pairs == loss.pairs
+    assert loss.for_metric("r2").margin is None
+    with pytest.raises(ValueError, match="not a negated loss"):
+        compared(
+            {name: -values for name, values in SCORES.items()}, metric="r2"
+        ).as_loss()

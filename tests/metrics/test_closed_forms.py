@@ -1,0 +1,61 @@
+"""Each formula's influences are the derivatives of scikit-learn's own metric."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from foldwise._metrics.closed_forms import influence
+from foldwise._metrics.metric import metric_of_name
+
+N = 24
+rng = np.random.default_rng(0)
+TWO, THREE = np.arange(N) % 2, np.array(list("abc"))[np.arange(N) % 3]
+NUMBERS, WEIGHTS = rng.normal(size=(2, N, 2)), rng.uniform(0.5, 2, N)
+SHARES = rng.dirichlet(np.ones(3), N)
+AVERAGES = [
+    f"{m}_{a}"
+    for m in ("precision", "recall", "f1")
+    for a in ("macro", "micro", "weighted")
+]
+ERRORS = [
+    "r2",
+    *(f"neg_{e}_error" for e in ("mean_squared", "mean_absolute", "root_mean_squared")),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "y", "response"),
+    [
+        *(
+            (n, TWO, rng.permutation(TWO))
+            for n in ("accuracy", "precision", "recall", "f1")
+        ),
+        *(
+            (n, THREE, rng.permutation(THREE))
+            for n in ("accuracy", "balanced_accuracy", *AVERAGES)
+        ),
+        *(
+            (n, TWO, SHARES[:, 0].round(1).clip(0.1))
+            for n in ("roc_auc", "neg_log_loss", "neg_brier_score")
+        ),
+        ("neg_log_loss", THREE, SHARES),
+        *((n, *NUMBERS[:, :, 0]) for n in ERRORS),
+        *((n, *NUMBERS) for n in ERRORS),
+    ],
+)
+def test_influence_is_the_derivative_by_a_rows_weight(name, y, response):
+    metric, step = metric_of_name(name), 1e-6
+    score = metric(y, response, sample_weight=WEIGHTS)
+    nudged = [
+        metric(y, response, sample_weight=WEIGHTS * (1 + step * row))
+        for row in np.eye(N)
+    ]
+    expected = N * (np.array(nudged) - score) / step
+    if name == "roc_auc":
+        expected *= np.sqrt(12 / 11 * 23 / 24)  # DeLong's variances are unbiased.
+    found = influence(metric, y, response, {"sample_weight": WEIGHTS}, score)
+    assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_formula_that_does_not_give_the_score_is_not_used():
+    assert influence(metric_of_name("accuracy"), TWO, TWO, {}, 0.9) is None

@@ -1,0 +1,228 @@
+"""The by-row test, against its formula worked out from the predictions."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn import config_context
+from sklearn import model_selection as ms
+from sklearn.base import clone
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import get_scorer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+from foldwise import (
+    ComparisonWarning,
+    CorrectedTTestScorer,
+    compare_estimators,
+    compare_predictions,
+)
+
+from support import (
+    WEIGHTS,
+    Probe,
+    Shift,
+    X,
+    X_reg,
+    assert_same_scores,
+    classifiers,
+    record,
+    take_counts,
+    y,
+    y_reg,
+)
+
+MODELS = {
+    "ridge": Ridge(30),
+    "tree": DecisionTreeRegressor(max_depth=4, random_state=0),
+}
+MSE = "neg_mean_squared_error"
+CV = ms.ShuffleSplit(12, test_size=0.25, random_state=0)
+GROUPS = np.arange(120) // 4
+
+
+def by_row(models=MODELS, X=X_reg, y=y_reg, **options):
+    return compare_estimators(
+        models, X, y, **{"scoring": MSE, "cv": CV, "method": "by-row"} | options
+    )
+
+
+def row_scores(model, splits):
+    """Return a table of (splits, rows), with NaN where a row is not tested."""
+    table = np.full((len(splits), len(y_reg)), np.nan)
+    for scores, (train, test) in zip(table, splits, strict=True):
+        fitted = clone(model).fit(X_reg[train], y_reg[train])
+        scores[test] = -((fitted.predict(X_reg[test]) - y_reg[test]) ** 2)
+    return table
+
+
+def formula(table):
+    u = table - np.nanmean(table)
+    c, S, Q = np.isfinite(u).sum(axis=0), np.nansum(u, axis=0), np.nansum(u**2, axis=0)
+    between = np.sum(S**2 - Q) / np.sum(c * (c - 1))
+    A, W = max(between, 0) / len(c), max(Q.sum() / c.sum() - between, 0) / len(c)
+    return np.sqrt(
+        np.nanmean(table, axis=1).var(ddof=1) / len(table) + A + min(1.5 * A, 3 * W)
+    )
+
+
+@pytest.mark.parametrize(
+    ("cv", "groups"),
+    [
+        (CV, None),
+        (ms.RepeatedKFold(n_splits=4, n_repeats=3, random_state=0), None),
+        (ms.GroupShuffleSplit(12, test_size=0.3, random_state=0), GROUPS),
+    ],
+)
+def test_the_formula(cv, groups):
+    splits = list(cv.split(X_reg, groups=groups))
+    ridge, tree = (row_scores(model, splits) for model in MODELS.values())
+    if groups is not None:
+        ridge, tree = (table.reshape(12, 30, 4).mean(axis=2) for table in (ridge, tree))
+    result = by_row(cv=cv, groups=groups)
+    assert (result.pairs[0].std_error, result.pairs[0].df) == approx(
+        (formula(ridge - tree), 11)
+    )
+    own = result.interval("tree")
+    assert (own.estimate, own.std_error) == approx((np.nanmean(tree), formula(tree)))
+    assert result.to_frame().set_index("name").loc["tree", "ci_low"] == own.ci_low
+
+
+def squared(model, X, y):
+    return -np.mean((model.predict(X) - y) ** 2)
+
+
+def total(model, X, y):
+    return -np.sum((model.predict(X) - y) ** 2)
+
+
+def test_a_custom_metric_gets_the_same_from_buckets():
+    few = {"X": X_reg[:48], "y": y_reg[:48]}  # Each row is then a bucket of its own.
+    exact = by_row(**few).pairs[0].std_error
+    assert by_row(**few, scoring=squared).pairs[0].std_error == approx(exact)
+    assert by_row(**few, scoring=total).pairs[0].std_error == approx(12 * exact)
+    assert by_row(scoring=squared).pairs[0].std_error == approx(
+        by_row().pairs[0].std_error, rel=0.25
+    )
+
+
+class LogsPredictions(Probe):
+    def predict(self, X):
+        record("log", "predict")
+        return super().predict(X)
+
+
+def sureness(model, X, y):
+    assert isinstance(model[-1], Probe)
+    return np.mean(model.predict(X) == y) + X[:, 0].mean()
+
+
+@pytest.mark.parametrize("scoring", [None, ["f1", "matthews_corrcoef"], sureness])
+def test_the_scores_stay_and_each_model_predicts_once(scoring):
+    models = {
+        str(s): make_pipeline(Shift(1, "shared"), LogsPredictions(smoothing=s))
+        for s in (0.1, 3)
+    }
+    cv = ms.RepeatedKFold(n_splits=2, n_repeats=2, random_state=0)
+    result = by_row(models, X, y, scoring=scoring, cv=cv)
+    assert (take_counts("log"), take_counts("shared")["fit"]) == ({"predict": 8}, 4)
+    corrected = compare_estimators(models, X, y, scoring=scoring, cv=cv)
+    assert_same_scores(result, corrected)
+    assert result.with_options(method="corrected").pairs == corrected.pairs
+    assert (
+        result.with_options(method="corrected").with_options(method="by-row").pairs
+        == result.pairs
+    )
+    for call in (
+        lambda: corrected.interval("3"),
+        lambda: corrected.with_options(method="by-row"),
+    ):
+        with pytest.raises(ValueError, match='method="by-row"'):
+            call()
+
+
+def test_weights_reach_the_rows_of_the_metrics_that_ask_for_them():
+    with config_context(enable_metadata_routing=True):
+        models = {
+            k: m.set_fit_request(sample_weight=False)
+            for k, m in MODELS.items()
+            for m in [clone(m)]
+        }
+        scoring = {
+            str(asks): get_scorer(MSE).set_score_request(sample_weight=asks)
+            for asks in (True, False)
+        }
+        weights = WEIGHTS[:120]
+        result = by_row(models, scoring=scoring, params={"sample_weight": weights})
+    assert result.for_metric("False").pairs == by_row().pairs
+    table = row_scores(MODELS["tree"], list(CV.split(X_reg)))
+    shares = np.isfinite(table) * weights / (np.isfinite(table) @ weights)[:, None]
+    means = np.nansum(table * shares, axis=1, keepdims=True)
+    assert result.interval("tree").std_error == approx(
+        formula(means + 30 * shares * (table - means))
+    )
+
+
+def test_a_single_k_fold_is_refused_before_any_fit_and_few_splits_warn():
+    models = {"a": Probe(log="log"), "b": GaussianNB()}
+    with pytest.raises(ValueError, match="RepeatedKFold"):
+        by_row(models, X, y, cv=5)
+    with pytest.raises(ComparisonWarning, match="less than twice"):
+        by_row(models, X, y, cv=None, n_splits=3)
+    assert not take_counts("log")
+
+
+def test_forward_splits_are_tested_in_time_order():
+    cv = ms.TimeSeriesSplit(5)
+    splits = list(cv.split(X_reg))
+    predictions = {
+        name: np.concatenate(
+            [clone(m).fit(X_reg[a], y_reg[a]).predict(X_reg[b]) for a, b in splits]
+        )
+        for name, m in MODELS.items()
+    }
+    expected = compare_predictions(
+        predictions, y_reg[20:], scoring=MSE, horizon="auto"
+    ).pairs[0]
+    for scoring in (MSE, squared):
+        result = by_row(cv=cv, scoring=scoring)
+        assert (result.pairs[0].p_value, result.pairs[0].df) == approx(
+            (expected.p_value, expected.df)
+        )
+    assert result.notes == ()
+    assert "time-series" in result.with_options(method="corrected").notes[0]
+
+
+def test_a_failed_model_leaves_the_others_as_they_were():
+    settings = {"X": X, "y": y, "scoring": "roc_auc"}
+    with pytest.warns(ComparisonWarning, match="failed"):
+        result = by_row(
+            {"broken": Probe(fails=lambda X: X[0, 0] > 0)} | classifiers(), **settings
+        )
+    assert result.pairs == by_row(classifiers(), **settings).pairs
+
+
+def test_the_scorer():
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    scorer = CorrectedTTestScorer(GaussianNB(), cv=CV, method="by-row")
+    options = {"scoring": None, "reference": "b", "alternative": "greater"}
+    assert (
+        scorer(model, X, y)
+        == by_row({"a": model, "b": GaussianNB()}, X, y, **options).pairs[0].ci_low
+    )
+
+
+def test_memory_does_not_grow_with_the_splits():
+    target, peaks = np.random.default_rng(0).exponential(size=50_000), []
+    models = [DummyRegressor(), DummyRegressor(strategy="median")]
+    for n_splits in (15, 75):
+        tracemalloc.start()
+        by_row(models, target[:, None], target, cv=None, n_splits=n_splits)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
