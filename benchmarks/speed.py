@@ -7,6 +7,7 @@ import argparse
 import time
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import workloads
@@ -14,19 +15,20 @@ from printing import print_environment, print_table
 from threadpoolctl import threadpool_limits
 
 # Short workloads repeat until this much time has passed, to steady their medians.
-LEAST_SECONDS = 75
+LEAST_SECONDS = 30
 
 
 def measure(work, n_jobs, repeats):
     ways = {
         "foldwise": workloads.with_foldwise,
+        "by-row": partial(workloads.with_foldwise, method="by-row"),
         "loop": workloads.with_loop,
         "GridSearchCV": workloads.with_grid_search,
     }
     if work.shared is not None:
         ways["memory="] = workloads.with_memory
     for way in ways.values():  # Start the workers and let them import.
-        way(replace(work, n_splits=2), n_jobs)
+        way(replace(work, n_splits=10), n_jobs)
 
     seconds, start = defaultdict(list), time.perf_counter()
     while (
@@ -46,7 +48,8 @@ def measure(work, n_jobs, repeats):
     for name in ("loop", "GridSearchCV", "memory="):
         ratios = np.divide(seconds[name], seconds["foldwise"]) if name in ways else None
         row[f"over {name}"] = "" if ratios is None else f"{np.median(ratios):.2f}x"
-    return row
+    extra = np.median(np.divide(seconds["by-row"], seconds["foldwise"]))
+    return row | {"time by row": f"{extra:.2f}x"}
 
 
 def main():

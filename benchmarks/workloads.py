@@ -115,9 +115,15 @@ def forests():
     return Work("2 forests", *load_breast_cancer(return_X_y=True), None, finals)
 
 
-def with_foldwise(work, n_jobs):
+def with_foldwise(work, n_jobs, method="corrected"):
     result = compare_estimators(
-        work.models(), work.X, work.y, cv=work.cv, scoring="accuracy", n_jobs=n_jobs
+        work.models(),
+        work.X,
+        work.y,
+        cv=work.cv,
+        scoring="accuracy",
+        n_jobs=n_jobs,
+        method=method,
     )
     return list(result.scores.values())
 

@@ -38,4 +38,4 @@ def check_page(path):
 
 
 if __name__ == "__main__":
-    assert check_page(sys.argv[1]) > 0
+    assert sum(map(check_page, sys.argv[1:])) > 0

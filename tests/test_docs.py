@@ -1,3 +1,4 @@
+import doctest
 import inspect
 import re
 from pathlib import Path
@@ -9,7 +10,7 @@ import foldwise
 from doc_examples import check_page, reads_the_same
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -31,6 +32,23 @@ def test_every_public_name_has_an_example():
     methods = inspect.getmembers(foldwise.Comparison, inspect.isroutine)
     public += [method for name, method in methods if name[0] != "_"]
     assert [item for item in public if ">>> " not in item.__doc__] == []
+
+
+@pytest.mark.parametrize("name", [name for name in foldwise.__all__ if name[0].isupper()])
+def test_the_examples_of_a_public_class(name):
+    # doctest passes over a class that reports another module than its file's.
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    cls, runner = getattr(foldwise, name), doctest.DocTestRunner(optionflags=flags)
+    assert cls.__module__ == "foldwise"
+    for owner in (c for c in cls.__mro__ if c.__module__ == "foldwise"):
+        for example in doctest.DocTestFinder().find(owner, module=False, globs={}):
+            runner.run(example)
+    assert runner.failures == 0 < runner.tries
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"auto\w+:: (\w+)", (ROOT / "docs" / "api.md").read_text())
+    assert {*listed, "__version__"} == set(foldwise.__all__)
 
 
 def test_ci_runs_the_readmes_test_command():

@@ -115,9 +115,10 @@ class DatasetAnalysis:
 
         wins, losses, lead, p_value = np.empty((4, len(a)))
         for some in np.array_split(np.arange(len(a)), math.ceil(len(a) * n / CHUNK)):
-            found = signed(some)
-            wins[some], losses[some] = (found > 0).sum(axis=1), (found < 0).sum(axis=1)
+            gains, noise = self._gains(a[some], b[some])
+            wins[some], losses[some] = (gains > 0).sum(axis=1), (gains < 0).sum(axis=1)
             if self.test == "wilcoxon":
+                found = ranks.signed_ranks(gains, noise)
                 lead[some], p_value[some] = (
                     found.sum(axis=1),
                     ranks.wilcoxon_p_values(found),

@@ -1,5 +1,6 @@
 """Names that are short enough to show, and still tell the models apart."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import takewhile
@@ -43,6 +44,9 @@ def _without_shared_ends(labels: dict[str, str]) -> dict[str, str]:
     start = _shared_length(labels.values())
     end = _shared_length(label[start:][::-1] for label in labels.values())
     most = 2 * _CONTEXT + 3
+    # The name of the parameter that differs is shared, and must stay whole.
+    head = next(iter(labels.values()))[:start]
+    start -= min(len(re.split(r"[,( ]", head)[-1]), 3 * _CONTEXT)
     return {
         name: elide(label[:start], most)
         + label[start : len(label) - end]

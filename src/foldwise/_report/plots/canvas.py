@@ -80,12 +80,14 @@ def literal() -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
-def labels(names: Iterable[str]) -> dict[str, str]:
+def labels(names: Iterable[str], width: int = _LABEL_WIDTH) -> dict[str, str]:
     """Return a distinct label for each name, in lines short enough for an axis."""
+
+    def wrapped(label: str) -> str:
+        return "\n".join(textwrap.wrap(label.replace(", ...", ",..."), width))
+
     return {
-        name: "\n".join(textwrap.wrap(label, _LABEL_WIDTH))
-        if len(label) > _LABEL_WIDTH
-        else label
+        name: wrapped(label) if len(label) > width else label
         for name, label in distinct_labels(names, _LABEL_WIDTH).items()
     }
 

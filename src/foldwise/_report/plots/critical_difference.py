@@ -20,6 +20,7 @@ _BAR_STEP = 0.1
 _LINE_HEIGHT = 0.17
 _OVERHANG = 0.012  # Of a bar, as a share of the axis.
 _MOST_LINKS = 12
+_LABEL_WIDTH = 28  # There are labels on both sides.
 
 
 def joins(
@@ -63,7 +64,7 @@ def diagram(verdict: DatasetVerdict, on: Canvas) -> "Axes":
     has_reference = verdict.options.reference is not None
     differ = {frozenset((pair.a, pair.b)) for pair in verdict.pairs if pair.significant}
     bars, links = ([], []) if has_reference else joins(shown, differ)
-    labels = canvas.labels(model.name for model in shown)
+    labels = canvas.labels((model.name for model in shown), _LABEL_WIDTH)
     n_joins = len(bars) + len(links[:_MOST_LINKS])
     first_row = 0.25 + _BAR_STEP * n_joins
     row_height = 0.08 + _LINE_HEIGHT * canvas.n_lines(labels.values())
