@@ -35,7 +35,7 @@ class Rows:
     horizon: object = None
 
     def draw(self, rng, noise=(1, 1)):
-        """Return the groups, and each kind of target with the two models' predictions."""
+        """Return the groups, and each kind of target with two models' predictions."""
         draws, groups = rng.normal(size=(4, self.n_rows + 100)), None
         draws = signal.lfilter([np.sqrt(1 - self.memory**2)], [1, -self.memory], draws)[
             :, 100:

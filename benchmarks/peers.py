@@ -50,7 +50,7 @@ def each_auc(y, scores):
 
 
 def bootstrap(y, scores):
-    """Run SciPy's bootstrap with a tenth of its default resamples, and its quickest interval."""
+    """Use a tenth of SciPy's default resamples, and its quickest interval."""
 
     def gap(y, a, b):
         return roc_auc_score(y, a) - roc_auc_score(y, b)

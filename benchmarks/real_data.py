@@ -33,13 +33,6 @@ def churn():
 
 
 @cache
-def defaults():
-    """10,000 card holders, 3% of whom defaulted (ISLR's Default, which is simulated)."""
-    X, y = frame("ISLR", "Default", "default")
-    return _numeric(X), (y == "Yes").to_numpy(int)
-
-
-@cache
 def wages():
     """The log wages of 28,155 men in 1988 (AER's CPS1988)."""
     X, y = frame("AER", "CPS1988", "wage")

@@ -114,11 +114,12 @@ def over_orders(scores):
         scores.mean(axis=1).max() - scores.mean(axis=1),
     )
     orders = [rng.permutation(scores, axis=1) for _ in range(N_ORDERS)]
+    after_five = [losses[winner(order[:, :5])] for order in orders]
     races = list(map(replay, orders))
     return {
-        "fits saved, over orders": f"{scores.size / np.mean([np.isfinite(r).sum() for r in races]):.1f}x",
+        "fits saved, over orders": f"{1 / np.isfinite(races).mean():.1f}x",
         "loss of the race": f"{np.mean([losses[winner(r)] for r in races]):.5f}",
-        "loss of five splits": f"{np.mean([losses[winner(o[:, :5])] for o in orders]):.5f}",
+        "loss of five splits": f"{np.mean(after_five):.5f}",
     }
 
 

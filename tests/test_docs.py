@@ -34,7 +34,9 @@ def test_every_public_name_has_an_example():
     assert [item for item in public if ">>> " not in item.__doc__] == []
 
 
-@pytest.mark.parametrize("name", [name for name in foldwise.__all__ if name[0].isupper()])
+@pytest.mark.parametrize(
+    "name", [name for name in foldwise.__all__ if name[0].isupper()]
+)
 def test_the_examples_of_a_public_class(name):
     # doctest passes over a class that reports another module than its file's.
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

@@ -45,7 +45,7 @@ class MeanRank(Record):
     Examples
     --------
     >>> from foldwise import compare_datasets
-    >>> scores = {"a": [0.9, 0.8, 0.7, 0.9, 0.8, 0.6], "b": [0.8, 0.6, 0.4, 0.5, 0.3, 0.7]}
+    >>> scores = {"a": [90, 80, 70, 90, 80, 60], "b": [80, 60, 40, 50, 30, 70]}
     >>> compare_datasets(scores, metric="accuracy").ranking[0]
     MeanRank(name='a', mean_rank=1.16...)
     """
@@ -78,7 +78,7 @@ class DatasetPair(Record):
     Examples
     --------
     >>> from foldwise import compare_datasets
-    >>> scores = {"a": [0.9, 0.8, 0.7, 0.9, 0.8, 0.6], "b": [0.8, 0.6, 0.4, 0.5, 0.3, 0.7]}
+    >>> scores = {"a": [90, 80, 70, 90, 80, 60], "b": [80, 60, 40, 50, 30, 70]}
     >>> pair = compare_datasets(scores, metric="accuracy").pair("a", "b")
     >>> pair.wins, pair.losses, pair.p_value
     (5, 1, 0.09375)
@@ -111,7 +111,7 @@ class Friedman(Record):
     Examples
     --------
     >>> from foldwise import compare_datasets
-    >>> scores = {"a": [0.9, 0.8, 0.7, 0.9, 0.8, 0.6], "b": [0.8, 0.6, 0.4, 0.5, 0.3, 0.7]}
+    >>> scores = {"a": [90, 80, 70, 90, 80, 60], "b": [80, 60, 40, 50, 30, 70]}
     >>> round(compare_datasets(scores, metric="accuracy").friedman.chi2, 3)
     2.667
     """

@@ -37,7 +37,8 @@ class PerModel:
     def __init__(self, values: Mapping[str, Any]) -> None:
         if not isinstance(values, Mapping):
             raise TypeError(
-                f"PerModel takes a dict of model name to value; got {type(values).__name__}."
+                "PerModel takes a dict of model name to value; got "
+                f"{type(values).__name__}."
             )
         self.values = {str(name): value for name, value in values.items()}
 

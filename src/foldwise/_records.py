@@ -144,7 +144,8 @@ class Interval(Record):
     --------
     >>> from foldwise import compare_predictions
     >>> predictions = {"a": [1] * 80 + [0] * 20, "b": [0] * 100}
-    >>> result = compare_predictions(predictions, [1] * 60 + [0] * 40, scoring="accuracy")
+    >>> y = [1] * 60 + [0] * 40
+    >>> result = compare_predictions(predictions, y, scoring="accuracy")
     >>> own = result.interval("a")
     >>> own.estimate, round(own.ci_low, 3), round(own.ci_high, 3)
     (0.8, 0.711, 0.867)

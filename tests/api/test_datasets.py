@@ -17,7 +17,8 @@ from foldwise import Comparison, ComparisonWarning, DatasetComparison, compare_d
 from support import NASTY_NAMES, compared, random_scores
 
 # Table 6 of Demšar (JMLR 7, 2006). His ranks need the tie in the 13th row broken.
-ROWS = """.763 .768 .771 .798; .599 .591 .590 .569; .954 .971 .968 .967; .628 .661 .654 .657;
+ROWS = """
+.763 .768 .771 .798; .599 .591 .590 .569; .954 .971 .968 .967; .628 .661 .654 .657;
 .882 .888 .886 .898; .936 .931 .916 .931; .661 .668 .609 .685; .583 .583 .563 .625;
 .775 .838 .866 .875; 1 1 1 1; .940 .962 .965 .962; .619 .666 .614 .669;
 .972 .981 .9751 .975; .957 .978 .946 .970"""

@@ -1,4 +1,4 @@
-"""compare_predictions and compare_fitted, against published values and other libraries."""
+"""One test set, against published values and other libraries."""
 
 from collections import Counter
 

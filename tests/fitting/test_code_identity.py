@@ -137,9 +137,9 @@ INDIRECT = {
     "by an alias of globals": "g = globals\ndef f(X): return g()['conf'].K",
     "by eval": "def f(X): return eval('conf.K')",
     "by sys.modules": "import sys\ndef f(X): return sys.modules['conf'].K",
-    "by importlib": "def f(X):\n import importlib\n return importlib.import_module('c').K",
+    "by importlib": "def f(X):\n import importlib as i\n return i.import_module(X)",
     "by a function's globals": "def f(X): return f.__globals__['conf'].K",
-    "by a relative import": "def f(X):\n from .statistics import weight\n return weight",
+    "by a relative import": "def f(X):\n from .statistics import w\n return w",
     "in a query": "def f(X): return X.query('a > @conf.K')",
 }
 

@@ -191,6 +191,7 @@ def test_what_is_unclear_is_named(table, message):
     ("table", "message"),
     [
         (CLEAN.T, "transposed"),
+        ({"k": range(1, 6), "a": A}, "counts the rows"),
         (CLEAN.T.add_prefix("fold_"), "transposed"),
         (CLEAN.set_axis(["accuracy", "f1"], axis=1), "named like metrics"),
         (CLEAN.assign(fit_time=[3.2, 4.1, 3.3, 3.9, 3.5]), "named like a time"),
@@ -248,6 +249,7 @@ def test_a_direction_that_is_given_is_obeyed():
         through_csv(LONG.sample(frac=1, random_state=0)),
         pl.DataFrame(LONG.to_dict("list")),
         LONG.rename(columns={"model": "who", "fold": "Split"}),
+        pd.concat([LONG, pd.DataFrame({"model": ["Total"], "fold": 20, "auc": 8.04})]),
         LONG.assign(repeat=LONG.fold // 3, fold=LONG.fold % 3),
         LONG.assign(depth=[2] * 5 + [7] * 5)[["depth", "model", "fold", "auc"]],
         pd.concat(
@@ -274,8 +276,9 @@ def test_each_metric_of_a_long_table_has_its_own_direction():
 
 def test_a_row_missing_from_a_long_table_is_a_failure():
     third = LONG[LONG.model == "a"].assign(model="c")[1:]
-    with pytest.warns(ComparisonWarning, match="'c'"):
+    with pytest.warns(ComparisonWarning, match="'c'") as caught:
         assert compare_scores(pd.concat([LONG, third]), **K).names == ("a", "b")
+    assert "lacks rows for 'c'" in str(caught[0].message)
 
 
 def test_results_of_cross_validate_and_our_own_frame():

@@ -28,16 +28,21 @@ conf.K = 2
 def read(X): return X.iloc[:, : conf.K]
 def passed(X): return (lambda c: X.iloc[:, : c.K])(conf)
 steps = {
-    "scaler": StandardScaler(), "own class": Shift(1), "read": FunctionTransformer(read),
+    "scaler": StandardScaler(), "own class": Shift(1),
+    "read": FunctionTransformer(read),
     "passed": FunctionTransformer(passed), "changes y": ChangesTheTarget(),
 }
-models = {f"{n} {a}": make_pipeline(s, Ridge(a)) for n, s in steps.items() for a in (1, 9)}
+models = {
+    f"{n} {a}": make_pipeline(s, Ridge(a)) for n, s in steps.items() for a in (1, 9)
+}
 rule = fw.PreferSimplest("alpha", margin=1, cv=2)
 scorer = fw.CorrectedTTestScorer(n_splits=2)
-models["search"] = GridSearchCV(Ridge(), {"alpha": [1, 9]}, cv=2, refit=rule, scoring=scorer)
+grid = {"alpha": [1, 9]}
+models["search"] = GridSearchCV(Ridge(), grid, cv=2, refit=rule, scoring=scorer)
 warnings.simplefilter("ignore")
 X = pd.DataFrame(X_reg).astype("Float64")
-result = fw.compare_estimators(models, X, y_reg, scoring="r2", n_splits=2, cache_dir="cache")
+settings = {"scoring": "r2", "n_splits": 2, "cache_dir": "cache"}
+result = fw.compare_estimators(models, X, y_reg, **settings)
 print(json.dumps([fw.__version__, {m.name: m.fit_time for m in result.ranking}]))
 """
 

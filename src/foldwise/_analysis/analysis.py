@@ -100,8 +100,8 @@ class Analysis:
             )
         if name not in self.intervals:
             raise ValueError(
-                f"{name!r} was stopped after {self.sample.stopped[name]} splits, too few "
-                "for an interval of its own. Compare it with race=False."
+                f"{name!r} was stopped after {self.sample.stopped[name]} splits, too "
+                "few for an interval of its own. Compare it with race=False."
             )
         return self.intervals[name]
 

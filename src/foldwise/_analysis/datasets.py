@@ -103,7 +103,7 @@ class DatasetAnalysis:
         return tuple(model.name for model in self.ranking if model.name not in beaten)
 
     def _gains(self, a: Ints | int, b: Ints | int) -> tuple[Floats, Floats]:
-        """Return how much better a is than b on each data set, and the rounding in it."""
+        """Return a's lead over b on each data set, and the rounding in it."""
         noise = np.maximum(self._noise[a], self._noise[b])
         return without_noise(self._merit[a] - self._merit[b], noise), noise
 
@@ -210,7 +210,10 @@ class DatasetAnalysis:
             yield Note("caution", finding, "Check those results.")
         if self.failures:
             note = unranked(self.failures, self.table.names)
-            remedy = "To keep such a model, leave out those data sets, or give it the worst score there."
+            remedy = (
+                "To keep such a model, leave out those data sets, or give it the "
+                "worst score there."
+            )
             yield note._replace(advice=f"{note.advice}\n{remedy}")
 
     def _power_cautions(self) -> Iterator[Note]:
@@ -231,8 +234,10 @@ class DatasetAnalysis:
         if n < needed:
             yield Note(
                 "caution",
-                f"With only {count(n, 'data set')}, no pair can differ significantly, whatever the scores.",
-                f"It takes at least {needed} data sets, or fewer comparisons, as with reference=.",
+                f"With only {count(n, 'data set')}, no pair can differ significantly, "
+                "whatever the scores.",
+                f"It takes at least {needed} data sets, or fewer comparisons, as with "
+                "reference=.",
             )
 
     def _scale_cautions(self) -> Iterator[Note]:
@@ -252,7 +257,8 @@ class DatasetAnalysis:
                 f"The scale of {metric} differs widely between the data sets, from "
                 f"{sizes.min():.3g} to {sizes.max():.3g}, so those with large values "
                 "dominate Wilcoxon's test.",
-                'Use a metric without units, such as R2, take logarithms, or pass test="nemenyi".',
+                "Use a metric without units, such as R2, take logarithms, or pass "
+                'test="nemenyi".',
             )
 
 

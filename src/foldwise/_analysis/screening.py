@@ -89,7 +89,7 @@ def was_run(shape: tuple[int, ...], n_run: Ints | None) -> Bools:
 
 
 def usable(scores: Floats, n_run: Ints | None = None) -> tuple[Bools, Bools]:
-    """Return the splits that some model has a score on, and the models that never fail."""
+    """Return the splits that some model has a score on, and the sound models."""
     finite = np.isfinite(scores)
     is_defined = np.asarray(finite.any(axis=0))
     # With nothing left, keep all the splits so that every model shows its cause.

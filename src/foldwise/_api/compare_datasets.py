@@ -113,8 +113,9 @@ def _from_table(
     is_greater, notes = direction(metric, scores, greater_is_better)
     if is_greater is None:
         raise ValueError(
-            f"It is unclear whether a higher {metric!r} is better. Pass greater_is_better, "
-            "or a metric whose name tells, such as 'accuracy' or 'RMSE'."
+            f"It is unclear whether a higher {metric!r} is better. Pass "
+            "greater_is_better, or a metric whose name tells, such as 'accuracy' or "
+            "'RMSE'."
         )
     warn_of_cautions(notes)
     return DatasetTable(
@@ -141,7 +142,8 @@ def _from_comparisons(
         )
     if len(kinds) > 1:
         uses = listing(
-            f"{name} ({'higher' if is_greater else 'lower'} is better) for {quoted(where, 3)}"
+            f"{name} ({'higher' if is_greater else 'lower'} is better) for "
+            f"{quoted(where, 3)}"
             for (name, is_greater), where in kinds.items()
         )
         raise ValueError(
@@ -150,8 +152,8 @@ def _from_comparisons(
     ((metric, is_greater),) = kinds
     if greater_is_better not in (None, is_greater):
         raise ValueError(
-            f"greater_is_better={greater_is_better!r} contradicts the comparisons, which "
-            "know their own direction. Leave it out."
+            f"greater_is_better={greater_is_better!r} contradicts the comparisons, "
+            "which know their own direction. Leave it out."
         )
     names = tuple(
         dict.fromkeys(name for a in analyses.values() for name in a.table.names)
@@ -207,8 +209,8 @@ def _inherited(analyses: Mapping[str, Analysis]) -> tuple[Note, ...]:
         name for name, analysis in analyses.items() if analysis.sample.stopped
     ]:
         finding = (
-            f"A race stopped some models on {quoted(raced)}, so their scores there rest on "
-            "a few splits."
+            f"A race stopped some models on {quoted(raced)}, so their scores there "
+            "rest on a few splits."
         )
         advice = "Each is the best mean plus its gap. For a benchmark, use race=False."
         notes += warn_of([Note("caution", finding, advice)])

@@ -158,8 +158,9 @@ def _check_scorer(
             )
         if metric is not None and metric.method_of(model) is None:
             raise TypeError(
-                f"{name} needs the method {' or '.join(metric.methods)}, which {model_name!r} "
-                "lacks. Choose another metric, or pass predictions to compare_predictions."
+                f"{name} needs the method {' or '.join(metric.methods)}, which "
+                f"{model_name!r} lacks. Choose another metric, or pass predictions to "
+                "compare_predictions."
             )
 
 

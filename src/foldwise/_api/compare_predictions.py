@@ -134,8 +134,8 @@ def _metrics(
     ).items():
         if is_greater is None:
             raise ValueError(
-                f"scoring {name!r} is a plain function, so its direction is unknown. Pass "
-                "greater_is_better=True or False, or wrap it in make_scorer."
+                f"scoring {name!r} is a plain function, so its direction is unknown. "
+                "Pass greater_is_better=True or False, or wrap it in make_scorer."
             )
         metric = (
             metric_of_scorer(scorer)

@@ -132,7 +132,10 @@ def compare_search(
             f"The search scored failed fits as error_score={error_score:g}, so every "
             "score of exactly that value was treated as a failure."
         )
-        advice = "Search with error_score=np.nan, which cannot be confused with a real score."
+        advice = (
+            "Search with error_score=np.nan, which cannot be confused with a real "
+            "score."
+        )
         cautions.append(Note("caution", finding, advice))
     table = results.table(design, _metric_labels(fitted, results, metric), error_score)
     options = checked_options(
@@ -256,8 +259,9 @@ def _limits(results: Results) -> list[Note]:
             "miss real differences."
         )
         advice = (
-            "For more, search with cv=ShuffleSplit(30, test_size=0.2, random_state=0) or "
-            "its stratified or group form, or with RaceSearchCV, which takes fewer fits."
+            "For more, search with cv=ShuffleSplit(30, test_size=0.2, "
+            "random_state=0) or its stratified or group form, or with RaceSearchCV, "
+            "which takes fewer fits."
         )
         notes.append(Note("caution", finding, advice))
     return notes

@@ -16,8 +16,6 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
-    ParameterGrid,
-    ParameterSampler,
 )
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MethodMapping, process_routing
@@ -26,6 +24,7 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.screening import usable
 from foldwise._analysis.simplest import cost_of, simplest
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
+from foldwise._design.candidates import candidates_of
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.routing import model_routes
 from foldwise._fitting.settings import Settings
@@ -42,9 +41,6 @@ from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
 from foldwise._utils.typing import Floats, Method
 from foldwise._utils.warnings import warn
 from foldwise._utils.wording import count, elide, quoted
-
-MOST_CANDIDATES = 100_000
-_DEFAULT_N_ITER = 10
 
 
 class RaceSearchCV(GridSearchCV):
@@ -177,7 +173,10 @@ class RaceSearchCV(GridSearchCV):
             raise ValueError(
                 "The estimator requires y to be passed, but the target y is None."
             )
-        settings, candidates = self._settings(), self._candidates()
+        settings = self._settings()
+        candidates = candidates_of(
+            self.param_grid, self.param_distributions, self.n_iter, self.random_state
+        )
         names = candidate_names(candidates)
         checked_options(names, method=self.method)
         models = {n: self._with(p) for n, p in zip(names, candidates, strict=True)}
@@ -209,9 +208,8 @@ class RaceSearchCV(GridSearchCV):
             self.comparison_ = Comparison(analysis)
         if self.verbose:
             n_fits, n_all = self.cv_results_["n_splits_run"].sum(), results.is_done.size
-            print(
-                f"Raced {count(len(names), 'candidate')} with {n_fits:,} of {n_all:,} fits"
-            )
+            raced = count(len(names), "candidate")
+            print(f"Raced {raced} with {n_fits:,} of {n_all:,} fits")
         if self.refit or not self.multimetric_:
             self._choose(keys[metric], analysis)
         if self.refit:
@@ -291,8 +289,8 @@ class RaceSearchCV(GridSearchCV):
             self.refit is True or self._raced_metric() not in [None, *metrics]
         ):
             raise ValueError(
-                f"With several metrics, refit must name one of {quoted(metrics, 10)}, or be "
-                f"a callable or False; got {self.refit!r}."
+                f"With several metrics, refit must name one of {quoted(metrics, 10)}, "
+                f"or be a callable or False; got {self.refit!r}."
             )
 
     def _raced_metric(self) -> str | None:
@@ -304,30 +302,6 @@ class RaceSearchCV(GridSearchCV):
             callable(self.scoring) and not getattr(self, "multimetric_", True)
         )
         return name if isinstance(name, str) and not has_one else None
-
-    def _candidates(self) -> list[dict[str, Any]]:
-        if (self.param_grid is None) == (self.param_distributions is None):
-            raise ValueError("Pass either param_grid or param_distributions.")
-        grid = self.param_distributions if self.param_grid is None else self.param_grid
-        parts = grid if isinstance(grid, list | tuple) else [grid]
-        has_distributions = any(
-            hasattr(values, "rvs")
-            for part in parts
-            if isinstance(part, Mapping)
-            for values in part.values()
-        )
-        if (
-            self.n_iter is None
-            and self.param_grid is not None
-            and not has_distributions
-        ):
-            check_count(
-                "The size of param_grid", len(ParameterGrid(grid)), 1, MOST_CANDIDATES
-            )
-            return list(ParameterGrid(grid))
-        n_iter = _DEFAULT_N_ITER if self.n_iter is None else self.n_iter
-        n_iter = check_count("n_iter", n_iter, 1, MOST_CANDIDATES)
-        return list(ParameterSampler(grid, n_iter, random_state=self.random_state))
 
     def _with(self, params: Mapping[str, Any]) -> Any:
         return clone(self.estimator).set_params(**clone(dict(params), safe=False))

@@ -132,7 +132,7 @@ def _brier(y: Any, response: Any, weights: Floats, pos_label: Any = None) -> Fou
 
 
 def _roc_auc(y: Any, response: Any, weights: Floats) -> Found:
-    """Return DeLong's placement values: the share of the other class that a row beats."""
+    """Use DeLong's placement values: the share of the other class that a row beats."""
     if response.ndim > 1:
         raise _NoFormulaError
     is_positive = _one_hot(y, response, None)[:, 1]

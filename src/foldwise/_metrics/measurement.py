@@ -115,7 +115,8 @@ class Measurement:
         if 2 * np.count_nonzero(is_defined) < len(sizes):
             raise ValueError(
                 'method="by-row" scores parts of each test set, and this metric is '
-                "undefined on most of them. Use larger test sets, or the default method."
+                "undefined on most of them. Use larger test sets, or the default "
+                "method."
             )
         totals = np.where(is_defined, (self.score - without) * kept * n, 0.0)
         rows = (totals / sizes)[codes]

@@ -1,4 +1,4 @@
-"""A fitted model that any scorer can score again and again on one set of predictions."""
+"""A fitted model that any scorer can score many times on one set of predictions."""
 
 from collections.abc import Callable
 from typing import Any

@@ -31,7 +31,7 @@ class Holdout:
     def checked(
         cls, y: Any, weights: Any, groups: Any, horizon: Any, others: Mapping[str, Any]
     ) -> Self:
-        """Check the arguments against each other, and against `others` of one per row."""
+        """Check the arguments against each other, and against `others`."""
         if (n_rows := count_rows(y) or 0) < 2:
             raise ValueError("y must hold the true target of two or more rows.")
         check_same_rows({"y": y, "sample_weight": weights, "groups": groups, **others})

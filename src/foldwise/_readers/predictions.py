@@ -100,7 +100,7 @@ def _refuse_labels(model: str, name: str) -> None:
 def label_like_cautions(
     name: str, metric: Metric, responses: Mapping[str, Any], rows: Holdout
 ) -> Iterator[Note]:
-    """Refuse labels that were passed for scores, and doubt floats that look like them."""
+    """Refuse labels that were passed for scores, and doubt floats like them."""
     if (
         not metric.is_for_classes
         or "predict" in metric.methods
@@ -136,8 +136,9 @@ def label_cautions(
         if is_unknown.mean() > _MOST_UNKNOWN_LABELS:
             yield Note(
                 "caution",
-                f"On {count(int(is_unknown.sum()), 'row')}, {model!r} predicts labels that "
-                f"y does not have: {quoted(np.unique(response[is_unknown]).tolist())}.",
+                f"On {count(int(is_unknown.sum()), 'row')}, {model!r} predicts labels "
+                "that y does not have: "
+                f"{quoted(np.unique(response[is_unknown]).tolist())}.",
                 "Check that both use the same coding of the classes.",
             )
     is_right = np.array(
@@ -151,6 +152,7 @@ def label_cautions(
         yield Note(
             "caution",
             f"{a!r} and {b!r} disagree in being right on only "
-            f"{count(int(n_differing[few[0]]), 'row')}{others}, so the p-value is rough.",
+            f"{count(int(n_differing[few[0]]), 'row')}{others}, so the p-value is "
+            "rough.",
             "So few disagreements cannot tell two models apart. Use more test rows.",
         )

@@ -27,8 +27,9 @@ def test(verdict: DatasetVerdict) -> str:
     level = f"two-sided, alpha = {options.alpha:g}"
     if verdict.critical_difference is not None:
         return (
-            f"Nemenyi test, {level}, which allows for {methods.family_of_pairs(k, False)}; the "
-            f"critical difference in mean rank is {verdict.critical_difference:.2f}."
+            f"Nemenyi test, {level}, which allows for "
+            f"{methods.family_of_pairs(k, False)}; the critical difference in mean "
+            f"rank is {verdict.critical_difference:.2f}."
         )
     how = methods.pair_adjustment(options.adjust, k, options.reference is not None)
     return f"Wilcoxon signed-rank test, {level}" + ("." if k == 2 else f", {how}.")
@@ -37,8 +38,8 @@ def test(verdict: DatasetVerdict) -> str:
 def _friedman(verdict: DatasetVerdict) -> str:
     found, k, n = verdict.friedman, len(verdict.names), len(verdict.datasets)
     return (
-        f"Friedman's chi-squared is {found.chi2:.2f}, and Iman and Davenport's F({k - 1}, "
-        f"{(k - 1) * (n - 1)}) is {found.f_stat:.2f} "
+        f"Friedman's chi-squared is {found.chi2:.2f}, and Iman and Davenport's "
+        f"F({k - 1}, {(k - 1) * (n - 1)}) is {found.f_stat:.2f} "
         f"({numbers.p_statement(found.p_value, verdict.options.alpha)})."
     )
 
@@ -51,7 +52,8 @@ def _conclusion(verdict: DatasetVerdict) -> str:
     rivals = verdict.versus_anchor.values()
     undecided = [pair.a for pair in rivals if not pair.significant]
     return methods.sentences(
-        f"{naming.some(leaders)} {'has' if len(leaders) == 1 else 'share'} the best mean rank.",
+        f"{naming.some(leaders)} {'has' if len(leaders) == 1 else 'share'} the best "
+        "mean rank.",
         *naming.against(
             anchor,
             [pair.a for pair in rivals if pair.winner == pair.a],
@@ -67,8 +69,8 @@ def summary(verdict: DatasetVerdict) -> str:
     naming = Naming(verdict.names)
     places = [f"{m.mean_rank:.2f} for {naming.one(m.name)}" for m in verdict.ranking]
     return methods.sentences(
-        f"We compared {count(len(verdict.names), 'model')} on {subject(verdict)} by their "
-        f"ranks (Demšar, 2006), in foldwise {verdict.version}.",
+        f"We compared {count(len(verdict.names), 'model')} on {subject(verdict)} by "
+        f"their ranks (Demšar, 2006), in foldwise {verdict.version}.",
         f"The mean ranks were {listing(places, MOST_IN_DETAIL + 1)}.",
         _friedman(verdict),
         f"Pairs were tested with the {test(verdict)}",

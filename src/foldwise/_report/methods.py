@@ -129,9 +129,10 @@ def race(verdict: Verdict) -> str:
     least, most = min(verdict.stopped.values()), max(verdict.stopped.values())
     after = str(least) if least == most else f"{least} to {most}"
     return (
-        f"A race stopped {len(verdict.stopped):,} of {count(len(verdict.findings), 'model')} "
-        f"early, after {after} splits. That is no verdict: a stopped model ranks below "
-        "the finished ones, and is tested on the splits that it had."
+        f"A race stopped {len(verdict.stopped):,} of "
+        f"{count(len(verdict.findings), 'model')} early, after {after} splits. That "
+        "is no verdict: a stopped model ranks below the finished ones, and is tested "
+        "on the splits that it had."
     )
 
 
@@ -140,8 +141,8 @@ def scope(verdict: Verdict) -> str:
     if verdict.design.has_splits:
         return ""
     return (
-        "The verdict is about these fitted models on new rows, not about the procedures "
-        "that made them."
+        "The verdict is about these fitted models on new rows, not about the "
+        "procedures that made them."
     )
 
 

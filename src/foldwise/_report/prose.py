@@ -102,8 +102,8 @@ def _about_pairs(verdict: Verdict, naming: Naming) -> list[str]:
         ) == verdict.greater_is_better
         sentences.append(
             f"{naming.subject(undecided)} not shown to be "
-            f"{'better' if asks_better else 'worse'} than {naming.one(verdict.anchor)}, the "
-            "only direction that was tested."
+            f"{'better' if asks_better else 'worse'} than "
+            f"{naming.one(verdict.anchor)}, the only direction that was tested."
         )
     return sentences
 
@@ -113,8 +113,12 @@ def _about_the_margin(verdict: Verdict, naming: Naming) -> list[str]:
         return []
     anchor, margin = naming.one(verdict.anchor), f"{verdict.options.margin:g}"
     claims = {
-        "equivalent": f"practically equivalent to {anchor}, within a margin of ±{margin}",
-        "non-inferior": f"non-inferior to {anchor}: shown not to be worse by {margin} or more",
+        "equivalent": (
+            f"practically equivalent to {anchor}, within a margin of ±{margin}"
+        ),
+        "non-inferior": (
+            f"non-inferior to {anchor}: shown not to be worse by {margin} or more"
+        ),
         "not shown": f"not shown to be within a margin of {margin} of {anchor}",
     }
     sentences = []
@@ -210,8 +214,8 @@ def _plan(verdict: Verdict, naming: Naming) -> str:
             else f"about {int(float(f'{plan.n_rows:.2g}')):,}"
         )
         sentences.append(
-            f"The observed {shown(plan.difference)} would take {amount} {rows}{in_groups}, "
-            "assuming that the models stay as they are."
+            f"The observed {shown(plan.difference)} would take {amount} "
+            f"{rows}{in_groups}, assuming that the models stay as they are."
         )
     return " ".join(sentences)
 
@@ -221,8 +225,8 @@ def _about_a_search(verdict: Verdict, naming: Naming) -> list[str]:
     if best.candidate_params is None:
         return []
     sentences = [
-        "The best mean is optimistic, because it was chosen on these scores; nesting the "
-        "search in cross-validation gives an honest one."
+        "The best mean is optimistic, because it was chosen on these scores; nesting "
+        "the search in cross-validation gives an honest one."
     ]
     standing = [
         f.model for f in verdict.findings if f.model.p_vs_best >= verdict.options.alpha
@@ -232,9 +236,10 @@ def _about_a_search(verdict: Verdict, naming: Naming) -> list[str]:
         worst = min(standing, key=lambda model: verdict.sign * model.gap)
         sentences.insert(
             0,
-            f"With {n_splits} splits, {len(standing):,} of {k:,} candidates remain contenders, "
-            f"even {naming.one(worst.name)}, which is {digits(verdict).plain(abs(worst.gap))} "
-            "behind the best. RaceSearchCV affords the 30 splits that would tell more apart.",
+            f"With {n_splits} splits, {len(standing):,} of {k:,} candidates remain "
+            f"contenders, even {naming.one(worst.name)}, which is "
+            f"{digits(verdict).plain(abs(worst.gap))} behind the best. RaceSearchCV "
+            "affords the 30 splits that would tell more apart.",
         )
     return sentences
 

@@ -20,7 +20,7 @@ class Column:
     bold: Collection[int] = ()
 
     def marked(self, cells: Iterable[str], template: str) -> list[str]:
-        """Return the cells as a format has set them, with the bold ones in `template`."""
+        """Return formatted cells, with each bold one at the @ of `template`."""
         return [
             template.replace("@", cell) if row in self.bold else cell
             for row, cell in enumerate(cells)

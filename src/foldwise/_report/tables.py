@@ -113,8 +113,8 @@ def margin_caption(verdict: Verdict) -> str:
     if (margin := verdict.options.margin) is None:
         return ""
     return (
-        f"Equivalent means shown to be within ±{margin:g}, and non-inferior shown not to "
-        "be worse by that much, each by one-sided tests."
+        f"Equivalent means shown to be within ±{margin:g}, and non-inferior shown not "
+        "to be worse by that much, each by one-sided tests."
     )
 
 

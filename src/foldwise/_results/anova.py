@@ -100,7 +100,8 @@ class AnovaResult(Reportable, Record):
     _KINDS = ("sources", "means")
 
     def _title(self) -> str:
-        return f"Two-way ANOVA of {methods.blocks(self.n_models, self.n_blocks, self.r_bar)}"
+        subject = methods.blocks(self.n_models, self.n_blocks, self.r_bar)
+        return f"Two-way ANOVA of {subject}"
 
     def _page(self) -> list[str | Table]:
         return [self._title(), self._sources(), *map(methods.printed_note, self.notes)]

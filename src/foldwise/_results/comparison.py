@@ -165,7 +165,7 @@ class Comparison(Reportable, Immutable):
 
     @property
     def r_bar(self) -> float:
-        """The mean of ``n_test / n_train``, which sizes the correction; 0 on a test set."""
+        """The mean of ``n_test / n_train``, which sizes the correction, or 0."""
         return self._analysis.sample.design.r_bar
 
     @property
@@ -270,7 +270,8 @@ class Comparison(Reportable, Immutable):
         >>> from sklearn.linear_model import Lasso, Ridge
         >>> from foldwise import compare_estimators
         >>> X, y = load_diabetes(return_X_y=True)
-        >>> own = compare_estimators([Ridge(), Lasso()], X, y, method="by-row").interval("Ridge")
+        >>> result = compare_estimators([Ridge(), Lasso()], X, y, method="by-row")
+        >>> own = result.interval("Ridge")
         >>> own.ci_low < own.estimate < own.ci_high
         True
         """
@@ -279,7 +280,7 @@ class Comparison(Reportable, Immutable):
     def plan(
         self, a: str, b: str, *, difference: float | None = None, power: float = 0.8
     ) -> Plan:
-        """Return what this design can find between two models, and what less would take.
+        """Return the difference that this design can find, and the rows for less.
 
         It assumes that the models stay as they are, and differ from row to row as they
         do here. With k models, the level is the verdict's: ``alpha / (k - 1)``.
@@ -368,13 +369,14 @@ class Comparison(Reportable, Immutable):
         sample = self._analysis.sample
         if not sample.design.has_splits:
             raise ValueError(
-                f"{member}() needs scores on several splits, and these models were scored "
+                f"{member}() needs scores on several splits, and these models were "
+                "scored "
                 'on one test set. Read pairs, best with adjust="max-t".'
             )
         if sample.stopped:
             raise ValueError(
-                f"{member}() needs every model on every split, and a race stopped some. "
-                "Read pairs, or compare with race=False."
+                f"{member}() needs every model on every split, and a race stopped "
+                "some. Read pairs, or compare with race=False."
             )
         return Blocks(sample.names, sample.scores, sample.eps, self.r_bar)
 

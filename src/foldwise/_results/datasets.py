@@ -32,7 +32,7 @@ class DatasetComparison(Reportable, Immutable):
     Examples
     --------
     >>> from foldwise import compare_datasets
-    >>> scores = {"a": [0.9, 0.8, 0.7, 0.9, 0.8, 0.7], "b": [0.8, 0.6, 0.4, 0.5, 0.3, 0.6]}
+    >>> scores = {"a": [90, 80, 70, 90, 80, 70], "b": [80, 60, 40, 50, 30, 60]}
     >>> result = compare_datasets(scores, metric="accuracy")
     >>> result.best, result.contenders
     ('a', ('a',))

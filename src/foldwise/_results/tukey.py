@@ -161,8 +161,8 @@ class TukeyResult(Reportable, Record):
             for i, j in zip(a, b, strict=True)
         }
         method = (
-            f"{self._title()}. Bars are {methods.interval_name(self.alpha)}s that hold for "
-            "all pairs at once. Filled marks are significant."
+            f"{self._title()}. Bars are {methods.interval_name(self.alpha)}s that "
+            "hold for all pairs at once. Filled marks are significant."
         )
         return rows.pairs(
             bars, method, remark, canvas.Canvas(ax, check_flag("caption", caption))

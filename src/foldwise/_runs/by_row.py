@@ -28,7 +28,7 @@ _FEWEST_TESTS_PER_ROW = 1.9
 
 @dataclass(frozen=True)
 class RowLayout:
-    """Each row's unit of evidence, each unit's bucket, and the splits that test them."""
+    """Each row's unit of evidence, each unit's bucket, and the splits."""
 
     units: Ints
     buckets: Ints

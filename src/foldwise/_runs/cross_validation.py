@@ -26,7 +26,7 @@ from foldwise._fitting.estimators import frozen_cautions
 from foldwise._fitting.model import ModelFactory
 from foldwise._fitting.parallel.runner import Runner
 from foldwise._fitting.results import FitResults
-from foldwise._fitting.routing import splitter_routes
+from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.settings import Settings
 from foldwise._fitting.spool import SplitStore, Spool
 from foldwise._metrics.metric import (
@@ -38,7 +38,7 @@ from foldwise._metrics.metric import (
     named_scorers,
 )
 from foldwise._metrics.own_score import common_metric
-from foldwise._notes import Note, warn_of
+from foldwise._notes import Note, warn_of, warn_of_cautions
 from foldwise._runs.by_row import RowLayout
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
@@ -76,29 +76,23 @@ def run(
     metric, metric_cautions = _name_of_metric(estimators, settings.scoring)
     factory = ModelFactory(data, settings, metric, routes.values())
     models = [factory.build(name, e, shares[name]) for name, e in estimators.items()]
-    metrics = _metrics(settings.scoring, metric)
-    own_notes = {name: metric_notes(name, m, data.y) for name, m in metrics.items()}
+    parts = _metrics(settings.scoring, metric)
+    own_notes = {name: metric_notes(name, m, data.y) for name, m in parts.items()}
 
     # Cautions come before the work that they concern, while stopping costs nothing.
     notes = _Notes(settings.by_row)
     notes.add(split_cautions(facts_of_splitter(splitter)))
     with Spool() as spool:
-        splits, audit = (
-            SplitStore(spool, data.n_rows),
-            Audit(splitter, data.n_rows, data.X, data.groups),
-        )
-        metadata = {argument: data.metadata[key] for argument, key in routes.items()}
-        for train, test in splits_of(splitter, data.X, data.y, metadata, data.n_rows):
-            audit.add(train, test)
-            splits.append(train, test)
-        design = audit.design()
-        layout = RowLayout.checked(audit, splits) if settings.by_row else None
-        if layout is not None:
+        splits = SplitStore(spool, data.n_rows)
+        audit = _make_splits(splitter, data, routes, splits)
+        design, layout = audit.design(), None
+        if settings.by_row:
+            layout = RowLayout.checked(audit, splits)
             data = replace(data, buckets=layout.row_buckets)
             notes.add(layout.cautions())
         notes.add(design_cautions(design, audit.facts))
         notes.add([*known, *frozen_cautions(estimators), *metric_cautions])
-        warn_of(note for some in own_notes.values() for note in some)
+        warn_of_cautions(note for some in own_notes.values() for note in some)
         cache = Cache(settings.cache_root, data, models, splits)
         notes.add(cache.notes())
 
@@ -107,30 +101,57 @@ def run(
             n_run = strategy(runner, design)
         notes.add(cache.notes())
         results.raise_warnings(n_run)
-        is_run = was_run(results.is_done.shape, n_run)
-        recorded = {}
         # With no score at all, the table still has to carry the errors.
-        for name, found in (results.scores or {metric: results.blank()}).items():
-            scores, parts = np.where(is_run, found, np.nan), metrics.get(name)
-            recorded[name] = MetricScores(
-                scores,
-                is_negated=parts is not None and parts.sign < 0,
-                errors=results.errors(name),
-                rows=None
-                if layout is None
-                else layout.evidence(name, parts, scores, n_run, results),
-                notes=own_notes.get(name, ()),
+        recorded = {
+            name: _recorded(
+                name, parts.get(name), own_notes.get(name, ()), results, n_run, layout
             )
+            for name in results.scores or [metric]
+        }
     table = ScoreTable(
         names=tuple(estimators),
         metrics=recorded,
         design=design,
         eps=precision(results.is_single),
-        n_run=None if is_run.all() else n_run,
-        fit_time=finite_mean(np.where(is_run, results.fit_times, np.nan)),
+        n_run=None if n_run.min() == len(design.ratios) else n_run,
+        fit_time=finite_mean(as_run(results.fit_times, n_run)),
         notes=tuple(notes.kept),
     )
     return Run(table, results)
+
+
+def _make_splits(
+    splitter: Any, data: Dataset, routes: Routes, store: SplitStore
+) -> Audit:
+    audit = Audit(splitter, data.n_rows, data.X, data.groups)
+    metadata = {argument: data.metadata[key] for argument, key in routes.items()}
+    for train, test in splits_of(splitter, data.X, data.y, metadata, data.n_rows):
+        audit.add(train, test)
+        store.append(train, test)
+    return audit
+
+
+def _recorded(
+    name: str,
+    metric: Metric | None,
+    notes: tuple[Note, ...],
+    results: FitResults,
+    n_run: Ints,
+    layout: RowLayout | None,
+) -> MetricScores:
+    scores = as_run(results.scores.get(name, results.blank()), n_run)
+    return MetricScores(
+        scores,
+        is_negated=metric is not None and metric.sign < 0,
+        errors=results.errors(name),
+        rows=layout.evidence(name, metric, scores, n_run, results) if layout else None,
+        notes=notes,
+    )
+
+
+def as_run(values: Floats, n_run: Ints | None) -> Floats:
+    """Return the values without those of any fits beyond a model's stop."""
+    return np.where(was_run(values.shape, n_run), values, np.nan)
 
 
 def finite_mean(values: Floats) -> Floats:

@@ -70,7 +70,7 @@ def scorers_by_name(scoring: Any) -> dict[str, Any]:
 def with_directions(
     scorers: Mapping[str, Any], greater_is_better: bool | None
 ) -> dict[str, tuple[Any, bool | None]]:
-    """Pair each scorer with its direction. That which is given is for plain callables."""
+    """Pair each scorer with its direction. The one given is for plain callables."""
     if greater_is_better is not None:
         greater_is_better = check_flag("greater_is_better", greater_is_better)
         if not greater_is_better and all(map(is_standard, scorers.values())):
@@ -174,8 +174,8 @@ def _from_influence(
         )
         if has_failed.any():
             finding = (
-                f"At horizon {rows.horizon} an estimate of a variance was not positive, "
-                "so a more cautious one took its place."
+                f"At horizon {rows.horizon} an estimate of a variance was not "
+                "positive, so a more cautious one took its place."
             )
             notes.append(Note("caution", finding, 'Try horizon="auto".'))
         return "diebold-mariano", variances, n - 1

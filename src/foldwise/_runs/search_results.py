@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from foldwise._analysis.screening import usable, was_run
 from foldwise._fitting.results import FitResults
-from foldwise._runs.cross_validation import finite_mean
+from foldwise._runs.cross_validation import as_run, finite_mean
 from foldwise._score_table import ScoreTable
 from foldwise._utils.typing import Bools, Floats, Ints
 
@@ -21,24 +21,23 @@ def cv_results(
     keys: Mapping[str, str],
 ) -> dict[str, Any]:
     """Return the usual columns. `keys` gives each metric's name in them."""
-    is_run = was_run(results.is_done.shape, table.n_run)
     columns: dict[str, Any] = {}
     for name, times in (
         ("fit_time", results.fit_times),
         ("score_time", results.score_times),
     ):
-        columns |= _moments(name, np.where(is_run, times, np.nan))
+        columns |= _moments(name, as_run(times, table.n_run))
     for key in dict.fromkeys(key for params in candidates for key in params):
         columns[f"param_{key}"] = _parameter_column(key, candidates)
     columns["params"] = list(candidates)
-    columns["n_splits_run"] = is_run.sum(axis=1)
+    columns["n_splits_run"] = was_run(results.is_done.shape, table.n_run).sum(axis=1)
     for metric, key in keys.items():
         scores = table.metrics[metric].scores
         means, ranks = _standing(scores, table.n_run)
         columns |= _per_split(f"test_{key}", scores) | _moments(f"test_{key}", scores)
         columns |= {f"mean_test_{key}": means, f"rank_test_{key}": ranks}
         if metric in results.train_scores:
-            scores = np.where(is_run, results.train_scores[metric], np.nan)
+            scores = as_run(results.train_scores[metric], table.n_run)
             columns |= _per_split(f"train_{key}", scores) | _moments(
                 f"train_{key}", scores
             )

@@ -25,7 +25,7 @@ from foldwise._fitting.parallel.task import (
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.settings import Settings
 from foldwise._fitting.spool import SplitStore
-from foldwise._utils.wording import count, quoted
+from foldwise._utils.wording import quoted
 
 _MOST_RESTARTS = 5
 
@@ -62,7 +62,7 @@ class Runner:
         self._stack.__exit__(*exception)
 
     def n_groups(self, models: Collection[int]) -> int:
-        """Return how many tasks these models make on one split, with no step repeated."""
+        """Return how many tasks one split makes, if no step is to be repeated."""
         return len(sharing_groups(self._models, models))
 
     def fit(self, models: Collection[int], splits: range, n_later: int = 0) -> None:
@@ -158,7 +158,7 @@ class Runner:
         kept = (
             "Nothing was kept; with cache_dir, finished fits are."
             if self._settings.cache_dir is None
-            else f"At least {count(int(self.results.is_done.sum()), 'finished fit')} are "
+            else f"The finished fits, {self.results.is_done.sum():,} or more, are "
             "kept in cache_dir, and the same call resumes from there."
         )
         return (

@@ -34,21 +34,22 @@ def write(document: Document, path: str | os.PathLike[str]) -> None:
     text = json.dumps(document, allow_nan=False) + "\n"
     if len(text) > MOST_BYTES:
         raise ValueError(
-            f"The file would be over the limit of {MOST_BYTES >> 20} MB. Pickle the result."
+            f"The file would be over the limit of {MOST_BYTES >> 20} MB. Pickle the "
+            "result."
         )
     write_atomically(file, text)
 
 
 def read(path: str | os.PathLike[str], kind: str, build: Callable[[Document], T]) -> T:
-    """Return what `build` makes of a file of this kind, and name the file in any error."""
+    """Return what `build` makes of a file of this kind. Errors name the file."""
     file = Path(path).expanduser()
     document = _parsed(file)
     found = document.get("format") if isinstance(document, dict) else None
     if found != kind:
-        is_known = isinstance(found, str) and found in CLASSES
+        other = CLASSES.get(str(found))
         raise ValueError(
-            f"{file} holds a {CLASSES[str(found)]}. Open it with {CLASSES[str(found)]}.load."
-            if is_known
+            f"{file} holds a {other}. Open it with {other}.load."
+            if other
             else f"{file} is not a saved foldwise comparison. Pass a file that "
             f"{CLASSES[kind]}.save wrote."
         )

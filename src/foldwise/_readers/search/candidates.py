@@ -39,7 +39,7 @@ def candidate_params(columns: Mapping[str, Any], rows: Ints) -> list[dict[str, A
 def _without_padding(
     recorded: list[Mapping[str, Any]], columns: Mapping[str, Any]
 ) -> list[dict[str, Any]]:
-    """Undo what Parquet does to several grids: None for each parameter that one lacks."""
+    """Drop the None that Parquet adds for each parameter that a grid lacks."""
     candidates = [dict(params) for params in recorded]
     keys = list(recorded[0])
     is_live = any(

@@ -88,7 +88,7 @@ class Results:
     ) -> ScoreTable:
         """Return the metrics in `labels`, under the names that it gives them.
 
-        `error_score` is what the search gave to a failed fit, or None if that is unknown.
+        `error_score` is what a failed fit was given, or None if that is unknown.
         """
         params = candidate_params(self.columns, self.rows)
         names = candidate_names(params)

@@ -18,7 +18,8 @@ from foldwise._utils.typing import Bools, Floats
 
 _BLANKS = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na", "nan", "none", "null"}
 _DECORATED_NUMBER = re.compile(
-    r"[-+\N{MINUS SIGN}$€£']?\s*\d*[.,]?\d[\d.,\s]*(e[-+]?\d+)?\s*([%*]+|±.*|\+/?-.*|\(.*\))?"
+    r"[-+\N{MINUS SIGN}$€£']?\s*\d*[.,]?\d[\d.,\s]*(e[-+]?\d+)?"
+    r"\s*([%*]+|±.*|\+/?-.*|\(.*\))?"
 )
 
 
@@ -122,9 +123,9 @@ class Column:
             row = int(np.argmax(self.is_text))
             raise ValueError(
                 f"{self.argument} must hold real numbers only, and has "
-                f"{str(self.cells[row])!r} in row {row}, counting from 0. Give one plain "
-                "number per cell, with NaN for a failure. If the table came from a "
-                "file, check its header row and its decimal mark."
+                f"{str(self.cells[row])!r} in row {row}, counting from 0. Give one "
+                "plain number per cell, with NaN for a failure. If the table came "
+                "from a file, check its header row and its decimal mark."
             )
 
 
@@ -183,8 +184,8 @@ def aligned(values: Sequence[tuple[str, Any]]) -> tuple[list[Any], list[Note]]:
         elif shared and not (_counts_up(ours) and _counts_up(theirs)):
             raise ValueError(
                 f"{first} and {second} have labels that match neither in full nor in "
-                "order, so it is unclear which scores belong together. Give all the same "
-                "distinct labels, or pass .to_numpy() to pair them by position."
+                "order, so it is unclear which scores belong together. Give all the "
+                "same distinct labels, or pass .to_numpy() to pair them by position."
             )
     if not is_reordered:
         return columns, []

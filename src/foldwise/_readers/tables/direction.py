@@ -31,7 +31,8 @@ def direction(
     if named is not False:
         return expected, []
     finding = (
-        f"No {metric} is positive, so they were taken for negated losses, and higher is better."
+        f"No {metric} in the table is positive, so the scores were taken for negated "
+        "losses."
         if is_negated
         else f"To judge by its name, a lower {metric} is better."
     )

@@ -1,25 +1,37 @@
 """Tables with a row per model and split, and a column per metric."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from foldwise._notes import Note
 from foldwise._readers.tables.columns import Column
 from foldwise._readers.tables.roles import (
     DATA_SET,
     MODEL,
     SPLIT,
+    are_split_names,
     is_label,
     is_row_number,
 )
+from foldwise._readers.tables.sheet import ScoreSheet
+from foldwise._readers.tables.summary_rows import split_rows
+from foldwise._stats.rounding import precision
+from foldwise._utils.checks import check_names
 from foldwise._utils.typing import Floats
 from foldwise._utils.wording import quoted
 
 _LAYOUT = (
     "A long table needs a column 'model', a column {key!r} and a column per metric; a "
     "wide one has a column per model."
+)
+_ONE_ROW_EACH = (
+    "Add a column 'repeat' if the splits were repeated, give each metric a column of "
+    "its own, and keep to one data set."
 )
 
 
@@ -40,9 +52,9 @@ def refuse_models_in_index(index: Sequence[Column], unit: str) -> None:
         )
         if _repeats(level) and (is_named or MODEL.fullmatch(level.title)):
             raise ValueError(
-                f"The index of scores repeats {quoted(dict.fromkeys(level.labels), 3)}, "
-                "as in a long table that is indexed by model. Call reset_index() on it. "
-                + _layout(unit)
+                "The index of scores repeats "
+                f"{quoted(dict.fromkeys(level.labels), 3)}, as in a long table that "
+                "is indexed by model. Call reset_index() on it. " + _layout(unit)
             )
 
 
@@ -60,8 +72,8 @@ def model_column(columns: Sequence[Column], unit: str) -> Column | None:
     repeated = [column for column in named if _repeats(column)]
     if len(repeated) > 1:
         raise ValueError(
-            f"It is unclear which of {quoted(c.name for c in repeated)} names the models. "
-            "Keep one of them, or join them into one."
+            f"It is unclear which of {quoted(c.name for c in repeated)} names the "
+            "models. Keep one of them, or join them into one."
         )
     if repeated:
         return repeated[0]
@@ -76,14 +88,6 @@ def model_column(columns: Sequence[Column], unit: str) -> Column | None:
             + f". Transpose or extend the table. {_layout(unit)}"
         )
     return _unnamed_model_column(columns, unit)
-
-
-def are_split_names(labels: Sequence[str]) -> bool:
-    """Tell whether labels differ only in a number, as "fold 1" and "fold 2" do."""
-    stems = {re.sub(r"\d+", "", label).strip(" _-").lower() for label in labels}
-    return len(stems) == 1 and bool(
-        re.fullmatch(rf"[fkrq]?|{SPLIT.pattern}", stems.pop())
-    )
 
 
 def _is_crossed(column: Column, columns: Sequence[Column]) -> bool:
@@ -119,7 +123,7 @@ def _unnamed_model_column(columns: Sequence[Column], unit: str) -> Column | None
     )
 
 
-def key_columns(columns: Sequence[Column], unit: str) -> list[Column]:
+def _key_columns(columns: Sequence[Column], unit: str) -> list[Column]:
     """Return the columns that say which split or data set a row is from."""
     labels = [column for column in columns if is_label(column)]
     kinds = {"split": [SPLIT], "data set": [DATA_SET], "block": [SPLIT, DATA_SET]}[unit]
@@ -143,53 +147,95 @@ def key_columns(columns: Sequence[Column], unit: str) -> list[Column]:
     return keys
 
 
-def pivot(
-    model: Column, keys: Sequence[Column], values: Sequence[Column], unit: str
-) -> tuple[list[str], list[str], dict[str, Floats]]:
-    """Return the models, the splits, and each column as an array (models, splits)."""
-    for column in (model, *keys):
-        # A model may well be called "None".
-        is_empty = column.is_blank & [
-            not (isinstance(c, str) and c.strip()) for c in column.cells
-        ]
-        if is_empty.any():
-            raise ValueError(
-                f"{column.argument} is empty in row {np.argmax(is_empty)}, counting from "
-                "0. Fill it in for every row."
-            )
-    owners = [
-        cell.strip() if isinstance(cell, str) else label
-        for cell, label in zip(model.cells, model.labels, strict=True)
+def read(
+    model: Column, columns: list[Column], index: list[Column], unit: str
+) -> ScoreSheet:
+    """Read the scores. `columns` are all but the one that names the models."""
+    columns = columns + [c for c in index if c.name and not is_row_number(c)]
+    keep, notes = split_rows(columns, [], unit, models=model)
+    model, columns = model.on_rows(keep), [column.on_rows(keep) for column in columns]
+    keys = _key_columns(columns, unit)
+    values = [column for column in columns if not is_label(column)]
+    names, splits, cells = _places(model, keys, unit)
+    tables = {c.name: np.full((len(names), len(splits)), np.nan) for c in values}
+    for column in values:
+        column.check_numbers()
+        tables[column.name][cells] = column.numbers
+    used = {*_metrics_among(tables), "fit_time", *(key.name for key in keys)}
+    if aside := [column.name for column in columns if column.name not in used]:
+        notes.append(
+            Note("remark", f"Set aside as holding no test scores: {quoted(aside)}.")
+        )
+    if short := [names[i] for i in np.flatnonzero(np.bincount(cells[0]) < len(splits))]:
+        finding = f"The table lacks rows for {quoted(short)}."
+        notes.append(Note("caution", finding, "Check how the names are spelt."))
+    sheet = sheet_of_metrics(names, splits, tables, any(c.is_single for c in values))
+    return replace(sheet, notes=tuple(notes))
+
+
+def sheet_of_metrics(
+    names: Sequence[str],
+    splits: Sequence[str],
+    tables: Mapping[str, Floats],
+    is_single: bool,
+) -> ScoreSheet:
+    """Return the metrics and the fit times among some arrays (models, splits)."""
+    if not (metrics := _metrics_among(tables)):
+        raise ValueError("The table has no column of test scores. Add one per metric.")
+    return ScoreSheet(
+        check_names("The table", names),
+        {metric: tables[column] for column, metric in metrics.items()},
+        splits,
+        precision(is_single),
+        (),
+        tables["fit_time"].mean(axis=1) if "fit_time" in tables else None,
+    )
+
+
+def _filled_labels(column: Column) -> list[str]:
+    # A model may well be called "None" or "007".
+    labels = [
+        cell.strip() if isinstance(cell, str) else "" if is_blank else label
+        for cell, label, is_blank in zip(
+            column.cells, column.labels, column.is_blank, strict=True
+        )
     ]
+    if "" in labels:
+        raise ValueError(
+            f"{column.argument} is empty in row {labels.index('')}, counting from 0. "
+            "Fill it in for every row."
+        )
+    return labels
+
+
+def _places(
+    model: Column, keys: Sequence[Column], unit: str
+) -> tuple[list[str], list[str], tuple[list[int], list[int]]]:
+    """Return the models, the splits, and the position of each row in both."""
+    owners = _filled_labels(model)
     places = [
-        ", ".join(parts) for parts in zip(*(key.labels for key in keys), strict=True)
+        ", ".join(parts) for parts in zip(*map(_filled_labels, keys), strict=True)
     ]
+    (owner, place), n_rows = Counter(zip(owners, places, strict=True)).most_common(1)[0]
+    if n_rows > 1:
+        raise ValueError(
+            f"The table has several rows for the model {owner!r} with "
+            f"{', '.join(key.name for key in keys)} = {place}. "
+            + (
+                "Average the folds of each data set first."
+                if unit == "data set"
+                else _ONE_ROW_EACH
+            )
+        )
     rows = {name: row for row, name in enumerate(dict.fromkeys(owners))}
     splits = {
         place: i for i, place in enumerate(sorted(set(places), key=_natural_order))
     }
-    seen = set()
-    for cell in zip(owners, places, strict=True):
-        if cell in seen:
-            remedy = (
-                "Average the folds of each data set first."
-                if unit == "data set"
-                else "Add a column 'repeat' if the splits were repeated, give each metric "
-                "a column of its own, and keep to one data set."
-            )
-            raise ValueError(
-                f"scores has several rows for the model {cell[0]!r} with "
-                f"{', '.join(key.name for key in keys)} = {cell[1]}. {remedy}"
-            )
-        seen.add(cell)
-    cells = [rows[name] for name in owners], [splits[place] for place in places]
-    tables = {
-        column.name: np.full((len(rows), len(splits)), np.nan) for column in values
-    }
-    for column in values:
-        column.check_numbers()
-        tables[column.name][cells] = column.numbers
-    return list(rows), list(splits), tables
+    return (
+        list(rows),
+        list(splits),
+        ([rows[n] for n in owners], [splits[p] for p in places]),
+    )
 
 
 def _natural_order(label: str) -> list[Any]:
@@ -197,7 +243,7 @@ def _natural_order(label: str) -> list[Any]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
-def metrics_among(tables: Mapping[str, Floats]) -> dict[str, str]:
+def _metrics_among(tables: Mapping[str, Floats]) -> dict[str, str]:
     """Return the name of the metric in each column that holds one."""
     is_spared = {"fit_time", "score_time"}
     names = [

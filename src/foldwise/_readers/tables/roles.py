@@ -18,15 +18,16 @@ MODEL = re.compile(
 DATA_SET = re.compile(rf"(data ?sets?|data|task|problem|benchmark){_SUFFIX}")
 SPLIT = re.compile(
     r"((cv|outer|inner) )?(k?fold|split|repeat|repetition|rep|run|trial|iter|iteration|"
-    rf"resample|replicate|round|seed|random state|random seed|block|topic|query|cv)s?{_SUFFIX}"
+    rf"resample|replicate|round|seed|random state|random seed|block|"
+    rf"topic|query|cv)s?{_SUFFIX}"
 )
 _ROW_NUMBER = re.compile(
     r"|unnamed \d+( \d+)?|index( level \d+)?|level \d+|id|idx|row|no"
 )
 _OTHER_BOOKKEEPING = re.compile(
     r"(n|num) (train|test|val|samples|rows|features|classes)|(train|test) size|"
-    r"(is|has|use) .*|.*\b(flag|seed|id)|converged|shuffled?|stratified|year|month|date|"
-    r"timestamp"
+    r"(is|has|use) .*|.*\b(flag|seed|id)|converged|shuffled?|stratified|"
+    r"year|month|date|timestamp"
 )
 _TIME = re.compile(
     r"((fit|score|train|training|predict|run|wall) )?(time|seconds|duration)( s)?"
@@ -55,6 +56,14 @@ def is_row_number(column: Column) -> bool:
     return bool(_ROW_NUMBER.fullmatch(column.title)) and not column.is_fractional
 
 
+def are_split_names(labels: Sequence[str]) -> bool:
+    """Tell whether labels differ only in a number, as "fold 1" and "fold 2" do."""
+    stems = {re.sub(r"\d+", "", label).strip(" _-").lower() for label in labels}
+    return len(stems) == 1 and bool(
+        re.fullmatch(rf"[fkrq]?|{SPLIT.pattern}", stems.pop())
+    )
+
+
 def is_label(column: Column) -> bool:
     """Tell whether a column plainly holds no scores."""
     if column.is_fractional:
@@ -79,6 +88,10 @@ def wide_roles(columns: Sequence[Column]) -> Roles:
         elif not column.is_fractional and column.finite.size and len(fractional) >= 2:
             if not _are_whole_scores(column, fractional, cautions):
                 aside.add(id(column))
+        elif (
+            len(fractional) == 1 and _is_counter(column) and len(set(column.finite)) > 3
+        ):
+            cautions.append(_doubt(column, "counts the rows"))
         elif _TIME.fullmatch(column.title) and _lies_apart(
             column, [c for c in candidates if c is not column]
         ):
@@ -127,7 +140,8 @@ def _are_whole_scores(
     if (counts or is_flag) and column.cells.dtype.kind in "iu":
         raise ValueError(
             f"{column.argument} looks like a {'counter' if counts else 'flag'}, but "
-            "could be a model's scores. Drop it, or if it is a model, convert it to float."
+            "could be a model's scores. Drop it, or if it is a model, convert it to "
+            "float."
         )
     if counts or is_flag or (lies_apart and not are_shares):
         cautions.append(_doubt(column, "holds whole numbers only, unlike the others,"))

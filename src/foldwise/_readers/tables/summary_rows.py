@@ -1,6 +1,7 @@
 """Rows that sum a table up, or are empty, and so are no splits of it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,12 +28,16 @@ _PERCENTILE = re.compile(r"\d+(\.\d+)?%")
 
 
 def split_rows(
-    columns: Sequence[Column], index: Sequence[Column], unit: str, is_wide: bool = True
+    columns: Sequence[Column],
+    index: Sequence[Column],
+    unit: str,
+    models: Column | None = None,
 ) -> tuple[Bools, list[Note]]:
     """Return the rows to keep, and notes on the others.
 
-    `columns` must not include one of model names, since a model may be called "mean".
+    A long table's `models` come apart, since a model may be called "mean".
     """
+    is_wide = models is None
     holders = [
         column
         for position, column in enumerate(columns)
@@ -45,6 +50,13 @@ def split_rows(
         for row in np.flatnonzero(column.is_text)
         if _names_a_statistic(column.labels[row])
     }
+    if models is not None:
+        totals = Counter(models.labels)
+        labels |= {
+            row: label
+            for row, label in enumerate(models.labels)
+            if totals[label] == 1 and _names_a_statistic(label)
+        }
     keep = np.ones(len(columns[0].numbers), dtype=bool)
     keep[list(labels)] = False
     if labels and np.count_nonzero(keep) < 2:
@@ -54,7 +66,10 @@ def split_rows(
         )
     notes = []
     if labels:
-        finding = f"The rows {quoted(dict.fromkeys(labels.values()))} were set aside as summaries."
+        finding = (
+            f"The rows {quoted(dict.fromkeys(labels.values()))} were set aside as "
+            "summaries."
+        )
         notes.append(Note("remark", finding))
     if any(map(is_label, columns)) or labels:
         is_empty = np.all([column.is_blank for column in columns], axis=0)
@@ -81,7 +96,7 @@ def _names_a_statistic(label: str) -> bool:
 
 
 def _unlabelled(scores: Floats, keep: Bools, has_no_label: Bools) -> list[Note]:
-    """Find a last row of means, perhaps followed by spreads, and drop it from `keep`."""
+    """Drop from `keep` a last row of means, and one of spreads after it."""
     rows = np.flatnonzero(keep & np.isfinite(scores).any(axis=0))
     table = scores[:, rows]
     table = table[np.isfinite(table).all(axis=1) & (np.abs(table) < 1e100).all(axis=1)]

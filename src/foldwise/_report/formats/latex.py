@@ -47,13 +47,14 @@ def render(table: Table, caption: str | None = None, label: str | None = None) -
             *(_column(column, width) for column in table.columns), strict=True
         )
     )
-    note = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {_escape(table.caption)}}}"
+    method = _escape(table.caption)
+    note = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {method}}}"
     lines = [
         r"\begin{table}",
         r"\centering",
         r"\small",
         r"\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{_escape(table.caption if caption is None else caption)}}}",
+        rf"\caption{{{method if caption is None else _escape(caption)}}}",
         *([] if label is None else [rf"\label{{{label}}}"]),
         r"\smallskip",
         rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",

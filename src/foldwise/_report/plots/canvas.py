@@ -46,7 +46,7 @@ class Canvas:
     def rows(
         self, names: Sequence[str], width: float, row_height: float = 0.3
     ) -> "Axes":
-        """Return axes with rows 0, 1, ... from the top, in `width` beside their labels."""
+        """Return axes with rows 0, 1, ... from the top, `width` beside the labels."""
         height = len(names) * max(row_height, 0.1 + 0.17 * n_lines(names))
         ax = self.axes(width + room_for(names), height + 1.1)
         ax.set_yticks(range(len(names)), names, **literal())

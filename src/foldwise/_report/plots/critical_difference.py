@@ -119,8 +119,8 @@ def diagram(verdict: DatasetVerdict, on: Canvas) -> "Axes":
         ),
         remark=methods.sentences(
             canvas.truncation(len(shown), k),
-            f"{len(links) - _MOST_LINKS} more pairs that share no bar do not differ either."
-            * (len(links) > _MOST_LINKS),
+            f"{len(links) - _MOST_LINKS} more pairs that share no bar do not differ "
+            "either." * (len(links) > _MOST_LINKS),
         ),
     )
     return ax
@@ -195,8 +195,8 @@ def _mark(ax: "Axes", verdict: DatasetVerdict, model: MeanRank) -> None:
 def _legend(has_reference: bool, has_links: bool) -> str:
     if has_reference:
         return (
-            "A model is significantly better (▲) or worse (▼) than the reference (◆), or "
-            "neither (○)."
+            "A model is significantly better (▲) or worse (▼) than the reference "
+            "(◆), or neither (○)."
         )
     dotted = ", and neither do the two ends of a dotted line" * has_links
     return f"Models under one bar do not differ significantly{dotted}."

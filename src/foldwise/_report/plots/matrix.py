@@ -25,8 +25,9 @@ def matrix(
     k, places = len(names), {name: place for place, name in enumerate(names)}
     cells = {(places[a], places[b]): pair for (a, b), pair in pairs.items()}
     is_roomy = k <= _MOST_WITH_P_VALUES
+    stops = {name: f", {n} splits" for name, n in verdict.stopped.items()}
     labels = [
-        f"{label}{f', {verdict.stopped[name]} splits' if name in verdict.stopped else ''} ({n})"
+        f"{label}{stops.get(name, '')} ({n})"
         for n, (name, label) in enumerate(canvas.labels(names).items(), 1)
     ]
     cell = 0.62 if is_roomy else 0.24
@@ -40,7 +41,8 @@ def matrix(
     n_significant = sum(pair.significant for pair in cells.values()) // 2
     on.describe(
         ax,
-        f"{'P-values' if is_roomy else 'Differences'} of the pairs on {methods.metric(verdict)}",
+        f"{'P-values' if is_roomy else 'Differences'} of the pairs on "
+        f"{methods.metric(verdict)}",
         method=methods.sentences(
             legend,
             "Blank cells were not tested.",
@@ -87,7 +89,10 @@ def _p_values(
         text = f"{_arrow(pair)}\n{numbers.p_value(pair.p_adjusted, alpha)}".strip()
         _write(ax, place, text, pair.significant, "small")
     ax.imshow(shades, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    return "Dark cells are significant: the row is better (▲) or worse (▼) than the column."
+    return (
+        "Dark cells are significant: the row is better (▲) or worse (▼) than the "
+        "column."
+    )
 
 
 def _differences(
@@ -102,6 +107,6 @@ def _differences(
     ax.imshow(gains, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     return (
         "The row is ahead of the column in blue and behind it in red, by "
-        f"{prose.digits(verdict).plain(reach)} in the darkest cells. Arrows mark where it is "
-        "significantly better (▲) or worse (▼)."
+        f"{prose.digits(verdict).plain(reach)} in the darkest cells. Arrows mark "
+        "where it is significantly better (▲) or worse (▼)."
     )

@@ -92,7 +92,8 @@ def differences(verdict: Verdict, on: Canvas) -> "Axes":
     draw_bars(ax, bars, () if margin is None else (-margin, margin))
     on.describe(
         ax,
-        f"Difference from {canvas.one_line(labels[verdict.anchor])} in {methods.metric(verdict)}",
+        f"Difference from {canvas.one_line(labels[verdict.anchor])} in "
+        f"{methods.metric(verdict)}",
         method=methods.sentences(
             f"Bars are {methods.interval_name(verdict.options.alpha)}s.",
             methods.test(verdict, verdict.from_pairs),
@@ -117,12 +118,12 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
     draw_bars(ax, bars)
     ax.grid(axis="x", color=GREY, alpha=0.2)
     method = (
-        f"Bars are each model's own {methods.interval_name(verdict.options.alpha)}, over "
-        f"{methods.data(verdict.design)}. Models whose bars overlap may still differ "
-        "significantly."
+        f"Bars are each model's own {methods.interval_name(verdict.options.alpha)}, "
+        f"over {methods.data(verdict.design)}. Models whose bars overlap may still "
+        "differ significantly."
         if verdict.intervals
-        else f"Means over {methods.data(verdict.design)}. The {verdict.method.title} gives no "
-        "interval for one model."
+        else f"Means over {methods.data(verdict.design)}. The {verdict.method.title} "
+        "gives no interval for one model."
     )
     on.describe(
         ax,
