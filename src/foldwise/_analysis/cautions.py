@@ -79,7 +79,7 @@ def size_cautions(design: Design) -> Iterator[Note]:
     if design.n_test is None:
         return
     least, most = design.n_test.min(), design.n_test.max()
-    if most == 1:
+    if most == 1 and design.horizon is None:
         yield _LEAVE_ONE_OUT
     elif most > _MOST_TEST_SIZE_RATIO * least:
         yield Note(

@@ -55,8 +55,8 @@ def clustered_variances(influence: Floats, groups: Ints) -> tuple[Floats, float]
 def clustered_df(shares: Floats) -> float:
     """Return Satterthwaite's df for groups that hold these shares of the rows."""
     odds = shares**2 / (1 - shares)
-    df = 1 / (np.sum(shares**2) + odds.sum() ** 2 - np.sum(odds**2))
-    return round(float(df), 6)
+    df = round(1 / float(np.sum(shares**2) + odds.sum() ** 2 - np.sum(odds**2)), 4)
+    return int(df) if df.is_integer() else df
 
 
 class PairedRows(Inference):
