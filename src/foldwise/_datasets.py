@@ -145,3 +145,10 @@ class DatasetVerdict:
     friedman: Friedman
     critical_difference: float | None
     notes: tuple[Note, ...]
+
+    def leading(self, most: int) -> list[MeanRank]:
+        """Return the best `most` models, with the anchor always among them."""
+        shown = list(self.ranking[:most])
+        if all(model.name != self.anchor for model in shown):
+            shown[-1:] = [model for model in self.ranking if model.name == self.anchor]
+        return shown

@@ -136,6 +136,7 @@ def test_series_are_paired_by_label():
         pa.table({"a": A, "b": B}),
         pl.DataFrame({"a": A, "b": B}),
         CLEAN.astype("Float64"),
+        CLEAN.set_axis(["north", "south", "north", "south", "east"]),
         CLEAN.astype(str),
     ],
 )
@@ -162,6 +163,7 @@ def test_nullable_columns():
         ({"fit_time": A, "score_time": B, "test_score": A}, "one cross_validate call"),
         ({"split0_test_score": A, "split1_test_score": B}, "compare_search"),
         (LONG.set_index("model"), "indexed by model"),
+        (LONG.set_index("model").rename_axis(None), "indexed by model"),
         (LONG.set_index(["model", "fold"]), "indexed by model"),
         (through_csv(CLEAN, sep=";", index=False), "got 'a;b'"),
         (CLEAN.assign(b=["0,78"] * 5), "'0,78'.*decimal mark"),

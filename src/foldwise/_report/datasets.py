@@ -81,11 +81,7 @@ def summary(verdict: DatasetVerdict) -> str:
 
 def page(verdict: DatasetVerdict) -> list[str | Table]:
     """Return the paragraphs and the table of the overview."""
-    shown = list(verdict.ranking[:MOST_ROWS_ON_PAGE])
-    if all(model.name != verdict.anchor for model in shown):
-        shown[-1:] = [
-            model for model in verdict.ranking if model.name == verdict.anchor
-        ]
+    shown = verdict.leading(MOST_ROWS_ON_PAGE)
     caption = _ranking_caption(verdict)
     if hidden := len(verdict.ranking) - len(shown):
         caption = f"... and {count(hidden, 'more model')}; see ranking.\n{caption}"

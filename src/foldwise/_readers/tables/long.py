@@ -22,6 +22,7 @@ from foldwise._readers.tables.sheet import ScoreSheet
 from foldwise._readers.tables.summary_rows import split_rows
 from foldwise._stats.rounding import precision
 from foldwise._utils.checks import check_names
+from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Floats
 from foldwise._utils.wording import quoted
 
@@ -43,14 +44,22 @@ def _repeats(column: Column) -> bool:
     return 1 < len(set(column.labels)) < len(column.labels)
 
 
-def refuse_models_in_index(index: Sequence[Column], unit: str) -> None:
-    """Refuse a long table whose model names are not in a column."""
-    for level in index:
-        is_named = level.is_words and not SPLIT.fullmatch(level.title)
-        is_named &= not (
-            DATA_SET.fullmatch(level.title) or are_split_names(level.labels)
-        )
-        if _repeats(level) and (is_named or MODEL.fullmatch(level.title)):
+def refuse_models_in_index(
+    index: Sequence[Column], labels: Sequence[object], unit: str
+) -> None:
+    """Refuse a long table whose model names are in its index, and not in `labels`."""
+    titles = [
+        " ".join(words_of(label)) for label in (*labels, *(c.name for c in index))
+    ]
+    has_key = any(
+        SPLIT.fullmatch(title) or DATA_SET.fullmatch(title) for title in titles
+    )
+    for level in filter(_repeats, index):
+        is_key = SPLIT.fullmatch(level.title) or DATA_SET.fullmatch(level.title)
+        has_names = level.is_words and not (is_key or are_split_names(level.labels))
+        if MODEL.fullmatch(level.title) or (
+            has_names and (has_key or len(labels) == 1)
+        ):
             raise ValueError(
                 "The index of scores repeats "
                 f"{quoted(dict.fromkeys(level.labels), 3)}, as in a long table that "

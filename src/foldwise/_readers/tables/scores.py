@@ -110,7 +110,9 @@ def _refuse_other_results(labels: Sequence[str], argument: str) -> None:
 def _from_columns(
     table: Any, items: list[tuple[Any, Any]], unit: str, argument: str
 ) -> ScoreSheet:
-    long.refuse_models_in_index(index_columns(table), unit)
+    long.refuse_models_in_index(
+        index_columns(table), [label for label, _ in items], unit
+    )
     names = check_names(argument, (label for label, _ in items))
     arguments = [f"{argument}[{name!r}]" for name in names]
     values, notes = aligned(

@@ -25,9 +25,9 @@ _LIGATURE = re.compile(r"([-,])(?=\1)")
 _EXPONENT = re.compile(r"e([+-]\d+)")
 _LABEL = re.compile(r"[A-Za-z0-9:._-]+")
 
-# About how many characters of small type fit across a page, and the fewest to wrap at.
-_LINE = 76
-_NARROWEST = 16
+# About how many characters fit across a narrow page, and the fewest to wrap at.
+_LINES = {r"\small": 73, r"\footnotesize": 78, r"\scriptsize": 84}
+_NARROWEST = 15
 
 
 def render(table: Table, caption: str | None = None, label: str | None = None) -> str:
@@ -40,7 +40,7 @@ def render(table: Table, caption: str | None = None, label: str | None = None) -
             f"'tab:models'; got {label!r}."
         )
     alignment = "".join("r" if column.is_numeric else "l" for column in table.columns)
-    width = _width_for_words(table.columns)
+    size, width = _fitting(table.columns)
     headings, *rows = (
         " & ".join(row) + r" \\"
         for row in zip(
@@ -52,7 +52,7 @@ def render(table: Table, caption: str | None = None, label: str | None = None) -
     lines = [
         r"\begin{table}",
         r"\centering",
-        r"\small",
+        size,
         r"\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{method if caption is None else _escape(caption)}}}",
         *([] if label is None else [rf"\label{{{label}}}"]),
@@ -81,22 +81,29 @@ def _number(text: str) -> str:
     return "$" + text.replace("inf", r"\infty") + "$"
 
 
-def _width_for_words(columns: Sequence[Column]) -> int:
-    """Return the characters that the numbers leave for each column of long names."""
+def _fitting(columns: Sequence[Column]) -> tuple[str, int]:
+    """Return the largest type that fits, and the width that it leaves for long names."""
     widths = [max(map(len, (column.heading, *column.cells))) for column in columns]
-    are_long = [
-        not c.is_numeric and w > _NARROWEST
+    fixed = [
+        w
         for c, w in zip(columns, widths, strict=True)
+        if c.is_numeric or w <= _NARROWEST
     ]
-    fixed = sum(w for w, is_long in zip(widths, are_long, strict=True) if not is_long)
-    return max(_NARROWEST, (_LINE - fixed - len(columns)) // max(sum(are_long), 1))
+    n_long = len(columns) - len(fixed)
+    for size, line in _LINES.items():
+        spare = line - sum(fixed) - len(columns)
+        if spare >= n_long * _NARROWEST:
+            return size, spare // n_long if n_long else _NARROWEST
+    return r"\scriptsize", _NARROWEST
 
 
 def _words(text: str, width: int) -> str:
     if len(text) <= width:
         return _escape(text)
-    # A long word may break after a separator, or failing that wherever it must.
-    piece = re.compile(rf".{{1,{width - 3}}}(?<=[_=/(-])|.{{1,{width - 3}}}")
+    # A long word may break at a separator or a capital, or else where it must.
+    piece = re.compile(
+        rf".{{1,{width - 3}}}(?:(?<=[_=/(-])|(?=[A-Z])|$)|.{{1,{width - 3}}}"
+    )
     breakable = " ".join(
         r"\allowbreak{}".join(
             map(_escape, piece.findall(word) if len(word) > width else [word])

@@ -56,11 +56,7 @@ def _names(pair: Link) -> frozenset[str]:
 
 def diagram(verdict: DatasetVerdict, on: Canvas) -> "Axes":
     """Draw the ranks, and join the models that do not differ significantly."""
-    shown, k = list(verdict.ranking[: canvas.MOST_MODELS]), len(verdict.ranking)
-    if all(model.name != verdict.anchor for model in shown):
-        shown[-1:] = [
-            model for model in verdict.ranking if model.name == verdict.anchor
-        ]
+    shown, k = verdict.leading(canvas.MOST_MODELS), len(verdict.ranking)
     has_reference = verdict.options.reference is not None
     differ = {frozenset((pair.a, pair.b)) for pair in verdict.pairs if pair.significant}
     bars, links = ([], []) if has_reference else joins(shown, differ)
