@@ -72,6 +72,15 @@ def synthetic(rng, n_rows, positives=None, n_groups=None):
     return blocks, y, groups
 
 
+def patients(rng, n_rows):
+    """Eight visits each. The features give the patient away, and act through a curve."""
+    groups = np.arange(n_rows) // 8
+    traits = rng.normal(size=(n_rows // 8, 6))[groups]
+    X = traits[:, :5] + 0.5 * rng.normal(size=(n_rows, 5))
+    y = X[:, 0] + np.abs(X[:, 1]) + 0.7 * traits[:, 5] + 0.5 * rng.normal(size=n_rows)
+    return [X], y, groups
+
+
 def resampled(load, rng, n_rows):
     X, y = load()
     rows = rng.integers(len(y), size=n_rows)
@@ -89,6 +98,7 @@ class Population:
     sharp: str | None = None  # The twins that sharp-cv tests, on the first metric.
 
 
+# No constant was chosen with the unseen populations in view.
 POPULATIONS = [
     Population(
         "two classes, 200",
@@ -143,6 +153,35 @@ POPULATIONS = [
     Population(
         "churn, 1,000", partial(resampled, real_data.churn), 1000, CLASSES, ENSEMBLES
     ),
+    Population(
+        "30 groups, two classes, 300",
+        partial(synthetic, positives=0.4, n_groups=30),
+        300,
+        CLASSES,
+        ("linear", "tree"),
+    ),
+    Population(
+        "unseen: concrete, 200",
+        partial(resampled, real_data.concrete),
+        200,
+        NUMBERS,
+        QUICK,
+    ),
+    Population(
+        "unseen: churn, 200",
+        partial(resampled, real_data.churn),
+        200,
+        CLASSES,
+        ("linear", "tree"),
+    ),
+    Population(
+        "60 groups, 1,000",
+        partial(synthetic, n_groups=60),
+        1000,
+        NUMBERS,
+        ("linear", "tree"),
+    ),
+    Population("unseen: 50 patients, 400", patients, 400, NUMBERS, QUICK),
 ]
 
 
@@ -265,6 +304,7 @@ def print_cells(found):
     kinds["forest against boosting"] = [
         c for c in found if c["models"] == "forest, boosting"
     ]
+    kinds["unseen populations"] = [c for c in found if "unseen" in c["population"]]
     print_table(
         "Median and worst miss, %; cells over 7.5%",
         (

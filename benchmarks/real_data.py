@@ -37,3 +37,10 @@ def wages():
     """The log wages of 28,155 men in 1988 (AER's CPS1988)."""
     X, y = frame("AER", "CPS1988", "wage")
     return _numeric(X), np.log(y.to_numpy())
+
+
+@cache
+def concrete():
+    """The strengths of 1,030 concrete mixtures (modeldata's concrete)."""
+    X, y = frame("modeldata", "concrete", "compressive_strength")
+    return _numeric(X), y.to_numpy()

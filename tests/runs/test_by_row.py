@@ -66,9 +66,10 @@ def formula(table):
     c, S, Q = np.isfinite(u).sum(axis=0), np.nansum(u, axis=0), np.nansum(u**2, axis=0)
     between = np.sum(S**2 - Q) / np.sum(c * (c - 1))
     A, W = max(between, 0) / len(c), max(Q.sum() / c.sum() - between, 0) / len(c)
-    return np.sqrt(
-        np.nanmean(table, axis=1).var(ddof=1) / len(table) + A + min(1.5 * A, 3 * W)
-    )
+    spread, n_test = np.nanmean(table, axis=1).var(ddof=1), c.sum() / len(table)
+    sway = 1 if len(c) == len(y_reg) else 2  # The columns are rows, or groups.
+    floor = sway * spread * n_test / (len(c) - n_test) / 2
+    return np.sqrt(spread / len(table) + max(A + min(sway * 1.5 * A, 3 * W), floor))
 
 
 @pytest.mark.parametrize(
@@ -226,3 +227,13 @@ def test_memory_does_not_grow_with_the_splits():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_half_of_the_correction_is_always_kept():
+    # This score is as good as drawn for each split, so nothing stays with a row.
+    def guess(model, X, y):
+        return model.alpha * np.sin(1e3 * model.intercept_)
+
+    result = by_row({"a": Ridge(1), "b": Ridge(2)}, scoring=guess)
+    spread = np.std(result.scores["a"] - result.scores["b"], ddof=1)
+    assert result.pairs[0].std_error == approx(spread * np.sqrt(1 / 12 + 1 / 6))

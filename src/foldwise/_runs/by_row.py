@@ -34,6 +34,7 @@ class RowLayout:
     buckets: Ints
     splits: SplitStore
     n_test: Ints
+    ratios: Floats
     is_forward: bool
 
     @classmethod
@@ -54,7 +55,7 @@ class RowLayout:
         else:
             units = units if audit.group_codes is None else audit.group_codes
             buckets = np.random.RandomState(0).permutation(units.max() + 1) % _N_BUCKETS
-        return cls(units, buckets, splits, n_test, is_forward)
+        return cls(units, buckets, splits, n_test, design.ratios, is_forward)
 
     @property
     def row_buckets(self) -> Ints:
@@ -128,11 +129,12 @@ class RowLayout:
         )
         for test, values in deviations():
             moments.add(*self._by_unit(test, values))
-        between_splits = pair_squares(offsets) / (len(splits) * (len(splits) - 1))
+        spreads = pair_squares(offsets) / (len(splits) - 1)
         df = clustered_df(np.bincount(self.units) / len(self.units))
         if is_bucketed:
             df = min(df, _N_BUCKETS - 1)
-        return between_splits + moments.lasting_variances(), df
+        r_bar, are_groups = self.ratios[splits].mean(), n_units < len(self.units)
+        return moments.variances(spreads, r_bar, are_groups), df
 
     def _by_unit(self, test: Ints, values: Floats) -> tuple[Ints, Floats]:
         """Sum the rows of each unit, on a scale where the units' mean is the rows'."""

@@ -82,7 +82,7 @@ def _number(text: str) -> str:
 
 
 def _fitting(columns: Sequence[Column]) -> tuple[str, int]:
-    """Return the largest type that fits, and the width that it leaves for long names."""
+    """Return the largest type that fits, and the width left for long names."""
     widths = [max(map(len, (column.heading, *column.cells))) for column in columns]
     fixed = [
         w

@@ -18,6 +18,12 @@ from foldwise._utils.typing import Floats, Ints
 # The allowance for a row's effect as training data. Both were fitted by simulation.
 _PER_STAYING = 1.5
 _PER_CHANGING = 3.0
+# Where scores change much with the training set, the part that stays is estimated so
+# noisily that it often comes out as zero. So this share of the corrected test's term
+# is always kept. It was fitted by simulation too.
+_LEAST_OF_CORRECTION = 0.5
+# A whole group sways an unstable learner more than a row does, so both are doubled.
+_FOR_GROUPS = 2
 
 # Below this share of the units, the splits are taken to test only some of the data.
 _LEAST_COVERAGE = 0.8
@@ -64,11 +70,14 @@ class UnitMoments:
         within = self._squares / n_tests - between
         return np.maximum(between, 0) / n, np.maximum(within, 0) / n
 
-    def lasting_variances(self) -> Floats:
-        """Return the variance of the means that no number of splits would remove."""
+    def variances(self, spreads: Floats, r_bar: float, are_groups: bool) -> Floats:
+        """Return the variances of the means, given those between the splits' scores."""
         staying, changing = self.parts()
+        sway = _FOR_GROUPS if are_groups else 1
+        training = np.minimum(sway * _PER_STAYING * staying, _PER_CHANGING * changing)
+        least = sway * _LEAST_OF_CORRECTION * r_bar * spreads
         return np.asarray(
-            staying + np.minimum(_PER_STAYING * staying, _PER_CHANGING * changing)
+            spreads / self._n_splits + np.maximum(staying + training, least)
         )
 
 
