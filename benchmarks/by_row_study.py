@@ -73,7 +73,7 @@ def synthetic(rng, n_rows, positives=None, n_groups=None):
 
 
 def patients(rng, n_rows):
-    """Eight visits each. The features give the patient away, and act through a curve."""
+    """Eight visits each. The features give the patient away."""
     groups = np.arange(n_rows) // 8
     traits = rng.normal(size=(n_rows // 8, 6))[groups]
     X = traits[:, :5] + 0.5 * rng.normal(size=(n_rows, 5))

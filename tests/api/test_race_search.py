@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import get_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from foldwise import PreferSimplest, RaceSearchCV, compare_estimators, compare_search
 
@@ -200,11 +200,13 @@ def test_bad_input_is_refused_before_any_fit(change, message):
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks(
-    [
-        RaceSearchCV(Ridge(), {"alpha": [0.1, 1]}, n_splits=3),
-        RaceSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 0.1]}, n_splits=3),
-    ]
+@pytest.mark.parametrize(
+    ("model", "grid"),
+    [(Ridge(), {"alpha": [0.1, 1]}), (GaussianNB(), {"var_smoothing": [1e-9, 0.1]})],
 )
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+def test_scikit_learns_checks(model, grid):
+    results = check_estimator(RaceSearchCV(model, grid, n_splits=3), on_fail=None)
+    assert len(results) > 40
+    assert {
+        r["check_name"]: r["exception"] for r in results if r["status"] == "failed"
+    } == {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from scipy.linalg import hadamard
@@ -359,7 +360,8 @@ def test_the_manuals_remedy_keeps_a_formula_out_of_a_workbook():
     frame = compared(random_scores({"=1+1": 0.9, "b": 0.8})).to_frame()
     assert frame["name"][0] == "=1+1"
     options = {"options": {"strings_to_formulas": False}}
-    frame.to_excel("safe.xlsx", engine="xlsxwriter", engine_kwargs=options)
+    with pd.ExcelWriter("safe.xlsx", "xlsxwriter", engine_kwargs=options) as writer:
+        frame.to_excel(writer)
     with zipfile.ZipFile("safe.xlsx") as book:
         assert b"<f>" not in book.read("xl/worksheets/sheet1.xml")
         assert b"=1+1" in book.read("xl/sharedStrings.xml")

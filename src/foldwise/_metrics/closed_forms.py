@@ -179,7 +179,7 @@ def _class_ratios(
     total = np.where(total, total, np.inf)
     ratios = hits / total
     shares = {
-        "binary": classes == pos_label,
+        "binary": np.array([label == pos_label for label in classes.tolist()]),
         "macro": np.full(len(classes), 1 / len(classes)),
         "present": (true > 0) / np.count_nonzero(true),
         "weighted": true,

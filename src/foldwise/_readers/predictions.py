@@ -40,7 +40,7 @@ def measure(
     """Score one model's checked predictions, and name it in any error."""
     if metric.is_for_classes and rows.y.ndim == 1:
         if metric.methods == ("predict",):
-            _check_labels(model, name, response)
+            _check_labels(model, name, response, rows.y)
         else:
             response = _checked_scores(model, name, metric, response, rows)
     try:
@@ -62,11 +62,18 @@ def check_score(model: str, name: str, score: float) -> None:
         )
 
 
-def _check_labels(model: str, name: str, response: Any) -> None:
+def _check_labels(model: str, name: str, response: Any, y: Any) -> None:
     if response.ndim > 1 or (response.dtype.kind == "f" and (response % 1).any()):
         raise ValueError(
             f"{name} needs class labels, and {model!r} has probabilities or scores. "
             "Pass the output of predict, or choose a metric such as roc_auc."
+        )
+
+    if isinstance(response[0], str) != isinstance(y[0], str):
+        raise ValueError(
+            f"{model!r} predicts labels such as {response.tolist()[0]!r}, and y has "
+            f"labels such as {y.tolist()[0]!r}. Use the same coding of the classes in "
+            "both."
         )
 
 
