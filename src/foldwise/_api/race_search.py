@@ -26,6 +26,7 @@ from foldwise._analysis.simplest import cost_of, simplest
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
 from foldwise._design.candidates import candidates_of
 from foldwise._fitting.data import Dataset, Share
+from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import model_routes
 from foldwise._fitting.settings import Settings
 from foldwise._metrics.metric import named_scorers
@@ -195,23 +196,7 @@ class RaceSearchCV(GridSearchCV):
                 f"All the candidates failed. {_first_error(table, metric)}"
             )
         self._check_refit(list(table.metrics))
-
-        keys = {name: name if self.multimetric_ else "score" for name in table.metrics}
-        self.cv_results_ = cv_results(table, results, candidates, keys)
-        self.n_splits_ = len(table.design.ratios)
-        self.scorer_ = self._scorer()
-        analysis = self.comparison_ = None
-        with suppress(ValueError):  # A search may well have one candidate.
-            analysis = Analysis(
-                table, metric, checked_options(names, method=self.method)
-            )
-            self.comparison_ = Comparison(analysis)
-        if self.verbose:
-            n_fits, n_all = self.cv_results_["n_splits_run"].sum(), results.is_done.size
-            raced = count(len(names), "candidate")
-            print(f"Raced {raced} with {n_fits:,} of {n_all:,} fits")
-        if self.refit or not self.multimetric_:
-            self._choose(keys[metric], analysis)
+        self._publish(table, results, metric)
         if self.refit:
             start, name = time.perf_counter(), names[self.best_index_]
             self.best_estimator_ = self._refitted(
@@ -331,6 +316,24 @@ class RaceSearchCV(GridSearchCV):
                 FitFailedWarning,
             )
         return bool(is_sound.any())
+
+    def _publish(self, table: ScoreTable, results: FitResults, metric: str) -> None:
+        """Set the attributes that follow from the scores."""
+        keys = {name: name if self.multimetric_ else "score" for name in table.metrics}
+        self.cv_results_ = cv_results(table, results, keys)
+        self.n_splits_ = len(table.design.ratios)
+        self.scorer_ = self._scorer()
+        analysis = self.comparison_ = None
+        with suppress(ValueError):  # A search may well have one candidate.
+            options = checked_options(table.names, method=self.method)
+            analysis = Analysis(table, metric, options)
+            self.comparison_ = Comparison(analysis)
+        if self.verbose:
+            n_fits, n_all = self.cv_results_["n_splits_run"].sum(), results.is_done.size
+            raced = count(len(table.names), "candidate")
+            print(f"Raced {raced} with {n_fits:,} of {n_all:,} fits")
+        if self.refit or not self.multimetric_:
+            self._choose(keys[metric], analysis)
 
     def _scorer(self) -> Any:
         if isinstance(self.scoring, list | tuple | set | dict):

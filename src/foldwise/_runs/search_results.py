@@ -15,12 +15,10 @@ from foldwise._utils.typing import Bools, Floats, Ints
 
 
 def cv_results(
-    table: ScoreTable,
-    results: FitResults,
-    candidates: Sequence[dict[str, Any]],
-    keys: Mapping[str, str],
+    table: ScoreTable, results: FitResults, keys: Mapping[str, str]
 ) -> dict[str, Any]:
     """Return the usual columns. `keys` gives each metric's name in them."""
+    candidates = [dict(params) for params in table.candidate_params or []]
     columns: dict[str, Any] = {}
     for name, times in (
         ("fit_time", results.fit_times),
@@ -29,7 +27,7 @@ def cv_results(
         columns |= _moments(name, as_run(times, table.n_run))
     for key in dict.fromkeys(key for params in candidates for key in params):
         columns[f"param_{key}"] = _parameter_column(key, candidates)
-    columns["params"] = list(candidates)
+    columns["params"] = candidates
     columns["n_splits_run"] = was_run(results.is_done.shape, table.n_run).sum(axis=1)
     for metric, key in keys.items():
         scores = table.metrics[metric].scores
