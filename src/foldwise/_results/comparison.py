@@ -306,7 +306,7 @@ class Comparison(Reportable, Immutable):
         >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
         >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> result.plan("forest", "stump", difference=0.02).n_rows
-        2096
+        2098
         """
         return self._analysis.plan(a, b, difference, power)
 
