@@ -75,7 +75,7 @@ class Analysis:
     def intervals(self) -> dict[str, Interval]:
         """Each finished model's own interval, if the test gives one."""
         sample = self.sample
-        finished = np.flatnonzero(sample.n_scores == len(sample.splits))
+        finished = np.flatnonzero(sample.is_finished)
         if (own := self.inference.own(finished)) is None:
             return {}
         columns = (

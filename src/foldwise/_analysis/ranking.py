@@ -17,12 +17,11 @@ from foldwise._utils.typing import Floats, Ints
 def best_first(sample: Sample, tie_order: Ints | None) -> Ints:
     """Return the positions by merit. Stopped models come after all the finished."""
     priority = sample.rows if tie_order is None else tie_order[sample.rows]
-    is_finished = sample.n_scores == len(sample.splits)
-    order = _sorted(sample, np.flatnonzero(is_finished), sample.means, priority)
-    if is_finished.all():
+    order = _sorted(sample, np.flatnonzero(sample.is_finished), sample.means, priority)
+    if sample.is_finished.all():
         return order
     merits = comparable_means(sample, int(order[0]))
-    stopped = _sorted(sample, np.flatnonzero(~is_finished), merits, priority)
+    stopped = _sorted(sample, np.flatnonzero(~sample.is_finished), merits, priority)
     return np.concatenate([order, stopped])
 
 
@@ -32,8 +31,7 @@ def comparable_means(sample: Sample, best: int) -> Floats:
     A stopped model gets the best one's mean, plus its gap on the splits that both have.
     """
     gaps = np.nanmean(sample.scores - sample.scores[best], axis=1)
-    is_finished = sample.n_scores == len(sample.splits)
-    return np.where(is_finished, sample.means, sample.means[best] + gaps)
+    return np.where(sample.is_finished, sample.means, sample.means[best] + gaps)
 
 
 def _sorted(sample: Sample, models: Ints, means: Floats, priority: Ints) -> Ints:

@@ -45,6 +45,11 @@ class Sample:
         return np.asarray(np.isfinite(self.scores).sum(axis=1))
 
     @cached_property
+    def is_finished(self) -> Bools:
+        """Whether each model has every split."""
+        return np.asarray(self.n_scores == len(self.splits))
+
+    @cached_property
     def means(self) -> Floats:
         """Each model's mean over its own splits."""
         return np.asarray(np.nanmean(self.scores, axis=1))
@@ -54,7 +59,7 @@ class Sample:
         """The number of splits of each model that lacks the last ones."""
         return FrozenDict(
             (self.names[i], int(self.n_scores[i]))
-            for i in np.flatnonzero(self.n_scores < len(self.splits))
+            for i in np.flatnonzero(~self.is_finished)
         )
 
     def position(self, name: str) -> int:

@@ -29,7 +29,7 @@ from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import model_routes
 from foldwise._fitting.settings import Settings
-from foldwise._metrics.metric import named_scorers
+from foldwise._metrics.metric import lists_metrics, named_scorers
 from foldwise._options import checked_options
 from foldwise._readers.search.names import candidate_names
 from foldwise._results.comparison import Comparison
@@ -185,7 +185,7 @@ class RaceSearchCV(GridSearchCV):
         race = self._race(names, candidates)
         table, results = run(models, data, shares, settings, race)
         table = replace(table, candidate_params=candidates)
-        self.multimetric_ = isinstance(self.scoring, list | tuple | set | dict) or (
+        self.multimetric_ = lists_metrics(self.scoring) or (
             callable(self.scoring) and list(table.metrics) != ["score"]
         )
         metric = self._raced_metric() or next(iter(table.metrics))
@@ -263,7 +263,7 @@ class RaceSearchCV(GridSearchCV):
             weighs_scores=sklearn_is_at_least(1, 7),  # As GridSearchCV does.
             scores_training_rows=bool(self.return_train_score),
         )
-        if isinstance(self.scoring, list | tuple | set | dict):
+        if lists_metrics(self.scoring):
             self._check_refit(list(named_scorers(self.scoring)), is_several=True)
         return settings
 
@@ -336,7 +336,7 @@ class RaceSearchCV(GridSearchCV):
             self._choose(keys[metric], analysis)
 
     def _scorer(self) -> Any:
-        if isinstance(self.scoring, list | tuple | set | dict):
+        if lists_metrics(self.scoring):
             return named_scorers(self.scoring)
         return check_scoring(self.estimator, self.scoring)
 

@@ -136,6 +136,11 @@ def check_scoring_type(scoring: Any) -> Any:
     return sorted(scoring) if isinstance(scoring, set) else scoring
 
 
+def lists_metrics(scoring: Any) -> bool:
+    """Return whether `scoring` is a collection of metrics, not a single one."""
+    return isinstance(scoring, list | tuple | set | dict)
+
+
 def named_scorers(scoring: Any, unnamed: str = UNNAMED) -> dict[str, Any]:
     """Return each metric's scorer. That for ``scoring=None`` stays None."""
     if isinstance(scoring, str):

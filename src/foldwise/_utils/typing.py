@@ -12,7 +12,6 @@ Bools: TypeAlias = NDArray[np.bool_]
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 Adjustment: TypeAlias = Literal["holm", "bonferroni", "fdr_bh", "max-t", "none"]
 OnError: TypeAlias = Literal["warn", "raise"]
-TableKind: TypeAlias = Literal["ranking", "pairs", "scores"]
 PlotKind: TypeAlias = Literal["differences", "means", "scores", "matrix", "posterior"]
 Method: TypeAlias = Literal["corrected", "by-row"]
 Horizon: TypeAlias = int | Literal["auto"] | None

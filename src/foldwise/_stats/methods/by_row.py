@@ -11,6 +11,7 @@ import numpy as np
 from foldwise._stats.differences import Differences
 from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.methods.inference import Description, Inference
+from foldwise._stats.methods.paired_rows import ADAPTIVE_SOURCE
 from foldwise._stats.pair_variances import pair_squares, points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
 from foldwise._utils.typing import Floats, Ints
@@ -105,7 +106,7 @@ class ByRow(Inference):
         self._most_df = df
         if is_forward:
             title = "Diebold-Mariano test on the test rows in order"
-            source = "with the variance of Lazarus, Lewis, Stock and Watson, 2018"
+            source = ADAPTIVE_SOURCE
         else:
             title, df = "by-row t-test", min(df, len(ratios) - 1)
             source = (

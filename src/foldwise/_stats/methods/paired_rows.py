@@ -10,6 +10,7 @@ from foldwise._stats.pair_variances import pair_squares, points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
 from foldwise._utils.typing import Floats, Ints
 
+ADAPTIVE_SOURCE = "with the variance of Lazarus, Lewis, Stock and Watson, 2018"
 _DESCRIPTIONS = {
     "mcnemar": ("McNemar test", "McNemar, 1947, with the interval of Tango, 1998"),
     "delong": ("DeLong test", "DeLong, DeLong and Clarke-Pearson, 1988"),
@@ -28,7 +29,7 @@ def describe(test: str, df: float, by_group: bool, is_adaptive: bool) -> Descrip
     """Return the words for a test. An adaptive one estimates the autocorrelation."""
     title, source = _DESCRIPTIONS[test]
     if is_adaptive and test == "diebold-mariano":
-        source = "with the variance of Lazarus, Lewis, Stock and Watson, 2018"
+        source = ADAPTIVE_SOURCE
     return Description(
         test, f"group-clustered {title}" if by_group else title, source, df
     )
