@@ -15,6 +15,7 @@ from foldwise._fitting.sharing.prefixes import LeadingStep, leading_steps
 from foldwise._metrics.metric import (
     Metric,
     accepts_weights,
+    lists_metrics,
     metric_of_name,
     named_scorers,
     only_predicts,
@@ -76,7 +77,7 @@ class ModelFactory:
             for some in routes
         )
         is_standard = only_predicts(settings.scoring)
-        is_several = isinstance(settings.scoring, list | tuple | dict)
+        is_several = lists_metrics(settings.scoring)
         return Model(
             name=name,
             estimator=estimator,
