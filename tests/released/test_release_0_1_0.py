@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from sklearn.naive_bayes import GaussianNB
 
-from released import program
+from released import program_0_1_0 as program
 
 FIXTURES = Path(__file__).parent / "v0_1_0"
 EXPECTED = json.loads((FIXTURES / "numbers.json").read_text())

@@ -1,7 +1,8 @@
 """A user's program for foldwise 0.1.0. It must run unchanged on every later release.
 
 Its fixtures were written by commit b2395eb, on the dependencies in .ci/oldest.txt so
-that every supported NumPy reads the pickles: python tests/released/program.py FOLDER
+that every supported NumPy reads the pickles:
+python tests/released/program_0_1_0.py FOLDER
 """
 
 import json
