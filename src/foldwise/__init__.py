@@ -18,13 +18,13 @@ from foldwise._api.ttest import TTestResult, corrected_resampled_ttest
 from foldwise._api.tukey import paired_tukey_hsd
 from foldwise._compat import register_old_modules as _register_old_modules
 from foldwise._datasets import DatasetPair, Friedman, MeanRank
+from foldwise._notes import ComparisonWarning
 from foldwise._per_model import PerModel
 from foldwise._records import Interval, Pair, Plan, Probabilities, RankedModel
 from foldwise._results.anova import AnovaResult, AnovaRow
 from foldwise._results.comparison import Comparison
 from foldwise._results.datasets import DatasetComparison
 from foldwise._results.tukey import TukeyResult
-from foldwise._utils.warnings import ComparisonWarning
 from foldwise._version import __version__
 
 __all__ = [

@@ -7,7 +7,7 @@ from typing import Literal
 from foldwise._notes import Note
 from foldwise._options import Options
 from foldwise._score_table import library_versions
-from foldwise._utils.records import Record
+from foldwise._utils.immutable import Record
 from foldwise._utils.typing import Bools, Floats, Ints
 
 RankTest = Literal["wilcoxon", "nemenyi"]

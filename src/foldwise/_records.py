@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from foldwise._utils.records import Record
+from foldwise._utils.immutable import Record
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class RowEvidence:
+class RowVariances:
     """What the scores per row say about the means. It holds none of the rows.
 
     Attributes
@@ -138,7 +138,7 @@ class MetricScores:
     tie_order
         Each model's priority among equal means, lowest first. By default it is the
         input order.
-    rows
+    from_rows
         The evidence from scores per row, if they were kept.
     notes
         What holds for this metric alone.
@@ -149,7 +149,7 @@ class MetricScores:
     is_negated: bool = False
     errors: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     tie_order: Ints | None = None
-    rows: RowEvidence | None = None
+    from_rows: RowVariances | None = None
     notes: tuple[Note, ...] = ()
 
 

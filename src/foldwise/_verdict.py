@@ -14,7 +14,7 @@ from foldwise._records import Interval, Plan, RankedModel
 from foldwise._score_table import Design
 from foldwise._stats.methods.inference import Description
 
-Outcome = Literal["anchor", "better", "worse", "undecided"]
+Standing = Literal["anchor", "better", "worse", "undecided"]
 Closeness = Literal["equivalent", "non-inferior", "not shown"]
 
 
@@ -23,7 +23,7 @@ class Finding:
     """A model's raw difference from the anchor, and what the test makes of it."""
 
     model: RankedModel
-    outcome: Outcome
+    standing: Standing
     difference: float = 0.0
     low: float = 0.0
     high: float = 0.0
@@ -72,9 +72,9 @@ class Verdict:
         """1 if greater is better, else -1."""
         return 1 if self.greater_is_better else -1
 
-    def having(self, *outcomes: Outcome) -> list[Finding]:
-        """Return the findings with one of these outcomes."""
-        return [finding for finding in self.findings if finding.outcome in outcomes]
+    def having(self, *standings: Standing) -> list[Finding]:
+        """Return the findings with one of these standings."""
+        return [finding for finding in self.findings if finding.standing in standings]
 
     @property
     def rivals(self) -> list[Finding]:
@@ -84,7 +84,7 @@ class Verdict:
     def leading(self, most: int) -> list[Finding]:
         """Return the best `most` findings, with the anchor always among them."""
         shown = list(self.findings[:most])
-        if all(finding.outcome != "anchor" for finding in shown):
+        if all(finding.standing != "anchor" for finding in shown):
             shown[-1:] = self.having("anchor")
         return shown
 

@@ -14,7 +14,7 @@ from foldwise._notes import Note, constant_difference
 from foldwise._options import Options
 from foldwise._records import Interval, Plan, Probabilities
 from foldwise._score_table import ScoreTable
-from foldwise._stats.posterior import Posterior
+from foldwise._stats.differences import Posterior
 from foldwise._utils.checks import check_tolerance
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import quoted
@@ -29,7 +29,7 @@ class Analysis:
         self.options = options
         recorded = table.metrics[metric]
         self.sample = screen(table, metric, options.reference)
-        self.inference = inference_for(self.sample, recorded.rows, options.method)
+        self.inference = inference_for(self.sample, recorded.from_rows, options.method)
         self.order = best_first(self.sample, recorded.tie_order)
         self.ranking = rank(
             table, self.sample, self.order, self.inference, options.alpha

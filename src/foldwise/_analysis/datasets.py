@@ -39,8 +39,8 @@ class DatasetAnalysis:
     def __init__(self, table: DatasetTable, options: Options, test: RankTest) -> None:
         self.table, self.options, self.test = table, options, test
         is_kept, is_complete = usable(table.scores)
-        self._rows = np.flatnonzero(is_complete)
-        self.names = tuple(table.names[row] for row in self._rows)
+        self._models = np.flatnonzero(is_complete)
+        self.names = tuple(table.names[row] for row in self._models)
         self._positions = {name: position for position, name in enumerate(self.names)}
         self.datasets = tuple(table.datasets[i] for i in np.flatnonzero(is_kept))
         self.failures = FrozenDict(
@@ -131,7 +131,7 @@ class DatasetAnalysis:
             p_adjusted = adjusted(p_value, self.options.adjust, joint)
         own = self.table.own_wins
         if own is not None:
-            own = own[np.ix_(self._rows, self._rows)]
+            own = own[np.ix_(self._models, self._models)]
         is_significant = p_adjusted < self.options.alpha
         return tuple(
             DatasetPair(

@@ -53,7 +53,7 @@ def _is_negated(name: str, recorded: MetricScores) -> bool:
 
 
 def _flipped(recorded: MetricScores) -> MetricScores:
-    rows = recorded.rows
+    rows = recorded.from_rows
     if rows is not None:
         rows = replace(rows, bounds=(0 - rows.bounds[1], 0 - rows.bounds[0]))
     return replace(
@@ -61,5 +61,5 @@ def _flipped(recorded: MetricScores) -> MetricScores:
         scores=np.subtract(0, recorded.scores),
         greater_is_better=False,
         is_negated=False,
-        rows=rows,
+        from_rows=rows,
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from foldwise._analysis.screening import Sample
-from foldwise._score_table import RowEvidence
+from foldwise._score_table import RowVariances
 from foldwise._stats.methods.by_row import ByRow
 from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.methods.inference import Inference
@@ -13,7 +13,7 @@ from foldwise._utils.typing import Method
 
 
 def inference_for(
-    sample: Sample, rows: RowEvidence | None, method: Method
+    sample: Sample, rows: RowVariances | None, method: Method
 ) -> Inference:
     """Return the test of these scores."""
     design, eps = sample.design, sample.eps
@@ -24,7 +24,7 @@ def inference_for(
             "The by-row test needs scores per row, and these were recorded per split. "
             'Run compare_estimators with method="by-row".'
         )
-    variances = rows.variances[np.ix_(sample.rows, sample.rows)]
+    variances = rows.variances[np.ix_(sample.models, sample.models)]
     is_adaptive = design.horizon == "auto"
     if design.has_splits:
         return ByRow(

@@ -1,19 +1,18 @@
 """The family of pairwise tests."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import permutations
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from foldwise._analysis.margins import margin_tests
 from foldwise._analysis.screening import Sample
 from foldwise._options import Options, check_all_pairs_fit
 from foldwise._records import Pair
 from foldwise._stats.adjust import JointTests, adjusted
-from foldwise._stats.differences import toward_alternative
+from foldwise._stats.differences import Differences, toward_alternative
 from foldwise._stats.methods.inference import Inference
 from foldwise._utils.typing import Alternative, Floats, Ints
 
@@ -184,3 +183,29 @@ def _mirrored(pair: Pair) -> Pair:
         ci_high=0 - pair.ci_low,
         t_stat=0 - pair.t_stat,
     )
+
+
+# From raw p-values, their statistics and their alternative, to adjusted p-values.
+Adjust = Callable[[Floats, Floats, Alternative], Floats]
+
+
+class MarginTests(NamedTuple):
+    """Adjusted p-values for three claims about each pair."""
+
+    a_not_worse: Floats
+    b_not_worse: Floats
+    equivalent: Floats
+
+
+def margin_tests(
+    tests: Differences, margin: float, sign: int, adjust: Adjust
+) -> MarginTests:
+    """Test each side of the margin, and both at once (Schuirmann's two tests)."""
+    p_above, p_below = tests.p_value("greater", -margin), tests.p_value("less", margin)
+    t_above, t_below = tests.statistic(-margin), -tests.statistic(margin)
+    above, below = adjust(p_above, t_above, "greater"), adjust(p_below, t_below, "less")
+    # A false claim of equivalence may come from either side.
+    both = adjust(
+        np.maximum(p_above, p_below), np.minimum(t_above, t_below), "two-sided"
+    )
+    return MarginTests(*((above, below) if sign > 0 else (below, above)), both)

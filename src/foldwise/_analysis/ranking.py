@@ -16,7 +16,7 @@ from foldwise._utils.typing import Floats, Ints
 
 def best_first(sample: Sample, tie_order: Ints | None) -> Ints:
     """Return the positions by merit. Stopped models come after all the finished."""
-    priority = sample.rows if tie_order is None else tie_order[sample.rows]
+    priority = sample.models if tie_order is None else tie_order[sample.models]
     order = _sorted(sample, np.flatnonzero(sample.is_finished), sample.means, priority)
     if sample.is_finished.all():
         return order
@@ -75,7 +75,7 @@ def rank(
             None if params is None else Parameters(params[row]),
         )
         for row, mean, std, gap, gap_low, gap_high, p_value in zip(
-            sample.rows[order].tolist(), *(c.tolist() for c in columns), strict=True
+            sample.models[order].tolist(), *(c.tolist() for c in columns), strict=True
         )
     )
 

@@ -27,7 +27,7 @@ class Sample:
 
     names: tuple[str, ...]
     scores: Floats
-    rows: Ints
+    models: Ints
     splits: Ints
     design: Design
     sign: int  # 1 if greater is better, else -1.
@@ -130,7 +130,7 @@ def screen(table: ScoreTable, metric: str, reference: str | None) -> Sample:
     return Sample(
         names=tuple(table.names[row] for row in rows),
         scores=read_only(scores),
-        rows=rows,
+        models=rows,
         splits=splits,
         design=table.design.select(splits),
         sign=1 if recorded.greater_is_better else -1,

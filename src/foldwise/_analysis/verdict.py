@@ -7,18 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.margins import margin_tests
+from foldwise._analysis.pairs import margin_tests
 from foldwise._analysis.screening import usable
 from foldwise._records import Plan
 from foldwise._stats.adjust import bonferroni
-from foldwise._verdict import Finding, Outcome, Verdict
+from foldwise._verdict import Finding, Standing, Verdict
 
 
 def verdict_of(analysis: Analysis) -> Verdict:
     """Set every model against the anchor."""
     find = _from_pairs if analysis.reports_pairs else _from_contenders
     findings = tuple(find(analysis))
-    anchor = next(finding.name for finding in findings if finding.outcome == "anchor")
+    anchor = next(finding.name for finding in findings if finding.standing == "anchor")
     return Verdict(
         metric=analysis.metric,
         greater_is_better=analysis.sample.sign > 0,
@@ -44,12 +44,12 @@ def _from_contenders(analysis: Analysis) -> Iterator[Finding]:
     findings = []
     for model in others:
         # A stopped model ranks below the best, but may beat it on the splits it had.
-        side: Outcome = "better" if analysis.sample.sign * model.gap > 0 else "worse"
-        outcome = side if model.p_vs_best < analysis.options.alpha else "undecided"
+        side: Standing = "better" if analysis.sample.sign * model.gap > 0 else "worse"
+        standing = side if model.p_vs_best < analysis.options.alpha else "undecided"
         findings.append(
             Finding(
                 model,
-                outcome,
+                standing,
                 model.gap,
                 model.gap_low,
                 model.gap_high,
@@ -75,7 +75,7 @@ def _from_contenders(analysis: Analysis) -> Iterator[Finding]:
 def _from_pairs(analysis: Analysis) -> Iterator[Finding]:
     """Set every model against the one that all the pairs subtract."""
     anchor = analysis.pair_tests.pairs[0].b
-    outcomes: dict[str | None, Outcome] = {None: "undecided", anchor: "worse"}
+    standings: dict[str | None, Standing] = {None: "undecided", anchor: "worse"}
     for model in analysis.ranking:
         if model.name == anchor:
             yield Finding(model, "anchor")
@@ -83,7 +83,7 @@ def _from_pairs(analysis: Analysis) -> Iterator[Finding]:
         pair = analysis.pair_tests.pair(model.name, anchor)
         yield Finding(
             model,
-            outcomes.get(pair.winner, "better"),
+            standings.get(pair.winner, "better"),
             pair.difference,
             pair.ci_low,
             pair.ci_high,
@@ -96,7 +96,7 @@ def _from_pairs(analysis: Analysis) -> Iterator[Finding]:
 def _plan(analysis: Analysis, findings: Sequence[Finding], anchor: str) -> Plan | None:
     for finding in findings:
         if (
-            finding.outcome == "undecided"
+            finding.standing == "undecided"
             and finding.name not in analysis.sample.stopped
         ):
             with suppress(ValueError):  # A copy of the anchor gives nothing to go by.
@@ -110,4 +110,4 @@ def _means(analysis: Analysis, metric: str) -> dict[str, float]:
     is_kept, is_sound = usable(scores, analysis.table.n_run)
     means = np.full(len(scores), np.nan)
     means[is_sound] = np.nanmean(scores[np.ix_(is_sound, is_kept)], axis=1)
-    return dict(zip(sample.names, means[sample.rows].tolist(), strict=True))
+    return dict(zip(sample.names, means[sample.models].tolist(), strict=True))

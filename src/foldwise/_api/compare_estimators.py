@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
-from foldwise._fitting.settings import Settings
 from foldwise._options import checked_options
 from foldwise._per_model import PerModel
 from foldwise._results.comparison import Comparison, judge
@@ -147,7 +147,7 @@ def compare_estimators(
     options = checked_options(
         models, reference, alpha, alternative, adjust, method, margin
     )
-    settings = Settings(
+    config = FitConfig(
         scoring=scoring,
         cv=cv,
         n_splits=n_splits,
@@ -165,6 +165,6 @@ def compare_estimators(
         strategy = Race(options.alpha, reference=position, margin=options.margin)
     data, shares = Dataset.checked(models, X, y, groups, params)
     table, _ = run(
-        models, data, shares, settings, strategy, refitting_cautions(originals, models)
+        models, data, shares, config, strategy, refitting_cautions(originals, models)
     )
     return judge(table, next(iter(table.metrics)), options)

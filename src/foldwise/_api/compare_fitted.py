@@ -18,7 +18,13 @@ from foldwise._per_model import PerModel, features_by_model
 from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout, complete_rows
 from foldwise._results.comparison import Comparison, judge
-from foldwise._runs import holdout
+from foldwise._runs.holdout import (
+    MetricRun,
+    measure_responses,
+    scorers_by_name,
+    tabulate,
+    with_directions,
+)
 from foldwise._utils.checks import check_seed
 from foldwise._utils.typing import Adjustment, Alternative, Horizon
 
@@ -101,11 +107,11 @@ def compare_fitted(
         if isinstance(X, PerModel)
         else {"X": X}
     )
-    rows = Holdout.checked(y, sample_weight, groups, horizon, given)
+    holdout = Holdout.checked(y, sample_weight, groups, horizon, given)
     scorers, notes = _scorers(models, scoring)
-    directed = holdout.with_directions(scorers, greater_is_better)
+    directed = with_directions(scorers, greater_is_better)
     for name, scorer in scorers.items():
-        _check_scorer(name, scorer, models, rows)
+        _check_scorer(name, scorer, models, holdout)
 
     remembering = {
         name: PredictOnce(model, features[name], metric_of_name(own_metric(model)))
@@ -114,15 +120,13 @@ def compare_fitted(
     measured = {}
     for name, (scorer, is_greater) in directed.items():
         if (metric := metric_of_scorer(scorer)) is not None:
-            responses = _responses(metric, remembering, features, rows)
-            measured[name] = holdout.measure_responses(
-                name, metric, True, responses, rows
-            )
+            responses = _responses(metric, remembering, features, holdout)
+            measured[name] = measure_responses(name, metric, True, responses, holdout)
         else:
-            by_metric = _by_scorer(name, scorer, remembering, features, y, rows)
+            by_metric = _by_scorer(name, scorer, remembering, features, y, holdout)
             for key, found in by_metric.items():
-                measured[key] = holdout.Measured(None, is_greater is not False, found)
-    table = holdout.tabulate(list(models), measured, rows, seed, notes)
+                measured[key] = MetricRun(None, is_greater is not False, found)
+    table = tabulate(list(models), measured, holdout, seed, notes)
     return judge(table, next(iter(measured)), options)
 
 
@@ -134,7 +138,7 @@ def _scorers(
     models: Mapping[str, Any], scoring: Any
 ) -> tuple[dict[str, Any], list[Note]]:
     if scoring is not None:
-        return holdout.scorers_by_name(scoring), []
+        return scorers_by_name(scoring), []
     for name, model in models.items():
         if not hasattr(model, "score"):
             raise TypeError(
@@ -145,12 +149,12 @@ def _scorers(
 
 
 def _check_scorer(
-    name: str, scorer: Any, models: Mapping[str, Any], rows: Holdout
+    name: str, scorer: Any, models: Mapping[str, Any], holdout: Holdout
 ) -> None:
     """Refuse what cannot work, before any model predicts."""
     check_scoring(scoring=scorer)  # It tells a metric's function from a scorer.
     metric = metric_of_scorer(scorer)
-    reader.check_metric_suits(name, metric or scorer, rows)
+    reader.check_metric_suits(name, metric or scorer, holdout)
     for model_name, model in models.items():
         if isinstance(model, type):
             raise TypeError(
@@ -182,12 +186,12 @@ def _responses(
     metric: Metric,
     models: Mapping[str, PredictOnce],
     features: Mapping[str, Any],
-    rows: Holdout,
+    holdout: Holdout,
 ) -> dict[str, Any]:
     responses = {}
     for name, model in models.items():
         with _blaming(name):
-            response = metric.response(model, features[name], rows.y)
+            response = metric.response(model, features[name], holdout.y)
         responses[name] = complete_rows(f"The output of {name!r}", response)
     return responses
 
@@ -198,20 +202,20 @@ def _by_scorer(
     models: Mapping[str, PredictOnce],
     features: Mapping[str, Any],
     y: Any,
-    rows: Holdout,
+    holdout: Holdout,
 ) -> dict[str, list[Measurement]]:
     """Measure by an unknown scorer, which may return a dict of several metrics."""
     measured: dict[str, list[Measurement]] = {}
     for model_name, model in models.items():
         data = features[model_name], y
         with _blaming(model_name):
-            result = scorer(model, *data, **rows.params)
+            result = scorer(model, *data, **holdout.params)
         for key, value in (
             result if isinstance(result, dict) else {name: result}
         ).items():
             reader.check_score(model_name, key, score := as_number(value))
             found = Measurement.of_scorer(
-                scorer, None, model, data, rows.params, key, score
+                scorer, None, model, data, holdout.params, key, score
             )
             measured.setdefault(key, []).append(found)
     return measured

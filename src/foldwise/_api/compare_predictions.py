@@ -14,7 +14,12 @@ from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout, complete_rows
 from foldwise._readers.tables.columns import has_named_columns, named_columns
 from foldwise._results.comparison import Comparison, judge
-from foldwise._runs import holdout
+from foldwise._runs.holdout import (
+    measure_responses,
+    scorers_by_name,
+    tabulate,
+    with_directions,
+)
 from foldwise._utils.checks import check_names, check_seed
 from foldwise._utils.typing import Adjustment, Alternative, Horizon
 
@@ -110,26 +115,26 @@ def compare_predictions(
         f"predictions[{n!r}]": values
         for n, (_, values) in zip(names, columns, strict=True)
     }
-    rows = Holdout.checked(y, sample_weight, groups, horizon, given)
+    holdout = Holdout.checked(y, sample_weight, groups, horizon, given)
     responses = dict(zip(names, map(complete_rows, given, given.values()), strict=True))
     metrics = _metrics(scoring, greater_is_better)
     measured = {}
     for name, (metric, is_greater) in metrics.items():
-        reader.check_metric_suits(name, metric, rows)
-        doubts = list(reader.label_like_cautions(name, metric, responses, rows))
-        measured[name] = holdout.measure_responses(
-            name, metric, is_greater, responses, rows, doubts
+        reader.check_metric_suits(name, metric, holdout)
+        doubts = list(reader.label_like_cautions(name, metric, responses, holdout))
+        measured[name] = measure_responses(
+            name, metric, is_greater, responses, holdout, doubts
         )
-    table = holdout.tabulate(names, measured, rows, seed)
+    table = tabulate(names, measured, holdout, seed)
     return judge(table, next(iter(measured)), options)
 
 
 def _metrics(
     scoring: Any, greater_is_better: bool | None
 ) -> Mapping[str, tuple[Metric, bool]]:
-    scorers = holdout.scorers_by_name(scoring)
+    scorers = scorers_by_name(scoring)
     metrics = {}
-    for name, (scorer, is_greater) in holdout.with_directions(
+    for name, (scorer, is_greater) in with_directions(
         scorers, greater_is_better
     ).items():
         if is_greater is None:

@@ -13,7 +13,7 @@ from foldwise._design import search_sizes as sizes
 from foldwise._metrics.metric import metric_of_scorer, named_scorers
 from foldwise._notes import Note, warn_of
 from foldwise._options import checked_options
-from foldwise._readers.search.cv_results import Results
+from foldwise._readers.search.cv_results import SearchResults
 from foldwise._readers.tables.columns import has_named_columns
 from foldwise._results.comparison import Comparison, judge
 from foldwise._runs.cross_validation import design_cautions, metric_notes
@@ -109,7 +109,7 @@ def compare_search(
             margin=margin,
         )
     # From scikit-learn 1.10, a halving search's cv_results_ is its last iteration.
-    results = Results.read(
+    results = SearchResults.read(
         search
         if fitted is None
         else getattr(fitted, "all_cv_results_", fitted.cv_results_)
@@ -189,7 +189,7 @@ def _checked_search(search: Any) -> Any:
 
 
 def _recovered_sizes(
-    search: Any, results: Results, X: Any, y: Any, groups: Any
+    search: Any, results: SearchResults, X: Any, y: Any, groups: Any
 ) -> sizes.SplitSizes:
     if search is None:
         raise ValueError(
@@ -215,14 +215,16 @@ def _recovered_sizes(
         )
     if getattr(search, "resource", None) == "n_samples":
         n_resources, n_rows = (
-            results.columns["n_resources"][results.rows[0]],
+            results.columns["n_resources"][results.positions[0]],
             count_rows(X),
         )
         design = sizes.subsampled(design, n_resources / n_rows if n_rows else None)
     return design, facts
 
 
-def _metric_labels(search: Any, results: Results, metric: str | None) -> dict[str, str]:
+def _metric_labels(
+    search: Any, results: SearchResults, metric: str | None
+) -> dict[str, str]:
     """Return the name to show for each recorded metric, the one to judge first."""
     scoring, refit = getattr(search, "scoring", None), getattr(search, "refit", None)
     if isinstance(scoring, str) and results.metrics == ["score"]:
@@ -237,11 +239,11 @@ def _metric_labels(search: Any, results: Results, metric: str | None) -> dict[st
     return {name: name for name in (metric, *results.metrics)}
 
 
-def _limits(results: Results) -> list[Note]:
+def _limits(results: SearchResults) -> list[Note]:
     """Return what a reader should know about this search, though nothing is wrong."""
     notes = []
     if "iter" in results.columns:
-        iteration = int(list(results.columns["iter"])[results.rows[0]])
+        iteration = int(list(results.columns["iter"])[results.positions[0]])
         selection = (
             "Its candidates are survivors that were chosen on the same data, which the "
             "test does not allow for."

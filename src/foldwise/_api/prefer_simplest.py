@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.simplest import Complexity, check_complexity, simplest
 from foldwise._design.search_sizes import from_settings
-from foldwise._notes import warn_of
+from foldwise._notes import warn, warn_of
 from foldwise._options import checked_options
-from foldwise._readers.search.cv_results import Results
+from foldwise._readers.search.cv_results import SearchResults
 from foldwise._score_table import Design
 from foldwise._utils.checks import (
     check_alpha,
@@ -19,7 +19,6 @@ from foldwise._utils.checks import (
     check_metric_name,
     check_tolerance,
 )
-from foldwise._utils.warnings import warn
 
 
 class PreferSimplest(BaseEstimator):
@@ -112,10 +111,12 @@ class PreferSimplest(BaseEstimator):
             warn_of_fallback(error)
             return self._best_finite_mean(cv_results)
         warn_of(analysis.sample.cautions)
-        return int(results.rows[analysis.table.names.index(name)])
+        return int(results.positions[analysis.table.names.index(name)])
 
-    def _analysed(self, cv_results: Mapping[str, Any]) -> tuple[Results, Analysis]:
-        results, design = Results.read(cv_results), _design_of(self.cv)
+    def _analysed(
+        self, cv_results: Mapping[str, Any]
+    ) -> tuple[SearchResults, Analysis]:
+        results, design = SearchResults.read(cv_results), _design_of(self.cv)
         if len(design.ratios) != results.n_splits:
             raise ValueError(
                 f"cv gives {len(design.ratios)} splits, but the results have "

@@ -24,23 +24,22 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.screening import usable
 from foldwise._analysis.simplest import cost_of, simplest
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
-from foldwise._design.candidates import candidates_of
+from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import model_routes
-from foldwise._fitting.settings import Settings
 from foldwise._metrics.metric import lists_metrics, named_scorers
+from foldwise._notes import warn
 from foldwise._options import checked_options
 from foldwise._readers.search.names import candidate_names
 from foldwise._results.comparison import Comparison
 from foldwise._runs.cross_validation import run
 from foldwise._runs.race import Race
-from foldwise._runs.search_results import cv_results
+from foldwise._runs.search import candidates_of, cv_results
 from foldwise._score_table import ScoreTable
 from foldwise._utils.checks import check_choice, check_count, is_number
 from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
 from foldwise._utils.typing import Floats, Method
-from foldwise._utils.warnings import warn
 from foldwise._utils.wording import count, elide, quoted
 
 
@@ -174,7 +173,7 @@ class RaceSearchCV(GridSearchCV):
             raise ValueError(
                 "The estimator requires y to be passed, but the target y is None."
             )
-        settings = self._settings()
+        config = self._config()
         candidates = candidates_of(
             self.param_grid, self.param_distributions, self.n_iter, self.random_state
         )
@@ -183,7 +182,7 @@ class RaceSearchCV(GridSearchCV):
         models = {n: self._with(p) for n, p in zip(names, candidates, strict=True)}
         data, shares = Dataset.checked(names, X, y, groups, params)
         race = self._race(names, candidates)
-        table, results = run(models, data, shares, settings, race)
+        table, results = run(models, data, shares, config, race)
         table = replace(table, candidate_params=candidates)
         self.multimetric_ = lists_metrics(self.scoring) or (
             callable(self.scoring) and list(table.metrics) != ["score"]
@@ -243,13 +242,13 @@ class RaceSearchCV(GridSearchCV):
             router.add(splitter=GroupKFold(), method_mapping=mapping)
         return router
 
-    def _settings(self) -> Settings:
+    def _config(self) -> FitConfig:
         check_choice("method", self.method, get_args(Method))
         if not (self.error_score == "raise" or is_number(self.error_score)):
             raise ValueError(
                 f'error_score must be "raise" or a number; got {self.error_score!r}.'
             )
-        settings = Settings(
+        config = FitConfig(
             scoring=self.scoring,
             cv=self.cv,
             n_splits=self.n_splits,
@@ -265,7 +264,7 @@ class RaceSearchCV(GridSearchCV):
         )
         if lists_metrics(self.scoring):
             self._check_refit(list(named_scorers(self.scoring)), is_several=True)
-        return settings
+        return config
 
     def _check_refit(self, metrics: list[str], is_several: bool = False) -> None:
         if not (is_several or self.multimetric_):

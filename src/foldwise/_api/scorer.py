@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones
-from foldwise._fitting.settings import Settings
 from foldwise._options import checked_options
 from foldwise._results.comparison import Comparison, judge
 from foldwise._runs.cross_validation import run
@@ -133,7 +133,7 @@ class CorrectedTTestScorer(BaseEstimator):
         options = checked_options(
             models, "baseline", self.alpha, "greater", method=self.method
         )
-        settings = Settings(
+        config = FitConfig(
             scoring=self.scoring,
             # Copies, so that a RandomState gives every call the same splits.
             cv=copy.deepcopy(self.cv) if hasattr(self.cv, "split") else self.cv,
@@ -144,7 +144,7 @@ class CorrectedTTestScorer(BaseEstimator):
             by_row=self.method == "by-row",
             weights_only=("baseline",) if self.baseline is None else (),
         )
-        table, _ = run(models, *Dataset.checked(models, X, y, groups, params), settings)
+        table, _ = run(models, *Dataset.checked(models, X, y, groups, params), config)
         return judge(table, next(iter(table.metrics)), options)
 
 

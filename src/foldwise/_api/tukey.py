@@ -5,7 +5,7 @@ from typing import Any, get_args
 from numpy.typing import ArrayLike
 
 from foldwise._readers.tables.blocks import read_blocks
-from foldwise._results.tukey import Method, TukeyResult, tukey
+from foldwise._results.tukey import TukeyMethod, TukeyResult, tukey
 from foldwise._utils.checks import check_alpha, check_choice, check_count, check_seed
 
 MOST_RESAMPLES = 10**8
@@ -18,7 +18,7 @@ def paired_tukey_hsd(
     n_test: ArrayLike | None = None,
     independent: bool = False,
     alpha: float = 0.05,
-    method: Method = "exact",
+    method: TukeyMethod = "exact",
     n_resamples: int = 10_000,
     random_state: int | None = 0,
 ) -> TukeyResult:
@@ -85,7 +85,7 @@ def paired_tukey_hsd(
     Differences are a minus b. P-values and intervals allow for all pairs.
     """
     alpha = check_alpha(alpha)
-    check_choice("method", method, get_args(Method))
+    check_choice("method", method, get_args(TukeyMethod))
     n_resamples = check_count("n_resamples", n_resamples, 1, MOST_RESAMPLES)
     random_state = check_seed(random_state)
     table = read_blocks(scores, n_train, n_test, independent)

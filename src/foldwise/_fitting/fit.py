@@ -8,17 +8,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.utils.metadata_routing import process_routing
 
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.data import Fold, Part
 from foldwise._fitting.model import Model
-from foldwise._fitting.outcome import Outcome
-from foldwise._fitting.row_scores import add_row_scores
+from foldwise._fitting.results import Outcome, RowScores
 from foldwise._fitting.sharing import steps as sharing
 from foldwise._fitting.sharing.copies import Unshareable
 from foldwise._fitting.sharing.steps import SharedStep
-from foldwise._metrics.measurement import as_number
+from foldwise._metrics.measurement import Measurement, as_number
+from foldwise._metrics.metric import metric_of_scorer
 from foldwise._metrics.predict_once import PredictOnce
+from foldwise._utils.estimators import is_routing_on
+from foldwise._utils.typing import Ints
 
 _TRACEBACK_FRAMES = re.compile(
     r"(?s:.*)Traceback \(most recent call last\):\n(?: .*\n)+"
@@ -134,3 +137,32 @@ def _is_single(score: Any) -> bool:
     """Tell whether a number, an array, a tensor or a series is of float32."""
     kind = "" if isinstance(score, float) else str(getattr(score, "dtype", ""))
     return kind.lower().endswith("float32")
+
+
+def add_row_scores(
+    outcome: Outcome,
+    fitted: PredictOnce,
+    X: Any,
+    model: Model,
+    fold: Fold,
+    buckets: Ints,
+) -> None:
+    """Give each finite score of `outcome` its rows' influences."""
+    data = (X, *fold.y("test"))
+    params = fold.params("test", model.score_routes)
+    for name, score in outcome.scores.items():
+        if not math.isfinite(score):
+            continue
+        scorer, own_params = model.scorers.get(name, model.scorer), params
+        if params and scorer is not model.scorer and is_routing_on():
+            own_params = process_routing(model.scorer, "score", **params)[name]["score"]
+        metric = model.own_metric if model.scoring is None else metric_of_scorer(scorer)
+        found = Measurement.of_scorer(
+            scorer, metric, fitted, data, own_params, name, score
+        )
+        if found.influence is not None:
+            outcome.rows[name] = RowScores(found.influence, is_exact=True)
+            continue
+        # What a metric has to say about part of a test set is nothing to the user.
+        with fit_warnings.collecting([]):
+            outcome.rows[name] = RowScores(found.influence_of_buckets(buckets), False)

@@ -12,12 +12,24 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
-from foldwise._fitting.outcome import Caught
-from foldwise._utils.warnings import warn
+from foldwise._notes import warn
 
 _NUMBERS = re.compile(r"[-+]?\d[\d.,e+\- ]*")
+
+
+class Caught(NamedTuple):
+    """A warning, with its class and base classes as "module:name".
+
+    `is_own` is False if the warning came from a nested thread while several fits ran,
+    so that it is unknown which fit raised it.
+    """
+
+    categories: tuple[str, ...]
+    text: str
+    is_own: bool = True
+
 
 # Where each thread that is now fitting keeps its warnings.
 _collectors: dict[int, list[Caught]] = {}

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
 
+from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.routing import Routes, model_routes
-from foldwise._fitting.settings import Settings
 from foldwise._fitting.sharing.prefixes import LeadingStep, leading_steps
 from foldwise._metrics.metric import (
     Metric,
@@ -50,20 +50,20 @@ class ModelFactory:
     """The settings that all the models of a comparison share."""
 
     data: Dataset
-    settings: Settings
+    config: FitConfig
     metric: str
     splitter_metadata: Collection[str]
 
     def build(self, name: str, estimator: Any, share: Share) -> Model:
         """Check an estimator against the data and the scoring, before any fit."""
-        settings, X = self.settings, self.data.features[share.features]
+        config, X = self.config, self.data.features[share.features]
         pairwise = get_tags(estimator).input_tags.pairwise
         if pairwise and np.shape(X) != (self.data.n_rows,) * 2:
             raise ValueError(
                 f"{name!r} takes a precomputed kernel or distances, so X must be a "
                 f"square matrix; got shape {np.shape(X)}."
             )
-        scorer = check_scoring(estimator, settings.scoring, raise_exc=settings.raises)
+        scorer = check_scoring(estimator, config.scoring, raise_exc=config.raises)
         sources = dict(share.sources)
         if self.data.groups is not None:
             sources["groups"] = "groups"
@@ -76,23 +76,21 @@ class ModelFactory:
             {argument: sources[given] for argument, given in some.items()}
             for some in routes
         )
-        is_standard = only_predicts(settings.scoring)
-        is_several = lists_metrics(settings.scoring)
+        is_standard = only_predicts(config.scoring)
+        is_several = lists_metrics(config.scoring)
         return Model(
             name=name,
             estimator=estimator,
             features=share.features,
-            scoring=settings.scoring,
+            scoring=config.scoring,
             scorer=scorer,
-            scorers=named_scorers(settings.scoring) if is_several else {},
+            scorers=named_scorers(config.scoring) if is_several else {},
             metric=self.metric,
-            own_metric=metric_of_name(own_metric(estimator))
-            if settings.by_row
-            else None,
+            own_metric=metric_of_name(own_metric(estimator)) if config.by_row else None,
             fit_routes=fit_routes,
             score_routes=score_routes,
             pairwise=pairwise,
-            scores_training_rows=settings.scores_training_rows,
+            scores_training_rows=config.scores_training_rows,
             scorer_only_predicts=is_standard,
             may_skip_validation=is_standard and _success_proves_validity(estimator),
             leading_steps=leading_steps(
@@ -103,7 +101,7 @@ class ModelFactory:
     def _routes(
         self, name: str, estimator: Any, scorer: Any, given: Mapping[str, str]
     ) -> tuple[Routes, Routes]:
-        weights_only = name in self.settings.weights_only
+        weights_only = name in self.config.weights_only
         if weights_only and not is_routing_on():
             weights = [
                 key for key in given if key.rpartition("__")[2] == "sample_weight"
@@ -117,11 +115,11 @@ class ModelFactory:
         required = [key for key in given if key not in optional]
         fit_routes, score_routes = model_routes(estimator, scorer, required, optional)
         if (
-            self.settings.weighs_scores
+            self.config.weighs_scores
             and "sample_weight" in given
             and not is_routing_on()
         ):
-            scorers = named_scorers(self.settings.scoring).values()
+            scorers = named_scorers(self.config.scoring).values()
             if all(accepts_weights(each or estimator.score) for each in scorers):
                 score_routes = {"sample_weight": "sample_weight"}
         return fit_routes, score_routes

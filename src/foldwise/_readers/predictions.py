@@ -16,9 +16,9 @@ _FEWEST_DISAGREEMENTS = 10
 _MOST_UNKNOWN_LABELS = 0.1
 
 
-def check_metric_suits(name: str, metric: Any, rows: Holdout) -> None:
+def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:
     """Refuse a metric or scorer that is undefined on this test set."""
-    if rows.weights is not None and not accepts_weights(metric):
+    if holdout.weights is not None and not accepts_weights(metric):
         raise TypeError(
             f"scoring {name!r} takes no sample_weight. Give its function that "
             "parameter, or leave sample_weight out."
@@ -26,31 +26,32 @@ def check_metric_suits(name: str, metric: Any, rows: Holdout) -> None:
     if (
         isinstance(metric, Metric)
         and metric.is_for_classes
-        and len(rows.class_sizes) == 1
+        and len(holdout.class_sizes) == 1
     ):
         raise ValueError(
-            f"y has only one class, {next(iter(rows.class_sizes))!r}, so {name} cannot "
-            "tell how well a model separates classes. Use a test set with all of them."
+            f"y has only one class, {next(iter(holdout.class_sizes))!r}, so {name} "
+            "cannot tell how well a model separates classes. Use a test set with all "
+            "of them."
         )
 
 
 def measure(
-    model: str, name: str, metric: Metric, response: Any, rows: Holdout
+    model: str, name: str, metric: Metric, response: Any, holdout: Holdout
 ) -> Measurement:
     """Score one model's checked predictions, and name it in any error."""
-    if metric.is_for_classes and rows.y.ndim == 1:
+    if metric.is_for_classes and holdout.y.ndim == 1:
         if metric.methods == ("predict",):
-            _check_labels(model, name, response, rows.y)
+            _check_labels(model, name, response, holdout.y)
         else:
-            response = _checked_scores(model, name, metric, response, rows)
+            response = _checked_scores(model, name, metric, response, holdout)
     try:
-        score = as_number(metric(rows.y, response, **rows.params))
+        score = as_number(metric(holdout.y, response, **holdout.params))
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"{name} cannot score the predictions of {model!r}: {error}"
         ) from error
     check_score(model, name, score)
-    return Measurement.of_response(metric, rows.y, response, rows.params, score)
+    return Measurement.of_response(metric, holdout.y, response, holdout.params, score)
 
 
 def check_score(model: str, name: str, score: float) -> None:
@@ -78,9 +79,9 @@ def _check_labels(model: str, name: str, response: Any, y: Any) -> None:
 
 
 def _checked_scores(
-    model: str, name: str, metric: Metric, response: Any, rows: Holdout
+    model: str, name: str, metric: Metric, response: Any, holdout: Holdout
 ) -> Any:
-    classes = list(rows.class_sizes)
+    classes = list(holdout.class_sizes)
     if response.dtype.kind not in "biuf" or (response.ndim == 1 and len(classes) > 2):
         _refuse_labels(model, name)
     if (
@@ -105,21 +106,21 @@ def _refuse_labels(model: str, name: str) -> None:
 
 
 def label_like_cautions(
-    name: str, metric: Metric, responses: Mapping[str, Any], rows: Holdout
+    name: str, metric: Metric, responses: Mapping[str, Any], holdout: Holdout
 ) -> Iterator[Note]:
     """Refuse labels that were passed for scores, and doubt floats like them."""
     if (
         not metric.is_for_classes
         or "predict" in metric.methods
-        or rows.y.dtype.kind not in "biuf"
+        or holdout.y.dtype.kind not in "biuf"
     ):
         return
     for model, response in responses.items():
         if response.ndim > 1 or response.dtype.kind not in "biuf":
             continue
-        classes = list(rows.class_sizes)
+        classes = list(holdout.class_sizes)
         if response[0] in classes and np.isin(response, classes).all():
-            if response.dtype.kind != "f" or rows.y.dtype.kind == "f":
+            if response.dtype.kind != "f" or holdout.y.dtype.kind == "f":
                 _refuse_labels(model, name)
             yield Note(
                 "caution",
@@ -130,16 +131,16 @@ def label_like_cautions(
 
 
 def label_cautions(
-    metric: Metric, responses: Mapping[str, Any], rows: Holdout
+    metric: Metric, responses: Mapping[str, Any], holdout: Holdout
 ) -> Iterator[Note]:
     """Yield what is doubtful about predicted labels."""
     if not (
-        metric.is_for_classes and metric.methods == ("predict",) and rows.y.ndim == 1
+        metric.is_for_classes and metric.methods == ("predict",) and holdout.y.ndim == 1
     ):
         return
     names = list(responses)
     for model, response in responses.items():
-        is_unknown = ~np.isin(response, list(rows.class_sizes))
+        is_unknown = ~np.isin(response, list(holdout.class_sizes))
         if is_unknown.mean() > _MOST_UNKNOWN_LABELS:
             yield Note(
                 "caution",
@@ -149,7 +150,7 @@ def label_cautions(
                 "Check that both use the same coding of the classes.",
             )
     is_right = np.array(
-        [response == rows.y for response in responses.values()], dtype=float
+        [response == holdout.y for response in responses.values()], dtype=float
     )
     n_differing = pdist(is_right, "cityblock")
     few = np.flatnonzero((n_differing > 0) & (n_differing < _FEWEST_DISAGREEMENTS))

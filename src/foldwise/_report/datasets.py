@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise._datasets import DatasetPair, DatasetVerdict, MeanRank
 from foldwise._report import methods, numbers
-from foldwise._report.naming import MOST_IN_DETAIL, Naming
+from foldwise._report.labels import MOST_IN_DETAIL, Naming
 from foldwise._report.numbers import Digits
 from foldwise._report.table import Column, Table
 from foldwise._report.tables import MOST_ROWS_ON_PAGE

@@ -156,14 +156,10 @@ def printed_note(note: Note | str) -> str:
     return "Note: " + str(note).replace("\n", " ")
 
 
-def findings_of(notes: Iterable[Note]) -> list[str]:
-    """Return the notes that bear on the verdict, without their advice."""
-    return [note.finding for note in notes if note.kind != "remark"]
-
-
-def findings_in(texts: Iterable[str]) -> list[str]:
-    """Return the same of a result whose public notes are all that it keeps."""
-    return findings_of(map(Note.from_text, texts))
+def findings_of(notes: Iterable[Note | str]) -> list[str]:
+    """Return the findings of the notes that bear on the verdict, without the advice."""
+    parsed = (Note.from_text(n) if isinstance(n, str) else n for n in notes)
+    return [note.finding for note in parsed if note.kind != "remark"]
 
 
 def sentences(*parts: str) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from foldwise._report import methods, numbers
-from foldwise._report.naming import MOST_IN_DETAIL, Naming
+from foldwise._report.labels import MOST_IN_DETAIL, Naming
 from foldwise._report.numbers import Digits
 from foldwise._utils.wording import count
 from foldwise._verdict import Finding, Verdict

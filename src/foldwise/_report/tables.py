@@ -98,14 +98,14 @@ def _standing_alone(
     )
 
 
-def outcome_label(verdict: Verdict, finding: Finding) -> str:
+def standing_label(verdict: Verdict, finding: Finding) -> str:
     """Return a finding's verdict in a word or two."""
     if verdict.from_pairs:
         anchor = "" if verdict.options.reference is None else "reference"
         labels = {"anchor": anchor, "undecided": "not significant"}
     else:
         labels = {"anchor": f"best {methods.centre(verdict)}", "undecided": "contender"}
-    return labels.get(finding.outcome, finding.outcome)
+    return labels.get(finding.standing, finding.standing)
 
 
 def margin_caption(verdict: Verdict) -> str:
@@ -144,7 +144,7 @@ def _ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Colu
     digits, alpha = prose.digits(verdict), verdict.options.alpha
     tests = (
         ("", "", "")
-        if finding.outcome == "anchor"
+        if finding.standing == "anchor"
         else (
             digits.signed(finding.difference),
             digits.interval(finding.low, finding.high),
@@ -160,7 +160,7 @@ def _ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Colu
         Column("difference", differences),
         Column(methods.interval_name(alpha), intervals),
         Column("p", p_values),
-        Column("verdict", [outcome_label(verdict, f) for f in findings], False),
+        Column("verdict", [standing_label(verdict, f) for f in findings], False),
         *_margin_columns(verdict, findings),
     ]
     if verdict.stopped:

@@ -14,8 +14,7 @@ from foldwise._results.reportable import Reportable
 from foldwise._stats.differences import critical_value
 from foldwise._stats.methods.corrected import variance_factor
 from foldwise._stats.two_way import f_test, fit_two_way
-from foldwise._utils.immutable import read_only
-from foldwise._utils.records import Record
+from foldwise._utils.immutable import Record, read_only
 from foldwise._utils.typing import Floats
 
 _SOURCES = ("models", "blocks", "residual")
@@ -114,7 +113,7 @@ class AnovaResult(Reportable, Record):
             )
             means = Column("mean", list(map(digits.plain, self.model_means.tolist())))
             table = replace(table, columns=[Column("model", self.names, False), means])
-        findings = methods.findings_in(self.notes)
+        findings = methods.findings_of(self.notes)
         return replace(
             table,
             caption=methods.sentences(f"{self._title()}.", table.caption, *findings),

@@ -14,16 +14,16 @@ from foldwise._analysis.simplest import Complexity, simplest
 from foldwise._analysis.verdict import verdict_of
 from foldwise._notes import warn_of
 from foldwise._options import Options, checked_options
-from foldwise._readers.saved import comparison as saved
-from foldwise._readers.saved import documents
 from foldwise._readers.tables.blocks import Blocks
 from foldwise._records import Interval, Pair, Plan, Probabilities, RankedModel
 from foldwise._report import frames, prose, tables
-from foldwise._report.plots import canvas, matrix, posterior, rows
+from foldwise._report.plots import bars, canvas, matrix, posterior
 from foldwise._report.table import Table
 from foldwise._results.anova import AnovaResult, anova
 from foldwise._results.reportable import Reportable
 from foldwise._results.tukey import TukeyResult, tukey
+from foldwise._saved import comparison as saved
+from foldwise._saved import documents
 from foldwise._score_table import ScoreTable
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, Immutable, picklable
@@ -564,8 +564,8 @@ class Comparison(Reportable, Immutable):
             shown = [finding.name for finding in verdict.leading(canvas.MOST_MODELS)]
             return matrix.matrix(verdict, self._analysis.pair_tests.among(shown), on)
         if kind == "scores" and verdict.design.has_splits:
-            return rows.scores(verdict, self.scores, on)
-        return (rows.differences if kind == "differences" else rows.means)(verdict, on)
+            return bars.scores(verdict, self.scores, on)
+        return (bars.differences if kind == "differences" else bars.means)(verdict, on)
 
     def _belief(self, pair: tuple[str, str] | None, rope: float) -> posterior.Belief:
         if pair is not None and (isinstance(pair, str) or len(pair) != 2):

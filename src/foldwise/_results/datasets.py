@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from foldwise._analysis.datasets import DatasetAnalysis
 from foldwise._datasets import DatasetPair, Friedman, MeanRank, RankTest
-from foldwise._readers.saved import datasets as saved
-from foldwise._readers.saved import documents
 from foldwise._records import Probabilities
 from foldwise._report import datasets as report
 from foldwise._report.plots.canvas import Canvas
 from foldwise._report.plots.critical_difference import diagram
 from foldwise._report.table import Table
 from foldwise._results.reportable import Reportable
+from foldwise._saved import datasets as saved
+from foldwise._saved import documents
 from foldwise._utils.checks import check_flag
 from foldwise._utils.immutable import FrozenDict, Immutable
 from foldwise._utils.typing import Adjustment, Floats

@@ -10,21 +10,20 @@ from foldwise._notes import Note, constant_difference, warn_of
 from foldwise._options import check_all_pairs_fit
 from foldwise._readers.tables.blocks import Blocks
 from foldwise._report import methods, numbers
-from foldwise._report.plots import canvas, rows
+from foldwise._report.plots import bars, canvas
 from foldwise._report.table import Column, Table
 from foldwise._results.reportable import Reportable
 from foldwise._stats import studentized_range, two_way
 from foldwise._stats.methods.corrected import variance_factor
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.checks import check_flag
-from foldwise._utils.immutable import read_only
-from foldwise._utils.records import Record
+from foldwise._utils.immutable import Record, read_only
 from foldwise._utils.typing import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Method = Literal["exact", "randomized"]
+TukeyMethod = Literal["exact", "randomized"]
 
 _MOST_PAIRS_PRINTED = 45
 _UNEQUAL_VARIANCES = Note(
@@ -86,7 +85,7 @@ class TukeyResult(Reportable, Record):
     ci_high: Floats
     alpha: float
     r_bar: float
-    method: Method
+    method: TukeyMethod
     n_resamples: int | None
     random_state: int | None
     notes: tuple[str, ...]
@@ -118,7 +117,7 @@ class TukeyResult(Reportable, Record):
     def _table(self, kind: str) -> Table:
         table, findings = (
             self._pairs(*self._largest(self.n_models**2)),
-            methods.findings_in(self.notes),
+            methods.findings_of(self.notes),
         )
         return replace(
             table,
@@ -150,8 +149,8 @@ class TukeyResult(Reportable, Record):
             Whether to state the method below the plot.
         """
         a, b, remark = self._largest(canvas.MOST_MODELS)
-        bars = {
-            (self.names[i], self.names[j]): rows.Bar(
+        by_pair = {
+            (self.names[i], self.names[j]): bars.Bar(
                 self.ci_low[i, j],
                 self.differences[i, j],
                 self.ci_high[i, j],
@@ -164,8 +163,8 @@ class TukeyResult(Reportable, Record):
             f"{self._title()}. Bars are {methods.interval_name(self.alpha)}s that "
             "hold for all pairs at once. Filled marks are significant."
         )
-        return rows.pairs(
-            bars, method, remark, canvas.Canvas(ax, check_flag("caption", caption))
+        return bars.pairs(
+            by_pair, method, remark, canvas.Canvas(ax, check_flag("caption", caption))
         )
 
     def _pairs(self, a: Ints, b: Ints, remark: str) -> Table:

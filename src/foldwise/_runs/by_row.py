@@ -13,7 +13,7 @@ from foldwise._fitting.spool import SplitStore
 from foldwise._metrics.closed_forms import closed_form
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
-from foldwise._score_table import RowEvidence
+from foldwise._score_table import RowVariances
 from foldwise._stats.methods.by_row import UnitMoments
 from foldwise._stats.methods.diebold_mariano import cosine_variances
 from foldwise._stats.methods.paired_rows import clustered_df
@@ -84,7 +84,7 @@ class RowLayout:
         scores: Floats,
         n_run: Ints,
         results: FitResults,
-    ) -> RowEvidence:
+    ) -> RowVariances:
         """Return the variances, each pair's from the splits that both models have."""
         is_kept, is_sound = usable(scores, n_run)
         variances, df = np.full((len(scores),) * 2, np.nan), np.inf
@@ -103,7 +103,7 @@ class RowLayout:
         # A model that diverged may overflow. The corrected test copes with that.
         variances[~np.isfinite(variances)] = np.nan
         form = closed_form(metric)
-        return RowEvidence("by-row", variances, df, *([form.bounds] if form else []))
+        return RowVariances("by-row", variances, df, *([form.bounds] if form else []))
 
     def _variances(
         self, name: str, scores: Floats, models: Ints, splits: Ints, results: FitResults

@@ -21,13 +21,13 @@ from foldwise._design.audit import (
 )
 from foldwise._design.splitters import check_announced_size, choose_splitter, splits_of
 from foldwise._fitting.cache.folder import Cache
+from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.estimators import frozen_cautions
 from foldwise._fitting.model import ModelFactory
 from foldwise._fitting.parallel.runner import Runner
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
-from foldwise._fitting.settings import Settings
 from foldwise._fitting.spool import SplitStore, Spool
 from foldwise._metrics.metric import (
     UNNAMED,
@@ -66,38 +66,38 @@ def run(
     estimators: Mapping[str, Any],
     data: Dataset,
     shares: Mapping[str, Share],
-    settings: Settings,
+    config: FitConfig,
     strategy: Strategy = fit_everything,
     known: Iterable[Note] = (),
 ) -> Run:
     """Score the estimators on shared splits. `known` is what the caller has found."""
-    splitter = _splitter(estimators, data, settings)
+    splitter = _splitter(estimators, data, config)
     routes = splitter_routes(splitter, data.metadata)
-    metric, metric_cautions = _name_of_metric(estimators, settings.scoring)
-    factory = ModelFactory(data, settings, metric, routes.values())
+    metric, metric_cautions = _name_of_metric(estimators, config.scoring)
+    factory = ModelFactory(data, config, metric, routes.values())
     models = [factory.build(name, e, shares[name]) for name, e in estimators.items()]
-    parts = _metrics(settings.scoring, metric)
+    parts = _metrics(config.scoring, metric)
     own_notes = {name: metric_notes(name, m, data.y) for name, m in parts.items()}
 
     # Cautions come before the work that they concern, while stopping costs nothing.
-    notes = _Notes(settings.by_row)
+    notes = _Notes(config.by_row)
     notes.add(split_cautions(facts_of_splitter(splitter)))
     with Spool() as spool:
         splits = SplitStore(spool, data.n_rows)
         audit = _make_splits(splitter, data, routes, splits)
         design, layout = audit.design(), None
-        if settings.by_row:
+        if config.by_row:
             layout = RowLayout.checked(audit, splits)
             data = replace(data, buckets=layout.row_buckets)
             notes.add(layout.cautions())
         notes.add(design_cautions(design, audit.facts))
         notes.add([*known, *frozen_cautions(estimators), *metric_cautions])
         warn_of_cautions(note for some in own_notes.values() for note in some)
-        cache = Cache(settings.cache_root, data, models, splits)
+        cache = Cache(config.cache_root, data, models, splits)
         notes.add(cache.notes())
 
         results = FitResults(list(estimators), len(splits), spool)
-        with Runner(data, models, splits, cache, settings, results) as runner:
+        with Runner(data, models, splits, cache, config, results) as runner:
             n_run = strategy(runner, design)
         notes.add(cache.notes())
         results.raise_warnings(n_run)
@@ -144,7 +144,9 @@ def _recorded(
         scores,
         is_negated=metric is not None and metric.sign < 0,
         errors=results.errors(name),
-        rows=layout.evidence(name, metric, scores, n_run, results) if layout else None,
+        from_rows=layout.evidence(name, metric, scores, n_run, results)
+        if layout
+        else None,
         notes=notes,
     )
 
@@ -179,16 +181,16 @@ def metric_notes(name: str, metric: Metric | None, y: Any) -> tuple[Note, ...]:
     return tuple(notes)
 
 
-def _splitter(estimators: Mapping[str, Any], data: Dataset, settings: Settings) -> Any:
+def _splitter(estimators: Mapping[str, Any], data: Dataset, config: FitConfig) -> Any:
     splitter = choose_splitter(
         data.X,
         data.y,
         data.groups,
         classifies=any(map(is_classifier, estimators.values())),
-        cv=settings.cv,
-        n_splits=settings.n_splits,
-        test_size=settings.test_size,
-        random_state=settings.random_state,
+        cv=config.cv,
+        n_splits=config.n_splits,
+        test_size=config.test_size,
+        random_state=config.random_state,
     )
     check_announced_size(splitter, data.X, data.y, data.groups, data.n_rows)
     return splitter

@@ -20,7 +20,13 @@ from foldwise._metrics.metric import (
 from foldwise._notes import Note, warn_of, warn_of_cautions
 from foldwise._readers import predictions
 from foldwise._readers.holdout import Holdout
-from foldwise._score_table import Design, MetricScores, RowEvidence, RowTest, ScoreTable
+from foldwise._score_table import (
+    Design,
+    MetricScores,
+    RowTest,
+    RowVariances,
+    ScoreTable,
+)
 from foldwise._stats.methods import diebold_mariano, paired_rows
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._utils.checks import check_flag
@@ -40,7 +46,7 @@ _NO_OWN_VARIANCE = Note(
 )
 
 
-class Measured(NamedTuple):
+class MetricRun(NamedTuple):
     """All the models by one metric. `metric` is None for an unknown scorer."""
 
     metric: Metric | None
@@ -90,59 +96,61 @@ def measure_responses(
     metric: Metric,
     greater_is_better: bool,
     responses: Mapping[str, Any],
-    rows: Holdout,
+    holdout: Holdout,
     notes: Sequence[Note] = (),
-) -> Measured:
+) -> MetricRun:
     """Score every model's predictions by one metric."""
     found = [
-        predictions.measure(m, name, metric, r, rows) for m, r in responses.items()
+        predictions.measure(m, name, metric, r, holdout) for m, r in responses.items()
     ]
-    doubts = [*notes, *predictions.label_cautions(metric, responses, rows)]
-    return Measured(metric, greater_is_better, found, doubts)
+    doubts = [*notes, *predictions.label_cautions(metric, responses, holdout)]
+    return MetricRun(metric, greater_is_better, found, doubts)
 
 
 def tabulate(
     names: Sequence[str],
-    measured: Mapping[str, Measured],
-    rows: Holdout,
+    measured: Mapping[str, MetricRun],
+    holdout: Holdout,
     seed: int | None,
     notes: Sequence[Note] = (),
 ) -> ScoreTable:
     """Choose each metric's test, find its variances, and warn of what is doubtful."""
-    kept = warn_of([*notes, *_group_cautions(rows)])
+    kept = warn_of([*notes, *_group_cautions(holdout)])
     metrics = {
-        name: _recorded(name, found, rows, seed) for name, found in measured.items()
+        name: _recorded(name, found, holdout, seed) for name, found in measured.items()
     }
     warn_of_cautions(note for found in metrics.values() for note in found.notes)
     parts = [found.metric for found in measured.values() if found.metric is not None]
     for_classes = [metric for metric in parts if metric.is_for_classes]
-    is_resampled = any(m.rows and m.rows.test == "bootstrap" for m in metrics.values())
+    is_resampled = any(
+        m.from_rows and m.from_rows.test == "bootstrap" for m in metrics.values()
+    )
     design = Design(
         np.zeros(1),
-        n_test=np.array([len(rows.y)]),
+        n_test=np.array([len(holdout.y)]),
         seed=seed if is_resampled else None,
-        n_rows=len(rows.y),
-        n_groups=rows.n_groups,
-        n_positives=rows.n_positives(for_classes[0]) if for_classes else None,
-        horizon=rows.horizon,
+        n_rows=len(holdout.y),
+        n_groups=holdout.n_groups,
+        n_positives=holdout.n_positives(for_classes[0]) if for_classes else None,
+        horizon=holdout.horizon,
     )
     return ScoreTable(tuple(names), metrics, design, notes=tuple(kept))
 
 
 def _recorded(
-    name: str, found: Measured, rows: Holdout, seed: int | None
+    name: str, found: MetricRun, holdout: Holdout, seed: int | None
 ) -> MetricScores:
     metric, measurements = found.metric, found.measurements
     notes = [*found.notes, *direction_cautions(metric, found.greater_is_better)]
     if metric is not None and metric.is_for_classes and metric.name != "accuracy_score":
-        notes += rare_class_cautions(name, rows.n_rarest, _FEWEST_OF_A_CLASS)
+        notes += rare_class_cautions(name, holdout.n_rarest, _FEWEST_OF_A_CLASS)
     form = closed_form(metric)
     if form and all(each.influence is not None for each in measurements):
         influence = np.array([each.influence for each in measurements])
-        test, variances, df = _from_influence(form.test, influence, rows, notes)
+        test, variances, df = _from_influence(form.test, influence, holdout, notes)
     else:
         test = "bootstrap"
-        variances, df = _from_bootstrap(name, measurements, rows, seed, notes)
+        variances, df = _from_bootstrap(name, measurements, holdout, seed, notes)
     scores = np.array([[each.score] for each in measurements])
     if not np.isfinite(variances).all():
         raise ValueError(
@@ -155,7 +163,7 @@ def _recorded(
         scores,
         found.greater_is_better,
         is_negated=metric is not None and metric.sign < 0,
-        rows=RowEvidence(
+        from_rows=RowVariances(
             cast(RowTest, test), variances, df, *([form.bounds] if form else [])
         ),
         notes=tuple(notes),
@@ -163,26 +171,26 @@ def _recorded(
 
 
 def _from_influence(
-    test: str, influence: Floats, rows: Holdout, notes: list[Note]
+    test: str, influence: Floats, holdout: Holdout, notes: list[Note]
 ) -> tuple[str, Floats, float]:
     n = influence.shape[1]
-    if rows.horizon == "auto":
+    if holdout.horizon == "auto":
         return "diebold-mariano", *diebold_mariano.cosine_variances(influence)
-    if rows.horizon is not None:
+    if holdout.horizon is not None:
         variances, has_failed = diebold_mariano.horizon_variances(
-            influence, rows.horizon
+            influence, holdout.horizon
         )
         if has_failed.any():
             finding = (
-                f"At horizon {rows.horizon} an estimate of a variance was not "
+                f"At horizon {holdout.horizon} an estimate of a variance was not "
                 "positive, so a more cautious one took its place."
             )
             notes.append(Note("caution", finding, 'Try horizon="auto".'))
         return "diebold-mariano", variances, n - 1
-    if test == "mcnemar" and not (rows.groups is None and rows.weights is None):
+    if test == "mcnemar" and not (holdout.groups is None and holdout.weights is None):
         test = "paired-t"
-    if rows.groups is not None:
-        return test, *paired_rows.clustered_variances(influence, rows.groups)
+    if holdout.groups is not None:
+        return test, *paired_rows.clustered_variances(influence, holdout.groups)
     is_normal = test in ("mcnemar", "delong")
     return (
         test,
@@ -194,11 +202,11 @@ def _from_influence(
 def _from_bootstrap(
     name: str,
     measurements: Sequence[Measurement],
-    rows: Holdout,
+    holdout: Holdout,
     seed: int | None,
     notes: list[Note],
 ) -> tuple[Floats, float]:
-    units = _resampled_units(rows)
+    units = _resampled_units(holdout)
     with warnings.catch_warnings(action="ignore"):  # Of resamples, not of the data.
         scores = np.transpose(
             [
@@ -220,16 +228,16 @@ def _from_bootstrap(
     return squares / (scores.shape[1] - 1) * n_units / (n_units - 1), df
 
 
-def _resampled_units(rows: Holdout) -> Ints:
+def _resampled_units(holdout: Holdout) -> Ints:
     """Return each row's unit: itself, its group, or its stretch of time."""
-    n = len(rows.y)
-    if rows.groups is not None:
-        return rows.groups
-    if rows.horizon in (None, 1):
+    n = len(holdout.y)
+    if holdout.groups is not None:
+        return holdout.groups
+    if holdout.horizon in (None, 1):
         return np.arange(n)
     n_blocks = diebold_mariano.n_cosines(n) + 1
-    if isinstance(rows.horizon, int):
-        n_blocks = max(2, min(n_blocks, n // (4 * rows.horizon)))
+    if isinstance(holdout.horizon, int):
+        n_blocks = max(2, min(n_blocks, n // (4 * holdout.horizon)))
     return np.arange(n) * n_blocks // n
 
 
@@ -240,10 +248,10 @@ def _resamples(units: Ints, seed: int | None) -> Iterator[Ints]:
         yield np.repeat(np.arange(len(units)), times[units])
 
 
-def _group_cautions(rows: Holdout) -> Iterator[Note]:
-    if rows.groups is None:
+def _group_cautions(holdout: Holdout) -> Iterator[Note]:
+    if holdout.groups is None:
         return
-    sizes = np.bincount(rows.groups)
+    sizes = np.bincount(holdout.groups)
     is_lopsided = paired_rows.clustered_df(sizes / sizes.sum()) < _FEWEST_GROUPS / 2
     if len(sizes) < _FEWEST_GROUPS or is_lopsided:
         evidence = (

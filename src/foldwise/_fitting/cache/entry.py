@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise._fitting.outcome import Caught, Outcome, RowScores
+from foldwise._fitting.fit_warnings import Caught
+from foldwise._fitting.results import Outcome, RowScores
 from foldwise._utils.files import write_atomically
 
 VERSION = 1

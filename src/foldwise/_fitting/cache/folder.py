@@ -6,12 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from foldwise._fitting.cache import entry, epoch_1
-from foldwise._fitting.cache.code_check import CodeCheck
-from foldwise._fitting.cache.keys import EPOCH, KeyMaker
+from foldwise._fitting.cache.keys import EPOCH, CodeCheck, KeyMaker
 from foldwise._fitting.data import Dataset, Fold
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.model import Model
-from foldwise._fitting.outcome import Outcome
+from foldwise._fitting.results import Outcome
 from foldwise._fitting.spool import SplitStore
 from foldwise._notes import Note
 from foldwise._utils.wording import elide, quoted

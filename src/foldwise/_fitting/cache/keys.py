@@ -1,14 +1,15 @@
 """A key for each model, from everything but the split that its scores depend on."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 from sklearn import get_config
 
-from foldwise._fitting.cache.code_check import CodeCheck
-from foldwise._fitting.cache.code_identity import describe_code
+from foldwise._fitting.cache.code_identity import describe_code, is_importable
 from foldwise._fitting.data import Dataset
-from foldwise._fitting.fingerprint import Walker, fingerprint
+from foldwise._fitting.fingerprint import UnkeyableError, Walker, fingerprint
 from foldwise._fitting.model import Model
 from foldwise._score_table import library_versions
 from foldwise._utils.estimators import whole_state
@@ -24,7 +25,7 @@ class Key(NamedTuple):
     digest: str
     code: list[Any]
 
-    def check(self) -> CodeCheck:
+    def check(self) -> "CodeCheck":
         """Return the means to prove that a worker has that code."""
         return CodeCheck.of(self.code)
 
@@ -77,3 +78,42 @@ class KeyMaker:
             )
             self._digests[source] = fingerprint(value, self._describe, self._walker)
         return self._digests[source]
+
+
+# Threads and forks have this value too, and rightly so: they have the same code.
+_THIS_PROCESS = uuid.uuid4()
+
+
+@dataclass(frozen=True)
+class CodeCheck:
+    """Proof that a worker runs the code that a key describes.
+
+    Workers import classes and functions by name, and joblib keeps its workers alive
+    between calls. After a module is edited and reloaded they still run the old code,
+    whose scores must not be stored under the new code's key.
+    """
+
+    code: tuple[Any, ...]
+    digest: str
+    process: uuid.UUID
+
+    @classmethod
+    def of(cls, code: Iterable[Any]) -> Self:
+        """Keep what a worker would import. The rest travels whole."""
+        imported = tuple(
+            c for c in code if is_importable(c) and c.__module__ != "__main__"
+        )
+        return cls(imported, _digest(imported), _THIS_PROCESS)
+
+    def holds(self) -> bool:
+        """Tell whether the names lead to the same code in this process."""
+        try:
+            return self.process == _THIS_PROCESS or _digest(self.code) == self.digest
+        except UnkeyableError:
+            return False
+
+
+def _digest(code: tuple[Any, ...]) -> str:
+    versions = library_versions()
+    del versions["python"]  # A cluster often has another patch release.
+    return fingerprint((versions, code), describe_code)

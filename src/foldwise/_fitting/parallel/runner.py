@@ -11,9 +11,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.cache.folder import Cache
+from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.model import Model
-from foldwise._fitting.outcome import Outcome
 from foldwise._fitting.parallel.schedule import Cell, Costs, Scheduler, sharing_groups
 from foldwise._fitting.parallel.task import (
     SplitWork,
@@ -22,8 +22,7 @@ from foldwise._fitting.parallel.task import (
     stream_task,
     unshared,
 )
-from foldwise._fitting.results import FitResults
-from foldwise._fitting.settings import Settings
+from foldwise._fitting.results import FitResults, Outcome
 from foldwise._fitting.spool import SplitStore
 from foldwise._utils.wording import quoted
 
@@ -42,12 +41,12 @@ class Runner:
         models: Sequence[Model],
         splits: SplitStore,
         cache: Cache,
-        settings: Settings,
+        config: FitConfig,
         results: FitResults,
     ) -> None:
         self._data, self._models, self._splits = data, list(models), splits
-        self._cache, self._settings, self.results = cache, settings, results
-        self.n_workers: int = effective_n_jobs(settings.n_jobs)
+        self._cache, self._config, self.results = cache, config, results
+        self.n_workers: int = effective_n_jobs(config.n_jobs)
         self._costs: Costs = {}
         self._under_way: set[tuple[int, int]] = set()
         self._bar: Any = None
@@ -88,7 +87,7 @@ class Runner:
             self._fit_the_rest(models, splits)
 
     def _show_progress(self, n_left: int) -> None:
-        if not self._settings.progress:
+        if not self._config.progress:
             return
         n_done = int(self.results.is_done.sum())
         if self._bar is None:
@@ -129,14 +128,14 @@ class Runner:
         models = {index: self._models[index] for cell in batch for index in cell.models}
         validated = frozenset(i for i in models if self.results.has_succeeded[i])
         checks = {i: check for i in models if (check := self._cache.code_checks.get(i))}
-        return Task(work, models, checks, validated, self._settings.raises)
+        return Task(work, models, checks, validated, self._config.raises)
 
     def _outcomes(self, tasks: Iterable[Task]) -> Iterator[Outcome]:
         """Return the outcomes as they arrive. Tasks are drawn as workers need them."""
         if self.n_workers == 1:
             return chain.from_iterable(stream_task(self._data, task) for task in tasks)
         if self._pool is None:
-            self._pool = self._stack.enter_context(_new_pool(self._settings.n_jobs))
+            self._pool = self._stack.enter_context(_new_pool(self._config.n_jobs))
         calls = (delayed(run_task)(self._data, task) for task in tasks)
         return chain.from_iterable(self._pool(calls))
 
@@ -157,7 +156,7 @@ class Runner:
         ]
         kept = (
             "Nothing was kept; with cache_dir, finished fits are."
-            if self._settings.cache_dir is None
+            if self._config.cache_dir is None
             else f"The finished fits, {self.results.is_done.sum():,} or more, are "
             "kept in cache_dir, and the same call resumes from there."
         )

@@ -9,11 +9,11 @@ from sklearn import config_context
 
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.cache import entry
-from foldwise._fitting.cache.code_check import CodeCheck
+from foldwise._fitting.cache.keys import CodeCheck
 from foldwise._fitting.data import Dataset, Fold
 from foldwise._fitting.fit import fit_and_score
 from foldwise._fitting.model import Model
-from foldwise._fitting.outcome import Outcome
+from foldwise._fitting.results import Outcome
 from foldwise._fitting.sharing.steps import plan_chains
 from foldwise._fitting.spool import PackedSplit
 

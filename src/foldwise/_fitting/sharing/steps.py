@@ -20,8 +20,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.data import Fold
 from foldwise._fitting.fingerprint import fingerprint
+from foldwise._fitting.fit_warnings import Caught
 from foldwise._fitting.model import Model
-from foldwise._fitting.outcome import Caught
 from foldwise._fitting.sharing.copies import Contents, Unshareable, private_copy
 
 

@@ -24,11 +24,11 @@ _TICK = 0.015625
 
 
 @dataclass(frozen=True)
-class Results:
+class SearchResults:
     """The rows of a search's results that were scored on the same splits."""
 
     columns: Mapping[str, Any]
-    rows: Ints
+    positions: Ints
     split_columns: Mapping[str, list[str]]
 
     @classmethod
@@ -72,7 +72,7 @@ class Results:
         """Return a column's numbers for the chosen rows, if there is such a column."""
         if column not in self.columns:
             return None
-        return as_floats(f"The column {column!r}", self.columns[column])[self.rows]
+        return as_floats(f"The column {column!r}", self.columns[column])[self.positions]
 
     def scores(self, metric: str) -> Floats:
         """Return the scores of shape (candidates, splits)."""
@@ -90,7 +90,7 @@ class Results:
 
         `error_score` is what a failed fit was given, or None if that is unknown.
         """
-        params = candidate_params(self.columns, self.rows)
+        params = candidate_params(self.columns, self.positions)
         names = candidate_names(params)
         metrics, notes = {}, []
         for metric, label in labels.items():
@@ -160,7 +160,7 @@ class Results:
         if "iter" not in self.columns:
             return None
         last = np.argmax(np.asarray(self.columns["iter"]), keepdims=True)
-        if last[0] in self.rows:
+        if last[0] in self.positions:
             return None
         (survivor,) = candidate_params(self.columns, last)
         return [

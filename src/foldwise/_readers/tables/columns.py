@@ -24,7 +24,7 @@ _DECORATED_NUMBER = re.compile(
 
 
 @dataclass(frozen=True)
-class Column:
+class RawColumn:
     """A column's cells, with NaN among the `numbers` for blanks and for text.
 
     `argument` is what the user would call it in a message.
@@ -161,12 +161,12 @@ def named_columns(table: Any) -> list[tuple[Any, Any]]:
     return [(label, table[label]) for label in labels]
 
 
-def index_columns(table: Any) -> list[Column]:
+def index_columns(table: Any) -> list[RawColumn]:
     """Return the levels of a pandas index."""
     if (index := row_labels(table)) is None:
         return []
     return [
-        Column.read(str(name or ""), "The index", index.get_level_values(level))
+        RawColumn.read(str(name or ""), "The index", index.get_level_values(level))
         for level, name in enumerate(index.names)
     ]
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._readers.tables.columns import Column, has_named_columns, named_columns
+from foldwise._readers.tables.columns import RawColumn, has_named_columns, named_columns
 from foldwise._readers.tables.long import sheet_of_metrics
 from foldwise._readers.tables.sheet import ScoreSheet
 from foldwise._utils.checks import check_names
@@ -34,9 +34,9 @@ def read(items: list[tuple[Any, Any]], argument: str) -> ScoreSheet:
     return sheet_of_metrics(names, splits, tables, is_single)
 
 
-def _columns(result: Any, argument: str) -> dict[str, Column]:
+def _columns(result: Any, argument: str) -> dict[str, RawColumn]:
     columns = {
-        key: Column.read(key, f"{argument}[{key!r}]", values)
+        key: RawColumn.read(key, f"{argument}[{key!r}]", values)
         for key, values in (named_columns(result) if has_named_columns(result) else [])
         if key == "fit_time" or str(key).startswith("test_")
     }
@@ -50,5 +50,5 @@ def _columns(result: Any, argument: str) -> dict[str, Column]:
     return columns
 
 
-def _shape(columns: dict[str, Column]) -> dict[str, int]:
+def _shape(columns: dict[str, RawColumn]) -> dict[str, int]:
     return {key: len(c.numbers) for key, c in columns.items() if key != "fit_time"}

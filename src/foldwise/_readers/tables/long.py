@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import Column
+from foldwise._readers.tables.columns import RawColumn
 from foldwise._readers.tables.roles import (
     DATA_SET,
     MODEL,
@@ -40,12 +40,12 @@ def _layout(unit: str) -> str:
     return _LAYOUT.format(key="dataset" if unit == "data set" else "fold")
 
 
-def _repeats(column: Column) -> bool:
+def _repeats(column: RawColumn) -> bool:
     return 1 < len(set(column.labels)) < len(column.labels)
 
 
 def refuse_models_in_index(
-    index: Sequence[Column], labels: Sequence[object], unit: str
+    index: Sequence[RawColumn], labels: Sequence[object], unit: str
 ) -> None:
     """Refuse a long table whose model names are in its index, and not in `labels`."""
     titles = [
@@ -67,7 +67,7 @@ def refuse_models_in_index(
             )
 
 
-def model_column(columns: Sequence[Column], unit: str) -> Column | None:
+def model_column(columns: Sequence[RawColumn], unit: str) -> RawColumn | None:
     """Return the column of model names, or None if the table is a wide one."""
     named = [
         column
@@ -99,7 +99,7 @@ def model_column(columns: Sequence[Column], unit: str) -> Column | None:
     return _unnamed_model_column(columns, unit)
 
 
-def _is_crossed(column: Column, columns: Sequence[Column]) -> bool:
+def _is_crossed(column: RawColumn, columns: Sequence[RawColumn]) -> bool:
     """Tell whether a column's labels tell apart rows that have the same split."""
     keys = [
         c for c in columns if c is not column and is_label(c) and not is_row_number(c)
@@ -112,7 +112,7 @@ def _is_crossed(column: Column, columns: Sequence[Column]) -> bool:
     )
 
 
-def _unnamed_model_column(columns: Sequence[Column], unit: str) -> Column | None:
+def _unnamed_model_column(columns: Sequence[RawColumn], unit: str) -> RawColumn | None:
     words = [
         column
         for column in columns
@@ -132,7 +132,7 @@ def _unnamed_model_column(columns: Sequence[Column], unit: str) -> Column | None
     )
 
 
-def _key_columns(columns: Sequence[Column], unit: str) -> list[Column]:
+def _key_columns(columns: Sequence[RawColumn], unit: str) -> list[RawColumn]:
     """Return the columns that say which split or data set a row is from."""
     labels = [column for column in columns if is_label(column)]
     kinds = {"split": [SPLIT], "data set": [DATA_SET], "block": [SPLIT, DATA_SET]}[unit]
@@ -157,7 +157,7 @@ def _key_columns(columns: Sequence[Column], unit: str) -> list[Column]:
 
 
 def read(
-    model: Column, columns: list[Column], index: list[Column], unit: str
+    model: RawColumn, columns: list[RawColumn], index: list[RawColumn], unit: str
 ) -> ScoreSheet:
     """Read the scores. `columns` are all but the one that names the models."""
     columns = columns + [c for c in index if c.name and not is_row_number(c)]
@@ -201,7 +201,7 @@ def sheet_of_metrics(
     )
 
 
-def _filled_labels(column: Column) -> list[str]:
+def _filled_labels(column: RawColumn) -> list[str]:
     # A model may well be called "None" or "007".
     labels = [
         cell.strip() if isinstance(cell, str) else "" if is_blank else label
@@ -218,7 +218,7 @@ def _filled_labels(column: Column) -> list[str]:
 
 
 def _places(
-    model: Column, keys: Sequence[Column], unit: str
+    model: RawColumn, keys: Sequence[RawColumn], unit: str
 ) -> tuple[list[str], list[str], tuple[list[int], list[int]]]:
     """Return the models, the splits, and the position of each row in both."""
     owners = _filled_labels(model)

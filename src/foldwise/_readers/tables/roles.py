@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import Column
+from foldwise._readers.tables.columns import RawColumn
 
 _SUFFIX = r"( (id|idx|index|name|no|nr|num|number))?"
 MODEL = re.compile(
@@ -40,18 +40,18 @@ _DERIVED = re.compile(
 class Roles(NamedTuple):
     """The columns of scores, the others, and cautions about the former."""
 
-    scores: list[Column]
-    others: list[Column]
+    scores: list[RawColumn]
+    others: list[RawColumn]
     cautions: list[Note]
 
 
-def is_bookkeeping_name(column: Column) -> bool:
+def is_bookkeeping_name(column: RawColumn) -> bool:
     """Tell whether a column's name is one that people give to labels and counters."""
     kinds = (SPLIT, DATA_SET, _ROW_NUMBER, _OTHER_BOOKKEEPING)
     return any(kind.fullmatch(column.title) for kind in kinds)
 
 
-def is_row_number(column: Column) -> bool:
+def is_row_number(column: RawColumn) -> bool:
     """Tell whether a column is an index that was saved along with its table."""
     return bool(_ROW_NUMBER.fullmatch(column.title)) and not column.is_fractional
 
@@ -64,14 +64,14 @@ def are_split_names(labels: Sequence[str]) -> bool:
     )
 
 
-def is_label(column: Column) -> bool:
+def is_label(column: RawColumn) -> bool:
     """Tell whether a column plainly holds no scores."""
     if column.is_fractional:
         return False
     return column.is_words or is_bookkeeping_name(column)
 
 
-def wide_roles(columns: Sequence[Column]) -> Roles:
+def wide_roles(columns: Sequence[RawColumn]) -> Roles:
     """Sort the columns of a table with one per model. Real scores pass by any name."""
     candidates = [column for column in columns if not is_label(column)]
     for column in candidates:
@@ -104,7 +104,7 @@ def wide_roles(columns: Sequence[Column]) -> Roles:
 
 
 def _check_names_suffice(
-    columns: Sequence[Column], candidates: Sequence[Column]
+    columns: Sequence[RawColumn], candidates: Sequence[RawColumn]
 ) -> None:
     """Among whole numbers only, a name alone cannot tell seeds from a model."""
     for column in columns:
@@ -117,7 +117,7 @@ def _check_names_suffice(
             )
 
 
-def _is_counter(column: Column) -> bool:
+def _is_counter(column: RawColumn) -> bool:
     """Tell whether a column holds each of 0 or 1 to some n equally often."""
     values, counts = np.unique(column.finite, return_counts=True)
     is_run = len(values) > 1 and values[0] in (0, 1) and (np.diff(values) == 1).all()
@@ -125,7 +125,7 @@ def _is_counter(column: Column) -> bool:
 
 
 def _are_whole_scores(
-    column: Column, fractional: Sequence[Column], cautions: list[Note]
+    column: RawColumn, fractional: Sequence[RawColumn], cautions: list[Note]
 ) -> bool:
     """Decide on whole numbers under an unknown name, beside fractional scores."""
     largest = np.abs(column.finite).max()
@@ -148,7 +148,7 @@ def _are_whole_scores(
     return True
 
 
-def _lies_apart(column: Column, others: Sequence[Column]) -> bool:
+def _lies_apart(column: RawColumn, others: Sequence[RawColumn]) -> bool:
     theirs = np.concatenate([other.finite for other in others])
     if not (theirs.size and column.finite.size):
         return False
@@ -157,7 +157,7 @@ def _lies_apart(column: Column, others: Sequence[Column]) -> bool:
     )
 
 
-def _is_derived(column: Column, columns: Sequence[Column]) -> bool:
+def _is_derived(column: RawColumn, columns: Sequence[RawColumn]) -> bool:
     """Tell whether a column such as "diff" or "mean" is just that, of the others."""
     if not _DERIVED.fullmatch(column.title):
         return False
@@ -184,7 +184,7 @@ def printed_precision(numbers: np.ndarray) -> float:
     return 0.0
 
 
-def _doubt(column: Column, why: str) -> Note:
+def _doubt(column: RawColumn, why: str) -> Note:
     return Note(
         "caution",
         f"The column {column.name!r} {why} and was taken for a model.",

@@ -10,7 +10,7 @@ import numpy as np
 from foldwise._notes import Note, warn_of_cautions
 from foldwise._readers.tables import cross_validate, long, wide
 from foldwise._readers.tables.columns import (
-    Column,
+    RawColumn,
     aligned,
     has_named_columns,
     index_columns,
@@ -63,7 +63,8 @@ def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
     """Read two models' scores, each given with the name of its argument."""
     values, notes = aligned([first, second])
     a, b = (
-        Column.read(n, n, v) for (n, _), v in zip((first, second), values, strict=True)
+        RawColumn.read(n, n, v)
+        for (n, _), v in zip((first, second), values, strict=True)
     )
     if len(a.numbers) != len(b.numbers):
         raise ValueError(
@@ -118,7 +119,7 @@ def _from_columns(
     values, notes = aligned(
         [(a, v) for a, (_, v) in zip(arguments, items, strict=True)]
     )
-    columns = list(map(Column.read, names, arguments, values))
+    columns = list(map(RawColumn.read, names, arguments, values))
     for column in columns:
         if len(column.numbers) != len(columns[0].numbers):
             raise ValueError(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import Column
+from foldwise._readers.tables.columns import RawColumn
 from foldwise._readers.tables.roles import (
     is_bookkeeping_name,
     is_label,
@@ -28,10 +28,10 @@ _PERCENTILE = re.compile(r"\d+(\.\d+)?%")
 
 
 def split_rows(
-    columns: Sequence[Column],
-    index: Sequence[Column],
+    columns: Sequence[RawColumn],
+    index: Sequence[RawColumn],
     unit: str,
-    models: Column | None = None,
+    models: RawColumn | None = None,
 ) -> tuple[Bools, list[Note]]:
     """Return the rows to keep, and notes on the others.
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import Column
+from foldwise._readers.tables.columns import RawColumn
 from foldwise._readers.tables.roles import DATA_SET, MODEL, are_split_names, wide_roles
 from foldwise._readers.tables.sheet import ScoreSheet
 from foldwise._readers.tables.summary_rows import split_rows
@@ -17,7 +17,7 @@ from foldwise._utils.wording import quoted
 
 
 def read(
-    columns: list[Column], index: list[Column], unit: str, argument: str
+    columns: list[RawColumn], index: list[RawColumn], unit: str, argument: str
 ) -> ScoreSheet:
     """Read the scores, without the rows and columns that hold none."""
     names = {column.name for column in columns}
@@ -48,8 +48,8 @@ def read(
 
 
 def sheet(
-    scores: Sequence[Column],
-    row_names: Column | None,
+    scores: Sequence[RawColumn],
+    row_names: RawColumn | None,
     notes: Sequence[Note],
     keep: Bools,
 ) -> ScoreSheet:
@@ -64,7 +64,9 @@ def sheet(
     )
 
 
-def _row_names(labels: Sequence[Column], unit: str, argument: str) -> Column | None:
+def _row_names(
+    labels: Sequence[RawColumn], unit: str, argument: str
+) -> RawColumn | None:
     """Return the column that names the rows, if they are of the right kind."""
     data_sets = [column for column in labels if DATA_SET.fullmatch(column.title)]
     if unit == "split" and data_sets and len(set(data_sets[0].labels)) > 1:
@@ -84,7 +86,7 @@ def _row_names(labels: Sequence[Column], unit: str, argument: str) -> Column | N
 
 
 def _layout_cautions(
-    scores: Sequence[Column], row_names: Column | None, unit: str
+    scores: Sequence[RawColumn], row_names: RawColumn | None, unit: str
 ) -> Iterator[Note]:
     names = [column.name for column in scores]
     if _looks_transposed(names, row_names, unit):
@@ -104,7 +106,7 @@ def _layout_cautions(
 
 
 def _looks_transposed(
-    names: Sequence[str], row_names: Column | None, unit: str
+    names: Sequence[str], row_names: RawColumn | None, unit: str
 ) -> bool:
     if are_split_names(names) and re.match(r"[A-Za-z]{3}", names[0]):  # As "fold 1".
         return True
@@ -117,7 +119,7 @@ def _looks_transposed(
     )
 
 
-def _is_named_like_a_metric(column: Column) -> bool:
+def _is_named_like_a_metric(column: RawColumn) -> bool:
     """Tell "f1" from "forest f1", which may well be a model's."""
     is_one_word = " " not in column.title.removeprefix("roc ")
     return is_one_word and direction_of_name(column.name) is not None

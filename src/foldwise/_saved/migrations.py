@@ -1,7 +1,7 @@
 """Comparisons of format version 1, brought up to version 2."""
 
 from foldwise._notes import Note
-from foldwise._readers.saved.documents import Document, entry, items
+from foldwise._saved.documents import Document, entry, items
 
 
 def upgraded(document: Document) -> Document:

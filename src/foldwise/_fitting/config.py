@@ -13,7 +13,7 @@ from foldwise._utils.typing import OnError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class FitConfig:
     """The arguments of `compare_estimators` that shape the run, with cheap checks."""
 
     scoring: Any

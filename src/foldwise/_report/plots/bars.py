@@ -8,7 +8,7 @@ import numpy as np
 from foldwise._report import methods
 from foldwise._report.plots import canvas
 from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
-from foldwise._report.tables import margin_caption, outcome_label
+from foldwise._report.tables import margin_caption, standing_label
 from foldwise._utils.typing import Floats
 from foldwise._verdict import Finding, Verdict
 
@@ -65,7 +65,7 @@ def _stop(verdict: Verdict, name: str) -> str:
 
 def _remark(verdict: Verdict, finding: Finding) -> str:
     closeness = verdict.closeness(finding.p_noninferior, finding.p_equivalent)
-    parts = outcome_label(verdict, finding), closeness, _stop(verdict, finding.name)
+    parts = standing_label(verdict, finding), closeness, _stop(verdict, finding.name)
     return ", ".join(part for part in parts if part not in ("", "not shown"))
 
 
@@ -77,7 +77,7 @@ def differences(verdict: Verdict, on: Canvas) -> "Axes":
             f.low,
             f.difference,
             f.high,
-            f.outcome,
+            f.standing,
             _remark(verdict, f),
             f.name not in verdict.stopped,
         )

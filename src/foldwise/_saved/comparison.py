@@ -8,8 +8,8 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from foldwise._options import Options, checked_options
-from foldwise._readers.saved import documents, version_1
-from foldwise._readers.saved.documents import (
+from foldwise._saved import documents, migrations
+from foldwise._saved.documents import (
     Document,
     entry,
     items,
@@ -18,7 +18,13 @@ from foldwise._readers.saved.documents import (
     optional,
     with_nulls,
 )
-from foldwise._score_table import Design, MetricScores, RowEvidence, RowTest, ScoreTable
+from foldwise._score_table import (
+    Design,
+    MetricScores,
+    RowTest,
+    RowVariances,
+    ScoreTable,
+)
 from foldwise._utils.checks import check_choice, check_count, check_names
 
 FORMAT = "foldwise.comparison"
@@ -65,7 +71,7 @@ def to_document(table: ScoreTable, metric: str, options: Options) -> Document:
 
 
 def _metric_entries(name: str, found: MetricScores) -> Document:
-    rows = found.rows
+    rows = found.from_rows
     return {
         "name": name,
         "scores": with_nulls(found.scores),
@@ -108,7 +114,7 @@ def _is_json(value: object) -> bool:
 def from_document(document: Document) -> tuple[ScoreTable, str, Options]:
     """Read a document of any version back, checking all of it."""
     if document["format_version"] == 1:
-        document = version_1.upgraded(document)
+        document = migrations.upgraded(document)
     table = _table(document)
     metric = entry(document, "metric", str)
     if metric not in table.metrics:
@@ -188,12 +194,12 @@ def _metric(entries: Document, n_models: int, n_splits: int) -> MetricScores:
             for name, causes in errors.items()
         },
         tie_order=None if tie_order is None else np.array(tie_order, dtype=np.intp),
-        rows=None if rows is None else _rows(rows, n_models),
+        from_rows=None if rows is None else _rows(rows, n_models),
         notes=documents.notes(entries, "notes"),
     )
 
 
-def _rows(entries: Document, n_models: int) -> RowEvidence:
+def _rows(entries: Document, n_models: int) -> RowVariances:
     check_choice("test", entries["test"], get_args(RowTest))
     variances = matrix(entries, "variances", n_models, n_models)
     if (variances < 0).any() or not np.array_equal(
@@ -205,4 +211,4 @@ def _rows(entries: Document, n_models: int) -> RowEvidence:
         raise ValueError("its df is not a positive number.")
     bounds = numbers(entries, "bounds", 2)
     low, high = np.where(np.isnan(bounds), [-np.inf, np.inf], bounds).tolist()
-    return RowEvidence(cast(RowTest, entries["test"]), variances, df, (low, high))
+    return RowVariances(cast(RowTest, entries["test"]), variances, df, (low, high))

@@ -6,8 +6,8 @@ import numpy as np
 
 from foldwise._datasets import DatasetTable, RankTest
 from foldwise._options import Options, checked_options
-from foldwise._readers.saved import documents
-from foldwise._readers.saved.documents import (
+from foldwise._saved import documents
+from foldwise._saved.documents import (
     Document,
     entry,
     items,

@@ -1,4 +1,4 @@
-"""A raced run in the form of scikit-learn's ``cv_results_``."""
+"""The candidates of a raced search, and its results as a ``cv_results_``."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Number
@@ -6,12 +6,39 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from foldwise._analysis.screening import usable, was_run
 from foldwise._fitting.results import FitResults
 from foldwise._runs.cross_validation import as_run, finite_mean
 from foldwise._score_table import ScoreTable
+from foldwise._utils.checks import check_count
 from foldwise._utils.typing import Bools, Floats, Ints
+
+MOST_CANDIDATES = 100_000
+_DEFAULT_N_ITER = 10
+
+
+def candidates_of(
+    param_grid: Any, param_distributions: Any, n_iter: int | None, random_state: Any
+) -> list[dict[str, Any]]:
+    """Return what a grid or randomized search of scikit-learn would try, in order."""
+    if (param_grid is None) == (param_distributions is None):
+        raise ValueError("Pass either param_grid or param_distributions.")
+    if n_iter is None and param_grid is not None and not _has_distributions(param_grid):
+        grid = ParameterGrid(param_grid)
+        check_count("The size of param_grid", len(grid), 1, MOST_CANDIDATES)
+        return list(grid)
+    n_iter = _DEFAULT_N_ITER if n_iter is None else n_iter
+    space = param_distributions if param_grid is None else param_grid
+    n_iter = check_count("n_iter", n_iter, 1, MOST_CANDIDATES)
+    return list(ParameterSampler(space, n_iter, random_state=random_state))
+
+
+def _has_distributions(space: Any) -> bool:
+    if isinstance(space, Mapping):
+        return any(hasattr(values, "rvs") for values in space.values())
+    return isinstance(space, list | tuple) and any(map(_has_distributions, space))
 
 
 def cv_results(
