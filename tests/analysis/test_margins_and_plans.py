@@ -156,3 +156,15 @@ def test_as_loss():
         compared(
             {name: -values for name, values in SCORES.items()}, metric="r2"
         ).as_loss()
+
+
+def test_max_t_adjusts_claims_of_equivalence():
+    scores = random_scores([0.8, 0.81, 0.81, 0.81, 0.79, 0.79])
+    raw, joint, holm = (
+        min(
+            pair.p_equivalent
+            for pair in compared(scores, reference="m0", margin=0.025, adjust=a).pairs
+        )
+        for a in ("none", "max-t", "holm")
+    )
+    assert 3 * raw < joint <= holm

@@ -386,3 +386,13 @@ def test_bad_models():
 def test_thin_evidence_gets_a_caution(make, message):
     with pytest.warns(ComparisonWarning, match=message):
         assert message in make().summary()
+
+
+@pytest.mark.filterwarnings("ignore:The evidence rests")
+def test_the_bootstrap_of_few_groups_is_not_too_narrow():
+    groups, options = np.arange(150) % 3, {"greater_is_better": False}
+    result = compare_predictions(
+        ERRORS, ZEROS, scoring=squared_error, groups=groups, **options
+    )
+    by_group = GAINS.reshape(50, 3).mean(axis=0)
+    assert result.pairs[0].std_error == approx(stats.sem(by_group), rel=0.06)

@@ -392,3 +392,11 @@ def test_the_report_says_what_few_splits_leave_standing():
 def test_a_searchs_maximised_loss_warns():
     with pytest.warns(ComparisonWarning, match="upside down"):
         compare_search(fitted(scoring=make_scorer(zero_one_loss)))
+
+
+def test_splits_are_read_in_their_numerical_order():
+    scores = np.random.default_rng(0).random((12, 2))
+    columns = {f"split{i}_test_score": scores[i] for i in range(12)}
+    results = dict(sorted(columns.items())) | {"params": [{"C": 1}, {"C": 2}]}
+    found = compare_search(results, n_train=80, n_test=20).scores["C=1"]
+    assert list(found) == list(scores[:, 0])

@@ -19,7 +19,7 @@ from foldwise import (
     two_way_anova,
 )
 
-from support import CV, X, classifiers, y
+from support import CV, X, classifiers, compared, y
 
 K = {"n_train": 400, "n_test": 100}
 A, B = [0.80, 0.86, 0.74, 0.90, 0.78], [0.78, 0.83, 0.73, 0.87, 0.75]
@@ -300,3 +300,17 @@ def test_results_of_cross_validate_and_our_own_frame():
         compare_scores(expected.to_frame("scores"), n_train=105, n_test=45).pairs
         == expected.pairs
     )
+
+
+def test_the_folds_of_a_long_table_are_put_in_order():
+    scores = np.random.default_rng(0).random((2, 12))
+    table = pd.DataFrame(
+        {"model": np.repeat(["a", "b"], 12), "fold": [*range(12)] * 2}
+    ).assign(auc=scores.ravel())
+    found = compared(table.sample(frac=1, random_state=0)).scores["a"]
+    assert list(found) == list(scores[0])
+
+
+def test_a_loss_with_both_signs_is_not_taken_for_a_negated_one():
+    scores = {"a": [-0.2, 0.1, -0.1], "b": [0.3, 0.5, 0.2]}
+    assert compared(scores, metric="NLL").best == "a"

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import stats
 from sklearn import config_context
 from sklearn import model_selection as ms
 from sklearn.base import clone
@@ -237,3 +238,21 @@ def test_half_of_the_correction_is_always_kept():
     result = by_row({"a": Ridge(1), "b": Ridge(2)}, scoring=guess)
     spread = np.std(result.scores["a"] - result.scores["b"], ddof=1)
     assert result.pairs[0].std_error == approx(spread * np.sqrt(1 / 12 + 1 / 6))
+
+
+def test_a_stopped_model_gets_the_by_row_test_on_its_own_splits():
+    splits = list(ms.ShuffleSplit(20, test_size=0.7, random_state=0).split(X_reg))
+    models = {"ridge": Ridge(), "dummy": DummyRegressor()}
+    raced = by_row(models, cv=splits, race=True)
+    alone = by_row(models, cv=splits[: raced.stopped["dummy"]])
+    assert raced.pairs[0].std_error == approx(alone.pairs[0].std_error)
+
+
+def test_rows_that_no_split_tests_are_no_evidence():
+    halves = ms.ShuffleSplit(60, test_size=0.5, random_state=0).split(range(40))
+    splits = [(np.r_[train, 40:120], test) for train, test in halves]
+    models = {str(c): DummyRegressor(strategy="constant", constant=c) for c in (0, 50)}
+    gains = (y_reg[:40] - 50) ** 2 - y_reg[:40] ** 2
+    assert by_row(models, cv=splits).pairs[0].std_error == approx(
+        stats.sem(gains), rel=0.1
+    )

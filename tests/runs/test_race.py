@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import stats
 from sklearn.base import BaseEstimator
 
-from foldwise import ComparisonWarning, compare_estimators
+from foldwise import ComparisonWarning, compare_estimators, compare_search
 
 from support import compared, random_scores, record, take_counts
 
@@ -170,3 +170,38 @@ def test_the_cache_and_the_progress_bar(capsys):
     compare_estimators(models, ROWS, cv=SPLITS, scoring=read_script, cache_dir="cache")
     assert take_counts("log").total() == 360 - n_fits
     assert race(GRID, cache_dir="cache").pairs == first.pairs
+
+
+def zigzag(level, size=0.004):
+    return level + size * (-1.0) ** np.arange(30)
+
+
+def test_a_model_that_is_level_with_the_reference_goes_on():
+    scores = {"top": zigzag(0.9, 0), "old": zigzag(0.7), "new": zigzag(0.7, -0.004)}
+    assert "new" in race(scores).stopped
+    assert "new" not in race(scores, reference="old").stopped
+
+
+def test_a_gap_just_beyond_the_margin_goes_on_while_it_may_drift_back():
+    scores = {"top": zigzag(0.9, 0), "near": zigzag(0.85, -0.004)}
+    assert race(scores).stopped["near"] < 8
+    assert race(scores, margin=0.049).stopped["near"] > 12
+
+
+def test_a_stopped_pair_is_corrected_for_its_own_splits_only():
+    scores = np.array([GRID["m0"][:6], [*GRID["m1"][:3], *[np.nan] * 3]])
+    results = {f"split{i}_test_score": scores[:, i] for i in range(6)}
+    results |= {"params": [{"C": 1}, {"C": 2}], "n_splits_run": [6, 3]}
+    result = compare_search(results, n_train=100, n_test=[10] * 3 + [30] * 3)
+    spread = np.std(scores[0, :3] - scores[1, :3], ddof=1)
+    assert result.pairs[0].std_error == approx(spread * np.sqrt(1 / 3 + 0.1))
+
+
+def test_a_stopped_model_is_placed_by_its_gap_and_not_by_its_easy_splits():
+    hard = np.r_[[0] * 3, [-0.3] * 3] + GRID["m0"][:6]
+    scores = np.array([hard, hard - zigzag(0.1)[:6], hard - zigzag(0.05)[:6]])
+    scores[1, 3:], scores[2, 5:] = np.nan, np.nan
+    results = {f"split{i}_test_score": scores[:, i] for i in range(6)}
+    results |= {"params": [{"C": c} for c in (1, 2, 3)], "n_splits_run": [6, 3, 5]}
+    result = compare_search(results, n_train=100, n_test=25)
+    assert [model.name for model in result.ranking] == ["C=1", "C=3", "C=2"]
