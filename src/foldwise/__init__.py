@@ -20,8 +20,8 @@ from foldwise._compat import register_old_modules as _register_old_modules
 from foldwise._datasets import DatasetPair, Friedman, MeanRank
 from foldwise._notes import ComparisonWarning
 from foldwise._per_model import PerModel
-from foldwise._records import Interval, Pair, Plan, Probabilities, RankedModel
-from foldwise._results.anova import AnovaResult, AnovaRow
+from foldwise._records import AnovaRow, Interval, Pair, Plan, Probabilities, RankedModel
+from foldwise._results.anova import AnovaResult
 from foldwise._results.comparison import Comparison
 from foldwise._results.datasets import DatasetComparison
 from foldwise._results.tukey import TukeyResult

@@ -192,3 +192,29 @@ class Plan(Record):
     detectable: float
     detectable_with_more_splits: float
     n_rows: int | None
+
+
+@dataclass(frozen=True)
+class AnovaRow(Record):
+    """One source of variation in an `AnovaResult`.
+
+    Attributes
+    ----------
+    sum_of_squares, df, variance : float, int, float
+        The variance is the sum of squares divided by its degrees of freedom.
+    f_stat, p_value : float or None
+        The F test of this source. None for the residual.
+
+    Examples
+    --------
+    >>> from foldwise import two_way_anova
+    >>> row = two_way_anova([[1, 3], [2, 6], [3, 6]], independent=True).models
+    >>> row.df, round(row.f_stat, 1)
+    (1, 27.0)
+    """
+
+    sum_of_squares: float
+    df: int
+    variance: float
+    f_stat: float | None = None
+    p_value: float | None = None

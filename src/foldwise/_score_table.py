@@ -12,9 +12,11 @@ import sklearn
 
 from foldwise._notes import Note
 from foldwise._stats.rounding import EPS
+from foldwise._stats.standings import Standings
 from foldwise._utils.checks import as_sizes
 from foldwise._utils.immutable import read_only
 from foldwise._utils.typing import Floats, Horizon, Ints
+from foldwise._utils.wording import count
 from foldwise._version import __version__
 
 RowTest = Literal[
@@ -40,6 +42,8 @@ class Design:
 
     Attributes
     ----------
+    kind
+        Whether the models were refitted on splits, or scored on one test set.
     ratios
         Each split's n_test / n_train. One test set has the single ratio 0.
     n_train, n_test
@@ -61,6 +65,7 @@ class Design:
     n_groups: int | None = None
     n_positives: int | None = None
     horizon: Horizon = None
+    kind: Literal["splits", "test set"] = "splits"
 
     @classmethod
     def from_sizes(cls, n_train: Any, n_test: Any, n_splits: int) -> Self:
@@ -74,7 +79,7 @@ class Design:
     @property
     def has_splits(self) -> bool:
         """Whether models were refitted on splits, as opposed to one test set."""
-        return bool(self.ratios.any())
+        return self.kind == "splits"
 
     @property
     def r_bar(self) -> float:
@@ -83,7 +88,7 @@ class Design:
 
     @property
     def size(self) -> int | None:
-        """The rows of the data, which the fold sizes stand for if need be."""
+        """The rows of the data, or if that is unknown, of the largest split."""
         if self.n_rows or self.n_train is None or self.n_test is None:
             return self.n_rows
         return int((self.n_train + self.n_test).max())
@@ -106,9 +111,7 @@ class RowVariances:
     test
         The test that these variances belong to.
     variances
-        Entry [i, j] is the variance of mean i minus mean j, and [i, i] that of mean i.
-        This is a covariance matrix in a form that stays exact for near-copies. NaN
-        stands for unknown.
+        The pair variances of the means. NaN stands for unknown.
     df
         The degrees of freedom, infinite for a normal reference.
     bounds
@@ -139,7 +142,7 @@ class MetricScores:
         Each model's priority among equal means, lowest first. By default it is the
         input order.
     from_rows
-        The evidence from scores per row, if they were kept.
+        The variances from scores per row, if those were kept.
     notes
         What holds for this metric alone.
     """
@@ -189,3 +192,22 @@ class ScoreTable:
     candidate_params: Sequence[Mapping[str, Any]] | None = None
     notes: tuple[Note, ...] = ()
     versions: Mapping[str, str] = field(default_factory=library_versions)
+
+    def standings(self, metric: str) -> Standings:
+        """Return where the models stand on one metric."""
+        found = self.metrics[metric]
+        sign = 1 if found.greater_is_better else -1
+        return Standings(found.scores, self.n_run, sign, self.eps, found.tie_order)
+
+    def cause(self, metric: str, model: int, split: int) -> str:
+        """Return why a score is missing."""
+        errors = self.metrics[metric].errors.get(self.names[model], {})
+        return errors.get(split, "the score is NaN or infinite")
+
+    def failure(self, metric: str, model: int, splits: Ints) -> str:
+        """Return why a model failed, and on how many of the usable `splits`."""
+        if self.n_run is not None:
+            splits = np.arange(self.n_run[model])
+        missing = splits[~np.isfinite(self.metrics[metric].scores[model, splits])]
+        cause = self.cause(metric, model, missing[0] if len(missing) else -1)
+        return f"{cause} (on {len(missing)} of {count(len(splits), 'split')})"

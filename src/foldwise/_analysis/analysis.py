@@ -8,8 +8,8 @@ import numpy as np
 from foldwise._analysis import planning
 from foldwise._analysis.methods import inference_for
 from foldwise._analysis.pairs import PairTests
-from foldwise._analysis.ranking import best_first, rank
-from foldwise._analysis.screening import screen
+from foldwise._analysis.ranking import rank
+from foldwise._analysis.screening import Sample
 from foldwise._notes import Note, constant_difference
 from foldwise._options import Options
 from foldwise._records import Interval, Plan, Probabilities
@@ -21,19 +21,20 @@ from foldwise._utils.wording import quoted
 
 
 class Analysis:
-    """What is linear in the number of models is found at once, the rest on demand."""
+    """The ranking and the cautions are found at once, and all pairs on demand."""
 
     def __init__(self, table: ScoreTable, metric: str, options: Options) -> None:
         self.table = table
         self.metric = metric
         self.options = options
         recorded = table.metrics[metric]
-        self.sample = screen(table, metric, options.reference)
-        self.inference = inference_for(self.sample, recorded.from_rows, options.method)
-        self.order = best_first(self.sample, recorded.tie_order)
-        self.ranking = rank(
-            table, self.sample, self.order, self.inference, options.alpha
+        self.sample = Sample(table, metric, options.reference)
+        self.standings = self.sample.standings
+        self.greater_is_better = recorded.greater_is_better
+        self.inference = inference_for(
+            self.standings, self.sample.design, recorded.from_rows, options.method
         )
+        self.ranking = rank(table, self.standings, self.inference, options.alpha)
         self.cautions = (
             *self.sample.cautions,
             *self._constant_differences(),
@@ -47,7 +48,11 @@ class Analysis:
 
     @property
     def options_in_force(self) -> Options:
-        """The options as applied: a few splits cannot give max-t its correlations."""
+        """The options as applied.
+
+        Holm's method replaces max-t after a race, since a stopped model has too few
+        splits to estimate its correlation with the others.
+        """
         if self.sample.stopped and self.options.adjust == "max-t":
             return replace(self.options, adjust="holm")
         return self.options
@@ -75,7 +80,7 @@ class Analysis:
     def intervals(self) -> dict[str, Interval]:
         """Each finished model's own interval, if the test gives one."""
         sample = self.sample
-        finished = np.flatnonzero(sample.is_finished)
+        finished = np.flatnonzero(self.standings.is_finished)
         if (own := self.inference.own(finished)) is None:
             return {}
         columns = (
@@ -125,7 +130,7 @@ class Analysis:
         """Return the posterior of the mean of a minus b."""
         i, j = self.sample.position(a), self.sample.position(b)
         test = self.inference.differences(np.array([i]), np.array([j]))
-        df, noise = np.asarray(test.df).item(), self.sample.noise(i, j).item()
+        df, noise = np.asarray(test.df).item(), self.standings.noise(i, j).item()
         return Posterior(test.mean.item(), test.std_error.item(), df, noise)
 
     def probabilities(self, a: str, b: str, rope: float) -> Probabilities:
@@ -134,7 +139,7 @@ class Analysis:
         return Probabilities(*masses[:: -self.sample.sign])
 
     def _likely_pairs(self) -> tuple[Ints, Ints]:
-        """Return the tested pairs that may have no variance, short of trying all."""
+        """Return the pairs to check for a lack of variance, without listing all."""
         sample, everyone = self.sample, np.arange(len(self.ranking))
         searches = [
             (everyone, np.full_like(everyone, sample.position(name)))
@@ -142,7 +147,8 @@ class Analysis:
             if name is not None
         ]
         if self.options.reference is None and not sample.stopped:
-            # Such models have equal coordinates, so any projection ties them.
+            # Two models whose difference never varies have equal coordinates. They
+            # are therefore neighbours when sorted along any direction.
             points = self.inference.coordinates
             order = np.argsort(points @ np.cos(np.arange(points.shape[1])))
             searches.append((order[:-1], order[1:]))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from foldwise._analysis.pairs import PairLayout
-from foldwise._analysis.screening import position_of, unranked, usable
+from foldwise._analysis.screening import Roster
 from foldwise._datasets import (
     DatasetPair,
     DatasetTable,
@@ -24,8 +24,8 @@ from foldwise._records import Probabilities
 from foldwise._stats import ranks
 from foldwise._stats.adjust import JointTests, adjusted
 from foldwise._stats.rounding import CHUNK, rounding_noise, without_noise
+from foldwise._stats.standings import Standings
 from foldwise._utils.checks import check_seed, check_tolerance
-from foldwise._utils.immutable import FrozenDict, read_only
 from foldwise._utils.metric_names import direction_of_name, is_in_target_units
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import count, quoted
@@ -38,22 +38,25 @@ class DatasetAnalysis:
 
     def __init__(self, table: DatasetTable, options: Options, test: RankTest) -> None:
         self.table, self.options, self.test = table, options, test
-        is_kept, is_complete = usable(table.scores)
-        self._models = np.flatnonzero(is_complete)
-        self.names = tuple(table.names[row] for row in self._models)
-        self._positions = {name: position for position, name in enumerate(self.names)}
-        self.datasets = tuple(table.datasets[i] for i in np.flatnonzero(is_kept))
-        self.failures = FrozenDict(
-            (table.names[row], f"it has no score on {quoted(self._gaps(row))}")
-            for row in np.flatnonzero(~is_complete).tolist()
+        self.metric, self.greater_is_better = table.metric, table.greater_is_better
+        found = Standings(table.scores)
+        self._models, self.scores = found.models, found.scores
+        self.datasets = tuple(table.datasets[i] for i in found.splits)
+        self.sample = Roster(
+            (table.names[model] for model in found.models),
+            {
+                table.names[model]: f"it has no score on {quoted(self._gaps(model))}"
+                for model in found.failed.tolist()
+            },
         )
+        self.names, self.position = self.sample.names, self.sample.position
         self.cautions = tuple(self._screening_cautions())
         if len(self.names) < 2 or len(self.datasets) < 2:
             raise ValueError(
                 "At least two models need a score on each of at least two data sets.\n"
                 + "\n".join(map(str, self.cautions))
             )
-        self.scores = read_only(table.scores[np.ix_(is_complete, is_kept)])
+
         self._merit = self.scores if table.greater_is_better else -self.scores
         self._noise = rounding_noise(np.abs(self.scores), table.eps)
         self._ranks = ranks.midranks(-self._merit.T, self._noise.T)
@@ -63,17 +66,12 @@ class DatasetAnalysis:
         )
         self._layout = PairLayout(self.names, reference)
         self.cautions += (*self._power_cautions(), *self._scale_cautions())
+        self.notes = (*table.notes, *self.cautions)
 
-    def position(self, name: str) -> int:
-        """Return a model's row, or explain why it has none."""
-        return position_of(name, self._positions, self.failures)
-
-    def _gaps(self, row: int) -> list[str]:
-        table = self.table
-        missing = (
-            table.datasets[i] for i in np.flatnonzero(~np.isfinite(table.scores[row]))
-        )
-        return [name for name in missing if name in self.datasets]
+    def _gaps(self, model: int) -> list[str]:
+        missing = np.flatnonzero(~np.isfinite(self.table.scores[model]))
+        names = (self.table.datasets[i] for i in missing)
+        return [name for name in names if name in self.datasets]
 
     @cached_property
     def pairs(self) -> tuple[DatasetPair, ...]:
@@ -157,7 +155,8 @@ class DatasetAnalysis:
     ) -> Probabilities:
         """Return the chances that a is better than, as good as or worse than b."""
         i, j = self.position(a), self.position(b)
-        # One orientation for both orders, so that they mirror each other exactly.
+        # The draws are always for the earlier model minus the later one, so that
+        # swapping a and b swaps the chances exactly.
         gains, noise = self._gains(min(i, j), max(i, j))
         rope, seed = check_tolerance("rope", rope), check_seed(seed)
         chances = ranks.signed_rank_posterior(gains, noise, rope, seed)
@@ -197,7 +196,7 @@ class DatasetAnalysis:
             },
             friedman=Friedman(*ranks.friedman(self._ranks)),
             critical_difference=self.critical_difference,
-            notes=(*self.table.notes, *self.cautions),
+            notes=self.notes,
         )
 
     def _screening_cautions(self) -> Iterator[Note]:
@@ -208,8 +207,7 @@ class DatasetAnalysis:
                 f"No model had a score on {quoted(dropped)}, which the tests leave out."
             )
             yield Note("caution", finding, "Check those results.")
-        if self.failures:
-            note = unranked(self.failures, self.table.names)
+        for note in self.sample.failure_cautions():
             remedy = (
                 "To keep such a model, leave out those data sets, or give it the "
                 "worst score there."

@@ -115,7 +115,7 @@ class PairTests:
         tests = inference.differences(a, b)
 
         def directions(some: Ints) -> Floats:
-            # What is left of a pair without variance is rounding noise.
+            # A pair without variance gets no direction, which would be rounding noise.
             varies = tests.std_error[some, None] > 0
             return np.asarray(inference.directions(a[some], b[some]) * varies)
 
@@ -204,7 +204,8 @@ def margin_tests(
     p_above, p_below = tests.p_value("greater", -margin), tests.p_value("less", margin)
     t_above, t_below = tests.statistic(-margin), -tests.statistic(margin)
     above, below = adjust(p_above, t_above, "greater"), adjust(p_below, t_below, "less")
-    # A false claim of equivalence may come from either side.
+    # Equivalence needs both tests to reject, so the weaker one decides. Its statistic
+    # may point either way, so it is adjusted as a two-sided test.
     both = adjust(
         np.maximum(p_above, p_below), np.minimum(t_above, t_below), "two-sided"
     )

@@ -31,15 +31,16 @@ def simplest(
     """Return the name of the simplest model whose loss is bounded by `margin`."""
     check_complexity(complexity)
     margin = check_tolerance("margin", margin)
-    sample, ranking, order = analysis.sample, analysis.ranking, analysis.order
+    standings, ranking = analysis.standings, analysis.ranking
+    order = standings.order
     costs = [
         cost_of(complexity, model.name, model.candidate_params, model.fit_time)
         for model in ranking
     ]
     best = np.full_like(order, order[0])
-    as_loss = (best, order) if sample.sign > 0 else (order, best)
+    as_loss = (best, order) if standings.sign > 0 else (order, best)
     _, most_loss = analysis.inference.differences(*as_loss).interval(alpha, "less")
-    qualifies = most_loss <= margin + sample.noise(order, best)
+    qualifies = most_loss <= margin + standings.noise(order, best)
     qualifies[0] = True
     # min keeps the first of equals, which has the better mean.
     return ranking[min(np.flatnonzero(qualifies).tolist(), key=costs.__getitem__)].name

@@ -8,7 +8,6 @@ import numpy as np
 
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.pairs import margin_tests
-from foldwise._analysis.screening import usable
 from foldwise._records import Plan
 from foldwise._stats.adjust import bonferroni
 from foldwise._verdict import Finding, Standing, Verdict
@@ -59,10 +58,8 @@ def _from_contenders(analysis: Analysis) -> Iterator[Finding]:
     if (margin := analysis.options.margin) is None:
         yield from findings
         return
-    rivals = analysis.order[1:]
-    gaps = analysis.inference.differences(
-        rivals, np.full_like(rivals, analysis.order[0])
-    )
+    order = analysis.standings.order
+    gaps = analysis.inference.differences(order[1:], np.full_like(order[1:], order[0]))
     not_worse, _, equivalent = margin_tests(
         gaps, margin, analysis.sample.sign, lambda raw, *_: bonferroni(raw, len(raw))
     )
@@ -106,8 +103,8 @@ def _plan(analysis: Analysis, findings: Sequence[Finding], anchor: str) -> Plan 
 
 def _means(analysis: Analysis, metric: str) -> dict[str, float]:
     """Return the judged models' means on any metric, or NaN where they fail on it."""
-    sample, scores = analysis.sample, analysis.table.metrics[metric].scores
-    is_kept, is_sound = usable(scores, analysis.table.n_run)
-    means = np.full(len(scores), np.nan)
-    means[is_sound] = np.nanmean(scores[np.ix_(is_sound, is_kept)], axis=1)
-    return dict(zip(sample.names, means[sample.models].tolist(), strict=True))
+    found = analysis.table.standings(metric)
+    means = np.full(len(analysis.table.names), np.nan)
+    means[found.models] = found.means
+    judged = means[analysis.standings.models].tolist()
+    return dict(zip(analysis.sample.names, judged, strict=True))

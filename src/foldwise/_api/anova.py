@@ -4,8 +4,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from foldwise._readers.tables.blocks import read_blocks
-from foldwise._results.anova import AnovaResult, anova
+from foldwise._analysis.two_way import anova
+from foldwise._readers.tables.scores import read_blocks
+from foldwise._results.anova import AnovaResult
 from foldwise._utils.checks import check_alpha
 
 
@@ -67,4 +68,5 @@ def two_way_anova(
     The 95% margin of error of a model's mean is 2.13.
     """
     alpha = check_alpha(alpha)
-    return anova(read_blocks(scores, n_train, n_test, independent), alpha)
+    sheet, r_bar = read_blocks(scores, n_train, n_test, independent)
+    return AnovaResult(**anova(sheet, r_bar, alpha))

@@ -7,7 +7,6 @@ import numpy as np
 
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.datasets import DatasetAnalysis
-from foldwise._analysis.ranking import comparable_means
 from foldwise._datasets import DatasetTable, RankTest
 from foldwise._notes import Note, warn_of, warn_of_cautions
 from foldwise._options import checked_options
@@ -162,7 +161,7 @@ def _from_comparisons(
     own_wins = np.zeros((len(names),) * 2, dtype=np.intp)
     for column, analysis in enumerate(analyses.values()):
         rows = np.array([names.index(name) for name in analysis.sample.names])
-        scores[rows, column] = comparable_means(analysis.sample, int(analysis.order[0]))
+        scores[rows, column] = analysis.standings.comparable_means
         own_wins[np.ix_(rows, rows)] += _wins(analysis)
     eps = max(analysis.table.eps for analysis in analyses.values())
     return DatasetTable(

@@ -21,7 +21,6 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MethodMapping, process_routing
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.screening import usable
 from foldwise._analysis.simplest import cost_of, simplest
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
 from foldwise._fitting.config import FitConfig
@@ -189,7 +188,7 @@ class RaceSearchCV(GridSearchCV):
         )
         metric = self._raced_metric() or next(iter(table.metrics))
         if not self._report_failures(table, metric):
-            # The estimator's own error says most, and is of the type that it would be.
+            # Fitting a candidate here raises its own error, with the traceback.
             self._refitted(models[names[0]], data, shares[names[0]])
             raise ValueError(
                 f"All the candidates failed. {_first_error(table, metric)}"
@@ -306,15 +305,15 @@ class RaceSearchCV(GridSearchCV):
             return any(
                 np.isfinite(found.scores).any() for found in table.metrics.values()
             )
-        is_sound = usable(table.metrics[metric].scores, table.n_run)[1]
-        if is_sound.any() and not is_sound.all():
-            failed = [table.names[row] for row in np.flatnonzero(~is_sound)]
+        found = table.standings(metric)
+        if len(found.models) and len(found.failed):
             warn(
-                f"{count(len(failed), 'candidate')} of {len(is_sound):,} failed: "
-                f"{quoted(failed)}. {_first_error(table, metric)}",
+                f"{count(len(found.failed), 'candidate')} of {len(table.names):,} "
+                f"failed: {quoted(table.names[i] for i in found.failed)}. "
+                f"{_first_error(table, metric)}",
                 FitFailedWarning,
             )
-        return bool(is_sound.any())
+        return bool(len(found.models))
 
     def _publish(self, table: ScoreTable, results: FitResults, metric: str) -> None:
         """Set the attributes that follow from the scores."""
@@ -380,10 +379,7 @@ def _simplest(rule: PreferSimplest, analysis: Analysis) -> int:
 
 
 def _first_error(table: ScoreTable, metric: str) -> str:
-    found = table.metrics.get(metric) or next(iter(table.metrics.values()))
-    causes = (
-        cause for by_split in found.errors.values() for cause in by_split.values()
-    )
-    return (
-        f"The first cause: {elide(next(causes, 'the score is NaN or infinite'), 500)}"
-    )
+    metric = metric if metric in table.metrics else next(iter(table.metrics))
+    found = table.standings(metric)
+    cause = table.failure(metric, found.failed[0], found.splits)
+    return f"The first cause: {elide(cause, 500)}"

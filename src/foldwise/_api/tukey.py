@@ -4,8 +4,9 @@ from typing import Any, get_args
 
 from numpy.typing import ArrayLike
 
-from foldwise._readers.tables.blocks import read_blocks
-from foldwise._results.tukey import TukeyMethod, TukeyResult, tukey
+from foldwise._analysis.two_way import tukey
+from foldwise._readers.tables.scores import read_blocks
+from foldwise._results.tukey import TukeyMethod, TukeyResult
 from foldwise._utils.checks import check_alpha, check_choice, check_count, check_seed
 
 MOST_RESAMPLES = 10**8
@@ -88,12 +89,12 @@ def paired_tukey_hsd(
     check_choice("method", method, get_args(TukeyMethod))
     n_resamples = check_count("n_resamples", n_resamples, 1, MOST_RESAMPLES)
     random_state = check_seed(random_state)
-    table = read_blocks(scores, n_train, n_test, independent)
+    sheet, r_bar = read_blocks(scores, n_train, n_test, independent)
     if method == "exact":
-        return tukey(table, alpha)
+        return TukeyResult(**tukey(sheet, r_bar, alpha))
     if not independent:
         raise ValueError(
             "method='randomized' needs independent=True: shuffling cannot allow for "
             "overlapping training sets. Use method='exact' with fold sizes."
         )
-    return tukey(table, alpha, n_resamples, random_state)
+    return TukeyResult(**tukey(sheet, r_bar, alpha, n_resamples, random_state))

@@ -1,4 +1,4 @@
-"""The fold sizes of a search, which scikit-learn does not record. Never a guess."""
+"""The fold sizes of a search, recovered only where they can be known for certain."""
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence

@@ -114,7 +114,7 @@ def _score(
     results = model.scorer(estimator, X, *fold.y(part), **params)
     if isinstance(results, dict):
         return {str(metric): result for metric, result in results.items()}
-    as_number(results)  # Text is an error here, and not a report of one.
+    as_number(results)  # Raise if it is text, which in a dict would report a failure.
     return {model.metric: results}
 
 
@@ -163,6 +163,6 @@ def add_row_scores(
         if found.influence is not None:
             outcome.rows[name] = RowScores(found.influence, is_exact=True)
             continue
-        # What a metric has to say about part of a test set is nothing to the user.
+        # A metric's warnings about part of a test set do not concern the user.
         with fit_warnings.collecting([]):
             outcome.rows[name] = RowScores(found.influence_of_buckets(buckets), False)

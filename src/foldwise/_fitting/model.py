@@ -128,7 +128,8 @@ class ModelFactory:
 def _success_proves_validity(estimator: Any) -> bool:
     """Tell whether one clean fit shows that all the parameters are valid.
 
-    It does not for a search, which survives an invalid candidate, or for unknown code.
+    A clean fit proves nothing for a search, which survives an invalid candidate, or
+    for code from outside scikit-learn.
     """
     return all(
         is_from_sklearn(part) and not hasattr(part, "error_score")

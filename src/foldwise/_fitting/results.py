@@ -15,7 +15,10 @@ from foldwise._utils.typing import Floats, Ints
 
 
 class RowScores(NamedTuple):
-    """Each test row's influence on a score. If not exact, only buckets' sums hold."""
+    """Each test row's influence on a score.
+
+    Unless `is_exact`, only the sum over each bucket of rows is meaningful.
+    """
 
     influence: Floats
     is_exact: bool

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise._utils.typing import Ints
 
-# Thirty splits of a million rows take as much room as twenty columns of the data.
+# More goes to a temporary file. Thirty splits of a million rows would take 120 MB.
 _MOST_BYTES_IN_MEMORY = 2**22
 
 

@@ -1,13 +1,13 @@
 """Each row's influence on a metric, for the metrics where it has a formula.
 
 To first order, a metric differs from its true value by the mean influence of the rows.
-A form returns the metric and the influences, short of the rows' weights and a constant.
-Its `weights` sum to 1.
+Each formula takes `weights` that sum to 1. It returns the metric, and each row's
+influence before it is weighted and centred.
 """
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from sklearn import metrics
@@ -16,15 +16,16 @@ from foldwise._metrics.metric import Metric
 from foldwise._utils.typing import Floats
 
 Found = tuple[Any, Floats]
+FormKind = Literal["share of hits", "ranking", "mean", "function of means"]
 # Single precision, in which some models predict, agrees no better than this.
 _AGREEMENT = 1e-4
 
 
 class ClosedForm(NamedTuple):
-    """A formula, its test on independent rows, and the metric's range."""
+    """A formula, its kind, the metric's range, and the keywords that it covers."""
 
     compute: Callable[..., Found]
-    test: str
+    kind: FormKind
     bounds: tuple[float, float]
     options: tuple[str, ...] = ()
 
@@ -195,21 +196,23 @@ def _class_ratios(
 
 def _ratio_form(**fixed: Any) -> ClosedForm:
     options = ("average", "pos_label", "zero_division")
-    return ClosedForm(partial(_class_ratios, **fixed), "delta", (0, 1), options)
+    return ClosedForm(
+        partial(_class_ratios, **fixed), "function of means", (0, 1), options
+    )
 
 
 _POSITIVE = (0, np.inf)
 _FORMS = {
-    metrics.accuracy_score: ClosedForm(_accuracy, "mcnemar", (0, 1)),
-    metrics.roc_auc_score: ClosedForm(_roc_auc, "delong", (0, 1)),
-    metrics.log_loss: ClosedForm(_log_loss, "paired-t", _POSITIVE, ("labels",)),
-    metrics.brier_score_loss: ClosedForm(_brier, "paired-t", (0, 2), ("pos_label",)),
-    metrics.mean_squared_error: ClosedForm(_squared_error, "paired-t", _POSITIVE),
-    metrics.mean_absolute_error: ClosedForm(_absolute_error, "paired-t", _POSITIVE),
+    metrics.accuracy_score: ClosedForm(_accuracy, "share of hits", (0, 1)),
+    metrics.roc_auc_score: ClosedForm(_roc_auc, "ranking", (0, 1)),
+    metrics.log_loss: ClosedForm(_log_loss, "mean", _POSITIVE, ("labels",)),
+    metrics.brier_score_loss: ClosedForm(_brier, "mean", (0, 2), ("pos_label",)),
+    metrics.mean_squared_error: ClosedForm(_squared_error, "mean", _POSITIVE),
+    metrics.mean_absolute_error: ClosedForm(_absolute_error, "mean", _POSITIVE),
     metrics.root_mean_squared_error: ClosedForm(
-        _root_squared_error, "delta", _POSITIVE
+        _root_squared_error, "function of means", _POSITIVE
     ),
-    metrics.r2_score: ClosedForm(_r2, "delta", (-np.inf, 1)),
+    metrics.r2_score: ClosedForm(_r2, "function of means", (-np.inf, 1)),
     metrics.precision_score: _ratio_form(recall_share=0),
     metrics.recall_score: _ratio_form(recall_share=1),
     metrics.f1_score: _ratio_form(recall_share=0.5),

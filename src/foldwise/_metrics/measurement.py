@@ -107,7 +107,8 @@ class Measurement:
             [self.on_rows(np.flatnonzero(codes != code)) for code in range(len(sizes))]
         )
         kept = 1 - sizes / n
-        # A total, such as a cost, doubles with the rows, and is brought back to scale.
+        # A metric that doubles when the rows do is a total, such as a cost. Its values
+        # on fewer rows are scaled up to all the rows.
         twice = self.on_rows(np.tile(np.arange(n), 2))
         if self.score and math.isclose(twice, 2 * self.score, rel_tol=1e-6):
             without /= kept

@@ -20,10 +20,10 @@ _READ_PROBABILITIES = {"log_loss", "brier_score_loss", "d2_log_loss_score"}
 
 @dataclass(frozen=True)
 class Metric:
-    """``sign * function(y, response, **kwargs)``, where a model's method responds.
+    """The score ``sign * function(y, response, **kwargs)``.
 
-    Of the `methods`, a model's first is used. With none, nothing is known of what the
-    function reads.
+    The response is the output of the first of `methods` that a model has. If `methods`
+    is empty, it is unknown what kind of predictions the function reads.
     """
 
     function: Callable[..., Any]

@@ -8,12 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from foldwise._metrics.metric import Metric
+from foldwise._stats.evidence import Units
 from foldwise._utils.checks import (
     as_floats,
     check_count,
     check_same_rows,
     count_rows,
     group_codes,
+    is_missing,
 )
 from foldwise._utils.typing import Floats, Horizon, Ints
 
@@ -23,9 +25,7 @@ class Holdout:
     """One test set, checked."""
 
     y: Any
-    weights: Floats | None
-    groups: Ints | None
-    horizon: Horizon
+    units: Units
 
     @classmethod
     def checked(
@@ -40,29 +40,27 @@ class Holdout:
                 "Pass either groups or horizon, not both. For several series, sort the "
                 'rows by time and pass horizon="auto".'
             )
-        return cls(
-            complete_rows("y", y),
-            None if weights is None else _checked_weights(weights),
+        units = Units.of(
+            n_rows,
             None if groups is None else _checked_groups(groups),
+            None if weights is None else _checked_weights(weights),
             _checked_horizon(horizon, n_rows),
         )
+        return cls(complete_rows("y", y), units)
 
     @property
     def params(self) -> dict[str, Any]:
         """The keyword arguments for a metric."""
-        return {} if self.weights is None else {"sample_weight": self.weights}
-
-    @property
-    def n_groups(self) -> int | None:
-        """The number of groups, if there are any."""
-        return None if self.groups is None else int(self.groups.max()) + 1
+        weights = self.units.weights
+        return {} if weights is None else {"sample_weight": weights}
 
     @cached_property
     def class_sizes(self) -> dict[Any, int]:
         """The rows of each class that count, for a target with one class per row."""
         if self.y.ndim > 1:
             return {}
-        counted = self.y if self.weights is None else self.y[self.weights > 0]
+        weights = self.units.weights
+        counted = self.y if weights is None else self.y[weights > 0]
         classes, sizes = np.unique(counted, return_counts=True)
         return dict(zip(classes.tolist(), sizes.tolist(), strict=True))
 
@@ -88,11 +86,11 @@ def complete_rows(argument: str, values: Any) -> Any:
         )
     except ValueError as error:
         raise ValueError(f"{argument} must have rows of one length: {error}") from error
-    is_missing = np.ma.getmaskarray(array) | _is_missing(np.asarray(array))
-    if is_missing.any():
+    is_gap = np.ma.getmaskarray(array) | _is_missing(np.asarray(array))
+    if is_gap.any():
         raise ValueError(
             f"{argument} holds a missing, NaN or infinite value at row "
-            f"{np.argwhere(is_missing)[0, 0]}, counting from 0. Mend it, or drop that "
+            f"{np.argwhere(is_gap)[0, 0]}, counting from 0. Mend it, or drop that "
             "row for all models."
         )
     array = np.asarray(array)
@@ -106,8 +104,7 @@ def _is_missing(array: Any) -> Any:
         return ~np.isfinite(array)
     if array.dtype != object:
         return False
-    gaps = [v is None or type(v).__name__ == "NAType" or v != v for v in array.flat]
-    return np.reshape(gaps, array.shape)
+    return np.reshape(list(map(is_missing, array.flat)), array.shape)
 
 
 def _checked_weights(given: Any) -> Floats:

@@ -18,7 +18,7 @@ _MOST_UNKNOWN_LABELS = 0.1
 
 def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:
     """Refuse a metric or scorer that is undefined on this test set."""
-    if holdout.weights is not None and not accepts_weights(metric):
+    if holdout.params and not accepts_weights(metric):
         raise TypeError(
             f"scoring {name!r} takes no sample_weight. Give its function that "
             "parameter, or leave sample_weight out."

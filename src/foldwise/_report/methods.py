@@ -71,7 +71,7 @@ def _test_set(design: Design) -> str:
 
 
 def centre(verdict: Verdict) -> str:
-    """Return what a model's one number is called."""
+    """Return "mean" for a comparison on splits, and "score" for one test set."""
     return "mean" if verdict.design.has_splits else "score"
 
 

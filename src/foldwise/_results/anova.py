@@ -4,46 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-import numpy as np
-
-from foldwise._notes import constant_difference, warn_of
-from foldwise._readers.tables.blocks import Blocks
+from foldwise._records import AnovaRow
 from foldwise._report import methods, numbers
 from foldwise._report.table import Column, Table
 from foldwise._results.reportable import Reportable
-from foldwise._stats.differences import critical_value
-from foldwise._stats.methods.corrected import variance_factor
-from foldwise._stats.two_way import f_test, fit_two_way
-from foldwise._utils.immutable import Record, read_only
+from foldwise._utils.immutable import Record
 from foldwise._utils.typing import Floats
 
 _SOURCES = ("models", "blocks", "residual")
-
-
-@dataclass(frozen=True)
-class AnovaRow(Record):
-    """One source of variation in an `AnovaResult`.
-
-    Attributes
-    ----------
-    sum_of_squares, df, variance : float, int, float
-        The variance is the sum of squares divided by its degrees of freedom.
-    f_stat, p_value : float or None
-        The F test of this source. None for the residual.
-
-    Examples
-    --------
-    >>> from foldwise import two_way_anova
-    >>> row = two_way_anova([[1, 3], [2, 6], [3, 6]], independent=True).models
-    >>> row.df, round(row.f_stat, 1)
-    (1, 27.0)
-    """
-
-    sum_of_squares: float
-    df: int
-    variance: float
-    f_stat: float | None = None
-    p_value: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,38 +116,3 @@ class AnovaResult(Reportable, Record):
             f"{self.margin_of_error:.3g}."
         )
         return Table(columns, caption)
-
-
-def anova(table: Blocks, alpha: float) -> AnovaResult:
-    """Analyse scores that have been checked."""
-    k, n = table.scores.shape
-    fit = fit_two_way(table.scores, table.eps)
-    cautions = warn_of([constant_difference("The models")] * fit.is_degenerate)
-    factor = float(variance_factor(n, table.r_bar))
-
-    def row(variance: float, df: int, *test: float) -> AnovaRow:
-        variance = variance * fit.unit * fit.unit
-        return AnovaRow(variance * df, df, variance, *test)
-
-    def tested(variance: float, df: int, inflation: float) -> AnovaRow:
-        return row(
-            variance, df, *f_test(variance, fit.variance * inflation, df, fit.df)
-        )
-
-    residual = row(fit.variance, fit.df)
-    std_error = float(np.sqrt(fit.variance * factor)) * fit.unit
-    return AnovaResult(
-        names=table.names,
-        n_models=k,
-        n_blocks=n,
-        model_means=read_only(table.scores.mean(axis=1)),
-        block_means=read_only(table.scores.mean(axis=0)),
-        residual_variance=residual.variance,
-        margin_of_error=float(critical_value(fit.df, alpha, "two-sided")) * std_error,
-        models=tested(n * float(fit.model_effects.var(ddof=1)), k - 1, n * factor),
-        blocks=tested(k * float(fit.block_effects.var(ddof=1)), n - 1, 1),
-        residual=residual,
-        alpha=alpha,
-        r_bar=table.r_bar,
-        notes=tuple(map(str, (*table.notes, *cautions))),
-    )

@@ -1,6 +1,5 @@
 """The result of a comparison: a thin face over its analysis and the reports."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -11,22 +10,23 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.losses import as_losses
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
+from foldwise._analysis.two_way import anova, tukey
 from foldwise._analysis.verdict import verdict_of
 from foldwise._notes import warn_of
 from foldwise._options import Options, checked_options
-from foldwise._readers.tables.blocks import Blocks
 from foldwise._records import Interval, Pair, Plan, Probabilities, RankedModel
 from foldwise._report import frames, prose, tables
 from foldwise._report.plots import bars, canvas, matrix, posterior
 from foldwise._report.table import Table
-from foldwise._results.anova import AnovaResult, anova
-from foldwise._results.reportable import Reportable
-from foldwise._results.tukey import TukeyResult, tukey
-from foldwise._saved import comparison as saved
+from foldwise._results.anova import AnovaResult
+from foldwise._results.ranked import Ranked
+from foldwise._results.tukey import TukeyResult
 from foldwise._saved import documents
+from foldwise._saved.formats import comparison_document, read_comparison
 from foldwise._score_table import ScoreTable
+from foldwise._sheet import ScoreSheet
 from foldwise._utils.checks import check_choice, check_flag
-from foldwise._utils.immutable import FrozenDict, Immutable, picklable
+from foldwise._utils.immutable import FrozenDict, picklable
 from foldwise._utils.typing import Adjustment, Alternative, Floats, Ints, PlotKind
 from foldwise._verdict import Verdict
 
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class Comparison(Reportable, Immutable):
+class Comparison(Ranked[Analysis]):
     """Models scored on the same splits or test set, and what the test says of them.
 
     The ``compare_*`` functions and `load` make one; the constructor is not public. It
@@ -63,18 +63,20 @@ class Comparison(Reportable, Immutable):
     ('forest', ('forest', 'linear'))
     """
 
-    _KINDS = ("ranking", "pairs", "scores")
-    _analysis: Analysis
-
-    def __init__(self, analysis: Analysis) -> None:
-        object.__setattr__(self, "_analysis", analysis)
+    _FORMAT = "foldwise.comparison"
 
     def _document(self) -> documents.Document:
         analysis = self._analysis
-        return saved.to_document(analysis.table, analysis.metric, analysis.options)
+        saved = comparison_document(analysis.table, analysis.metric, analysis.options)
+        return saved | {"method": self.method}
+
+    @staticmethod
+    def _analyse(document: documents.Document) -> Analysis:
+        return Analysis(*read_comparison(document))
 
     def __getstate__(self) -> dict[str, Any]:
-        # As a saved file, which names no private class, but with the real parameters.
+        # The document names no private class, so those are free to change. It holds
+        # only the repr of some parameters, so the real ones go beside it.
         params = self._analysis.table.candidate_params
         return {
             "document": self._document(),
@@ -82,7 +84,7 @@ class Comparison(Reportable, Immutable):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        table, metric, options = saved.from_document(state["document"])
+        table, metric, options = read_comparison(state["document"])
         table = replace(table, candidate_params=state["params"])
         object.__setattr__(self, "_analysis", Analysis(table, metric, options))
 
@@ -106,18 +108,8 @@ class Comparison(Reportable, Immutable):
         if kind == "pairs":
             return self._analysis.pair_tests.columns
         return frames.score_columns(
-            self._verdict, self.scores, self._analysis.sample.splits
+            self._verdict, self.scores, self._analysis.standings.splits
         )
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        """The tested models, in input order. Those in `failures` are left out."""
-        return self._analysis.sample.names
-
-    @property
-    def metric(self) -> str:
-        """The metric that is judged."""
-        return self._analysis.metric
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -125,18 +117,13 @@ class Comparison(Reportable, Immutable):
         return tuple(self._analysis.table.metrics)
 
     @property
-    def greater_is_better(self) -> bool:
-        """Whether a higher score is a better one."""
-        return self._analysis.sample.sign > 0
-
-    @property
     def scores(self) -> Mapping[str, Floats]:
         """Each model's score on each tested split, for `metric`.
 
         A stopped model has fewer, and on one test set each model has one.
         """
-        sample = self._analysis.sample
-        own = (row[:n] for row, n in zip(sample.scores, sample.n_scores, strict=True))
+        found = self._analysis.standings
+        own = (row[:n] for row, n in zip(found.scores, found.n_scores, strict=True))
         return FrozenDict(zip(self.names, own, strict=True))
 
     @property
@@ -169,24 +156,9 @@ class Comparison(Reportable, Immutable):
         return self._analysis.sample.design.r_bar
 
     @property
-    def reference(self) -> str | None:
-        """The model that `pairs` sets the others against, or None for all pairs."""
-        return self._analysis.options.reference
-
-    @property
-    def alpha(self) -> float:
-        """The significance level."""
-        return self._analysis.options.alpha
-
-    @property
     def alternative(self) -> Alternative:
         """The alternative hypothesis of `pairs`, about the raw a minus b."""
         return self._analysis.options.alternative
-
-    @property
-    def adjust(self) -> Adjustment:
-        """How the p-values of `pairs` are adjusted for each other."""
-        return self._analysis.options.adjust
 
     @property
     def margin(self) -> float | None:
@@ -199,29 +171,9 @@ class Comparison(Reportable, Immutable):
         return self._analysis.ranking
 
     @property
-    def best(self) -> str:
-        """The model with the best mean, whether or not its lead is significant."""
-        return self.ranking[0].name
-
-    @property
-    def contenders(self) -> tuple[str, ...]:
-        """The models that cannot be ruled out as the best, best mean first."""
-        return self._analysis.contenders
-
-    @property
     def pairs(self) -> Pairs:
         """All pairs in input order (up to 2,000 models), or each minus `reference`."""
         return self._analysis.pair_tests.pairs
-
-    @property
-    def failures(self) -> Mapping[str, str]:
-        """The error of each model that lacks a score on some tested split."""
-        return self._analysis.sample.failures
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Every caution from running and judging the comparison."""
-        return tuple(map(str, self._analysis.notes))
 
     def pair(self, a: str, b: str) -> Pair:
         """Return the test of model `a` minus model `b`.
@@ -350,7 +302,7 @@ class Comparison(Reportable, Immutable):
         >>> round(result.anova().models.p_value, 3)
         0.006
         """
-        return anova(self._blocks("anova"), self.alpha)
+        return AnovaResult(**anova(self._sheet("anova"), self.r_bar, self.alpha))
 
     def tukey(self) -> TukeyResult:
         """Return `paired_tukey_hsd` of the scores, corrected with the fold sizes.
@@ -363,22 +315,22 @@ class Comparison(Reportable, Immutable):
         >>> result.tukey().p_values[0].round(3)
         array([1.   , 0.006])
         """
-        return tukey(self._blocks("tukey"), self.alpha)
+        return TukeyResult(**tukey(self._sheet("tukey"), self.r_bar, self.alpha))
 
-    def _blocks(self, member: str) -> Blocks:
-        sample = self._analysis.sample
+    def _sheet(self, member: str) -> ScoreSheet:
+        sample, found = self._analysis.sample, self._analysis.standings
         if not sample.design.has_splits:
             raise ValueError(
                 f"{member}() needs scores on several splits, and these models were "
-                "scored "
-                'on one test set. Read pairs, best with adjust="max-t".'
+                'scored on one test set. Read pairs, best with adjust="max-t".'
             )
         if sample.stopped:
             raise ValueError(
                 f"{member}() needs every model on every split, and a race stopped "
                 "some. Read pairs, or compare with race=False."
             )
-        return Blocks(sample.names, sample.scores, sample.eps, self.r_bar)
+        splits = list(map(str, found.splits))
+        return ScoreSheet(sample.names, {None: found.scores}, splits, found.eps, ())
 
     def simplest(self, complexity: Complexity, *, margin: float) -> str:
         """Return the least complex model that is shown to be close to the best.
@@ -577,60 +529,6 @@ class Comparison(Reportable, Immutable):
         )
         return posterior.Belief(
             a, b, found.mean, found.scale, found.density, rope, chances
-        )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write everything to one JSON file, atomically.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The file. One that exists is replaced. Candidate parameters that JSON
-            cannot hold are stored as their repr.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.save("comparison.json")
-        """
-        analysis = self._analysis
-        # For other programs that read the file. Loading derives them again.
-        derived = {
-            "method": self.method,
-            "notes": self.notes,
-            "failures": analysis.sample.failures,
-        }
-        documents.write(self._document() | derived, path)
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Comparison":
-        """Read a file that `save` wrote. No code in the file is run.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The file.
-
-        Raises
-        ------
-        ValueError
-            If the file is damaged, is something else, or has a newer format.
-
-        Examples
-        --------
-        >>> from foldwise import Comparison, compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.save("comparison.json")
-        >>> Comparison.load("comparison.json").ranking == result.ranking
-        True
-        """
-        return cls(
-            documents.read(
-                path, saved.FORMAT, lambda d: Analysis(*saved.from_document(d))
-            )
         )
 
 

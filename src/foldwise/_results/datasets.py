@@ -1,6 +1,5 @@
 """The result of a comparison over many data sets."""
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -11,18 +10,18 @@ from foldwise._report import datasets as report
 from foldwise._report.plots.canvas import Canvas
 from foldwise._report.plots.critical_difference import diagram
 from foldwise._report.table import Table
-from foldwise._results.reportable import Reportable
-from foldwise._saved import datasets as saved
+from foldwise._results.ranked import Ranked
 from foldwise._saved import documents
+from foldwise._saved.formats import datasets_document, read_datasets
 from foldwise._utils.checks import check_flag
-from foldwise._utils.immutable import FrozenDict, Immutable
-from foldwise._utils.typing import Adjustment, Floats
+from foldwise._utils.immutable import FrozenDict
+from foldwise._utils.typing import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class DatasetComparison(Reportable, Immutable):
+class DatasetComparison(Ranked[DatasetAnalysis]):
     """Models ranked on many data sets, and what the tests say of them.
 
     `compare_datasets` and `load` make one. It is immutable and pickles. Its tables are
@@ -38,19 +37,21 @@ class DatasetComparison(Reportable, Immutable):
     ('a', ('a',))
     """
 
-    __slots__ = ("_analysis",)
-    _KINDS = ("ranking", "pairs", "scores")
-    _analysis: DatasetAnalysis
+    _FORMAT = "foldwise.datasets"
 
-    def __init__(self, analysis: DatasetAnalysis) -> None:
-        object.__setattr__(self, "_analysis", analysis)
+    def _document(self) -> documents.Document:
+        analysis = self._analysis
+        return datasets_document(analysis.table, analysis.options, analysis.test)
+
+    @staticmethod
+    def _analyse(document: documents.Document) -> DatasetAnalysis:
+        return DatasetAnalysis(*read_datasets(document))
 
     def __getstate__(self) -> documents.Document:
-        analysis = self._analysis
-        return saved.to_document(analysis.table, analysis.options, analysis.test)
+        return self._document()
 
     def __setstate__(self, state: documents.Document) -> None:
-        object.__setattr__(self, "_analysis", _analysis_of(state))
+        object.__setattr__(self, "_analysis", self._analyse(state))
 
     def _page(self) -> list[str | Table]:
         return report.page(self._analysis.verdict)
@@ -62,24 +63,9 @@ class DatasetComparison(Reportable, Immutable):
         return report.frame_columns(self._analysis.verdict, kind)
 
     @property
-    def names(self) -> tuple[str, ...]:
-        """The ranked models, in input order. Those in `failures` are left out."""
-        return self._analysis.names
-
-    @property
     def datasets(self) -> tuple[str, ...]:
         """The data sets that the models are ranked on."""
         return self._analysis.datasets
-
-    @property
-    def metric(self) -> str:
-        """The metric's name."""
-        return self._analysis.table.metric
-
-    @property
-    def greater_is_better(self) -> bool:
-        """Whether a higher score is a better one."""
-        return self._analysis.table.greater_is_better
 
     @property
     def scores(self) -> Mapping[str, Floats]:
@@ -92,34 +78,9 @@ class DatasetComparison(Reportable, Immutable):
         return self._analysis.test
 
     @property
-    def reference(self) -> str | None:
-        """The model that `pairs` sets the others against, or None for all pairs."""
-        return self._analysis.options.reference
-
-    @property
-    def alpha(self) -> float:
-        """The significance level."""
-        return self._analysis.options.alpha
-
-    @property
-    def adjust(self) -> Adjustment:
-        """How Wilcoxon's p-values are adjusted for each other."""
-        return self._analysis.options.adjust
-
-    @property
     def ranking(self) -> tuple[MeanRank, ...]:
         """A record per model, best mean rank first."""
         return self._analysis.ranking
-
-    @property
-    def best(self) -> str:
-        """The model with the best mean rank, whether or not its lead is significant."""
-        return self.ranking[0].name
-
-    @property
-    def contenders(self) -> tuple[str, ...]:
-        """The models that `best` does not beat significantly, among all pairs."""
-        return self._analysis.contenders
 
     @property
     def pairs(self) -> tuple[DatasetPair, ...]:
@@ -135,16 +96,6 @@ class DatasetComparison(Reportable, Immutable):
     def critical_difference(self) -> float | None:
         """The gap in mean rank that Nemenyi's test needs. None for Wilcoxon's."""
         return self._analysis.critical_difference
-
-    @property
-    def failures(self) -> Mapping[str, str]:
-        """The models that lack a score on some data set, and where."""
-        return self._analysis.failures
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Every caution from reading and judging the scores."""
-        return tuple(map(str, (*self._analysis.table.notes, *self._analysis.cautions)))
 
     def pair(self, a: str, b: str) -> DatasetPair:
         """Return the test of model `a` against model `b`.
@@ -197,28 +148,3 @@ class DatasetComparison(Reportable, Immutable):
         return diagram(
             self._analysis.verdict, Canvas(ax, check_flag("caption", caption))
         )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write everything to one JSON file, atomically.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The file. One that exists is replaced.
-        """
-        documents.write(self.__getstate__(), path)
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "DatasetComparison":
-        """Read a file that `save` wrote. No code in the file is run.
-
-        Parameters
-        ----------
-        path : str or path-like
-            The file.
-        """
-        return cls(documents.read(path, saved.FORMAT, _analysis_of))
-
-
-def _analysis_of(document: documents.Document) -> DatasetAnalysis:
-    return DatasetAnalysis(*saved.from_document(document))

@@ -6,18 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from foldwise._notes import Note, constant_difference, warn_of
-from foldwise._options import check_all_pairs_fit
-from foldwise._readers.tables.blocks import Blocks
 from foldwise._report import methods, numbers
 from foldwise._report.plots import bars, canvas
 from foldwise._report.table import Column, Table
 from foldwise._results.reportable import Reportable
-from foldwise._stats import studentized_range, two_way
-from foldwise._stats.methods.corrected import variance_factor
-from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.checks import check_flag
-from foldwise._utils.immutable import Record, read_only
+from foldwise._utils.immutable import Record
 from foldwise._utils.typing import Floats, Ints
 
 if TYPE_CHECKING:
@@ -26,14 +20,6 @@ if TYPE_CHECKING:
 TukeyMethod = Literal["exact", "randomized"]
 
 _MOST_PAIRS_PRINTED = 45
-_UNEQUAL_VARIANCES = Note(
-    "caution",
-    "The variances of the pairs' differences are more unequal than chance explains, as "
-    "when some models are near-copies. Tukey's test pools them, so it is overconfident "
-    "about the noisier pairs.",
-    "Read Comparison.pairs instead, best with "
-    "adjust='max-t': it gives each pair its own variance.",
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -189,51 +175,3 @@ class TukeyResult(Reportable, Record):
             ),
         ]
         return Table(columns, methods.sentences(caption, remark))
-
-
-def tukey(
-    table: Blocks,
-    alpha: float,
-    n_resamples: int | None = None,
-    random_state: int | None = None,
-) -> TukeyResult:
-    """Test scores that have been checked: by shuffling, if `n_resamples` is given."""
-    k, n = table.scores.shape
-    check_all_pairs_fit(k)
-    fit = two_way.fit_two_way(table.scores, table.eps)
-    differences = fit.differences()
-    upper = np.triu_indices(k, 1)
-    gaps = np.abs(differences[upper])
-    if n_resamples is None:
-        std_error = np.sqrt(fit.variance * variance_factor(n, table.r_bar))
-        tails = studentized_range.sf(ratio_or_limit(gaps, std_error), k, fit.df)
-        reach = float(studentized_range.isf(alpha, k, fit.df) * std_error)
-    else:
-        rng = np.random.default_rng(random_state)
-        ranges = two_way.shuffled_ranges(fit, n_resamples, rng)
-        tails = two_way.permutation_p_values(ranges, gaps, fit.noise)
-        reach = two_way.permutation_critical_range(ranges, alpha) + fit.noise
-    p_values = np.ones((k, k))
-    p_values[upper] = p_values.T[upper] = tails
-
-    notes = []
-    if fit.is_degenerate:
-        notes.append(constant_difference("The models"))
-    if two_way.has_unequal_pair_variances(fit):
-        notes.append(_UNEQUAL_VARIANCES)
-    return TukeyResult(
-        names=table.names,
-        n_models=k,
-        n_blocks=n,
-        differences=read_only(differences * fit.unit),
-        effect_sizes=read_only(ratio_or_limit(differences, np.sqrt(fit.variance))),
-        p_values=read_only(p_values),
-        ci_low=read_only((differences - reach) * fit.unit),
-        ci_high=read_only((differences + reach) * fit.unit),
-        alpha=alpha,
-        r_bar=table.r_bar,
-        method="exact" if n_resamples is None else "randomized",
-        n_resamples=n_resamples,
-        random_state=random_state,
-        notes=tuple(map(str, (*table.notes, *warn_of(notes)))),
-    )

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from foldwise._analysis.screening import usable
 from foldwise._design.audit import Audit
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.spool import SplitStore
@@ -14,10 +13,10 @@ from foldwise._metrics.closed_forms import closed_form
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._score_table import RowVariances
+from foldwise._stats.evidence import Evidence, Units
 from foldwise._stats.methods.by_row import UnitMoments
-from foldwise._stats.methods.diebold_mariano import cosine_variances
-from foldwise._stats.methods.paired_rows import clustered_df
 from foldwise._stats.pair_variances import pair_squares
+from foldwise._stats.standings import Standings
 from foldwise._utils.typing import Floats, Ints
 
 # A metric with no closed form is scored once more for each bucket.
@@ -30,7 +29,7 @@ _FEWEST_TESTS_PER_ROW = 1.9
 class RowLayout:
     """Each row's unit of evidence, each unit's bucket, and the splits."""
 
-    units: Ints
+    units: Units
     buckets: Ints
     splits: SplitStore
     n_test: Ints
@@ -48,24 +47,24 @@ class RowLayout:
                 "shuffle splits, or repeat the folds, as with RepeatedKFold or "
                 "RepeatedStratifiedKFold."
             )
-        units, n_test = np.arange(design.n_rows or 0), np.asarray(design.n_test)
+        n_rows, n_test = design.n_rows or 0, np.asarray(design.n_test)
         if is_forward:
-            # Runs of neighbours, as many in each test set as other designs have.
-            buckets = units // max(1, int(n_test.mean()) // _N_BUCKETS)
+            units = Units.of(n_rows, horizon="auto")
+            # Buckets are runs of neighbouring rows, about _N_BUCKETS in each test set.
+            buckets = units.codes // max(1, int(n_test.mean()) // _N_BUCKETS)
         else:
-            units = units if audit.group_codes is None else audit.group_codes
-            buckets = np.random.RandomState(0).permutation(units.max() + 1) % _N_BUCKETS
+            units = Units.of(n_rows, audit.group_codes)
+            buckets = np.random.RandomState(0).permutation(units.count) % _N_BUCKETS
         return cls(units, buckets, splits, n_test, design.ratios, is_forward)
 
     @property
     def row_buckets(self) -> Ints:
         """The bucket of each row."""
-        return self.buckets[self.units]
+        return self.buckets[self.units.codes]
 
     def _retests_enough(self, n_splits: int) -> bool:
-        return bool(
-            self.n_test[:n_splits].sum() >= _FEWEST_TESTS_PER_ROW * len(self.units)
-        )
+        n_tests, n_rows = self.n_test[:n_splits].sum(), len(self.units.codes)
+        return bool(n_tests >= _FEWEST_TESTS_PER_ROW * n_rows)
 
     def cautions(self) -> Iterator[Note]:
         """Yield a caution if the splits give the test little to go by."""
@@ -86,15 +85,15 @@ class RowLayout:
         results: FitResults,
     ) -> RowVariances:
         """Return the variances, each pair's from the splits that both models have."""
-        is_kept, is_sound = usable(scores, n_run)
+        usable = Standings(scores, n_run)
         variances, df = np.full((len(scores),) * 2, np.nan), np.inf
-        for m in np.unique(n_run[is_sound]):
+        for m in np.unique(n_run[usable.models]):
             if m < len(self.splits) and (
                 self.is_forward or not self._retests_enough(m)
             ):
                 continue
-            models = np.flatnonzero(is_sound & (n_run >= m))
-            splits = np.flatnonzero(is_kept[:m])
+            models = usable.models[n_run[usable.models] >= m]
+            splits = usable.splits[usable.splits < m]
             if len(splits) > 1:
                 with np.errstate(over="ignore", invalid="ignore"):
                     found, df = self._variances(name, scores, models, splits, results)
@@ -130,24 +129,26 @@ class RowLayout:
         for test, values in deviations():
             moments.add(*self._by_unit(test, values))
         spreads = pair_squares(offsets) / (len(splits) - 1)
-        df = clustered_df(np.bincount(self.units) / len(self.units))
+        df = self.units.df
         if is_bucketed:
             df = min(df, _N_BUCKETS - 1)
-        r_bar, are_groups = self.ratios[splits].mean(), n_units < len(self.units)
+        r_bar, are_groups = self.ratios[splits].mean(), n_units < len(self.units.codes)
         return moments.variances(spreads, r_bar, are_groups), df
 
     def _by_unit(self, test: Ints, values: Floats) -> tuple[Ints, Floats]:
-        """Sum the rows of each unit, on a scale where the units' mean is the rows'."""
-        units, codes = np.unique(self.units[test], return_inverse=True)
+        """Sum the rows of each unit, scaled so that the sums have the rows' mean."""
+        units, codes = np.unique(self.units.codes[test], return_inverse=True)
         sums = np.array([np.bincount(codes, row) for row in values])
         return units, sums * (len(units) / len(test))
 
     def _in_time_order(
         self, deviations: Iterator[tuple[Ints, Floats]], n_models: int, n_splits: int
     ) -> tuple[Floats, float]:
-        shares = np.zeros((n_models, len(self.units)))
-        is_tested = np.zeros(len(self.units), dtype=bool)
+        shares = np.zeros((n_models, len(self.units.codes)))
+        is_tested = np.zeros(len(self.units.codes), dtype=bool)
         for test, values in deviations:
             shares[:, test] += values / (len(test) * n_splits)
             is_tested[test] = True
-        return cosine_variances(shares[:, is_tested] * np.count_nonzero(is_tested))
+        tested = np.flatnonzero(is_tested)
+        evidence = Evidence(shares[:, tested] * len(tested), self.units.subset(tested))
+        return evidence.spread()[:2]

@@ -12,7 +12,6 @@ from foldwise._analysis.cautions import (
     size_cautions,
     split_cautions,
 )
-from foldwise._analysis.screening import was_run
 from foldwise._design.audit import (
     Audit,
     SplitFacts,
@@ -42,6 +41,7 @@ from foldwise._notes import Note, warn_of, warn_of_cautions
 from foldwise._runs.by_row import RowLayout
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
+from foldwise._stats.standings import was_run
 from foldwise._utils.typing import Floats, Ints
 
 # Decides which fits to make, and returns how many splits each model got.

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise._analysis.cautions import rare_class_cautions
+from foldwise._analysis.methods import choose_row_test, has_normal_reference
 from foldwise._metrics.closed_forms import closed_form
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import (
@@ -23,14 +24,12 @@ from foldwise._readers.holdout import Holdout
 from foldwise._score_table import (
     Design,
     MetricScores,
-    RowTest,
     RowVariances,
     ScoreTable,
 )
-from foldwise._stats.methods import diebold_mariano, paired_rows
-from foldwise._stats.pair_variances import pair_squares
+from foldwise._stats.evidence import Evidence, Units
 from foldwise._utils.checks import check_flag
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Ints
 from foldwise._utils.wording import count
 
 # The standard error is then right to within about 2%.
@@ -130,9 +129,10 @@ def tabulate(
         n_test=np.array([len(holdout.y)]),
         seed=seed if is_resampled else None,
         n_rows=len(holdout.y),
-        n_groups=holdout.n_groups,
+        n_groups=None if holdout.units.are_rows else holdout.units.count,
         n_positives=holdout.n_positives(for_classes[0]) if for_classes else None,
-        horizon=holdout.horizon,
+        horizon=holdout.units.horizon,
+        kind="test set",
     )
     return ScoreTable(tuple(names), metrics, design, notes=tuple(kept))
 
@@ -145,12 +145,22 @@ def _recorded(
     if metric is not None and metric.is_for_classes and metric.name != "accuracy_score":
         notes += rare_class_cautions(name, holdout.n_rarest, _FEWEST_OF_A_CLASS)
     form = closed_form(metric)
-    if form and all(each.influence is not None for each in measurements):
-        influence = np.array([each.influence for each in measurements])
-        test, variances, df = _from_influence(form.test, influence, holdout, notes)
+    has_formula = all(each.influence is not None for each in measurements)
+    test = choose_row_test(form.kind if form and has_formula else None, holdout.units)
+    if test == "bootstrap":
+        evidence = _resampled(name, measurements, holdout.units, seed, notes)
     else:
-        test = "bootstrap"
-        variances, df = _from_bootstrap(name, measurements, holdout, seed, notes)
+        influence = np.array([each.influence for each in measurements])
+        evidence = Evidence(influence, holdout.units)
+    variances, df, is_replaced = evidence.spread()
+    if has_normal_reference(test, holdout.units):
+        df = np.inf
+    if is_replaced:
+        finding = (
+            f"At horizon {holdout.units.horizon} an estimate of a variance was not "
+            "positive, so a more cautious one took its place."
+        )
+        notes.append(Note("caution", finding, 'Try horizon="auto".'))
     scores = np.array([[each.score] for each in measurements])
     if not np.isfinite(variances).all():
         raise ValueError(
@@ -163,51 +173,21 @@ def _recorded(
         scores,
         found.greater_is_better,
         is_negated=metric is not None and metric.sign < 0,
-        from_rows=RowVariances(
-            cast(RowTest, test), variances, df, *([form.bounds] if form else [])
-        ),
+        from_rows=RowVariances(test, variances, df, *([form.bounds] if form else [])),
         notes=tuple(notes),
     )
 
 
-def _from_influence(
-    test: str, influence: Floats, holdout: Holdout, notes: list[Note]
-) -> tuple[str, Floats, float]:
-    n = influence.shape[1]
-    if holdout.horizon == "auto":
-        return "diebold-mariano", *diebold_mariano.cosine_variances(influence)
-    if holdout.horizon is not None:
-        variances, has_failed = diebold_mariano.horizon_variances(
-            influence, holdout.horizon
-        )
-        if has_failed.any():
-            finding = (
-                f"At horizon {holdout.horizon} an estimate of a variance was not "
-                "positive, so a more cautious one took its place."
-            )
-            notes.append(Note("caution", finding, 'Try horizon="auto".'))
-        return "diebold-mariano", variances, n - 1
-    if test == "mcnemar" and not (holdout.groups is None and holdout.weights is None):
-        test = "paired-t"
-    if holdout.groups is not None:
-        return test, *paired_rows.clustered_variances(influence, holdout.groups)
-    is_normal = test in ("mcnemar", "delong")
-    return (
-        test,
-        paired_rows.independent_variances(influence),
-        np.inf if is_normal else n - 1,
-    )
-
-
-def _from_bootstrap(
+def _resampled(
     name: str,
     measurements: Sequence[Measurement],
-    holdout: Holdout,
+    units: Units,
     seed: int | None,
     notes: list[Note],
-) -> tuple[Floats, float]:
-    units = _resampled_units(holdout)
-    with warnings.catch_warnings(action="ignore"):  # Of resamples, not of the data.
+) -> Evidence:
+    units = units.for_resampling()
+    # A metric's warnings about a resample say nothing about the user's data.
+    with warnings.catch_warnings(action="ignore"):
         scores = np.transpose(
             [
                 [each.on_rows(some) for each in measurements]
@@ -222,41 +202,24 @@ def _from_bootstrap(
     if n_undefined > _MOST_UNDEFINED * N_RESAMPLES:
         advice = "More rows of the rarest kind would avoid this."
         notes.append(Note("caution", f"{finding}, which the test leaves out.", advice))
-    n_units = units.max() + 1
-    squares = pair_squares(scores - scores.mean(axis=1, keepdims=True))
-    df = paired_rows.clustered_df(np.bincount(units) / len(units))
-    return squares / (scores.shape[1] - 1) * n_units / (n_units - 1), df
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    return Evidence(centred, units, is_resampled=True)
 
 
-def _resampled_units(holdout: Holdout) -> Ints:
-    """Return each row's unit: itself, its group, or its stretch of time."""
-    n = len(holdout.y)
-    if holdout.groups is not None:
-        return holdout.groups
-    if holdout.horizon in (None, 1):
-        return np.arange(n)
-    n_blocks = diebold_mariano.n_cosines(n) + 1
-    if isinstance(holdout.horizon, int):
-        n_blocks = max(2, min(n_blocks, n // (4 * holdout.horizon)))
-    return np.arange(n) * n_blocks // n
-
-
-def _resamples(units: Ints, seed: int | None) -> Iterator[Ints]:
-    rng, n_units = np.random.default_rng(seed), units.max() + 1
+def _resamples(units: Units, seed: int | None) -> Iterator[Ints]:
+    rng, n = np.random.default_rng(seed), units.count
     for _ in range(N_RESAMPLES):
-        times = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
-        yield np.repeat(np.arange(len(units)), times[units])
+        times = np.bincount(rng.integers(n, size=n), minlength=n)
+        yield np.repeat(np.arange(len(units.codes)), times[units.codes])
 
 
 def _group_cautions(holdout: Holdout) -> Iterator[Note]:
-    if holdout.groups is None:
+    if (units := holdout.units).are_rows:
         return
-    sizes = np.bincount(holdout.groups)
-    is_lopsided = paired_rows.clustered_df(sizes / sizes.sum()) < _FEWEST_GROUPS / 2
-    if len(sizes) < _FEWEST_GROUPS or is_lopsided:
+    if units.count < _FEWEST_GROUPS or units.df < _FEWEST_GROUPS / 2:
         evidence = (
-            f"only {count(len(sizes), 'group')}"
-            if len(sizes) < _FEWEST_GROUPS
+            f"only {count(units.count, 'group')}"
+            if units.count < _FEWEST_GROUPS
             else "a few large groups"
         )
         yield Note(

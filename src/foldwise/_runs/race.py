@@ -16,7 +16,7 @@ from foldwise._stats.racing import FIRST_LOOK, StoppingRule
 from foldwise._stats.rounding import precision
 from foldwise._utils.typing import Bools, Floats, Ints
 
-# With fewer, the workers would idle for too much of each wave's last fit.
+# The least size of a wave. Workers idle while its last fit ends, which must be rare.
 _FITS_PER_WORKER = 6
 
 
@@ -103,7 +103,10 @@ class _Heat:
         return np.asarray(np.isfinite(self._scores[models, split]))
 
     def _suits_a_stopped_model(self, split: int) -> bool:
-        """Tell a split on which the survivors fail from one that no model can score."""
+        """Tell whether a stopped model can score a split that the running ones cannot.
+
+        If so, the running models have failed. If not, the split is dropped.
+        """
         self._runner.fit(self._stopped, range(split, split + 1))
         return bool(self._has_score(self._stopped, split).any())
 

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-from foldwise._analysis.screening import usable, was_run
 from foldwise._fitting.results import FitResults
 from foldwise._runs.cross_validation import as_run, finite_mean
 from foldwise._score_table import ScoreTable
+from foldwise._stats.standings import Standings, was_run
 from foldwise._utils.checks import check_count
-from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.typing import Floats
 
 MOST_CANDIDATES = 100_000
 _DEFAULT_N_ITER = 10
@@ -58,7 +58,7 @@ def cv_results(
     columns["n_splits_run"] = was_run(results.is_done.shape, table.n_run).sum(axis=1)
     for metric, key in keys.items():
         scores = table.metrics[metric].scores
-        means, ranks = _standing(scores, table.n_run)
+        means, ranks = _means_and_ranks(table.standings(metric), len(scores))
         columns |= _per_split(f"test_{key}", scores) | _moments(f"test_{key}", scores)
         columns |= {f"mean_test_{key}": means, f"rank_test_{key}": ranks}
         if metric in results.train_scores:
@@ -94,26 +94,20 @@ def _parameter_column(key: str, candidates: Sequence[dict[str, Any]]) -> Any:
     return column
 
 
-def _standing(scores: Floats, n_run: Ints | None) -> tuple[Floats, Any]:
-    """Return means and ranks in which no stopped candidate gains from its few splits.
-
-    Its mean is the best one's, less its gap on the splits that both have.
-    """
-    is_kept, is_sound = usable(scores, n_run)
-    scores = scores[:, is_kept]
-    is_finished: Bools = is_sound & np.isfinite(scores).all(axis=1)
-    is_stopped = is_sound & ~is_finished & is_finished.any()
-    means = np.full(len(scores), np.nan)
-    means[is_finished] = scores[is_finished].mean(axis=1)
-    if is_stopped.any():
-        best = np.nanargmax(means)
-        level = means[best] + finite_mean(scores[is_stopped] - scores[best])
-        means[is_stopped] = np.minimum(level, np.nextafter(means[best], -np.inf))
-    ranks = np.full(
-        len(scores), np.count_nonzero(is_finished | is_stopped) + 1, dtype=np.int32
+def _means_and_ranks(found: Standings, n_candidates: int) -> tuple[Floats, Any]:
+    """Return the comparable means, and ranks that put the stopped candidates last."""
+    means, ranks = np.full(n_candidates, np.nan), np.ones(n_candidates, dtype=np.int32)
+    if not found.is_finished.any():
+        return means, ranks
+    finished, stopped = (
+        found.models[found.is_finished],
+        found.models[~found.is_finished],
     )
-    ranks[is_finished] = rankdata(-means[is_finished], method="min")
-    ranks[is_stopped] = rankdata(-means[is_stopped], method="min") + np.count_nonzero(
-        is_finished
-    )
+    means[found.models] = found.comparable_means
+    # Programs pick a candidate by argmax, which must not be a stopped one.
+    below_best = np.nextafter(means[finished].max(), -np.inf)
+    means[stopped] = np.minimum(means[stopped], below_best)
+    ranks[found.failed] = len(found.models) + 1
+    ranks[finished] = rankdata(-means[finished], method="min")
+    ranks[stopped] = rankdata(-means[stopped], method="min") + len(finished)
     return means, ranks

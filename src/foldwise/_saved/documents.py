@@ -1,4 +1,4 @@
-"""JSON files that say what they hold, and checked access to their entries."""
+"""JSON files that say what they hold, and in which version of the format."""
 
 import json
 import os
@@ -6,11 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-import numpy as np
-
-from foldwise._notes import Note
 from foldwise._utils.files import write_atomically
-from foldwise._utils.typing import Floats
 
 T = TypeVar("T")
 Document = dict[str, Any]
@@ -60,7 +56,7 @@ def read(path: str | os.PathLike[str], kind: str, build: Callable[[Document], T]
             f"reads ({VERSION}). Upgrade foldwise."
         )
     try:
-        if entry(document, "format_version", int) < 1:
+        if type(version) is not int or version < 1:
             raise ValueError("its format_version is unknown.")
         return build(document)
     except KeyError as error:
@@ -86,78 +82,3 @@ def _parsed(file: Path) -> Any:
 
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
-
-
-def with_nulls(values: Any) -> Any:
-    """Return an array as lists, with None for whatever is not finite."""
-    if values is None:
-        return None
-    array = np.asarray(values)
-    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()
-
-
-def entry(entries: Document, key: str, kind: type[T]) -> T:
-    """Return an entry of exactly this type."""
-    value = entries[key]
-    if type(value) is not kind:
-        raise TypeError(f"the entry {key!r} is not of type {kind.__name__}.")
-    return value
-
-
-def items(
-    entries: Document,
-    key: str,
-    kinds: type | tuple[type, ...],
-    length: int | None = None,
-) -> list[Any]:
-    """Return a list whose items have these types."""
-    found = entry(entries, key, list)
-    if not all(isinstance(item, kinds) and type(item) is not bool for item in found):
-        raise TypeError(f"the entry {key!r} holds an item of the wrong type.")
-    if length not in (None, len(found)):
-        raise ValueError(f"the entry {key!r} has {len(found)} items, not {length}.")
-    return found
-
-
-def numbers(entries: Document, key: str, length: int | None = None) -> Floats:
-    """Return a list of numbers, with NaN for null."""
-    return np.array(items(entries, key, (float, int, type(None)), length), dtype=float)
-
-
-def matrix(entries: Document, key: str, n_rows: int, n_columns: int) -> Floats:
-    """Return a list of lists of numbers."""
-    rows = items(entries, key, list, n_rows)
-    return np.array([numbers({key: row}, key, n_columns) for row in rows])
-
-
-def optional(
-    reader: Callable[..., T], entries: Document, key: str, *args: Any
-) -> T | None:
-    """Return None for null, and otherwise what `reader` makes of the entry."""
-    return None if entries[key] is None else reader(entries, key, *args)
-
-
-def notes(entries: Document, key: str) -> tuple[Note, ...]:
-    """Return a list of notes."""
-    found = tuple(
-        Note(*(entry(note, field, str) for field in Note._fields))  # type: ignore[arg-type]
-        for note in items(entries, key, dict)
-    )
-    if not {note.kind for note in found} <= {"caution", "correction", "remark"}:
-        raise ValueError(f"the entry {key!r} holds a note of an unknown kind.")
-    return found
-
-
-def machine_epsilon(entries: Document) -> float:
-    """Return the precision of the scores."""
-    eps = entry(entries, "eps", float)
-    if not 0 < eps < 1e-6:
-        raise ValueError("its eps is not a machine epsilon.")
-    return eps
-
-
-def versions(entries: Document) -> dict[str, str]:
-    """Return the versions of the libraries."""
-    found = entry(entries, "versions", dict)
-    entry(found, "foldwise", str)
-    return found

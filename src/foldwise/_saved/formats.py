@@ -1,23 +1,32 @@
-"""A comparison as a document of plain values, and back."""
+"""What a saved file holds. Each entry is described once, for writing and reading."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from typing import Any, cast, get_args
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any, get_args
 
 import numpy as np
 
+from foldwise._datasets import DatasetTable, RankTest
+from foldwise._notes import Note, NoteKind
 from foldwise._options import Options, checked_options
-from foldwise._saved import documents, migrations
-from foldwise._saved.documents import (
-    Document,
-    entry,
-    items,
-    matrix,
-    numbers,
+from foldwise._saved import migrations
+from foldwise._saved.codecs import (
+    COUNT,
+    FLAG,
+    NUMBER,
+    TEXT,
+    Codec,
+    array,
+    check_length,
+    mapping,
+    one_of,
     optional,
-    with_nulls,
+    plain,
+    record,
+    sequence,
 )
+from foldwise._saved.documents import VERSION, Document
 from foldwise._score_table import (
     Design,
     MetricScores,
@@ -25,83 +34,207 @@ from foldwise._score_table import (
     RowVariances,
     ScoreTable,
 )
-from foldwise._utils.checks import check_choice, check_count, check_names
+from foldwise._utils.checks import check_count, check_names
 
-FORMAT = "foldwise.comparison"
+_NOTES = sequence(
+    record(Note, kind=one_of(*get_args(NoteKind)), finding=TEXT, advice=TEXT)
+)
+_DESIGN = record(
+    Design,
+    ratios=array(float, 1),
+    n_train=optional(array(int, 1)),
+    n_test=optional(array(int, 1)),
+    splitter=optional(TEXT),
+    seed=optional(COUNT),
+    n_rows=optional(COUNT),
+    n_groups=optional(COUNT),
+    n_positives=optional(COUNT),
+    horizon=Codec(lambda h: h, lambda h: h if h in (None, "auto") else COUNT.read(h)),
+)
+_BOUNDS = array(float, 1, null=[-np.inf, np.inf])
+_ROW_VARIANCES = record(
+    RowVariances,
+    test=one_of(*get_args(RowTest)),
+    variances=array(float, 2),
+    df=Codec(
+        lambda df: df if math.isfinite(df) else None,
+        lambda df: math.inf if df is None else NUMBER.read(df),
+    ),
+    bounds=Codec(
+        lambda ends: _BOUNDS.write(np.array(ends, dtype=float)),
+        lambda ends: tuple(_BOUNDS.read(ends).tolist()),
+    ),
+)
+_METRIC = record(
+    MetricScores,
+    scores=array(float, 2),
+    greater_is_better=FLAG,
+    is_negated=FLAG,
+    errors=mapping(mapping(TEXT, key=int)),
+    tie_order=optional(array(int, 1)),
+    from_rows=("rows", optional(_ROW_VARIANCES)),
+    notes=_NOTES,
+)
 
 
-def to_document(table: ScoreTable, metric: str, options: Options) -> Document:
+def _read_metrics(entries: Any) -> dict[str, MetricScores]:
+    listed = sequence(plain(dict)).read(entries)
+    metrics = {TEXT.read(entry["name"]): _METRIC.read(entry) for entry in listed}
+    if len(metrics) < len(listed):
+        raise ValueError("two metrics have the same name.")
+    return metrics
+
+
+# A list and not an object, because other tools do not keep the order of keys.
+_METRICS = Codec(
+    lambda metrics: [{"name": n} | _METRIC.write(m) for n, m in metrics.items()],
+    _read_metrics,
+)
+_EVERY_TABLE: dict[str, Any] = {
+    "versions": mapping(TEXT),
+    "names": sequence(TEXT),
+    "eps": plain(float),
+    "notes": ("run_notes", _NOTES),
+}
+_TABLE = record(
+    ScoreTable,
+    **_EVERY_TABLE,
+    design=_DESIGN,
+    metrics=_METRICS,
+    n_run=optional(array(int, 1)),
+    fit_time=optional(array(float, 1)),
+    candidate_params=optional(
+        sequence(mapping(Codec(lambda value: _as_json(value), lambda value: value)))
+    ),
+)
+_DATASET_TABLE = record(
+    DatasetTable,
+    **_EVERY_TABLE,
+    datasets=sequence(TEXT),
+    metric=TEXT,
+    greater_is_better=FLAG,
+    scores=array(float, 2),
+    own_wins=optional(array(int, 2)),
+)
+_RANK_OPTIONS = ("reference", "alpha", "adjust")
+
+
+def comparison_document(table: ScoreTable, metric: str, options: Options) -> Document:
     """Return the table and the options, from which all else follows."""
-    params = [_plain(candidate) for candidate in table.candidate_params or []]
-    arrays = {
-        key: with_nulls(getattr(table.design, key))
-        for key in ("ratios", "n_train", "n_test")
-    }
     return {
-        "format": FORMAT,
-        "format_version": documents.VERSION,
-        "versions": dict(table.versions),
-        "names": list(table.names),
+        "format": "foldwise.comparison",
+        "format_version": VERSION,
         "metric": metric,
         "options": asdict(options),
-        "design": asdict(table.design) | arrays,
-        # A list, because other tools do not keep the order of an object's keys.
-        "metrics": [
-            _metric_entries(name, found) for name, found in table.metrics.items()
-        ],
-        "eps": table.eps,
-        "n_run": with_nulls(table.n_run),
-        "fit_time": with_nulls(table.fit_time),
-        "candidate_params": [
-            {
-                key: value if _is_json(value) else repr(value)
-                for key, value in one.items()
-            }
-            for one in params
-        ]
-        or None,
-        "non_finite_params": [
-            [row, key]
-            for row, one in enumerate(params)
-            for key, value in one.items()
-            if type(value) is float and not math.isfinite(value)
-        ],
-        "run_notes": [note._asdict() for note in table.notes],
+        **_TABLE.write(table),
+        "non_finite_params": _non_finite(table.candidate_params or []),
     }
 
 
-def _metric_entries(name: str, found: MetricScores) -> Document:
-    rows = found.from_rows
+def read_comparison(document: Document) -> tuple[ScoreTable, str, Options]:
+    """Read a document of any version back, checking all of it."""
+    document = migrations.upgraded(document)
+    table = _TABLE.read(document)
+    if table.design.ratios.tolist() == [0]:
+        table = replace(table, design=replace(table.design, kind="test set"))
+    _check_table(table)
+    for candidate, key in sequence(plain(list)).read(document["non_finite_params"]):
+        params = (table.candidate_params or [])[candidate]
+        params[key] = float(params[key])
+    metric = TEXT.read(document["metric"])
+    if metric not in table.metrics:
+        raise ValueError(f"it has no scores for the metric {metric!r}.")
+    options = {f.name: document["options"][f.name] for f in fields(Options)}
+    return table, metric, checked_options(table.names, **options)
+
+
+def datasets_document(
+    table: DatasetTable, options: Options, test: RankTest
+) -> Document:
+    """Return the table and the options, from which all else follows."""
     return {
-        "name": name,
-        "scores": with_nulls(found.scores),
-        "greater_is_better": found.greater_is_better,
-        "is_negated": found.is_negated,
-        "errors": {
-            model: {str(split): cause for split, cause in causes.items()}
-            for model, causes in found.errors.items()
-        },
-        "tie_order": with_nulls(found.tie_order),
-        "rows": rows
-        and {
-            "test": rows.test,
-            "variances": with_nulls(rows.variances),
-            "df": with_nulls(rows.df),
-            "bounds": with_nulls(np.array(rows.bounds, dtype=float)),
-        },
-        "notes": [note._asdict() for note in found.notes],
+        "format": "foldwise.datasets",
+        "format_version": VERSION,
+        "options": {key: getattr(options, key) for key in _RANK_OPTIONS},
+        "test": test,
+        **_DATASET_TABLE.write(table),
     }
 
 
-def _plain(params: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: value.item() if isinstance(value, np.generic) else value
-        for key, value in params.items()
-    }
+def read_datasets(document: Document) -> tuple[DatasetTable, Options, RankTest]:
+    """Read a document back, checking all of it."""
+    table = _DATASET_TABLE.read(document)
+    _check_common_entries(table)
+    k, n = len(table.names), len(table.datasets)
+    _check_shape(table.scores, k, n)
+    if table.own_wins is not None:
+        _check_shape(table.own_wins, k, k)
+        if not np.isin(table.own_wins, range(n + 1)).all():
+            raise ValueError("its own_wins are not counts of its data sets.")
+    options = {key: document["options"][key] for key in _RANK_OPTIONS}
+    test = one_of(*get_args(RankTest)).read(document["test"])
+    return table, checked_options(table.names, **options), test
+
+
+def _check_shape(values: Any, n_rows: int, n_columns: int) -> None:
+    check_length(values, n_rows)
+    check_length(values[0], n_columns)
+
+
+def _check_common_entries(table: ScoreTable | DatasetTable) -> None:
+    check_names("names", table.names)
+    if not 0 < table.eps < 1e-6:
+        raise ValueError("its eps is not a machine epsilon.")
+    if "foldwise" not in table.versions:
+        raise KeyError("foldwise")
+
+
+def _check_table(table: ScoreTable) -> None:
+    _check_common_entries(table)
+    _check_design(table.design)
+    k, n_splits = len(table.names), len(table.design.ratios)
+    for per_model in (table.n_run, table.fit_time, table.candidate_params):
+        check_length(per_model, k)
+    for n in [] if table.n_run is None else table.n_run:
+        check_count("n_run", n, 1, n_splits)
+    for found in table.metrics.values():
+        _check_shape(found.scores, k, n_splits)
+        check_length(found.tie_order, k)
+        if found.from_rows is not None:
+            _check_variances(found.from_rows, k)
+
+
+def _check_design(design: Design) -> None:
+    ratios = design.ratios
+    if not design.has_splits:
+        check_count("n_rows", design.n_rows, 2)
+        check_length(design.n_test, 1)
+    elif len(ratios) < 2 or not (np.isfinite(ratios) & (ratios > 0)).all():
+        raise ValueError("its ratios are not two or more positive numbers.")
+    elif design.n_train is not None or design.n_test is not None:
+        sized = Design.from_sizes(design.n_train, design.n_test, len(ratios))
+        if not np.allclose(sized.ratios, ratios, rtol=1e-12, atol=0):
+            raise ValueError("its fold sizes disagree with its ratios.")
+
+
+def _check_variances(found: RowVariances, n_models: int) -> None:
+    variances = found.variances
+    _check_shape(variances, n_models, n_models)
+    if (variances < 0).any() or not np.array_equal(
+        variances, variances.T, equal_nan=True
+    ):
+        raise ValueError("its variances are negative or not symmetric.")
+    if found.df <= 0:
+        raise ValueError("its df is not a positive number.")
+
+
+def _as_json(value: Any) -> Any:
+    """Return a parameter's value, or its repr if JSON would not give it back."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if _is_json(value) else repr(value)
 
 
 def _is_json(value: object) -> bool:
-    """Tell whether JSON would give this value back unchanged."""
     if type(value) is list:
         return all(map(_is_json, value))
     if type(value) is dict:
@@ -111,104 +244,11 @@ def _is_json(value: object) -> bool:
     return value is None or type(value) in (bool, int, str)
 
 
-def from_document(document: Document) -> tuple[ScoreTable, str, Options]:
-    """Read a document of any version back, checking all of it."""
-    if document["format_version"] == 1:
-        document = migrations.upgraded(document)
-    table = _table(document)
-    metric = entry(document, "metric", str)
-    if metric not in table.metrics:
-        raise ValueError(f"it has no scores for the metric {metric!r}.")
-    options = entry(document, "options", dict)
-    for key in ("reference", "alpha", "alternative", "adjust"):
-        if key not in options:
-            raise KeyError(key)
-    return table, metric, checked_options(table.names, **options)
-
-
-def _table(document: Document) -> ScoreTable:
-    names = check_names("names", items(document, "names", str))
-    k, design = len(names), _design(entry(document, "design", dict))
-    listed = items(document, "metrics", dict)
-    metrics = {entry(m, "name", str): _metric(m, k, len(design.ratios)) for m in listed}
-    if len(metrics) < len(listed):
-        raise ValueError("two of its metrics have the same name.")
-    n_run = optional(items, document, "n_run", int, k)
-    for n in n_run or []:
-        check_count("n_run", n, 1, len(design.ratios))
-    params = optional(items, document, "candidate_params", dict, k)
-    for row, key in items(document, "non_finite_params", list):
-        candidate = (params or [])[row]
-        candidate[key] = float(candidate[key])
-    return ScoreTable(
-        names=names,
-        metrics=metrics,
-        design=design,
-        eps=documents.machine_epsilon(document),
-        n_run=None if n_run is None else np.array(n_run, dtype=np.intp),
-        fit_time=optional(numbers, document, "fit_time", k),
-        candidate_params=params,
-        notes=documents.notes(document, "run_notes"),
-        versions=documents.versions(document),
-    )
-
-
-def _design(entries: Document) -> Design:
-    ratios = numbers(entries, "ratios")
-    design = Design(ratios)
-    if ratios.tolist() == [0]:
-        check_count("n_rows", entries["n_rows"], 2)
-        design = replace(design, n_test=np.array(items(entries, "n_test", int, 1)))
-    elif len(ratios) < 2 or not (np.isfinite(ratios) & (ratios > 0)).all():
-        raise ValueError("its ratios are not two or more positive numbers.")
-    elif entries["n_train"] is not None or entries["n_test"] is not None:
-        sizes = items(entries, "n_train", int), items(entries, "n_test", int)
-        design = Design.from_sizes(*sizes, len(ratios))
-        if not np.allclose(design.ratios, ratios, rtol=1e-12, atol=0):
-            raise ValueError("its fold sizes disagree with its ratios.")
-    is_auto = entries["horizon"] == "auto"
-    return replace(
-        design,
-        splitter=optional(entry, entries, "splitter", str),
-        seed=optional(entry, entries, "seed", int),
-        n_rows=optional(entry, entries, "n_rows", int),
-        n_groups=optional(entry, entries, "n_groups", int),
-        n_positives=optional(entry, entries, "n_positives", int),
-        horizon="auto" if is_auto else optional(entry, entries, "horizon", int),
-    )
-
-
-def _metric(entries: Document, n_models: int, n_splits: int) -> MetricScores:
-    errors = entry(entries, "errors", dict)
-    tie_order = optional(items, entries, "tie_order", int, n_models)
-    rows = optional(entry, entries, "rows", dict)
-    return MetricScores(
-        scores=matrix(entries, "scores", n_models, n_splits),
-        greater_is_better=entry(entries, "greater_is_better", bool),
-        is_negated=entry(entries, "is_negated", bool),
-        errors={
-            name: {
-                int(split): entry(causes, split, str)
-                for split in entry(errors, name, dict)
-            }
-            for name, causes in errors.items()
-        },
-        tie_order=None if tie_order is None else np.array(tie_order, dtype=np.intp),
-        from_rows=None if rows is None else _rows(rows, n_models),
-        notes=documents.notes(entries, "notes"),
-    )
-
-
-def _rows(entries: Document, n_models: int) -> RowVariances:
-    check_choice("test", entries["test"], get_args(RowTest))
-    variances = matrix(entries, "variances", n_models, n_models)
-    if (variances < 0).any() or not np.array_equal(
-        variances, variances.T, equal_nan=True
-    ):
-        raise ValueError("its variances are negative or not symmetric.")
-    df = math.inf if entries["df"] is None else entries["df"]
-    if type(df) not in (int, float) or df <= 0:
-        raise ValueError("its df is not a positive number.")
-    bounds = numbers(entries, "bounds", 2)
-    low, high = np.where(np.isnan(bounds), [-np.inf, np.inf], bounds).tolist()
-    return RowVariances(cast(RowTest, entries["test"]), variances, df, (low, high))
+def _non_finite(candidates: Sequence[Mapping[str, Any]]) -> list[list[Any]]:
+    """Return the places of the infinite and NaN parameters, which are saved as text."""
+    return [
+        [candidate, key]
+        for candidate, params in enumerate(candidates)
+        for key, value in params.items()
+        if isinstance(value, float | np.floating) and not math.isfinite(value)
+    ]

@@ -1,31 +1,39 @@
-"""Comparisons of format version 1, brought up to version 2."""
+"""Comparisons of earlier format versions, brought up to the current one."""
 
 from foldwise._notes import Note
-from foldwise._saved.documents import Document, entry, items
+from foldwise._saved.codecs import TEXT, plain, sequence
+from foldwise._saved.documents import Document
+
+_OBJECTS = sequence(plain(dict))
 
 
 def upgraded(document: Document) -> Document:
-    """Return the document with the entries that version 2 adds."""
+    """Return the document with the entries that later versions added."""
+    if document["format_version"] == 1:
+        document = _to_version_2(document)
+    return document
+
+
+def _to_version_2(document: Document) -> Document:
     per_metric: Document = {
-        "greater_is_better": entry(document, "greater_is_better", bool),
+        "greater_is_better": document["greater_is_better"],
         "is_negated": False,
         "rows": None,
         "notes": [],
     }
     unknown = dict.fromkeys(("n_rows", "n_groups", "n_positives", "horizon"))
-    has_params = document["candidate_params"] is not None
+    notes = map(Note.from_text, sequence(TEXT).read(document["run_notes"]))
     return document | {
-        "metrics": [metric | per_metric for metric in items(document, "metrics", dict)],
-        "design": entry(document, "design", dict) | unknown,
-        "run_notes": [
-            Note.from_text(text)._asdict() for text in items(document, "run_notes", str)
-        ],
+        "options": {"method": "corrected", "margin": None} | document["options"],
+        "metrics": [m | per_metric for m in _OBJECTS.read(document["metrics"])],
+        "design": document["design"] | unknown,
+        "run_notes": [note._asdict() for note in notes],
         "n_run": None,
-        # Version 1 kept these as text, with nothing to tell them from real text.
+        # Version 1 saved infinite numbers as text, and did not mark them.
         "non_finite_params": [
             [row, key]
             for row, params in enumerate(
-                items(document, "candidate_params", dict) if has_params else []
+                _OBJECTS.read(document["candidate_params"] or [])
             )
             for key, value in params.items()
             if value in ("inf", "-inf")

@@ -21,7 +21,8 @@ class JointTests(NamedTuple):
     evidence: Floats  # The statistics, larger for more evidence.
     alternative: Alternative
     df: float
-    # For some of the tests, a row each, whose products are their covariances.
+    # Given some tests, returns a matrix R with one row per test, such that R @ R.T is
+    # proportional to their covariance.
     directions: Callable[[Ints], Floats]
 
 

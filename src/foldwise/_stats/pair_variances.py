@@ -1,7 +1,8 @@
 """Covariances between models, held as the variance of each pair's difference.
 
-Entry [i, j] is about model i minus model j, and [i, i] about model i alone. Taken from
-a covariance matrix, the variance of two near-copies would be lost to cancellation.
+In such a matrix of *pair variances*, entry [i, j] is the variance of model i minus
+model j, and [i, i] that of model i alone. In an ordinary covariance matrix, the
+variance between two near-copies would be lost to cancellation.
 """
 
 import numpy as np

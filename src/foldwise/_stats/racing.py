@@ -11,9 +11,11 @@ from foldwise._utils.typing import Bools, Floats
 
 FIRST_LOOK = 3
 
-# A model is looked at after every split. This strict a level pays for all the looks.
+# A model is tested after every split. Dividing alpha by at least this much allows for
+# the repeated testing.
 _LEAST_DIVISOR = 50
-# With so few models the fits are cheap, and all the splits give narrower intervals.
+# Up to this many models, only those that are clearly worse are stopped. Their fits are
+# few, and all the splits give narrower intervals.
 _MOST_RUN_TO_THE_END = 5
 _DRIFT_LEVEL = 0.05
 

@@ -89,7 +89,7 @@ def _lower_tails(ranks: tuple[int, ...]) -> Floats:
 def signed_rank_posterior(
     differences: Floats, noise: Floats, rope: float, seed: int | None
 ) -> tuple[float, float, float]:
-    """Return how often below, within and above the region is the likeliest outcome.
+    """Return the chances that a difference is most often below, in or above the rope.
 
     This is the Bayesian signed-rank test of Benavoli, Corani, Demšar and Zaffalon
     (JMLR 18, 2017), whose prior is half an observation at zero.
@@ -102,7 +102,7 @@ def signed_rank_posterior(
     rng, wins = np.random.default_rng(seed), np.zeros(3)
     step = max(1, CHUNK // (8 * len(values)))
     for start in range(0, _POSTERIOR_DRAWS, step):
-        # Dirichlet weights, short of a factor that all three outcomes share.
+        # These are Dirichlet weights before normalising, which cannot change a winner.
         size = min(step, _POSTERIOR_DRAWS - start)
         weights = rng.standard_exponential((size, len(values)), dtype=np.float32)
         weights[:, 0] = rng.standard_gamma(_PRIOR_STRENGTH, size)

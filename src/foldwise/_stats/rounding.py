@@ -40,7 +40,7 @@ def binary_scale(largest_score: Any) -> Any:
 
 
 def sample_std(scores: Floats) -> Floats:
-    """Return the sample standard deviation of each row's scores, short of any NaN."""
+    """Return the sample standard deviation of each row's scores, ignoring NaN."""
     unit = binary_scale(np.nanmax(np.abs(scores), axis=1))
     std: Floats = np.nanstd(scores / unit[:, None], axis=1, ddof=1) * unit
     return std

@@ -3,15 +3,22 @@
 import numpy as np
 from scipy import fft
 
-from foldwise._stats.methods.paired_rows import independent_variances
 from foldwise._stats.pair_variances import pair_squares
-from foldwise._utils.typing import Bools, Floats
+from foldwise._utils.typing import Bools, Floats, Horizon, Ints
 
 
 def n_cosines(n_rows: int) -> int:
     """Return the number of terms of Lazarus, Lewis, Stock and Watson (JBES 36)."""
-    # The nudge keeps 0.4 * 1000 ** (2 / 3) at 40.
+    # Without the 1e-9, rounding would turn 0.4 * 1000 ** (2 / 3) into 39.
     return max(1, int(0.4 * n_rows ** (2 / 3) + 1e-9))
+
+
+def blocks(n_periods: int, horizon: Horizon) -> Ints:
+    """Return each period's block, for blocks long enough to be nearly independent."""
+    n_blocks = n_cosines(n_periods) + 1
+    if isinstance(horizon, int):
+        n_blocks = max(2, min(n_blocks, n_periods // (4 * horizon)))
+    return np.arange(n_periods) * n_blocks // n_periods
 
 
 def cosine_variances(influence: Floats) -> tuple[Floats, int]:
@@ -29,15 +36,16 @@ def horizon_variances(influence: Floats, horizon: int) -> tuple[Floats, Bools]:
     its place, or the variance of independent rows if that is larger.
     """
     n, h = influence.shape[1], horizon
+    independent = pair_squares(influence) / (n * (n - 1))
     if h == 1:
-        return independent_variances(influence), np.zeros((len(influence),) * 2, bool)
-    # A window of h rows holds lag k in h - k places, and a window one shorter in one
-    # place fewer. So their difference counts each lag below h once.
+        return independent, np.zeros(independent.shape, dtype=bool)
+    # Squared sums over windows of h rows count the products at lag k exactly h - k
+    # times. Subtracting the same for windows of h - 1 rows leaves each lag once.
     wide = _window_squares(influence, h)
     total = wide - _window_squares(influence, h - 1)
     scale = n * (n + 1 - 2 * h + h * (h - 1) / n)
     has_failed = (wide > 0) & (total <= 1e-9 * wide)
-    cautious = np.maximum(wide / (h * scale), independent_variances(influence))
+    cautious = np.maximum(wide / (h * scale), independent)
     return np.where(has_failed, cautious, total / scale), has_failed
 
 

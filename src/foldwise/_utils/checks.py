@@ -19,6 +19,15 @@ def is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
+def is_missing(cell: Any) -> bool:
+    """Tell whether a cell is None, NaN, masked, or one of pandas' missing values."""
+    if cell is None or cell is np.ma.masked:
+        return True
+    if isinstance(cell, float | np.floating):
+        return math.isnan(cell)
+    return type(cell).__name__ in ("NAType", "NaTType")
+
+
 def check_alpha(alpha: float) -> float:
     """Return the significance level as a float."""
     if not (is_number(alpha) and 0 < alpha < 1):

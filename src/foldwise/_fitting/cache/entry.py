@@ -23,6 +23,11 @@ class Files(NamedTuple):
     scores: Path
     with_rows: Path | None = None
 
+    @property
+    def wanted(self) -> Path:
+        """The file that holds all that this run needs."""
+        return self.with_rows or self.scores
+
 
 def write(files: Files, outcome: Outcome) -> None:
     """Store a successful outcome in a folder that exists."""
@@ -49,7 +54,7 @@ def _write(path: Path, content: dict[str, Any]) -> None:
 
 def read(files: Files, model: int, split: int) -> Outcome | None:
     """Return the stored outcome, or None if the file is absent, damaged or foreign."""
-    path = files.with_rows or files.scores
+    path = files.wanted
     try:
         entry = json.loads(path.read_bytes())
         content = entry["content"]

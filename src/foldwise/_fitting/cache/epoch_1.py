@@ -1,7 +1,8 @@
 """The entries that foldwise 0.1.0 stored, which are read wherever they were right.
 
-Its keys differ from today's in a few spellings. Code that it followed too trustingly
-has no key now, and so finds none of its entries.
+That release wrote a few values into its keys differently, which is reproduced here. It
+also gave keys to some code whose edits it could not detect. Such code now has no key,
+so its old entries are never read.
 """
 
 from typing import Any

@@ -37,6 +37,7 @@ class Cache:
         self._ran_other_code: set[str] = set()
         self._unkeyed: dict[str, str] = {}
         self._folders: dict[int, Path] = {}
+        self._damaged: set[tuple[int, int]] = set()
         self.code_checks: dict[int, CodeCheck] = {}
         if root is not None:
             self._make_folders(root)
@@ -91,9 +92,10 @@ class Cache:
             return None
         outcome = entry.read(files, model, split)
         if outcome is None and files.with_rows is None and model in self._old_folders:
-            return entry.read(
-                self._files_in(self._old_folders[model], split), model, split
-            )
+            old = self._files_in(self._old_folders[model], split)
+            outcome = entry.read(old, model, split)
+        if outcome is None and files.wanted.exists():
+            self._damaged.add((model, split))
         return outcome
 
     def put(self, outcome: Outcome) -> None:
@@ -102,7 +104,10 @@ class Cache:
         if outcome.ran_other_code:
             self._ran_other_code.add(self._models[outcome.model].name)
         files = self.files(*place)
-        if files and outcome.is_storable and not entry.read(files, *place):
+        if not (files and outcome.is_storable):
+            return
+        # Files appear whole, so a new one in this place is the worker's own entry.
+        if place in self._damaged or not files.wanted.exists():
             try:
                 # The folder may have been deleted since the run began.
                 files.scores.parent.mkdir(parents=True, exist_ok=True)

@@ -3,9 +3,9 @@
 Each model still runs as a real Pipeline, so scikit-learn validates it and routes its
 metadata. Only the shared steps are replaced, by stand-ins that ask a SharedStep.
 
-A copy of a step's output serves as well as the original only if that output is the one
-link to the later steps. A step that has another link raises Unshareable: one that
-writes to y or to its metadata, or whose output is part of its own state.
+Each model gets a copy of a step's output. That is safe only if the output is the step's
+sole effect on later steps. A step therefore raises Unshareable if it writes to y or to
+its metadata, or if its output is part of its own state.
 """
 
 import copy
@@ -43,7 +43,7 @@ class SharedStep:
 
     @property
     def _branches(self) -> bool:
-        """Whether the output is copied. One consumer gets it as in a pipeline."""
+        """Whether the output must be copied. A sole consumer gets the original."""
         return self.n_consumers > 1
 
     def _lineage(self) -> list["SharedStep"]:

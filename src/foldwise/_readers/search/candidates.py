@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._utils.checks import is_missing
 from foldwise._utils.typing import Ints
 
 _PREFIX = "param_"
@@ -59,9 +60,10 @@ def _without_padding(
 def _marks_a_grid(
     is_none: list[bool], recorded: list[Mapping[str, Any]], key: str
 ) -> bool:
-    """Tell whether another parameter's kind foretells where this one is None.
+    """Return whether None here only marks the grids that lack this parameter.
 
-    A None that was really searched occurs beside the same values as its alternatives.
+    A None that was really searched is combined with the same values of the other
+    parameters as its alternatives are. Padding is combined with different values.
     """
     for other in recorded[0].keys() - {key}:
         kinds: dict[bool, set[object]] = {True: set(), False: set()}
@@ -88,23 +90,13 @@ def _from_cells(
         # The value as printed, without a wrapper such as np.float64(...).
         printed = re.search(rf"{re.escape(repr(key))}: (?:np\.\w+\()?([^,)}}]*)", text)
         literal = _literal(printed[1]) if printed else ()
-        if _is_gap(cell):
+        if is_missing(cell):
             if literal == (None,) or (cell is None and not text):
                 yield key, None
         elif literal and _agrees(cell, literal[0]):
             yield key, literal[0]
         else:
             yield key, cell
-
-
-def _is_gap(cell: Any) -> bool:
-    is_nan = isinstance(cell, float) and math.isnan(cell)
-    return (
-        is_nan
-        or cell is np.ma.masked
-        or type(cell).__name__ == "NAType"
-        or cell is None
-    )
 
 
 def _literal(text: str) -> tuple[Any, ...]:

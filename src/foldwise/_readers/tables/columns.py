@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from foldwise._notes import Note
-from foldwise._utils.checks import row_labels
+from foldwise._utils.checks import is_missing, row_labels
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Bools, Floats
 
@@ -131,11 +131,7 @@ class RawColumn:
 
 def _number(cell: Any) -> float | None:
     """Return a cell's number, NaN if it is blank, and None if it is anything else."""
-    if (
-        cell is None
-        or cell is np.ma.masked
-        or type(cell).__name__ in ("NAType", "NaTType")
-    ):
+    if is_missing(cell):
         return math.nan
     if isinstance(cell, str) and cell.strip().lower() in _BLANKS:
         return math.nan

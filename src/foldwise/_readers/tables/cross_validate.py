@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise._readers.tables.columns import RawColumn, has_named_columns, named_columns
 from foldwise._readers.tables.long import sheet_of_metrics
-from foldwise._readers.tables.sheet import ScoreSheet
+from foldwise._sheet import ScoreSheet
 from foldwise._utils.checks import check_names
 
 

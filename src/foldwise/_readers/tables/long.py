@@ -18,8 +18,8 @@ from foldwise._readers.tables.roles import (
     is_label,
     is_row_number,
 )
-from foldwise._readers.tables.sheet import ScoreSheet
 from foldwise._readers.tables.summary_rows import split_rows
+from foldwise._sheet import ScoreSheet
 from foldwise._stats.rounding import precision
 from foldwise._utils.checks import check_names
 from foldwise._utils.metric_names import words_of

@@ -16,9 +16,9 @@ from foldwise._readers.tables.columns import (
     index_columns,
     named_columns,
 )
-from foldwise._readers.tables.sheet import ScoreSheet
 from foldwise._readers.tables.summary_rows import split_rows
-from foldwise._utils.checks import check_names
+from foldwise._sheet import ScoreSheet
+from foldwise._utils.checks import as_sizes, check_finite, check_flag, check_names
 
 _UNCHECKED_SPLITS = Note(
     "caution",
@@ -134,3 +134,39 @@ def _from_columns(
     else:
         sheet = long.read(model, [c for c in columns if c is not model], index, unit)
     return replace(sheet, notes=(*notes, *sheet.notes))
+
+
+def read_blocks(
+    table: Any, n_train: Any, n_test: Any, independent: bool
+) -> tuple[ScoreSheet, float]:
+    """Read a table with a row per block, and return it with their r_bar."""
+    sheet = read_scores(table, "block")
+    scores = sheet.only("scores")
+    for name, row in zip(sheet.names, scores, strict=True):
+        check_finite(f"scores[{name!r}]", row, "block")
+    r_bar = _overlap(
+        sheet.sizes(n_train), sheet.sizes(n_test), independent, scores.shape[1]
+    )
+    return sheet, r_bar
+
+
+def _overlap(n_train: Any, n_test: Any, independent: bool, n_blocks: int) -> float:
+    n_given = (n_train is not None) + (n_test is not None)
+    if check_flag("independent", independent):
+        if n_given:
+            raise ValueError(
+                "Pass either n_train and n_test, or independent=True, not both."
+            )
+        return 0.0
+    if n_given < 2:
+        raise ValueError(
+            "Say how the blocks relate. If they are cross-validation splits of one "
+            "data set, their training sets overlap: pass both n_train and n_test, and "
+            "the test is corrected for that. If they share no data, as separate "
+            "queries or data sets do, pass independent=True for the textbook test."
+        )
+    train, test = (
+        as_sizes("n_train", n_train, n_blocks),
+        as_sizes("n_test", n_test, n_blocks),
+    )
+    return float(np.mean(test / train))

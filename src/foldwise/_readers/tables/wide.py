@@ -8,8 +8,8 @@ import numpy as np
 from foldwise._notes import Note
 from foldwise._readers.tables.columns import RawColumn
 from foldwise._readers.tables.roles import DATA_SET, MODEL, are_split_names, wide_roles
-from foldwise._readers.tables.sheet import ScoreSheet
 from foldwise._readers.tables.summary_rows import split_rows
+from foldwise._sheet import ScoreSheet
 from foldwise._stats.rounding import precision
 from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Bools

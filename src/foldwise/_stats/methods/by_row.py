@@ -1,7 +1,8 @@
 """The by-row test, which measures the correlation between splits from their rows.
 
-A unit is a row, or a group of rows. Its scores in different splits agree as far as the
-unit itself sets them, and that part of the variance does not fall with more splits.
+A unit is a row, or a group of rows. Part of a unit's score is the same in every split
+that tests it. That part of the variance "stays", and does not fall with more splits.
+The rest "changes" with the training set.
 """
 
 from functools import cached_property
@@ -26,12 +27,12 @@ _LEAST_OF_CORRECTION = 0.5
 # A whole group sways an unstable learner more than a row does, so both are doubled.
 _FOR_GROUPS = 2
 
-# Below this share of the units, the splits are taken to test only some of the data.
+# If the splits seem to test less than this share of the units, only those are counted.
 _LEAST_COVERAGE = 0.8
 
 
 class UnitMoments:
-    """Sums over splits of the units' scores, in memory that the splits do not grow.
+    """Running sums of the units' scores, whose size does not depend on the splits.
 
     A metric with no closed form has scores for buckets of units only. Those serve as
     well, since the products of different units in a bucket average to zero.
@@ -72,7 +73,7 @@ class UnitMoments:
         return np.maximum(between, 0) / n, np.maximum(within, 0) / n
 
     def variances(self, spreads: Floats, r_bar: float, are_groups: bool) -> Floats:
-        """Return the variances of the means, given those between the splits' scores."""
+        """Return the pair variances of the means. `spreads` are those of the splits."""
         staying, changing = self.parts()
         sway = _FOR_GROUPS if are_groups else 1
         training = np.minimum(sway * _PER_STAYING * staying, _PER_CHANGING * changing)
@@ -132,7 +133,7 @@ class ByRow(Inference):
         )
 
     def own(self, models: Ints) -> Differences:
-        """Return the models' own means. That of a stopped model has no error."""
+        """Return the own means of models that have all the splits."""
         std_error = np.sqrt(self._variances[models, models])
         means = self._scores[models].mean(axis=1)
         return Differences(means, std_error, self.description.df, self._bounds)

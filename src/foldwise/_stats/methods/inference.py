@@ -34,7 +34,11 @@ class Inference(ABC):
     @property
     @abstractmethod
     def coordinates(self) -> Floats:
-        """A point per model. Two pairs correlate as the lines between their points."""
+        """A point per model.
+
+        The correlation between two pairs' differences is the cosine of the angle
+        between the lines that join each pair's points.
+        """
 
     def own(self, models: Ints) -> Differences | None:
         """Return the models' own means, or None if the test cannot bound them."""
@@ -45,5 +49,5 @@ class Inference(ABC):
         return self.differences(a, b)
 
     def directions(self, a: Ints, b: Ints) -> Floats:
-        """Return a row per pair, whose products are proportional to covariances."""
+        """Return R, a row per pair, with R @ R.T proportional to their covariance."""
         return np.asarray(self.coordinates[a] - self.coordinates[b])

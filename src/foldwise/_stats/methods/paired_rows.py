@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise._stats.differences import Differences
 from foldwise._stats.methods.inference import Description, Inference
-from foldwise._stats.pair_variances import pair_squares, points_at_distances
+from foldwise._stats.pair_variances import points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
 from foldwise._utils.typing import Floats, Ints
 
@@ -33,31 +33,6 @@ def describe(test: str, df: float, by_group: bool, is_adaptive: bool) -> Descrip
     return Description(
         test, f"group-clustered {title}" if by_group else title, source, df
     )
-
-
-def independent_variances(influence: Floats) -> Floats:
-    """Return the variances of the means of centred scores of shape (models, rows)."""
-    n = influence.shape[1]
-    return np.asarray(pair_squares(influence) / (n * (n - 1)))
-
-
-def clustered_variances(influence: Floats, groups: Ints) -> tuple[Floats, float]:
-    """Return the variances and their df when only whole groups are independent.
-
-    A large group pulls the mean toward itself, and so hides part of its own deviation.
-    Bell and McCaffrey's (2002) factor restores that part. Their degrees of freedom are
-    one less than the number of groups if those are equal, and fewer if not.
-    """
-    shares = np.bincount(groups) / len(groups)
-    totals = np.array([np.bincount(groups, row) for row in influence]) / len(groups)
-    return pair_squares(totals / np.sqrt(1 - shares)), clustered_df(shares)
-
-
-def clustered_df(shares: Floats) -> float:
-    """Return Satterthwaite's df for groups that hold these shares of the rows."""
-    odds = shares**2 / (1 - shares)
-    df = round(1 / float(np.sum(shares**2) + odds.sum() ** 2 - np.sum(odds**2)), 4)
-    return int(df) if df.is_integer() else df
 
 
 class PairedRows(Inference):
