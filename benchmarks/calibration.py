@@ -13,6 +13,7 @@ STUDIES = {
     "corrected": 1000,
     "by_row": 400,
     "holdout": 2000,
+    "evidence": 1000,
     "race": 200,
     "datasets": 2000,
 }

@@ -14,6 +14,7 @@ from sklearn.model_selection import ShuffleSplit
 from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.racing import FIRST_LOOK, StoppingRule
 from foldwise._stats.rounding import EPS
+from foldwise._stats.standings import Standings
 
 N_SPLITS, R_BAR, N_MODELS = 30, 0.25, 80
 
@@ -26,6 +27,10 @@ def replay(scores):
         _, stops = rule.stops(scores[live, :m], EPS, None, np.ones(len(live), bool))
         raced[live[stops], m:] = np.nan
         live = live[~stops]
+    while len(
+        ahead := Standings(raced, np.isfinite(raced).sum(axis=1)).stopped_ahead()
+    ):
+        raced[ahead] = scores[ahead]
     return raced
 
 

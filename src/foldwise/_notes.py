@@ -54,6 +54,10 @@ class Note(NamedTuple):
         finding, line_break, advice = text.partition("\n")
         return cls("caution" if line_break else "remark", finding, advice)
 
+    def applies(self, by_row: bool) -> bool:
+        """Tell whether the note holds for the by-row test, or else for the others."""
+        return not (by_row and self.kind == "correction")
+
     def __str__(self) -> str:
         separator = " " if self.kind == "remark" else "\n"
         return f"{self.finding}{separator}{self.advice}".rstrip()

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import joblib
 import numpy as np
@@ -19,6 +19,7 @@ from foldwise._utils.typing import Floats, Horizon, Ints
 from foldwise._utils.wording import count
 from foldwise._version import __version__
 
+DesignKind = Literal["splits", "test set"]
 RowTest = Literal[
     "by-row", "mcnemar", "delong", "paired-t", "delta", "diebold-mariano", "bootstrap"
 ]
@@ -50,8 +51,9 @@ class Design:
         Each split's rows, where known.
     splitter, seed
         The splitter's name, and its seed or the bootstrap's.
-    n_rows, n_groups, n_positives
-        The size of the data, where known. Groups, if any, are the unit of evidence.
+    n_rows, n_groups, n_periods
+        The size of the data, where known. Periods or groups, if there are any, are the
+        unit of evidence.
     horizon
         How far errors are correlated, if the rows are in time order.
     """
@@ -63,9 +65,10 @@ class Design:
     seed: int | None = None
     n_rows: int | None = None
     n_groups: int | None = None
-    n_positives: int | None = None
+
     horizon: Horizon = None
-    kind: Literal["splits", "test set"] = "splits"
+    kind: DesignKind = "splits"
+    n_periods: int | None = None
 
     @classmethod
     def from_sizes(cls, n_train: Any, n_test: Any, n_splits: int) -> Self:
@@ -102,6 +105,13 @@ class Design:
         return replace(self, ratios=self.ratios[splits], n_train=n_train, n_test=n_test)
 
 
+class Positives(NamedTuple):
+    """The positive class: its label as text where that is known, and its rows."""
+
+    label: str | None
+    n_rows: int
+
+
 @dataclass(frozen=True)
 class RowVariances:
     """What the scores per row say about the means. It holds none of the rows.
@@ -113,14 +123,15 @@ class RowVariances:
     variances
         The pair variances of the means. NaN stands for unknown.
     df
-        The degrees of freedom, infinite for a normal reference.
+        A matrix of their degrees of freedom: infinite for a normal reference, and 0
+        where too few units stand behind a score to estimate its variance.
     bounds
         The least and the greatest value that the metric can take.
     """
 
     test: RowTest
     variances: Floats
-    df: float
+    df: Floats
     bounds: tuple[float, float] = (-np.inf, np.inf)
 
 
@@ -145,6 +156,8 @@ class MetricScores:
         The variances from scores per row, if those were kept.
     notes
         What holds for this metric alone.
+    positives
+        On one test set with two classes, the class that the metric takes as positive.
     """
 
     scores: Floats
@@ -154,6 +167,7 @@ class MetricScores:
     tie_order: Ints | None = None
     from_rows: RowVariances | None = None
     notes: tuple[Note, ...] = ()
+    positives: Positives | None = None
 
 
 @dataclass(frozen=True)

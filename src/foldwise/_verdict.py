@@ -11,7 +11,7 @@ from typing import Literal
 from foldwise._notes import Note
 from foldwise._options import Options
 from foldwise._records import Interval, Plan, RankedModel
-from foldwise._score_table import Design
+from foldwise._score_table import Design, Positives
 from foldwise._stats.methods.inference import Description
 
 Standing = Literal["anchor", "better", "worse", "undecided"]
@@ -66,6 +66,7 @@ class Verdict:
     plan: Plan | None
     means: Mapping[str, Mapping[str, float]]
     notes: tuple[Note, ...]
+    positives: Positives | None
 
     @property
     def sign(self) -> int:

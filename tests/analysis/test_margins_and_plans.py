@@ -168,3 +168,10 @@ def test_max_t_adjusts_claims_of_equivalence():
         for a in ("none", "max-t", "holm")
     )
     assert 3 * raw < joint <= holm
+
+
+def test_a_plan_for_several_models_uses_the_level_of_their_verdict():
+    pair = {name: SCORES[name] for name in "ab"}
+    assert compared(SCORES).plan("a", "b") == compared(pair, alpha=0.05 / 3).plan(
+        "a", "b"
+    )

@@ -262,3 +262,19 @@ def test_the_diagram_never_contradicts_the_pairs(test, seed):
             not is_under_a_bar if pair.significant else is_under_a_bar or ends in links
         )
     assert any("CD" in text.get_text() for text in ax.texts) == (test == "nemenyi")
+
+
+def test_max_t_does_not_depend_on_the_order_of_the_table():
+    scores = np.random.default_rng(0).random((14, 4)).round(1) + np.arange(4) / 10
+    table = pd.DataFrame(scores, columns=list("abcd"))
+    first, second = (
+        compare_datasets(rows, metric="AUC", adjust="max-t")
+        for rows in (table, table.iloc[::-1, ::-1])
+    )
+    assert [second.pair(p.a, p.b) for p in first.pairs] == list(first.pairs)
+
+
+def test_too_many_data_sets_for_probabilities_are_refused():
+    result = compare_datasets(np.random.default_rng(0).random((5000, 2)), metric="AUC")
+    with pytest.raises(ValueError, match="at most 2,000 data sets"):
+        result.probabilities("0", "1")

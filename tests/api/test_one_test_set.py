@@ -41,7 +41,7 @@ def test_delong():
     assert (own.estimate, own.std_error, own.ci_high) == approx(
         (0.875, 0.094425, 1), abs=5e-7
     )
-    assert "14 test rows (6 positives)" in result.summary()
+    assert '14 test rows (6 of the positive class, "1")' in result.summary()
 
 
 def from_counts(both, only_a, only_b, neither, **options):
@@ -197,7 +197,8 @@ def test_the_bootstrap_agrees_with_the_closed_form(options):
 def test_many_rows_do_not_overflow_and_a_bad_auc_is_not_flipped():
     truth = np.arange(200_000) % 2
     scores = {"a": rng.normal(size=200_000) - truth, "b": rng.normal(size=200_000)}
-    own = compare_predictions(scores, truth, scoring="roc_auc").interval("a")
+    with pytest.warns(ComparisonWarning, match="upside down"):
+        own = compare_predictions(scores, truth, scoring="roc_auc").interval("a")
     assert own.estimate == metrics.roc_auc_score(truth, scores["a"]) < 0.3
     assert 0.0005 < own.std_error < 0.002
 
@@ -396,3 +397,27 @@ def test_the_bootstrap_of_few_groups_is_not_too_narrow():
     )
     by_group = GAINS.reshape(50, 3).mean(axis=0)
     assert result.pairs[0].std_error == approx(stats.sem(by_group), rel=0.06)
+
+
+@pytest.mark.filterwarnings("ignore:The evidence")
+def test_uneven_groups_get_bell_and_mccaffreys_variance():
+    groups = np.minimum(np.arange(150) // 10, 6)
+    totals, shares = (
+        np.bincount(groups, GAINS - GAINS.mean()),
+        np.bincount(groups) / 150,
+    )
+    (pair,) = compare_predictions(ERRORS, ZEROS, scoring=MSE, groups=groups).pairs
+    assert pair.std_error == approx(np.sqrt(np.sum(totals**2 / (1 - shares))) / 150)
+
+
+def test_blocks_of_time_are_four_horizons_long():
+    options = {"scoring": squared_error, "greater_is_better": False, "horizon": 7}
+    assert compare_predictions(ERRORS, ZEROS, **options).pairs[0].df == 150 // 28 - 1
+
+
+@pytest.mark.filterwarnings("ignore:The evidence")
+def test_no_interval_of_a_difference_exceeds_the_metrics_range():
+    result = compare_predictions(
+        SCORES, y, scoring="roc_auc", groups=GROUPS % 2, alpha=1e-4
+    )
+    assert (result.pairs[0].ci_low, result.pairs[0].ci_high) == (-1, 1)

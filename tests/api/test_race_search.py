@@ -114,7 +114,7 @@ def test_no_stopped_candidate_ranks_above_a_finished_one():
     for metric in scoring:
         ranks = results[f"rank_test_{metric}"]
         assert ranks[is_finished].max() < ranks[~is_finished].min()
-        assert is_finished[results[f"mean_test_{metric}"].idxmax()]
+    assert is_finished[results["mean_test_r2"].idxmax()]
     assert compare_search(search).pairs == search.comparison_.pairs
     assert (
         compare_search(results, n_train=84, n_test=36).stopped

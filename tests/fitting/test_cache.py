@@ -22,10 +22,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 from foldwise import ComparisonWarning, PerModel, compare_estimators
 
-from support import WEIGHTS, Probe, X, assert_same_scores, take_counts, y
+from support import WEIGHTS, Probe, X, X_reg, assert_same_scores, take_counts, y, y_reg
 
 TESTS = Path(__file__).parents[1]
 
@@ -401,3 +402,12 @@ def test_each_model_is_keyed_on_its_own_features():
     result = run(X=PerModel({"a": X, "b": X[:, :3]}))
     assert take_counts("log") == {"b": 4}
     assert list(result.scores["b"]) == list(run(X=X[:, :3], cache_dir=None).scores["b"])
+
+
+def test_two_equal_models_without_a_seed_keep_their_own_scores():
+    models = [DecisionTreeRegressor(splitter="random") for _ in range(2)]
+    first, second = (
+        compare_estimators(models, X_reg, y_reg, n_splits=3, cache_dir="twins").pairs[0]
+        for _ in range(2)
+    )
+    assert first.difference == second.difference != 0

@@ -256,3 +256,9 @@ def test_rows_that_no_split_tests_are_no_evidence():
     assert by_row(models, cv=splits).pairs[0].std_error == approx(
         stats.sem(gains), rel=0.1
     )
+
+
+def test_fifty_buckets_give_at_most_49_degrees_of_freedom():
+    models = {"mean": DummyRegressor(), "median": DummyRegressor(strategy="median")}
+    cv = ms.ShuffleSplit(52, test_size=0.05, random_state=0)
+    assert by_row(models, scoring=squared, cv=cv).pairs[0].df == 49

@@ -205,3 +205,10 @@ def test_a_stopped_model_is_placed_by_its_gap_and_not_by_its_easy_splits():
     results |= {"params": [{"C": c} for c in (1, 2, 3)], "n_splits_run": [6, 3, 5]}
     result = compare_search(results, n_train=100, n_test=25)
     assert [model.name for model in result.ranking] == ["C=1", "C=3", "C=2"]
+
+
+def test_a_model_that_was_stopped_ahead_of_the_winner_is_taken_up_again():
+    early = np.where(np.arange(30) < 6, zigzag(0.95, 0.001), zigzag(0.7))
+    scores = {"early": early, "steady": zigzag(0.85, 0), "noisy": zigzag(0.8, 0.1)}
+    result = race(scores)
+    assert (result.best, "steady" in result.stopped) == ("steady", False)

@@ -43,7 +43,7 @@ class Analysis:
         self.notes = tuple(
             note
             for note in (*table.notes, *recorded.notes, *self.cautions)
-            if note.kind != "correction" or options.method == "corrected"
+            if note.applies(options.method == "by-row")
         )
 
     @property

@@ -1,13 +1,17 @@
 """What the facts about a design mean for the tests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from foldwise._design.audit import SplitFacts
+from foldwise._metrics.closed_forms import Basis
 from foldwise._notes import Note
 from foldwise._score_table import Design
+from foldwise._stats.units import Support, Units
+from foldwise._utils.wording import count
 
 _MOST_TEST_SIZE_RATIO = 3
 _FEWEST_OF_A_CLASS = 30
+_FEWEST_UNITS = 20
 _NOT_DERIVED = (
     "which the correction was not derived for, so the p-values may be too small."
 )
@@ -57,13 +61,29 @@ def split_cautions(facts: SplitFacts) -> Iterator[Note]:
             'Use compare_estimators with method="by-row", which tests the forecasts '
             "in order.",
         )
+    if facts.looks_rolling:
+        yield Note(
+            "caution",
+            f"The splits look like rolling origins in time, {_NOT_DERIVED}",
+            "Pass each row's period as time= to compare_estimators, with "
+            'method="by-row".',
+        )
+    if facts.is_forward and facts.n_cutting_periods:
+        yield Note(
+            "caution",
+            "A period has rows in both the training and the test set in "
+            f"{facts.n_cutting_periods} of {m} splits, which flatters models that "
+            "learn from that period's other rows.",
+            "Split between periods, not within them.",
+        )
     if facts.shuffles_dates:
         yield Note(
             "caution",
             "The rows have dates, and the splits shuffle them. If neighbours in time "
             "are alike, the scores are inflated and the p-values too small.",
-            'For a time series, pass cv=TimeSeriesSplit() and method="by-row". If the '
-            "rows are independent, drop the index.",
+            "For a time series, pass a cv that goes forward, such as "
+            "TimeSeriesSplit(), "
+            'and method="by-row". If the rows are independent, leave the dates out.',
         )
     if facts.n_distinct is not None and 2 * facts.n_distinct <= m:
         yield Note(
@@ -91,14 +111,50 @@ def size_cautions(design: Design) -> Iterator[Note]:
         )
 
 
-def rare_class_cautions(
-    metric: str, n_rarest: int | None, fewest: int = _FEWEST_OF_A_CLASS
-) -> Iterator[Note]:
-    """Yield a caution if a metric that rests on the rarest class has few such rows."""
-    if n_rarest is not None and n_rarest < fewest:
+def rare_class_cautions(metric: str, n_rarest: int | None) -> Iterator[Note]:
+    """Yield a caution if the corrected t-test has few rows of a class to go by."""
+    if n_rarest is not None and n_rarest < _FEWEST_OF_A_CLASS:
         yield Note(
-            "caution",
+            "correction",
             f"The rarest class has only {n_rarest} rows (the positives, as a rule), on "
             f"which {metric} rests, so p-values and intervals may be too small.",
-            "Distrust a p-value near alpha. Only more rows of that class would help.",
+            'Distrust a p-value near alpha, or use method="by-row".',
         )
+
+
+def evidence_cautions(
+    metric: str,
+    basis: Basis,
+    names: Sequence[str],
+    evidence: Sequence[Support],
+    units: Units,
+) -> Iterator[Note]:
+    """Yield a caution if few units stand behind some model's score."""
+    name, found = min(zip(names, evidence, strict=True), key=lambda pair: pair[1].df)
+    is_plain = units.count == len(units.codes) and not units.are_weighted
+    if basis == "all rows" and is_plain and units.kind != "group":
+        return  # The t-test is exact for any number of equal rows.
+    if found.n_units >= _FEWEST_UNITS and found.df + 1 >= _FEWEST_UNITS / 2:
+        return
+    noun = units.kind
+    amount = f"only {count(found.n_units, noun)}"
+    if found.n_units >= _FEWEST_UNITS or 2 * (found.df + 1) < found.n_units:
+        amount = (
+            f"a few {'heavily weighted' if units.are_weighted else 'large'} {noun}s"
+        )
+    subject = "The evidence" if basis == "all rows" else f"The evidence for {metric}"
+    which = {
+        "all rows": "",
+        "classes": " of the rarest class"
+        if found.n_bases <= 2
+        else " of small classes",
+        "positives": " with the positive class",
+        "predictions": f" that {name!r} predicts to be in the scored class",
+    }[basis]
+    outcome = "intervals are wide" if found.df else "no verdict is possible"
+    advice = f"More such {noun}s would help"
+    yield Note(
+        "caution",
+        f"{subject} rests on {amount}{which}, so {outcome}.",
+        f"{advice}." if units.are_rows else f"{advice}; more rows in each would not.",
+    )

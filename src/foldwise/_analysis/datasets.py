@@ -31,6 +31,8 @@ from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import count, quoted
 
 _WIDEST_SCALE_RATIO = 10
+# The work of the Bayesian test grows with the square of the data sets.
+_MOST_FOR_PROBABILITIES = 2_000
 
 
 class DatasetAnalysis:
@@ -100,6 +102,11 @@ class DatasetAnalysis:
         }
         return tuple(model.name for model in self.ranking if model.name not in beaten)
 
+    @cached_property
+    def _by_scores(self) -> Ints:
+        by_name = self.scores[np.argsort(self.names)]
+        return np.lexsort([*by_name, *np.sort(self.scores, axis=0)])
+
     def _gains(self, a: Ints | int, b: Ints | int) -> tuple[Floats, Floats]:
         """Return a's lead over b on each data set, and the rounding in it."""
         noise = np.maximum(self._noise[a], self._noise[b])
@@ -109,7 +116,11 @@ class DatasetAnalysis:
         a, b, (n, k) = layout.a, layout.b, self._ranks.shape
 
         def signed(some: Ints) -> Floats:
-            return ranks.signed_ranks(*self._gains(a[some], b[some]))
+            # Max-t draws a number for each data set. An order that follows from the
+            # scores alone keeps the order of the table out of the result.
+            return ranks.signed_ranks(*self._gains(a[some], b[some]))[
+                :, self._by_scores
+            ]
 
         wins, losses, lead, p_value = np.empty((4, len(a)))
         for some in np.array_split(np.arange(len(a)), math.ceil(len(a) * n / CHUNK)):
@@ -155,6 +166,11 @@ class DatasetAnalysis:
     ) -> Probabilities:
         """Return the chances that a is better than, as good as or worse than b."""
         i, j = self.position(a), self.position(b)
+        if len(self.datasets) > _MOST_FOR_PROBABILITIES:
+            raise ValueError(
+                f"probabilities takes at most {_MOST_FOR_PROBABILITIES:,} data sets, "
+                f"and there are {len(self.datasets):,}. Read pair(a, b) instead."
+            )
         # The draws are always for the earlier model minus the later one, so that
         # swapping a and b swaps the chances exactly.
         gains, noise = self._gains(min(i, j), max(i, j))

@@ -1,17 +1,24 @@
 """The one place where a test is chosen."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from foldwise._metrics.closed_forms import FormKind
 from foldwise._score_table import Design, RowTest, RowVariances
-from foldwise._stats.evidence import Units
+from foldwise._stats.differences import least_df
+from foldwise._stats.evidence import Evidence, Spread
 from foldwise._stats.methods.by_row import ByRow
 from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.methods.inference import Inference
 from foldwise._stats.methods.mcnemar import McNemar
 from foldwise._stats.methods.paired_rows import PairedRows, describe
 from foldwise._stats.standings import Standings
+from foldwise._stats.units import Units
 from foldwise._utils.typing import Method
+
+# With fewer rows in a class, DeLong's test makes over 11% false claims.
+_FEWEST_FOR_DELONG = 5
 
 
 def choose_row_test(form: FormKind | None, units: Units) -> RowTest:
@@ -27,9 +34,29 @@ def choose_row_test(form: FormKind | None, units: Units) -> RowTest:
     return "delta" if form == "function of means" else "paired-t"
 
 
-def has_normal_reference(test: RowTest, units: Units) -> bool:
-    """Tell whether the published test refers its statistic to the normal."""
-    return test in ("mcnemar", "delong") and units.are_rows
+def variances_for(test: RowTest, evidence: Evidence) -> Spread:
+    """Return the variances that a test on one test set uses.
+
+    On independent and equal rows, McNemar's and DeLong's tests are used as published.
+    """
+    units, supports = evidence.units, evidence.supports
+    is_published = test == "mcnemar" or (
+        test == "delong"
+        and units.are_rows
+        and (
+            supports[0].is_ample
+            or (not units.are_weighted and supports[0].n_units >= _FEWEST_FOR_DELONG)
+        )
+    )
+    if not is_published:
+        return evidence.spread()
+    # McNemar's test has score intervals, which need no allowance for a perfect score.
+    found = replace(
+        evidence,
+        supports=[support._replace(is_ample=True) for support in supports],
+        hit_rates=None if test == "mcnemar" else evidence.hit_rates,
+    ).spread()
+    return found._replace(df=np.full_like(found.df, np.inf))
 
 
 def inference_for(
@@ -44,14 +71,15 @@ def inference_for(
             "The by-row test needs scores per row, and these were recorded per split. "
             'Run compare_estimators with method="by-row".'
         )
-    variances = found.variances[np.ix_(standings.models, standings.models)]
+    tested = np.ix_(standings.models, standings.models)
+    variances, df = found.variances[tested], found.df[tested]
     is_adaptive = design.horizon == "auto"
     if design.has_splits:
         return ByRow(
-            scores, design.ratios, variances, found.df, found.bounds, eps, is_adaptive
+            scores, design.ratios, variances, df, found.bounds, eps, is_adaptive
         )
     by_group = design.n_groups is not None
-    description = describe(found.test, found.df, by_group, is_adaptive)
+    description = describe(found.test, least_df(df), by_group, is_adaptive)
     if found.test == "mcnemar":
         return McNemar(standings.means, variances, design.size or 0, description)
-    return PairedRows(standings.means, variances, found.bounds, eps, description)
+    return PairedRows(standings.means, variances, df, found.bounds, eps, description)

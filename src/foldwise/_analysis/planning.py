@@ -1,4 +1,4 @@
-"""The differences that a design can find, and the rows that a smaller one takes."""
+"""The smallest difference that a design can detect, and the rows to detect less."""
 
 import math
 

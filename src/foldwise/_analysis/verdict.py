@@ -33,6 +33,7 @@ def verdict_of(analysis: Analysis) -> Verdict:
         plan=_plan(analysis, findings, anchor),
         means={metric: _means(analysis, metric) for metric in analysis.table.metrics},
         notes=analysis.notes,
+        positives=analysis.table.metrics[analysis.metric].positives,
     )
 
 
@@ -70,7 +71,7 @@ def _from_contenders(analysis: Analysis) -> Iterator[Finding]:
 
 
 def _from_pairs(analysis: Analysis) -> Iterator[Finding]:
-    """Set every model against the one that all the pairs subtract."""
+    """Compare each model with the model that is b in every pair."""
     anchor = analysis.pair_tests.pairs[0].b
     standings: dict[str | None, Standing] = {None: "undecided", anchor: "worse"}
     for model in analysis.ranking:

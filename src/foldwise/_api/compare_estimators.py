@@ -24,6 +24,7 @@ def compare_estimators(
     y: Any = None,
     *,
     groups: Any = None,
+    time: Any = None,
     scoring: Any = None,
     params: Mapping[str, Any] | PerModel | None = None,
     cv: Any = None,
@@ -56,6 +57,10 @@ def compare_estimators(
     groups : array-like of shape (n_samples,), optional
         Rows of one group, such as one patient, are kept on one side of each split. A
         nested search whose splitter needs groups is given those of the training rows.
+    time : array-like of shape (n_samples,), optional
+        Each row's period, as dates or numbers in any order. It shows whether the splits
+        in `cv` go forward, and ``method="by-row"`` then takes each period as one unit
+        of evidence. It does not build the splits.
     scoring : str, callable, list or dict, optional
         As in ``cross_validate``. Of several metrics, the first is judged and the others
         are recorded. By default each estimator's ``score`` method is used.
@@ -158,6 +163,7 @@ def compare_estimators(
         cache_dir=cache_dir,
         progress=progress,
         by_row=method == "by-row",
+        time=time,
     )
     strategy: Strategy = fit_everything
     if check_flag("race", race):

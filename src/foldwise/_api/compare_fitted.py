@@ -9,7 +9,13 @@ from sklearn.metrics import check_scoring, get_scorer
 
 from foldwise._fitting.estimators import named_estimators
 from foldwise._metrics.measurement import Measurement, as_number
-from foldwise._metrics.metric import Metric, metric_of_name, metric_of_scorer
+from foldwise._metrics.metric import (
+    Metric,
+    direction_cautions,
+    metric_of_name,
+    metric_of_scorer,
+    takes_predictions,
+)
 from foldwise._metrics.own_score import common_metric, own_metric
 from foldwise._metrics.predict_once import PredictOnce
 from foldwise._notes import Note
@@ -37,6 +43,7 @@ def compare_fitted(
     scoring: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
+    time: Any = None,
     horizon: Horizon = None,
     greater_is_better: bool | None = None,
     reference: str | None = None,
@@ -60,7 +67,7 @@ def compare_fitted(
     scoring : str, callable, list or dict, optional
         As in ``cross_validate``, so a callable is ``scorer(model, X, y)``. Of several
         metrics, the first is judged. By default, what the ``score`` methods measure.
-    sample_weight, groups, horizon, random_state : optional
+    sample_weight, groups, time, horizon, random_state : optional
         As in `compare_predictions`.
     greater_is_better : bool, optional
         Pass False if your own callable returns a loss.
@@ -107,7 +114,9 @@ def compare_fitted(
         if isinstance(X, PerModel)
         else {"X": X}
     )
-    holdout = Holdout.checked(y, sample_weight, groups, horizon, given)
+    holdout = Holdout.checked(
+        y, given, weights=sample_weight, groups=groups, time=time, horizon=horizon
+    )
     scorers, notes = _scorers(models, scoring)
     directed = with_directions(scorers, greater_is_better)
     for name, scorer in scorers.items():
@@ -121,12 +130,18 @@ def compare_fitted(
     for name, (scorer, is_greater) in directed.items():
         if (metric := metric_of_scorer(scorer)) is not None:
             responses = _responses(metric, remembering, features, holdout)
-            measured[name] = measure_responses(name, metric, True, responses, holdout)
+            # As in scikit-learn, the user's own function gets the user's own y.
+            is_own = hasattr(y, "shape") and not metric.is_from_sklearn
+            measured[name] = measure_responses(
+                name, metric, True, responses, holdout, y if is_own else holdout.y
+            )
         else:
             by_metric = _by_scorer(name, scorer, remembering, features, y, holdout)
+            is_greater = is_greater is not False
+            doubts = list(direction_cautions(Metric(scorer, ()), is_greater))
             for key, found in by_metric.items():
-                measured[key] = MetricRun(None, is_greater is not False, found)
-    table = tabulate(list(models), measured, holdout, seed, notes)
+                measured[key] = MetricRun(None, is_greater, found, doubts)
+    table = tabulate(measured, holdout, seed, notes)
     return judge(table, next(iter(measured)), options)
 
 
@@ -152,7 +167,12 @@ def _check_scorer(
     name: str, scorer: Any, models: Mapping[str, Any], holdout: Holdout
 ) -> None:
     """Refuse what cannot work, before any model predicts."""
-    check_scoring(scoring=scorer)  # It tells a metric's function from a scorer.
+    if takes_predictions(scorer):
+        raise ValueError(
+            f"scoring {name!r} takes the truth and predictions, and a scorer takes "
+            "(model, X, y). Wrap it in sklearn.metrics.make_scorer."
+        )
+    check_scoring(scoring=scorer)
     metric = metric_of_scorer(scorer)
     reader.check_metric_suits(name, metric or scorer, holdout)
     for model_name, model in models.items():
@@ -160,6 +180,8 @@ def _check_scorer(
             raise TypeError(
                 f"estimators[{model_name!r}] must be a fitted model, and is a class."
             )
+        if metric is not None and metric.is_for_classes:
+            reader.check_coding(model_name, model, holdout)
         if metric is not None and metric.method_of(model) is None:
             raise TypeError(
                 f"{name} needs the method {' or '.join(metric.methods)}, which "
@@ -203,9 +225,9 @@ def _by_scorer(
     features: Mapping[str, Any],
     y: Any,
     holdout: Holdout,
-) -> dict[str, list[Measurement]]:
+) -> dict[str, dict[str, Measurement]]:
     """Measure by an unknown scorer, which may return a dict of several metrics."""
-    measured: dict[str, list[Measurement]] = {}
+    measured: dict[str, dict[str, Measurement]] = {}
     for model_name, model in models.items():
         data = features[model_name], y
         with _blaming(model_name):
@@ -217,5 +239,5 @@ def _by_scorer(
             found = Measurement.of_scorer(
                 scorer, None, model, data, holdout.params, key, score
             )
-            measured.setdefault(key, []).append(found)
+            measured.setdefault(key, {})[model_name] = found
     return measured

@@ -31,6 +31,7 @@ def compare_predictions(
     scoring: Any,
     sample_weight: Any = None,
     groups: Any = None,
+    time: Any = None,
     horizon: Horizon = None,
     greater_is_better: bool | None = None,
     reference: str | None = None,
@@ -47,7 +48,8 @@ def compare_predictions(
     predictions : dict or data frame
         Each model's labels, probabilities, decision values or numbers, whichever the
         metric reads. With two classes, scores are those of the positive class, or
-        have a column for each. With more, the columns follow the sorted classes.
+        have a column for each. A frame's columns are matched with the classes, or with
+        the columns of `y`, by name. Unnamed columns follow the sorted classes.
     y : array-like of shape (n_rows,) or (n_rows, n_outputs)
         The truth. None of these rows may have been used to fit or to choose a model.
     scoring : str, scorer, function, list or dict
@@ -57,9 +59,13 @@ def compare_predictions(
         How much each row matters. A weight does not count as that many rows.
     groups : array-like of shape (n_rows,), optional
         Makes the group, such as the patient, the unit of evidence.
+    time : array-like of shape (n_rows,), optional
+        Each row's period, as dates or numbers in any order. The rows of one period,
+        such as the forecasts for several shops, are then one unit of evidence.
     horizon : int or "auto", optional
-        Says that the rows are forecasts in time order. A number is how many steps
-        ahead they look, and "auto" estimates how far the errors are correlated.
+        How many periods ahead the forecasts look. "auto", the default with `time`,
+        estimates how far the errors are correlated. Without `time`, the periods are
+        the dates in the index of `y`, or else the rows in their order.
     greater_is_better : bool, optional
         The direction of a plain function, which needs one. Scorers have their own.
     reference, alpha, alternative, adjust, margin : optional
@@ -75,7 +81,8 @@ def compare_predictions(
     Warns
     -----
     ComparisonWarning
-        If there are very few disagreements, rows of some class, or groups.
+        If few rows, groups or periods stand behind a score, if the rows seem not to be
+        independent, or if scores seem to be for the other class.
 
     See Also
     --------
@@ -115,17 +122,20 @@ def compare_predictions(
         f"predictions[{n!r}]": values
         for n, (_, values) in zip(names, columns, strict=True)
     }
-    holdout = Holdout.checked(y, sample_weight, groups, horizon, given)
-    responses = dict(zip(names, map(complete_rows, given, given.values()), strict=True))
-    metrics = _metrics(scoring, greater_is_better)
+    holdout = Holdout.checked(
+        y, given, weights=sample_weight, groups=groups, time=time, horizon=horizon
+    )
+    responses = {
+        name: complete_rows(argument, reader.in_label_order(values, y, holdout))
+        for name, (argument, values) in zip(names, given.items(), strict=True)
+    }
     measured = {}
-    for name, (metric, is_greater) in metrics.items():
+    for name, (metric, is_greater) in _metrics(scoring, greater_is_better).items():
         reader.check_metric_suits(name, metric, holdout)
         doubts = list(reader.label_like_cautions(name, metric, responses, holdout))
-        measured[name] = measure_responses(
-            name, metric, is_greater, responses, holdout, doubts
-        )
-    table = tabulate(names, measured, holdout, seed)
+        run = measure_responses(name, metric, is_greater, responses, holdout, holdout.y)
+        measured[name] = run._replace(notes=[*doubts, *run.notes])
+    table = tabulate(measured, holdout, seed)
     return judge(table, next(iter(measured)), options)
 
 

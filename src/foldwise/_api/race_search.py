@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, ClassVar, NoReturn, Self, get_args
 
 import numpy as np
 from sklearn.base import clone
@@ -227,6 +227,13 @@ class RaceSearchCV(GridSearchCV):
         )
         return scores[self._raced_metric() or next(iter(scores))]
 
+    @property
+    def set_callbacks(self) -> NoReturn:
+        """Not available, since a race does not call scikit-learn's callbacks."""
+        raise AttributeError(
+            "RaceSearchCV does not support callbacks. For a bar, pass progress=True."
+        )
+
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.target_tags = copy.copy(inner.target_tags)
@@ -258,6 +265,7 @@ class RaceSearchCV(GridSearchCV):
             cache_dir=self.cache_dir,
             progress=self.progress,
             by_row=self.method == "by-row",
+            caller="RaceSearchCV",
             weighs_scores=sklearn_is_at_least(1, 7),  # As GridSearchCV does.
             scores_training_rows=bool(self.return_train_score),
         )
@@ -318,7 +326,7 @@ class RaceSearchCV(GridSearchCV):
     def _publish(self, table: ScoreTable, results: FitResults, metric: str) -> None:
         """Set the attributes that follow from the scores."""
         keys = {name: name if self.multimetric_ else "score" for name in table.metrics}
-        self.cv_results_ = cv_results(table, results, keys)
+        self.cv_results_ = cv_results(table, results, keys, metric)
         self.n_splits_ = len(table.design.ratios)
         self.scorer_ = self._scorer()
         analysis = self.comparison_ = None
@@ -361,7 +369,11 @@ class RaceSearchCV(GridSearchCV):
         )
         optional = [name for name in names if name not in required]
         routes, _ = model_routes(
-            model, check_scoring(model, self.scoring), required, optional
+            model,
+            check_scoring(model, self.scoring),
+            required,
+            optional,
+            "RaceSearchCV",
         )
         params = {argument: data.metadata[name] for argument, name in routes.items()}
         fitted = clone(model)
@@ -380,6 +392,8 @@ def _simplest(rule: PreferSimplest, analysis: Analysis) -> int:
 
 def _first_error(table: ScoreTable, metric: str) -> str:
     metric = metric if metric in table.metrics else next(iter(table.metrics))
-    found = table.standings(metric)
-    cause = table.failure(metric, found.failed[0], found.splits)
+    # An error that was raised says more than a score that is merely missing.
+    errors = table.metrics[metric].errors.values()
+    raised = (cause for by_split in errors for cause in by_split.values())
+    cause = next(raised, table.cause(metric, 0, 0))
     return f"The first cause: {elide(cause, 500)}"

@@ -9,7 +9,8 @@ from sklearn.model_selection import LeaveOneOut, LeavePOut, TimeSeriesSplit
 
 from foldwise._design.splitters import describe
 from foldwise._score_table import Design
-from foldwise._utils.checks import group_codes, row_labels
+from foldwise._stats.units import Units
+from foldwise._utils.checks import dates_of, group_codes, period_codes
 from foldwise._utils.typing import Ints
 
 
@@ -26,6 +27,8 @@ class SplitFacts:
     retests_rows: bool = False
     is_forward: bool = False
     shuffles_dates: bool = False
+    looks_rolling: bool = False
+    n_cutting_periods: int = 0
 
 
 def facts_of_splitter(splitter: Any) -> SplitFacts:
@@ -38,22 +41,32 @@ def facts_of_splitter(splitter: Any) -> SplitFacts:
 
 
 class Audit:
-    """Looks at each split once, and keeps no indices."""
+    """Looks at each split once, and keeps no indices.
+
+    `time` is each row's period. Without it, the dates in the index of X stand in.
+    """
 
     def __init__(
-        self, splitter: Any, n_rows: int, X: Any = None, groups: Any = None
+        self,
+        splitter: Any,
+        n_rows: int,
+        X: Any = None,
+        groups: Any = None,
+        time: Ints | None = None,
     ) -> None:
-        self._splitter = splitter
-        self.group_codes = None if groups is None else group_codes(groups)
-        self._has_dates = groups is None and _has_dates(X)
-        self._was_tested = np.zeros(n_rows, dtype=bool)
+        self._splitter, self._has_time = splitter, time is not None
+        self._groups = None if groups is None else group_codes(groups)
+        self._periods = time if time is not None else _periods_of_index(X)
+        self._was_tested, self._was_trained = np.zeros((2, n_rows), dtype=bool)
         self._sizes: list[tuple[int, int]] = []
         self._test_sets: set[bytes] = set()
-        self.facts = replace(facts_of_splitter(splitter), is_forward=True)
+        self._follows_rows = self._follows_periods = self._tests_new_rows = True
+        self._trains_on_tested = self._is_scattered = False
+        self._facts = facts_of_splitter(splitter)
 
     def add(self, train: Ints, test: Ints) -> None:
         """Take note of one split."""
-        facts = self.facts
+        facts = self._facts
         in_train, in_test = np.zeros((2, len(self._was_tested)), dtype=bool)
         in_train[train] = in_test[test] = True
         self._sizes.append((len(train), len(test)))
@@ -62,13 +75,53 @@ class Audit:
         facts.n_overlapping += bool((in_train & in_test).any())
         facts.repeats_training_rows |= bool(np.count_nonzero(in_train) < len(train))
         facts.retests_rows |= bool((self._was_tested & in_test).any())
+        self._tests_new_rows &= not (self._was_trained & in_test).any()
+        self._trains_on_tested |= bool((self._was_tested & in_train).any())
         self._was_tested |= in_test
-        facts.is_forward &= bool(train.max() < test.min())
-        is_scattered = self._has_dates and bool(np.ptp(test) >= len(test))
-        facts.shuffles_dates |= is_scattered and bool(train.max() > test.min())
-        if (codes := self.group_codes) is not None:
+        self._was_trained |= in_train
+        self._follows_rows &= bool(train.max() < test.min())
+        self._is_scattered |= bool(np.ptp(test) >= len(test))
+        if (periods := self._periods) is not None:
+            step = periods[test].min() - periods[train].max()
+            self._follows_periods &= bool(step >= 0)
+            facts.n_cutting_periods += bool(step == 0)
+        if (codes := self._groups) is not None:
             leaks = np.isin(codes[test], codes[train], kind="table").any()
             facts.n_leaking += bool(leaks)
+
+    @property
+    def _goes_by_period(self) -> bool:
+        periods = self._periods
+        return periods is not None and bool(periods.any()) and self._follows_periods
+
+    @property
+    def facts(self) -> SplitFacts:
+        """What the splits so far have shown."""
+        is_forward = self._goes_by_period or (self._follows_rows and not self._has_time)
+        has_dates = self._periods is not None and self._groups is None
+        shuffles = self._has_time or (has_dates and self._is_scattered)
+        # As with rolling origins, test rows are new, and later become training rows.
+        rolls = self._tests_new_rows and self._trains_on_tested
+        return replace(
+            self._facts,
+            is_forward=bool(is_forward),
+            shuffles_dates=shuffles and not is_forward,
+            looks_rolling=rolls and not (is_forward or shuffles),
+        )
+
+    def units(self) -> Units:
+        """Return the units of evidence: periods for forward splits, else any groups."""
+        rows, groups = np.arange(len(self._was_tested)), self._groups
+        if not self.facts.is_forward:
+            return Units(rows) if groups is None else Units(groups, "group")
+        periods = self._periods if self._goes_by_period else None
+        if periods is None and groups is not None:
+            # Groups that follow one another in the rows, such as years, are periods.
+            runs = np.append(0, np.cumsum(np.diff(groups) != 0))
+            periods = runs if runs.max() == groups.max() else None
+        if periods is None or np.array_equal(periods, rows):
+            return Units(rows, horizon="auto")
+        return Units(periods, "period", horizon="auto")
 
     def design(self) -> Design:
         """Return the sizes of the splits, if there are enough of them."""
@@ -78,18 +131,20 @@ class Audit:
                 "more, and note that a generator of splits can be read only once."
             )
         n_train, n_test = np.transpose(self._sizes)
-        codes = self.group_codes
+        groups, units = self._groups, self.units()
         return replace(
             Design.from_sizes(n_train, n_test, len(self._sizes)),
             n_rows=len(self._was_tested),
-            n_groups=None if codes is None else int(codes.max()) + 1,
-            horizon="auto" if self.facts.is_forward else None,
+            n_groups=None if groups is None else int(groups.max()) + 1,
+            n_periods=units.count if units.kind == "period" else None,
+            horizon=units.horizon,
             **describe(self._splitter),
         )
 
 
-def _has_dates(X: Any) -> bool:
-    return type(row_labels(X)).__name__ in ("DatetimeIndex", "PeriodIndex")
+def _periods_of_index(X: Any) -> Ints | None:
+    dates = dates_of(X)
+    return None if dates is None or dates.hasnans else period_codes(dates)
 
 
 def rarest_class_size(y: Any) -> int | None:

@@ -26,6 +26,8 @@ class FitConfig:
     cache_dir: str | os.PathLike[str] | None = None
     progress: bool = False
     by_row: bool = False
+    time: Any = None
+    caller: str = "compare_estimators"  # For scikit-learn's errors about routing.
     # The models that are given sample weights but no other metadata.
     weights_only: tuple[str, ...] = ()
     # What a search does beyond cross_validate.

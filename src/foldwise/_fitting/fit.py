@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.utils.metadata_routing import process_routing
 
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.data import Fold, Part
@@ -17,10 +16,10 @@ from foldwise._fitting.results import Outcome, RowScores
 from foldwise._fitting.sharing import steps as sharing
 from foldwise._fitting.sharing.copies import Unshareable
 from foldwise._fitting.sharing.steps import SharedStep
+from foldwise._metrics.closed_forms import basis_of
 from foldwise._metrics.measurement import Measurement, as_number
 from foldwise._metrics.metric import metric_of_scorer
 from foldwise._metrics.predict_once import PredictOnce
-from foldwise._utils.estimators import is_routing_on
 from foldwise._utils.typing import Ints
 
 _TRACEBACK_FRAMES = re.compile(
@@ -48,6 +47,8 @@ def fit_and_score(
             )
             raise
         outcome.scores = {}
+        if math.isnan(outcome.fit_time):  # As a search records a fit that failed.
+            outcome.fit_time, outcome.score_time = time.perf_counter() - start, 0.0
         outcome.error = "".join(traceback.format_exception_only(error)).strip()
     outcome.warnings.extend(caught for step in chain for caught in step.warnings)
     outcome.shared_seconds = _seconds(chain)
@@ -153,15 +154,16 @@ def add_row_scores(
     for name, score in outcome.scores.items():
         if not math.isfinite(score):
             continue
-        scorer, own_params = model.scorers.get(name, model.scorer), params
-        if params and scorer is not model.scorer and is_routing_on():
-            own_params = process_routing(model.scorer, "score", **params)[name]["score"]
+        scorer = model.scorers.get(name, model.scorer)
+        own_params = model.params_of_metric(name, params)
         metric = model.own_metric if model.scoring is None else metric_of_scorer(scorer)
         found = Measurement.of_scorer(
             scorer, metric, fitted, data, own_params, name, score
         )
-        if found.influence is not None:
-            outcome.rows[name] = RowScores(found.influence, is_exact=True)
+        if (influence := found.influence()) is not None:
+            has_own_bases = basis_of(metric, data[1]) == "predictions"
+            bases = found.bases(data[1]) if has_own_bases else None
+            outcome.rows[name] = RowScores(influence, True, bases)
             continue
         # A metric's warnings about part of a test set do not concern the user.
         with fit_warnings.collecting([]):

@@ -1,12 +1,14 @@
 """An estimator with everything that a worker needs to fit and score it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import process_routing
 
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
@@ -21,7 +23,9 @@ from foldwise._metrics.metric import (
     only_predicts,
 )
 from foldwise._metrics.own_score import own_metric
+from foldwise._notes import Note
 from foldwise._utils.estimators import components, is_from_sklearn, is_routing_on
+from foldwise._utils.wording import quoted
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,33 @@ class Model:
     scorer_only_predicts: bool
     may_skip_validation: bool
     leading_steps: tuple[LeadingStep, ...]
+
+    def params_of_metric(
+        self, name: str, params: Mapping[str, Any]
+    ) -> Mapping[str, Any]:
+        """Return the part of the scorer's `params` that one of its metrics gets."""
+        if not params or name not in self.scorers:
+            return params
+        if is_routing_on():
+            return dict(process_routing(self.scorer, "score", **params)[name]["score"])
+        return params if accepts_weights(self.scorers[name], by_name_only=True) else {}
+
+
+@dataclass(frozen=True)
+class _PartlyWeighted:
+    """Several scorers, of which only those that name ``sample_weight`` are given it."""
+
+    scorers: Mapping[str, Any]
+    raises: bool
+
+    def __call__(self, estimator: Any, *data: Any, sample_weight: Any) -> Any:
+        bound = {
+            name: partial(scorer, sample_weight=sample_weight)
+            if accepts_weights(scorer, by_name_only=True)
+            else scorer
+            for name, scorer in self.scorers.items()
+        }
+        return check_scoring(estimator, bound, raise_exc=self.raises)(estimator, *data)
 
 
 @dataclass(frozen=True)
@@ -78,6 +109,9 @@ class ModelFactory:
         )
         is_standard = only_predicts(config.scoring)
         is_several = lists_metrics(config.scoring)
+        # scikit-learn sorts out the weights for its own scorers, and fails on others.
+        if is_several and score_routes and not (is_standard or is_routing_on()):
+            scorer = _PartlyWeighted(named_scorers(config.scoring), config.raises)
         return Model(
             name=name,
             estimator=estimator,
@@ -113,16 +147,36 @@ class ModelFactory:
             if weights_only or key == "groups" or key in self.splitter_metadata
         ]
         required = [key for key in given if key not in optional]
-        fit_routes, score_routes = model_routes(estimator, scorer, required, optional)
-        if (
-            self.config.weighs_scores
-            and "sample_weight" in given
-            and not is_routing_on()
-        ):
-            scorers = named_scorers(self.config.scoring).values()
-            if all(accepts_weights(each or estimator.score) for each in scorers):
-                score_routes = {"sample_weight": "sample_weight"}
+        fit_routes, score_routes = model_routes(
+            estimator, scorer, required, optional, self.config.caller
+        )
+        if any(self._takes_weights(estimator, given).values()):
+            score_routes = {"sample_weight": "sample_weight"}
         return fit_routes, score_routes
+
+    def _takes_weights(self, estimator: Any, given: Collection[str]) -> dict[str, bool]:
+        """Return whether each metric is weighted, where a search would weight any."""
+        if (
+            not self.config.weighs_scores
+            or "sample_weight" not in given
+            or is_routing_on()
+        ):
+            return {}
+        return {
+            name: accepts_weights(scorer or estimator.score, by_name_only=True)
+            for name, scorer in named_scorers(self.config.scoring, self.metric).items()
+        }
+
+    def weight_cautions(self, estimator: Any, share: Share) -> Iterator[Note]:
+        """Yield a caution if the fits are weighted and some scores cannot be."""
+        weighted = self._takes_weights(estimator, share.sources)
+        if plain := [name for name, takes in weighted.items() if not takes]:
+            yield Note(
+                "caution",
+                f"The scoring {quoted(plain)} does not support sample_weight, so the "
+                "fits are weighted and those scores are not.",
+                "To weight them, use a scorer with a parameter named sample_weight.",
+            )
 
 
 def _success_proves_validity(estimator: Any) -> bool:

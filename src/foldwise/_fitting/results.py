@@ -17,11 +17,13 @@ from foldwise._utils.typing import Floats, Ints
 class RowScores(NamedTuple):
     """Each test row's influence on a score.
 
-    Unless `is_exact`, only the sum over each bucket of rows is meaningful.
+    Unless `is_exact`, only the sum over each bucket of rows is meaningful. `bases` is
+    each row's base, if that depends on the predictions, as it does for precision.
     """
 
     influence: Floats
     is_exact: bool
+    bases: Ints | None = None
 
 
 @dataclass
@@ -96,6 +98,8 @@ class FitResults:
         while outcome.rows:
             metric, rows = outcome.rows.popitem()
             self._spool[metric, *place] = rows.influence.tobytes()
+            if rows.bases is not None:
+                self._spool["bases", metric, *place] = rows.bases.astype("i4").tobytes()
             if not rows.is_exact:
                 self.bucketed[metric].add(place)
         if outcome.warnings:
@@ -108,6 +112,11 @@ class FitResults:
     def influence(self, metric: str, model: int, split: int) -> Floats:
         """Return the influence of each test row on a finite score."""
         return np.frombuffer(self._spool[metric, model, split])
+
+    def bases(self, metric: str, model: int, split: int) -> Ints | None:
+        """Return the base of each test row, if it was recorded."""
+        key = "bases", metric, model, split
+        return np.frombuffer(self._spool[key], "i4") if key in self._spool else None
 
     def raise_warnings(self, n_run: Ints) -> None:
         """Raise each model's warnings from its first `n_run` splits, once each."""

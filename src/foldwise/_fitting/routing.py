@@ -27,14 +27,14 @@ def splitter_routes(splitter: Any, metadata: Mapping[str, Any]) -> Routes:
     if "groups" in metadata and needs_groups(splitter):
         routes["groups"] = "groups"
     if is_routing_on():
-        router = _router(splitter=(splitter, "split"))
+        router = _router("cv", splitter=(splitter, "split"))
         wanted = {name: name for name in router.consumes("fit", list(metadata))}
         routes |= router.route_params(caller="fit", params=wanted)["splitter"]["split"]
     return routes
 
 
 def model_routes(
-    estimator: Any, scorer: Any, required: list[str], optional: list[str]
+    estimator: Any, scorer: Any, required: list[str], optional: list[str], caller: str
 ) -> tuple[Routes, Routes]:
     """Return the routes into ``estimator.fit`` and into the scorer.
 
@@ -48,7 +48,7 @@ def model_routes(
         return routes, {}
     if not required and not optional:
         return {}, {}
-    router = _router(estimator=(estimator, "fit"), scorer=(scorer, "score"))
+    router = _router(caller, estimator=(estimator, "fit"), scorer=(scorer, "score"))
     names = [*required, *sorted(router.consumes("fit", optional))]
     if not names:
         return {}, {}
@@ -57,8 +57,8 @@ def model_routes(
     return dict(routed["estimator"]["fit"]), dict(routed["scorer"]["score"])
 
 
-def _router(**children: tuple[Any, str]) -> Any:
-    router = MetadataRouter(owner="compare_estimators")
+def _router(owner: str, **children: tuple[Any, str]) -> Any:
+    router = MetadataRouter(owner=owner)
     for role, (child, method) in children.items():
         mapping = MethodMapping().add(caller="fit", callee=method)
         router.add(method_mapping=mapping, **{role: child})

@@ -33,6 +33,9 @@ class Spool:
             self._places[key] = (self._file.seek(0, 2), len(content))
             self._file.write(content)
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._places
+
     def __getitem__(self, key: Hashable) -> bytes:
         offset, n_bytes = self._places[key]
         with self._lock:

@@ -13,9 +13,11 @@ import numpy as np
 from sklearn import metrics
 
 from foldwise._metrics.metric import Metric
-from foldwise._utils.typing import Floats
+from foldwise._stats.units import OUTSIDE
+from foldwise._utils.typing import Floats, Ints
 
 Found = tuple[Any, Floats]
+Basis = Literal["all rows", "classes", "positives", "predictions"]
 FormKind = Literal["share of hits", "ranking", "mean", "function of means"]
 # Single precision, in which some models predict, agrees no better than this.
 _AGREEMENT = 1e-4
@@ -63,6 +65,48 @@ def influence(
         rows = metric.sign * len(y) * weights * (rows - weights @ rows)
     agrees = abs(metric.sign * value - score) <= _AGREEMENT * max(abs(score), 0.01)
     return rows if agrees and np.isfinite(rows).all() else None
+
+
+def basis_of(metric: Metric | None, y: Any) -> Basis:
+    """Return which rows a metric averages over. Without a formula, this is a guess."""
+    y = np.asarray(y)
+    if y.size != len(y):
+        return "all rows"
+    if metric is None or not metric.is_from_sklearn:
+        has_classes = y.dtype.kind in "OUS" or len(np.unique(y)) == 2
+        return "classes" if has_classes else "all rows"
+    form, average = _FORMS.get(metric.function), metric.kwargs.get("average", "binary")
+    is_mean = form is not None and form.kind in ("mean", "share of hits")
+    if not metric.is_for_classes or is_mean or average == "micro":
+        return "all rows"
+    if metric.name == "precision_score":
+        return "predictions"
+    if metric.name not in ("recall_score", "f1_score"):
+        return "classes"
+    # A weighted average gives each class as much say as it has rows.
+    return {"binary": "positives", "weighted": "all rows"}.get(average, "classes")  # type: ignore[return-value]
+
+
+def bases(metric: Metric | None, y: Any, response: Any = None) -> Ints | None:
+    """Return each row's base, or None if all the rows are in one.
+
+    Without a `response`, the true classes stand in for the predicted ones.
+    """
+    if (basis := basis_of(metric, y)) == "all rows":
+        return None
+    y = np.ravel(y)
+    predicted = y if response is None or basis == "classes" else np.ravel(response)
+    is_binary = (
+        basis != "classes"
+        and metric
+        and metric.kwargs.get("average", "binary") == "binary"
+    )
+    if metric is None or not is_binary:
+        return np.unique(predicted, return_inverse=True)[1].astype(np.int32)
+    is_true, is_predicted = y == metric.pos_label, predicted == metric.pos_label
+    counts = {"recall_score": is_true, "precision_score": is_predicted}
+    is_inside = counts.get(metric.name, is_true | is_predicted)
+    return np.where(is_inside, 0, OUTSIDE).astype(np.int32)
 
 
 class _NoFormulaError(Exception):

@@ -5,14 +5,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import config_context
 from sklearn.utils import _safe_indexing
 
 from foldwise._metrics import closed_forms
-from foldwise._metrics.metric import Metric, is_standard
+from foldwise._metrics.metric import Metric, is_standard, on_rows
 from foldwise._metrics.predict_once import PredictOnce
 from foldwise._utils.checks import count_rows
 from foldwise._utils.typing import Floats, Ints
@@ -30,30 +30,35 @@ def as_number(score: Any) -> float:
     return float(score)
 
 
+class Predicted(NamedTuple):
+    """A metric with all that it is computed from."""
+
+    metric: Metric
+    y: Any
+    response: Any
+    params: Mapping[str, Any]
+
+    def subset(self, rows: Ints) -> "Predicted":
+        """Return the same for these rows only."""
+        return Predicted(*(on_rows(part, rows, len(self.y)) for part in self))
+
+    def score(self) -> Any:
+        """Return the metric's value."""
+        return self.metric(self.y, self.response, **self.params)
+
+
 @dataclass(frozen=True)
 class Measurement:
-    """A score, its rows' influences if a formula gives them, and a way to rescore."""
+    """A score, a way to take it on other rows, and the predictions if known."""
 
     score: float
-    influence: Floats | None
     _on_rows: Callable[[Ints], Any]
+    predicted: Predicted | None
 
     @classmethod
-    def of_response(
-        cls,
-        metric: Metric,
-        y: Any,
-        response: Any,
-        params: Mapping[str, Any],
-        score: float,
-    ) -> Self:
+    def of_predictions(cls, predicted: Predicted, score: float) -> Self:
         """Measure predictions that are at hand."""
-
-        def on_rows(rows: Ints) -> Any:
-            return metric(y[rows], response[rows], **_params_on(params, rows, len(y)))
-
-        influence = closed_forms.influence(metric, y, response, params, score)
-        return cls(score, influence, on_rows)
+        return cls(score, lambda rows: predicted.subset(rows).score(), predicted)
 
     @classmethod
     def of_scorer(
@@ -70,24 +75,39 @@ class Measurement:
         X, *targets = data
         n_rows = count_rows(targets[0] if targets else X)
 
-        def on_rows(rows: Ints) -> Any:
+        def score_on(rows: Ints) -> Any:
             # X is None behind shared steps, and a standard scorer only passes it on.
             some = None if X is None or is_standard(scorer) else _safe_indexing(X, rows)
-            found = scorer(
+            found = on_rows(scorer, rows, n_rows)(
                 model.on_rows(rows, some),
                 some,
                 *(_safe_indexing(y, rows) for y in targets),
-                **_params_on(params, rows, n_rows),
+                **on_rows(params, rows, n_rows),
             )
             return found[name] if isinstance(found, dict) else found
 
-        influence = None
+        predicted = None
         if metric is not None and closed_forms.closed_form(metric):
             response = metric.response(model, X, targets[0])
-            influence = closed_forms.influence(
-                metric, targets[0], response, params, score
-            )
-        return cls(score, influence, on_rows)
+            predicted = Predicted(metric, targets[0], response, params)
+        return cls(score, score_on, predicted)
+
+    def subset(self, rows: Ints) -> "Measurement":
+        """Return the measurement on these rows. Its score is NaN if undefined."""
+        return Measurement(
+            self.on_rows(rows),
+            lambda some: self._on_rows(rows[some]),
+            self.predicted and self.predicted.subset(rows),
+        )
+
+    def influence(self) -> Floats | None:
+        """Return the rows' centred influences, if a formula gives them."""
+        return self.predicted and closed_forms.influence(*self.predicted, self.score)
+
+    def bases(self, y: Any) -> Ints | None:
+        """Return each row's base, or None if the metric averages over all the rows."""
+        metric, _, response, _ = self.predicted or (None,) * 4
+        return closed_forms.bases(metric, y, response)
 
     def on_rows(self, rows: Ints) -> float:
         """Return the score on these rows, or NaN where it is undefined."""
@@ -122,12 +142,3 @@ class Measurement:
         totals = np.where(is_defined, (self.score - without) * kept * n, 0.0)
         rows = (totals / sizes)[codes]
         return np.asarray(rows - rows.mean())
-
-
-def _params_on(
-    params: Mapping[str, Any], rows: Ints, n_rows: int | None
-) -> dict[str, Any]:
-    return {
-        name: _safe_indexing(value, rows) if count_rows(value) == n_rows else value
-        for name, value in params.items()
-    }

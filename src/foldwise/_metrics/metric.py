@@ -2,20 +2,29 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.utils import _safe_indexing
 
 from foldwise._notes import Note
+from foldwise._utils.checks import count_rows
 from foldwise._utils.metric_names import direction_of_name
+from foldwise._utils.typing import Ints
 
 UNNAMED = "score"
 
 _SCORER_TYPE = type(get_scorer("accuracy"))
 _READ_SCORES = {"roc_auc_score", "average_precision_score", "top_k_accuracy_score"}
-_READ_PROBABILITIES = {"log_loss", "brier_score_loss", "d2_log_loss_score"}
+_READ_PROBABILITIES = {
+    "log_loss",
+    "brier_score_loss",
+    "d2_log_loss_score",
+    "d2_brier_score",
+}
 
 
 @dataclass(frozen=True)
@@ -38,10 +47,27 @@ class Metric:
         return name if name.isidentifier() else UNNAMED
 
     @property
+    def is_from_sklearn(self) -> bool:
+        """Whether the function is one of scikit-learn's own."""
+        return str(getattr(self.function, "__module__", "")).startswith("sklearn.")
+
+    @property
+    def is_hit_rate(self) -> bool:
+        """Whether it counts successes, among labels or among ranked rows."""
+        is_loss = self.name in _READ_PROBABILITIES or self.name.endswith("_loss")
+        return self.is_for_classes and not is_loss and self.sign > 0
+
+    @property
+    def bound_weights(self) -> Any:
+        """The weights that were bound into the scorer or its function, or None."""
+        bound = {**getattr(self.function, "keywords", {}), **self.kwargs}
+        return bound.get("sample_weight")
+
+    @property
     def is_for_classes(self) -> bool:
         """Whether it is one of scikit-learn's metrics for classifiers."""
         home = getattr(self.function, "__module__", "")
-        is_ranking = home.startswith("sklearn.") and self.name in _READ_SCORES
+        is_ranking = self.is_from_sklearn and self.name in _READ_SCORES
         return is_ranking or home == "sklearn.metrics._classification"
 
     @property
@@ -162,13 +188,47 @@ def only_predicts(scoring: Any) -> bool:
     return isinstance(scoring, str | list | tuple | None) or is_standard(scoring)
 
 
-def accepts_weights(scorer: Any) -> bool:
-    """Tell whether a scorer, a metric or a method takes ``sample_weight``."""
+def accepts_weights(scorer: Any, by_name_only: bool = False) -> bool:
+    """Tell whether a scorer, a metric or a method takes ``sample_weight``.
+
+    With `by_name_only`, taking any keyword does not count, as in ``GridSearchCV``.
+    """
     metric = scorer if isinstance(scorer, Metric) else metric_of_scorer(scorer)
     parameters = _parameters(scorer if metric is None else metric.function)
-    return "sample_weight" in parameters or any(
-        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
-    )
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return "sample_weight" in parameters or (takes_any and not by_name_only)
+
+
+def takes_predictions(function: Any) -> bool:
+    """Tell a ``metric(y_true, y_pred)`` from a ``scorer(model, X, y)``."""
+    parameters = list(_parameters(function).values())
+    if not parameters or any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        return False
+    n_positional = sum(p.kind < p.VAR_POSITIONAL for p in parameters)
+    return n_positional < 3 or parameters[0].name in ("y", "y_true")
+
+
+def on_rows(value: Any, rows: Ints, n_rows: int | None) -> Any:
+    """Return a value for these rows only, wherever it has an entry for each row.
+
+    It looks into dicts, and into the arguments that are bound to a function.
+    """
+    if isinstance(value, Metric):
+        function, kwargs = (
+            on_rows(v, rows, n_rows) for v in (value.function, value.kwargs)
+        )
+        return replace(value, function=function, kwargs=kwargs)
+    if isinstance(value, partial):
+        args = (on_rows(arg, rows, n_rows) for arg in value.args)
+        return partial(value.func, *args, **on_rows(value.keywords, rows, n_rows))
+    if isinstance(value, Mapping):
+        return {
+            key: item if key == "labels" else on_rows(item, rows, n_rows)
+            for key, item in value.items()
+        }
+    if callable(value) or hasattr(value, "fit") or count_rows(value) != n_rows:
+        return value
+    return value[rows] if type(value) is np.ndarray else _safe_indexing(value, rows)
 
 
 def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
 from foldwise._metrics.metric import UNNAMED
@@ -82,7 +82,8 @@ def own_metric(estimator: Any) -> object:
         return scoring if isinstance(scoring, str) else (repr(scoring),)
     if kind in _USE_THEIR_SCORING | _WRAPPERS:
         if (inner := getattr(estimator, "estimator", None)) is not None:
-            return own_metric(inner)
+            found = dict.fromkeys(map(own_metric, _variants(inner, estimator)))
+            return " or ".join(map(str, found)) if len(found) > 1 else next(iter(found))
         return "accuracy" if is_classifier(estimator) else "r2"
     params = (
         estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
@@ -93,6 +94,23 @@ def own_metric(estimator: Any) -> object:
         if any(word in name for word in _SCORE_SETTINGS)
     ]
     return owner, "" if is_known else repr(settings)
+
+
+def _variants(inner: Any, search: Any) -> list[Any]:
+    """Return a search's estimator with each model that the search swaps into it."""
+    space = getattr(search, "param_grid", None)
+    space = space or getattr(search, "param_distributions", None) or {}
+    variants = []
+    for grid in [space] if isinstance(space, Mapping) else space:
+        swaps = [
+            clone(inner).set_params(**{key: value})
+            for key, values in grid.items()
+            if isinstance(values, list | tuple) and key in inner.get_params()
+            for value in values
+            if hasattr(value, "fit")
+        ]
+        variants += swaps or [inner]
+    return variants
 
 
 def _chosen_scoring(estimator: Any) -> Any:

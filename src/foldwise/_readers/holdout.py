@@ -1,23 +1,38 @@
 """The rows of one test set: their targets, weights, groups and order."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from foldwise._metrics.metric import Metric
-from foldwise._stats.evidence import Units
+from foldwise._notes import Note
+from foldwise._score_table import Positives
+from foldwise._stats.units import Units
 from foldwise._utils.checks import (
     as_floats,
     check_count,
     check_same_rows,
     count_rows,
+    dates_of,
     group_codes,
     is_missing,
+    period_codes,
+    row_labels,
 )
 from foldwise._utils.typing import Floats, Horizon, Ints
+from foldwise._utils.wording import count
+
+_LEAST_SHARE_OF_COPIES = 0.95
+_MOST_ROWS_COMPARED = 1000
+_DATED = Note(
+    "caution",
+    "The rows have dates, and were tested as independent. If errors that are close in "
+    "time are alike, the p-values are too small.",
+    "Pass the dates as time=. If the rows are independent, drop the index.",
+)
 
 
 @dataclass(frozen=True)
@@ -26,27 +41,40 @@ class Holdout:
 
     y: Any
     units: Units
+    notes: tuple[Note, ...] = ()
 
     @classmethod
     def checked(
-        cls, y: Any, weights: Any, groups: Any, horizon: Any, others: Mapping[str, Any]
+        cls,
+        y: Any,
+        others: Mapping[str, Any],
+        *,
+        weights: Any,
+        groups: Any,
+        time: Any,
+        horizon: Any,
     ) -> Self:
         """Check the arguments against each other, and against `others`."""
         if (n_rows := count_rows(y) or 0) < 2:
             raise ValueError("y must hold the true target of two or more rows.")
-        check_same_rows({"y": y, "sample_weight": weights, "groups": groups, **others})
-        if horizon is not None and groups is not None:
-            raise ValueError(
-                "Pass either groups or horizon, not both. For several series, sort the "
-                'rows by time and pass horizon="auto".'
-            )
-        units = Units.of(
-            n_rows,
-            None if groups is None else _checked_groups(groups),
-            None if weights is None else _checked_weights(weights),
-            _checked_horizon(horizon, n_rows),
+        given = {"y": y, "sample_weight": weights, "groups": groups, "time": time}
+        check_same_rows(given | dict(others))
+        dates = next(
+            (d for d in map(dates_of, [y, *others.values()]) if d is not None), None
         )
-        return cls(complete_rows("y", y), units)
+        if time is None and horizon is not None:
+            time = dates
+        units = _units(n_rows, groups, time, horizon)
+        if weights is not None:
+            units = replace(units, weights=_checked_weights(weights))
+        notes: tuple[Note, ...] = ()
+        if groups is None and units.horizon is None:
+            notes = (_DATED,) if dates is not None else tuple(_repeats(y, others))
+        return cls(complete_rows("y", y), units, notes)
+
+    def subset(self, rows: Ints) -> Self:
+        """Return the test set with these rows only."""
+        return replace(self, y=self.y[rows], units=self.units.subset(rows))
 
     @property
     def params(self) -> dict[str, Any]:
@@ -64,18 +92,12 @@ class Holdout:
         classes, sizes = np.unique(counted, return_counts=True)
         return dict(zip(classes.tolist(), sizes.tolist(), strict=True))
 
-    @property
-    def n_rarest(self) -> int | None:
-        """The rows of the smallest class."""
-        return min(self.class_sizes.values(), default=None)
-
-    def n_positives(self, metric: Metric) -> int | None:
-        """Return the rows of the positive class, if there are two classes."""
-        if len(self.class_sizes) != 2:
+    def positives(self, metric: Metric | None) -> Positives | None:
+        """Return the metric's positive class, if it is one for two classes."""
+        if not (metric and metric.is_for_classes and len(self.class_sizes) == 2):
             return None
-        return list(self.class_sizes.values())[
-            metric.positive_position(list(self.class_sizes))
-        ]
+        label = list(self.class_sizes)[metric.positive_position(list(self.class_sizes))]
+        return Positives(str(label), self.class_sizes[label])
 
 
 def complete_rows(argument: str, values: Any) -> Any:
@@ -117,16 +139,53 @@ def _checked_weights(given: Any) -> Floats:
     return weights
 
 
-def _checked_groups(given: Any) -> Ints:
-    codes = group_codes(complete_rows("groups", given))
-    if codes.max() == 0:
+def _units(n_rows: int, groups: Any, time: Any, horizon: Any) -> Units:
+    if groups is not None:
+        if horizon is not None or time is not None:
+            raise ValueError(
+                "Pass either groups, or time and horizon, not both: no test here "
+                "allows for both kinds of dependence. For several series, pass only "
+                "time, which makes each period one unit of evidence."
+            )
+        units = Units(group_codes(complete_rows("groups", groups)), "group")
+    elif time is not None:
+        units = Units(period_codes(time), "period")
+        horizon = "auto" if horizon is None else horizon
+    else:
+        units = Units(np.arange(n_rows))
+    if units.count < 2:
         raise ValueError(
-            "groups must hold at least two groups, to estimate a variance."
+            f"{'time' if groups is None else 'groups'} must hold at least two "
+            f"{units.kind}s, to estimate a variance."
         )
-    return codes
+    return replace(units, horizon=_checked_horizon(horizon, units.count))
 
 
-def _checked_horizon(horizon: Any, n_rows: int) -> Horizon:
+def _repeats(y: Any, others: Mapping[str, Any]) -> Iterator[Note]:
+    """Yield a caution if rows with the same pandas label are copies of each other."""
+    values = [y, *others.values()]
+    index = next((i for i in map(row_labels, values) if i is not None), None)
+    if index is None or index.is_unique:
+        return
+    _, first, codes = np.unique(index.factorize()[0], True, True)
+    repeats = np.flatnonzero(first[codes] != np.arange(len(codes)))
+    later = repeats[:: len(repeats) // _MOST_ROWS_COMPARED + 1]
+    is_copy = np.ones(len(later), dtype=bool)
+    for array in (np.asarray(v) for v in values if not hasattr(v, "toarray")):
+        # As text, missing values equal each other.
+        is_same = array[later].astype(str) == array[first[codes[later]]].astype(str)
+        is_copy &= is_same.reshape(len(later), -1).all(axis=1)
+    if is_copy.mean() > _LEAST_SHARE_OF_COPIES:
+        yield Note(
+            "caution",
+            "Rows with the same label in the index have the same values. The test "
+            f"counts the {count(len(repeats), 'repeat')} as new evidence, so the "
+            "p-values may be too small.",
+            "Drop the copies, or pass the index as groups.",
+        )
+
+
+def _checked_horizon(horizon: Any, n_periods: int) -> Horizon:
     if horizon is None:
         return None
     if isinstance(horizon, str):
@@ -135,4 +194,4 @@ def _checked_horizon(horizon: Any, n_rows: int) -> Horizon:
                 f'horizon must be a whole number or "auto"; got {horizon!r}.'
             )
         return "auto"
-    return check_count("horizon", horizon, 1, max(1, n_rows // 2))
+    return check_count("horizon", horizon, 1, max(1, n_periods // 2))

@@ -1,19 +1,25 @@
 """Predictions, checked against what their metric reads."""
 
+import operator
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from foldwise._metrics.measurement import Measurement, as_number
+from foldwise._metrics.measurement import Measurement, Predicted, as_number
 from foldwise._metrics.metric import Metric, accepts_weights
 from foldwise._notes import Note
 from foldwise._readers.holdout import Holdout
+from foldwise._readers.tables.columns import named_columns
+from foldwise._utils.metric_names import words_of
 from foldwise._utils.wording import count, quoted
 
 _FEWEST_DISAGREEMENTS = 10
 _MOST_UNKNOWN_LABELS = 0.1
+# Scores that carry no information fall this many standard errors short once in 1,000.
+_CLEARLY_REVERSED = 3.1
+_MOST_CLASSES = 20
 
 
 def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:
@@ -35,23 +41,80 @@ def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:
         )
 
 
+def in_label_order(response: Any, y: Any, holdout: Holdout) -> Any:
+    """Put a frame's columns in the order of the classes or outputs that they name."""
+    if not hasattr(response, "columns"):
+        return response
+    labels, columns = zip(*named_columns(response), strict=True)
+    wanted = (
+        list(holdout.class_sizes) if len(labels) >= len(holdout.class_sizes) else []
+    )
+    if hasattr(y, "columns") and holdout.y.ndim > 1:
+        wanted = [label for label, _ in named_columns(y)]
+    elif wanted and set(wanted) < set(labels) and len(set(map(type, labels))) == 1:
+        wanted = sorted(labels)  # The test set lacks some of the classes.
+    for names_it in (operator.eq, _reads_the_same, _ends_with):
+        places = [
+            [place for place, label in enumerate(labels) if names_it(label, one)]
+            for one in wanted
+        ]
+        order = [found[0] for found in places if len(found) == 1]
+        if len(wanted) == len(order) == len(set(order)) == len(labels):
+            return np.column_stack([np.asarray(columns[place]) for place in order])
+    return response
+
+
+def _reads_the_same(column: object, label: object) -> bool:
+    return str(column) == str(label)
+
+
+def _ends_with(column: object, label: object) -> bool:
+    """Tell whether a column such as "proba_yes" or "P(yes)" is named after a label."""
+    words = words_of(label)
+    return words_of(column)[-len(words) :] == words
+
+
 def measure(
-    model: str, name: str, metric: Metric, response: Any, holdout: Holdout
+    model: str, name: str, metric: Metric, response: Any, holdout: Holdout, y: Any
 ) -> Measurement:
-    """Score one model's checked predictions, and name it in any error."""
-    if metric.is_for_classes and holdout.y.ndim == 1:
-        if metric.methods == ("predict",):
+    """Score one model's checked predictions against `y`, and name it in any error."""
+    reads_scores = bool(metric.methods) and "predict" not in metric.methods
+    if holdout.y.ndim == 1:
+        if (
+            reads_scores
+            and response.shape[1:] == (2,)
+            and len(holdout.class_sizes) == 2
+        ):
+            response = response[:, metric.positive_position(list(holdout.class_sizes))]
+        if metric.is_for_classes and reads_scores:
+            _check_scores(model, name, metric, response, holdout)
+        elif metric.is_for_classes:
             _check_labels(model, name, response, holdout.y)
-        else:
-            response = _checked_scores(model, name, metric, response, holdout)
+    predicted = Predicted(metric, y, response, holdout.params)
     try:
-        score = as_number(metric(holdout.y, response, **holdout.params))
+        score = as_number(predicted.score())
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"{name} cannot score the predictions of {model!r}: {error}"
         ) from error
     check_score(model, name, score)
-    return Measurement.of_response(metric, holdout.y, response, holdout.params, score)
+    return Measurement.of_predictions(predicted, score)
+
+
+def check_coding(name: str, model: Any, holdout: Holdout) -> None:
+    """Refuse a classifier that was fitted on another coding of the classes."""
+    known, present = getattr(model, "classes_", None), set(holdout.class_sizes)
+    if known is None or not present or np.ndim(known[0]):
+        return
+    known = np.asarray(known).tolist()
+    if present.isdisjoint(known) or (
+        len(known) == len(present) == 2 and present != set(known)
+    ):
+        raise ValueError(
+            f"{name!r} was fitted on the classes {quoted(known)}, and y has "
+            f"{quoted(holdout.class_sizes)}. Use the same coding of the classes in "
+            "both."
+        )
 
 
 def check_score(model: str, name: str, score: float) -> None:
@@ -78,9 +141,9 @@ def _check_labels(model: str, name: str, response: Any, y: Any) -> None:
         )
 
 
-def _checked_scores(
+def _check_scores(
     model: str, name: str, metric: Metric, response: Any, holdout: Holdout
-) -> Any:
+) -> None:
     classes = list(holdout.class_sizes)
     if response.dtype.kind not in "biuf" or (response.ndim == 1 and len(classes) > 2):
         _refuse_labels(model, name)
@@ -92,9 +155,6 @@ def _checked_scores(
             f"{name} needs probabilities, and {model!r} has values outside 0 to 1. "
             "Pass the output of predict_proba."
         )
-    if len(classes) == 2 and response.shape[1:] == (2,):
-        return response[:, metric.positive_position(classes)]
-    return response
 
 
 def _refuse_labels(model: str, name: str) -> None:
@@ -164,3 +224,47 @@ def label_cautions(
             "rough.",
             "So few disagreements cannot tell two models apart. Use more test rows.",
         )
+
+
+def mix_up_cautions(
+    measurements: Mapping[str, Measurement], holdout: Holdout
+) -> Iterator[Note]:
+    """Yield a caution for predictions that seem to be something else than was meant."""
+    y, backwards, label = holdout.y, [], None
+    for model, found in measurements.items():
+        if found.predicted is None:
+            continue
+        metric, _, response, _ = found.predicted
+        if not metric.is_for_classes and _is_the_target(response, y):
+            yield Note(
+                "caution",
+                f"The predictions of {model!r} equal y on every row.",
+                "If that column is the truth, remove it from the predictions.",
+            )
+        reads_scores = metric.methods and "predict" not in metric.methods
+        if reads_scores and response.ndim == 1 and len(holdout.class_sizes) == 2:
+            classes = list(holdout.class_sizes)
+            label = classes.pop(metric.positive_position(classes))
+            backwards += [model] * _runs_against(response, y == label)
+    if backwards:
+        yield Note(
+            "caution",
+            f"The scores of {quoted(backwards)} are lower for the positive class, "
+            f"{label!r}, than for the other, so the verdict may be upside down.",
+            f"If they are scores for {classes[0]!r}, pass y == {classes[0]!r} as y.",
+        )
+
+
+def _is_the_target(response: Any, y: Any) -> bool:
+    if y.dtype.kind not in "iuf" or not np.array_equal(response, y):
+        return False
+    return bool((y % 1).any()) or len(np.unique(y)) > _MOST_CLASSES
+
+
+def _runs_against(scores: Any, is_positive: Any) -> bool:
+    """Tell whether the positives have clearly lower scores than the other rows."""
+    if scores.dtype.kind not in "biuf":
+        return False
+    gap = scores[is_positive].mean(dtype=float) - scores[~is_positive].mean(dtype=float)
+    std_error = scores.std(dtype=float) / np.sqrt(len(scores) * is_positive.var())
+    return bool(gap < -_CLEARLY_REVERSED * std_error)

@@ -28,9 +28,9 @@ def metric(verdict: Verdict) -> str:
     return directed(verdict.metric, verdict.greater_is_better)
 
 
-def data(design: Design) -> str:
+def data(verdict: Verdict) -> str:
     """Return the splits or the test set, with their sizes."""
-    return _splits(design) if design.has_splits else _test_set(design)
+    return _splits(verdict.design) if verdict.design.has_splits else _test_set(verdict)
 
 
 def _splits(design: Design) -> str:
@@ -51,12 +51,16 @@ def _span(sizes: Ints) -> str:
     return f"{least:,}" if least == most else f"{least:,} to {most:,}"
 
 
-def _test_set(design: Design) -> str:
+def _test_set(verdict: Verdict) -> str:
+    design, positives = verdict.design, verdict.positives
     facts = [
         count(n, noun)
-        for n, noun in ((design.n_positives, "positive"), (design.n_groups, "group"))
+        for n, noun in ((design.n_groups, "group"), (design.n_periods, "period"))
         if n is not None
     ]
+    if positives is not None:
+        label = "" if positives.label is None else f', "{visible(positives.label)}"'
+        facts.insert(0, f"{positives.n_rows:,} of the positive class{label}")
     text = count(design.size or 0, "test row")
     if design.horizon is not None:
         text += " in time order"
@@ -65,9 +69,9 @@ def _test_set(design: Design) -> str:
             if design.horizon == "auto"
             else f"horizon {design.horizon}"
         )
-    if design.seed is not None:
+    if design.seed is not None and verdict.method.name == "bootstrap":
         facts.append(f"bootstrap seed {design.seed}")
-    return f"{text} ({', '.join(facts)})" if facts else text
+    return f"{text} ({'; '.join(facts)})" if facts else text
 
 
 def centre(verdict: Verdict) -> str:

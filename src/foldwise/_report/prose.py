@@ -49,7 +49,7 @@ def summary(verdict: Verdict) -> str:
     df = "" if math.isinf(method.df) else f"{_degrees(method.df)} of freedom and "
     return methods.sentences(
         f"We compared {models} on {methods.metric(verdict)} over the same "
-        f"{methods.data(design)}.",
+        f"{methods.data(verdict)}.",
         f"Differences were tested with the {method.title} ({method.source}), "
         f"{methods.sidedness(verdict, verdict.from_pairs)}, with {df}alpha = "
         f"{verdict.options.alpha:g}, in foldwise {verdict.version}.",

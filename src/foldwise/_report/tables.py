@@ -23,7 +23,7 @@ def page(verdict: Verdict) -> list[str | Table]:
         caption = f"... and {count(hidden, 'more model')}; see ranking.\n{caption}"
     blocks: list[str | Table] = [
         f"{count(len(verdict.findings), 'model')} compared on "
-        f"{methods.metric(verdict)}\n{methods.data(verdict.design)}",
+        f"{methods.metric(verdict)}\n{methods.data(verdict)}",
         Table(_ranking_columns(verdict, shown), caption),
     ]
     if len(verdict.means) > 1:
@@ -89,9 +89,7 @@ def scores(verdict: Verdict, columns: Mapping[str, list[Any]]) -> Table:
 def _standing_alone(
     verdict: Verdict, columns: Sequence[Column], *caption: str
 ) -> Table:
-    subject = (
-        f"Comparison on {methods.metric(verdict)} over {methods.data(verdict.design)}."
-    )
+    subject = f"Comparison on {methods.metric(verdict)} over {methods.data(verdict)}."
     findings = methods.findings_of(verdict.notes)
     return Table(
         columns, methods.sentences(subject, *caption, methods.scope(verdict), *findings)

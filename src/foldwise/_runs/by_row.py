@@ -1,28 +1,37 @@
 """From the scores per row of all the fits, to the variances of the by-row test."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
+from foldwise._analysis.cautions import evidence_cautions
 from foldwise._design.audit import Audit
+from foldwise._fitting.data import Dataset
+from foldwise._fitting.model import Model
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.spool import SplitStore
-from foldwise._metrics.closed_forms import closed_form
+from foldwise._metrics import closed_forms
+from foldwise._metrics.closed_forms import Basis, basis_of, closed_form
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._score_table import RowVariances
-from foldwise._stats.evidence import Evidence, Units
+from foldwise._stats.evidence import Evidence, pair_df, supports_of
 from foldwise._stats.methods.by_row import UnitMoments
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.standings import Standings
+from foldwise._stats.units import Units
+from foldwise._utils.checks import as_floats
 from foldwise._utils.typing import Floats, Ints
 
 # A metric with no closed form is scored once more for each bucket.
 _N_BUCKETS = 50
 # Below this many tests of an average row, too few rows are tested twice.
 _FEWEST_TESTS_PER_ROW = 1.9
+# For each split, its test rows, and each model's scores on them less its grand mean.
+Deviations = Iterator[tuple[Ints, Floats]]
 
 
 @dataclass(frozen=True)
@@ -34,28 +43,42 @@ class RowLayout:
     splits: SplitStore
     n_test: Ints
     ratios: Floats
-    is_forward: bool
+    data: Dataset
+    models: Sequence[Model]
 
     @classmethod
-    def checked(cls, audit: Audit, splits: SplitStore) -> Self:
+    def checked(
+        cls, audit: Audit, splits: SplitStore, data: Dataset, models: Sequence[Model]
+    ) -> Self:
         """Return the layout, if the splits allow the test."""
-        design, is_forward = audit.design(), audit.facts.is_forward
-        if not (is_forward or audit.facts.retests_rows):
+        design, facts, units = audit.design(), audit.facts, audit.units()
+        if facts.looks_rolling:
             raise ValueError(
-                'method="by-row" needs rows that are tested more than once, and cv '
-                "tests each once at most, as a single k-fold does. Leave cv out to use "
-                "shuffle splits, or repeat the folds, as with RepeatedKFold or "
+                "The splits look like rolling origins, but the rows are not in time "
+                'order. Pass each row\'s period as time=, for method="by-row" to go by.'
+            )
+        if not (facts.is_forward or facts.retests_rows):
+            raise ValueError(
+                'method="by-row" needs splits that go forward in time, or rows that '
+                "are "
+                "tested more than once, and cv tests each once at most, as a single "
+                "k-fold does. For independent rows, leave cv out to use shuffle "
+                "splits, or repeat the folds, as with RepeatedKFold or "
                 "RepeatedStratifiedKFold."
             )
-        n_rows, n_test = design.n_rows or 0, np.asarray(design.n_test)
-        if is_forward:
-            units = Units.of(n_rows, horizon="auto")
-            # Buckets are runs of neighbouring rows, about _N_BUCKETS in each test set.
-            buckets = units.codes // max(1, int(n_test.mean()) // _N_BUCKETS)
+        n_test = np.asarray(design.n_test)
+        if facts.is_forward:
+            # Buckets are runs of neighbouring units, about _N_BUCKETS in each test set.
+            per_split = int(n_test.mean()) * units.count // data.n_rows
+            buckets = np.arange(units.count) // max(1, per_split // _N_BUCKETS)
         else:
-            units = Units.of(n_rows, audit.group_codes)
             buckets = np.random.RandomState(0).permutation(units.count) % _N_BUCKETS
-        return cls(units, buckets, splits, n_test, design.ratios, is_forward)
+        return cls(units, buckets, splits, n_test, design.ratios, data, models)
+
+    @property
+    def is_forward(self) -> bool:
+        """Whether the splits go forward in time."""
+        return self.units.horizon is not None
 
     @property
     def row_buckets(self) -> Ints:
@@ -83,57 +106,112 @@ class RowLayout:
         scores: Floats,
         n_run: Ints,
         results: FitResults,
-    ) -> RowVariances:
+    ) -> tuple[RowVariances, tuple[Note, ...]]:
         """Return the variances, each pair's from the splits that both models have."""
-        usable = Standings(scores, n_run)
-        variances, df = np.full((len(scores),) * 2, np.nan), np.inf
+        usable, form = Standings(scores, n_run), closed_form(metric)
+        variances, df = np.full((2, len(scores), len(scores)), [[[np.nan]], [[np.inf]]])
+        is_tested = np.zeros(len(self.units.codes), dtype=bool)
+        for split in usable.splits.tolist():
+            is_tested[self._test_rows(split)] = True
+        tested = np.flatnonzero(is_tested)
+        units = replace(self.units, weights=self._weights(name)).subset(tested)
+        bases = [self._bases(name, metric, i, results) for i in range(len(scores))]
+        supports = supports_of(units, [b if b is None else b[tested] for b in bases])
         for m in np.unique(n_run[usable.models]):
-            if m < len(self.splits) and (
-                self.is_forward or not self._retests_enough(m)
-            ):
-                continue
             models = usable.models[n_run[usable.models] >= m]
             splits = usable.splits[usable.splits < m]
-            if len(splits) > 1:
-                with np.errstate(over="ignore", invalid="ignore"):
-                    found, df = self._variances(name, scores, models, splits, results)
-                # Later rounds overwrite the pairs that ran for longer.
-                variances[np.ix_(models, models)] = found
+            is_short = self.is_forward or not self._retests_enough(m)
+            if len(splits) < 2 or (m < len(self.splits) and is_short):
+                continue
+            own, pairs = [supports[i] for i in models], np.ix_(models, models)
+            offsets = scores[np.ix_(models, splits)]
+            offsets = offsets - offsets.mean(axis=1, keepdims=True)
+            deviations = self._deviations(name, offsets, models, splits, results)
+            # Later rounds overwrite the pairs that ran for longer.
+            with np.errstate(over="ignore", invalid="ignore"):
+                if self.is_forward:
+                    influence = self._in_time_order(deviations, offsets)[:, tested]
+                    rates = usable.means[np.isin(usable.models, models)]
+                    hits = rates if metric and metric.is_hit_rate else None
+                    evidence = Evidence(influence * len(tested), units, own, hits)
+                    variances[pairs], df[pairs], _ = evidence.spread()
+                else:
+                    is_bucketed = any(
+                        i in models and s in splits for i, s in results.bucketed[name]
+                    )
+                    variances[pairs] = self._over_splits(
+                        deviations, offsets, splits, is_bucketed
+                    )
+                    most = min(self.units.df, _N_BUCKETS - 1 if is_bucketed else np.inf)
+                    df[pairs] = pair_df(own, most)
         # A model that diverged may overflow. The corrected test copes with that.
         variances[~np.isfinite(variances)] = np.nan
-        form = closed_form(metric)
-        return RowVariances("by-row", variances, df, *([form.bounds] if form else []))
-
-    def _variances(
-        self, name: str, scores: Floats, models: Ints, splits: Ints, results: FitResults
-    ) -> tuple[Floats, float]:
-        own = scores[np.ix_(models, splits)]
-        offsets = own - own.mean(axis=1, keepdims=True)
-
-        def deviations() -> Iterator[tuple[Ints, Floats]]:
-            for split, offset in zip(splits.tolist(), offsets.T, strict=True):
-                rows = [
-                    results.influence(name, model, split) for model in models.tolist()
-                ]
-                yield self.splits[split].rows()[1], np.array(rows) + offset[:, None]
-
-        if self.is_forward:
-            return self._in_time_order(deviations(), len(models), len(splits))
-        n_units = len(self.buckets)
-        is_bucketed = any(
-            m in models and s in splits for m, s in results.bucketed[name]
+        found = RowVariances("by-row", variances, df, *([form.bounds] if form else []))
+        finished = usable.models[usable.is_finished]
+        if not len(finished):
+            return found, ()
+        return found, tuple(
+            evidence_cautions(
+                name,
+                self._basis(metric),
+                [self.models[i].name for i in finished],
+                [supports[i] for i in finished],
+                units,
+            )
         )
-        moments = UnitMoments(
-            len(models), n_units, self.buckets if is_bucketed else None
-        )
-        for test, values in deviations():
+
+    def _test_rows(self, split: int) -> Ints:
+        return self.splits[split].rows()[1]
+
+    def _weights(self, name: str) -> Floats | None:
+        """Return the weights that this metric's scorer is given, if any."""
+        model = self.models[0]
+        routes = model.params_of_metric(name, model.score_routes)
+        key = routes.get("sample_weight")
+        return key and as_floats("sample_weight", self.data.metadata[key])
+
+    def _basis(self, metric: Metric | None) -> Basis:
+        y = self.data.y
+        return "all rows" if y is None or sparse.issparse(y) else basis_of(metric, y)
+
+    def _bases(
+        self, name: str, metric: Metric | None, model: int, results: FitResults
+    ) -> Ints | None:
+        """Return each row's base, by the last split that tested it if that matters."""
+        if (basis := self._basis(metric)) == "all rows":
+            return None
+        found = closed_forms.bases(metric, self.data.y)
+        for split in range(len(self.splits) if basis == "predictions" else 0):
+            if (
+                found is not None
+                and (own := results.bases(name, model, split)) is not None
+            ):
+                found[self._test_rows(split)] = own
+        return found
+
+    def _deviations(
+        self,
+        name: str,
+        offsets: Floats,
+        models: Ints,
+        splits: Ints,
+        results: FitResults,
+    ) -> Deviations:
+        for split, offset in zip(splits.tolist(), offsets.T, strict=True):
+            rows = [results.influence(name, model, split) for model in models.tolist()]
+            yield self._test_rows(split), np.array(rows) + offset[:, None]
+
+    def _over_splits(
+        self, deviations: Deviations, offsets: Floats, splits: Ints, is_bucketed: bool
+    ) -> Floats:
+        """Return the variances of the by-row test, for rows that are tested again."""
+        buckets = self.buckets if is_bucketed else None
+        moments = UnitMoments(len(offsets), self.units.count, buckets)
+        for test, values in deviations:
             moments.add(*self._by_unit(test, values))
         spreads = pair_squares(offsets) / (len(splits) - 1)
-        df = self.units.df
-        if is_bucketed:
-            df = min(df, _N_BUCKETS - 1)
-        r_bar, are_groups = self.ratios[splits].mean(), n_units < len(self.units.codes)
-        return moments.variances(spreads, r_bar, are_groups), df
+        are_groups = self.units.count < len(self.units.codes)
+        return moments.variances(spreads, self.ratios[splits].mean(), are_groups)
 
     def _by_unit(self, test: Ints, values: Floats) -> tuple[Ints, Floats]:
         """Sum the rows of each unit, scaled so that the sums have the rows' mean."""
@@ -141,14 +219,9 @@ class RowLayout:
         sums = np.array([np.bincount(codes, row) for row in values])
         return units, sums * (len(units) / len(test))
 
-    def _in_time_order(
-        self, deviations: Iterator[tuple[Ints, Floats]], n_models: int, n_splits: int
-    ) -> tuple[Floats, float]:
-        shares = np.zeros((n_models, len(self.units.codes)))
-        is_tested = np.zeros(len(self.units.codes), dtype=bool)
+    def _in_time_order(self, deviations: Deviations, offsets: Floats) -> Floats:
+        """Return each row's part in the deviation of the mean over forward splits."""
+        parts = np.zeros((len(offsets), len(self.units.codes)))
         for test, values in deviations:
-            shares[:, test] += values / (len(test) * n_splits)
-            is_tested[test] = True
-        tested = np.flatnonzero(is_tested)
-        evidence = Evidence(shares[:, tested] * len(tested), self.units.subset(tested))
-        return evidence.spread()[:2]
+            parts[:, test] += values / (len(test) * offsets.shape[1])
+        return parts

@@ -37,11 +37,12 @@ from foldwise._metrics.metric import (
     named_scorers,
 )
 from foldwise._metrics.own_score import common_metric
-from foldwise._notes import Note, warn_of, warn_of_cautions
+from foldwise._notes import Note, warn_of
 from foldwise._runs.by_row import RowLayout
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import was_run
+from foldwise._utils.checks import check_same_rows, dates_of, period_codes
 from foldwise._utils.typing import Floats, Ints
 
 # Decides which fits to make, and returns how many splits each model got.
@@ -81,18 +82,21 @@ def run(
 
     # Cautions come before the work that they concern, while stopping costs nothing.
     notes = _Notes(config.by_row)
+    periods = _periods(data, config.time)
+    for name, estimator in estimators.items():
+        notes.add(factory.weight_cautions(estimator, shares[name]))
     notes.add(split_cautions(facts_of_splitter(splitter)))
     with Spool() as spool:
         splits = SplitStore(spool, data.n_rows)
-        audit = _make_splits(splitter, data, routes, splits)
+        audit = _make_splits(splitter, data, routes, periods, splits)
         design, layout = audit.design(), None
         if config.by_row:
-            layout = RowLayout.checked(audit, splits)
+            layout = RowLayout.checked(audit, splits, data, models)
             data = replace(data, buckets=layout.row_buckets)
             notes.add(layout.cautions())
         notes.add(design_cautions(design, audit.facts))
         notes.add([*known, *frozen_cautions(estimators), *metric_cautions])
-        warn_of_cautions(note for some in own_notes.values() for note in some)
+        notes.warn_of(note for some in own_notes.values() for note in some)
         cache = Cache(config.cache_root, data, models, splits)
         notes.add(cache.notes())
 
@@ -108,6 +112,7 @@ def run(
             )
             for name in results.scores or [metric]
         }
+    notes.warn_of(note for found in recorded.values() for note in found.notes)
     table = ScoreTable(
         names=tuple(estimators),
         metrics=recorded,
@@ -120,10 +125,18 @@ def run(
     return Run(table, results)
 
 
+def _periods(data: Dataset, time: Any) -> Ints | None:
+    if time is None:
+        return None
+    check_same_rows({"X": data.X, "time": time})
+    return period_codes(time)
+
+
 def _make_splits(
-    splitter: Any, data: Dataset, routes: Routes, store: SplitStore
+    splitter: Any, data: Dataset, routes: Routes, time: Ints | None, store: SplitStore
 ) -> Audit:
-    audit = Audit(splitter, data.n_rows, data.X, data.groups)
+    dated = data.y if dates_of(data.X) is None else data.X
+    audit = Audit(splitter, data.n_rows, dated, data.groups, time)
     metadata = {argument: data.metadata[key] for argument, key in routes.items()}
     for train, test in splits_of(splitter, data.X, data.y, metadata, data.n_rows):
         audit.add(train, test)
@@ -140,13 +153,15 @@ def _recorded(
     layout: RowLayout | None,
 ) -> MetricScores:
     scores = as_run(results.scores.get(name, results.blank()), n_run)
+    from_rows = None
+    if layout is not None:
+        from_rows, cautions = layout.evidence(name, metric, scores, n_run, results)
+        notes += cautions
     return MetricScores(
         scores,
         is_negated=metric is not None and metric.sign < 0,
         errors=results.errors(name),
-        from_rows=layout.evidence(name, metric, scores, n_run, results)
-        if layout
-        else None,
+        from_rows=from_rows,
         notes=notes,
     )
 
@@ -216,11 +231,18 @@ class _Notes:
 
     def __init__(self, by_row: bool) -> None:
         self._by_row = by_row
+        self._raised: set[Note] = set()
         self.kept: list[Note] = []
 
     def add(self, notes: Iterable[Note]) -> None:
+        """Keep notes that hold for all the metrics, and raise them."""
         for note in notes:
             if note not in self.kept:
                 self.kept.append(note)
-                if not (self._by_row and note.kind == "correction"):
-                    warn_of([note])
+                self.warn_of([note])
+
+    def warn_of(self, notes: Iterable[Note]) -> None:
+        """Raise the notes that are new, and that apply to the test in use."""
+        for note in notes:
+            if note not in self._raised and note.applies(self._by_row):
+                self._raised.update(warn_of([note]))

@@ -1,14 +1,16 @@
 """From each model's measurements on one test set to a ScoreTable."""
 
+import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise._analysis.cautions import rare_class_cautions
-from foldwise._analysis.methods import choose_row_test, has_normal_reference
-from foldwise._metrics.closed_forms import closed_form
+from foldwise._analysis.cautions import evidence_cautions
+from foldwise._analysis.methods import choose_row_test, variances_for
+from foldwise._metrics.closed_forms import basis_of, closed_form
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import (
     Metric,
@@ -27,16 +29,14 @@ from foldwise._score_table import (
     RowVariances,
     ScoreTable,
 )
-from foldwise._stats.evidence import Evidence, Units
-from foldwise._utils.checks import check_flag
-from foldwise._utils.typing import Ints
-from foldwise._utils.wording import count
+from foldwise._stats.evidence import Evidence, supports_of
+from foldwise._stats.units import Units
+from foldwise._utils.checks import as_floats, check_flag, count_rows
+from foldwise._utils.typing import Floats, Ints
 
 # The standard error is then right to within about 2%.
 N_RESAMPLES = 1000
 
-_FEWEST_GROUPS = 20
-_FEWEST_OF_A_CLASS = 20
 _MOST_UNDEFINED = 0.01
 _NO_OWN_VARIANCE = Note(
     "remark",
@@ -50,8 +50,13 @@ class MetricRun(NamedTuple):
 
     metric: Metric | None
     greater_is_better: bool
-    measurements: Sequence[Measurement]
+    measurements: Mapping[str, Measurement]
     notes: Sequence[Note] = ()
+
+    def subset(self, rows: Ints) -> "MetricRun":
+        """Return the same on these rows only."""
+        found = {name: each.subset(rows) for name, each in self.measurements.items()}
+        return self._replace(measurements=found)
 
 
 def scorers_by_name(scoring: Any) -> dict[str, Any]:
@@ -75,7 +80,7 @@ def scorers_by_name(scoring: Any) -> dict[str, Any]:
 def with_directions(
     scorers: Mapping[str, Any], greater_is_better: bool | None
 ) -> dict[str, tuple[Any, bool | None]]:
-    """Pair each scorer with its direction. The one given is for plain callables."""
+    """Pair each scorer with its direction. `greater_is_better` is for functions."""
     if greater_is_better is not None:
         greater_is_better = check_flag("greater_is_better", greater_is_better)
         if not greater_is_better and all(map(is_standard, scorers.values())):
@@ -96,72 +101,83 @@ def measure_responses(
     greater_is_better: bool,
     responses: Mapping[str, Any],
     holdout: Holdout,
-    notes: Sequence[Note] = (),
+    y: Any,
 ) -> MetricRun:
-    """Score every model's predictions by one metric."""
-    found = [
-        predictions.measure(m, name, metric, r, holdout) for m, r in responses.items()
+    """Score every model's predictions by one metric, whose function is given `y`."""
+    found = {
+        model: predictions.measure(model, name, metric, response, holdout, y)
+        for model, response in responses.items()
+    }
+    notes = [
+        *predictions.label_cautions(metric, responses, holdout),
+        *predictions.mix_up_cautions(found, holdout),
+        *direction_cautions(metric, greater_is_better),
     ]
-    doubts = [*notes, *predictions.label_cautions(metric, responses, holdout)]
-    return MetricRun(metric, greater_is_better, found, doubts)
+    return MetricRun(metric, greater_is_better, found, notes)
 
 
 def tabulate(
-    names: Sequence[str],
-    measured: Mapping[str, MetricRun],
+    runs: Mapping[str, MetricRun],
     holdout: Holdout,
     seed: int | None,
     notes: Sequence[Note] = (),
 ) -> ScoreTable:
-    """Choose each metric's test, find its variances, and warn of what is doubtful."""
-    kept = warn_of([*notes, *_group_cautions(holdout)])
-    metrics = {
-        name: _recorded(name, found, holdout, seed) for name, found in measured.items()
-    }
+    """Find each metric's variances, and warn of what is doubtful."""
+    kept, weights = warn_of([*notes, *holdout.notes]), holdout.units.weights
+    if weights is not None and not weights.all():
+        counted = np.flatnonzero(weights)
+        holdout = holdout.subset(counted)
+        runs = {name: run.subset(counted) for name, run in runs.items()}
+    units = holdout.units
+    if units.count < 2:
+        raise ValueError(
+            f"sample_weight must be positive in at least two {units.kind}s."
+        )
+    metrics = {name: _recorded(name, run, holdout, seed) for name, run in runs.items()}
     warn_of_cautions(note for found in metrics.values() for note in found.notes)
-    parts = [found.metric for found in measured.values() if found.metric is not None]
-    for_classes = [metric for metric in parts if metric.is_for_classes]
-    is_resampled = any(
-        m.from_rows and m.from_rows.test == "bootstrap" for m in metrics.values()
-    )
+    tests = [found.from_rows and found.from_rows.test for found in metrics.values()]
     design = Design(
         np.zeros(1),
         n_test=np.array([len(holdout.y)]),
-        seed=seed if is_resampled else None,
+        seed=seed if "bootstrap" in tests else None,
         n_rows=len(holdout.y),
-        n_groups=None if holdout.units.are_rows else holdout.units.count,
-        n_positives=holdout.n_positives(for_classes[0]) if for_classes else None,
-        horizon=holdout.units.horizon,
+        n_groups=units.count if units.kind == "group" else None,
+        n_periods=units.count if units.kind == "period" else None,
+        horizon=units.horizon,
         kind="test set",
     )
-    return ScoreTable(tuple(names), metrics, design, notes=tuple(kept))
+    names = tuple(next(iter(runs.values())).measurements)
+    return ScoreTable(names, metrics, design, notes=tuple(kept))
 
 
 def _recorded(
-    name: str, found: MetricRun, holdout: Holdout, seed: int | None
+    name: str, run: MetricRun, holdout: Holdout, seed: int | None
 ) -> MetricScores:
-    metric, measurements = found.metric, found.measurements
-    notes = [*found.notes, *direction_cautions(metric, found.greater_is_better)]
-    if metric is not None and metric.is_for_classes and metric.name != "accuracy_score":
-        notes += rare_class_cautions(name, holdout.n_rarest, _FEWEST_OF_A_CLASS)
-    form = closed_form(metric)
-    has_formula = all(each.influence is not None for each in measurements)
-    test = choose_row_test(form.kind if form and has_formula else None, holdout.units)
-    if test == "bootstrap":
-        evidence = _resampled(name, measurements, holdout.units, seed, notes)
-    else:
-        influence = np.array([each.influence for each in measurements])
-        evidence = Evidence(influence, holdout.units)
-    variances, df, is_replaced = evidence.spread()
-    if has_normal_reference(test, holdout.units):
-        df = np.inf
+    metric, measurements = run.metric, list(run.measurements.values())
+    units, notes = _with_bound_weights(holdout.units, measurements[0]), list(run.notes)
+    scores = np.array([each.score for each in measurements])
+    form, deviations = closed_form(metric), _influences(measurements)
+    test = choose_row_test(
+        form.kind if form and deviations is not None else None, units
+    )
+    bases = [each.bases(holdout.y) for each in measurements]
+    supports = supports_of(units, bases)
+    basis = basis_of(metric, holdout.y)
+    notes += evidence_cautions(name, basis, list(run.measurements), supports, units)
+    if deviations is None:
+        notes += _order_cautions(name, measurements[0], units)
+        if (blocks := units.for_resampling()) is not units:
+            units, supports = blocks, supports_of(blocks, bases)
+        deviations = _resampled(name, measurements, units, seed, notes)
+    hit_rates = scores if metric and metric.is_hit_rate else None
+    evidence = Evidence(deviations, units, supports, hit_rates, test == "bootstrap")
+    variances, df, is_replaced = variances_for(test, evidence)
     if is_replaced:
         finding = (
-            f"At horizon {holdout.units.horizon} an estimate of a variance was not "
-            "positive, so a more cautious one took its place."
+            f"At horizon {units.horizon} an estimate of a variance was not positive, "
+            "so a more cautious one took its place."
         )
         notes.append(Note("caution", finding, 'Try horizon="auto".'))
-    scores = np.array([[each.score] for each in measurements])
     if not np.isfinite(variances).all():
         raise ValueError(
             f"Some model's {name} is too large for its variance to be computed. Leave "
@@ -170,12 +186,49 @@ def _recorded(
     if test != "mcnemar" and not np.diag(variances).all():
         notes.append(_NO_OWN_VARIANCE)
     return MetricScores(
-        scores,
-        found.greater_is_better,
+        scores[:, None],
+        run.greater_is_better,
         is_negated=metric is not None and metric.sign < 0,
         from_rows=RowVariances(test, variances, df, *([form.bounds] if form else [])),
         notes=tuple(notes),
+        positives=holdout.positives(metric),
     )
+
+
+def _with_bound_weights(units: Units, measurement: Measurement) -> Units:
+    """Count weights that were bound into the metric as if they had been passed."""
+    weights = measurement.predicted and measurement.predicted.metric.bound_weights
+    if units.weights is not None or count_rows(weights) != len(units.codes):
+        return units
+    return replace(units, weights=as_floats("sample_weight", weights))
+
+
+def _influences(measurements: Sequence[Measurement]) -> Floats | None:
+    """Return a row of influences per model, or None unless a formula gives them all."""
+    found = None
+    for model, measurement in enumerate(measurements):
+        if (influence := measurement.influence()) is None:
+            return None
+        if found is None:
+            found = np.empty((len(measurements), len(influence)))
+        found[model] = influence
+    return found
+
+
+def _order_cautions(name: str, found: Measurement, units: Units) -> Iterator[Note]:
+    """Yield a caution if a metric seems to read values that resamples leave behind."""
+    if units.horizon is not None:
+        return
+    with warnings.catch_warnings(action="ignore"):
+        again = found.on_rows(np.roll(np.arange(len(units.codes)), 1))
+    if not math.isclose(again, found.score, rel_tol=1e-4, abs_tol=1e-9):
+        yield Note(
+            "caution",
+            f"{name} changes with the order of the rows, so the bootstrap may misjudge "
+            "its variance.",
+            "If it reads weights or other values for each row, bind them with "
+            "functools.partial or make_scorer, so that they follow their rows.",
+        )
 
 
 def _resampled(
@@ -184,8 +237,8 @@ def _resampled(
     units: Units,
     seed: int | None,
     notes: list[Note],
-) -> Evidence:
-    units = units.for_resampling()
+) -> Floats:
+    """Return each model's centred scores on bootstrap resamples of the units."""
     # A metric's warnings about a resample say nothing about the user's data.
     with warnings.catch_warnings(action="ignore"):
         scores = np.transpose(
@@ -202,8 +255,7 @@ def _resampled(
     if n_undefined > _MOST_UNDEFINED * N_RESAMPLES:
         advice = "More rows of the rarest kind would avoid this."
         notes.append(Note("caution", f"{finding}, which the test leaves out.", advice))
-    centred = scores - scores.mean(axis=1, keepdims=True)
-    return Evidence(centred, units, is_resampled=True)
+    return np.asarray(scores - scores.mean(axis=1, keepdims=True))
 
 
 def _resamples(units: Units, seed: int | None) -> Iterator[Ints]:
@@ -211,19 +263,3 @@ def _resamples(units: Units, seed: int | None) -> Iterator[Ints]:
     for _ in range(N_RESAMPLES):
         times = np.bincount(rng.integers(n, size=n), minlength=n)
         yield np.repeat(np.arange(len(units.codes)), times[units.codes])
-
-
-def _group_cautions(holdout: Holdout) -> Iterator[Note]:
-    if (units := holdout.units).are_rows:
-        return
-    if units.count < _FEWEST_GROUPS or units.df < _FEWEST_GROUPS / 2:
-        evidence = (
-            f"only {count(units.count, 'group')}"
-            if units.count < _FEWEST_GROUPS
-            else "a few large groups"
-        )
-        yield Note(
-            "caution",
-            f"The evidence rests on {evidence}, so p-values and intervals are rough.",
-            "More groups would help, where more rows of the same groups would not.",
-        )

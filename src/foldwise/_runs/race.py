@@ -14,9 +14,10 @@ from foldwise._fitting.parallel.runner import Runner
 from foldwise._score_table import Design
 from foldwise._stats.racing import FIRST_LOOK, StoppingRule
 from foldwise._stats.rounding import precision
+from foldwise._stats.standings import Standings, was_run
 from foldwise._utils.typing import Bools, Floats, Ints
 
-# The least size of a wave. Workers idle while its last fit ends, which must be rare.
+# With this many fits per worker in a wave, little time is lost waiting for the last.
 _FITS_PER_WORKER = 6
 
 
@@ -46,9 +47,10 @@ class Race:
     def __call__(self, runner: Runner, design: Design) -> Ints:
         """Race, and return the number of splits that each model got."""
         failed_after: dict[int, int] = {}
-        while (n_run := _Heat(self, runner, design, failed_after).run()) is None:
-            pass
-        return n_run
+        while True:
+            heat = _Heat(self, runner, design, failed_after)
+            if heat.run():
+                return heat.with_second_chances()
 
 
 class _Heat:
@@ -74,8 +76,8 @@ class _Heat:
         self._past_leaders: set[int] = set()
         self._defined: list[int] = []
 
-    def run(self) -> Ints | None:
-        """Return the splits that each model got, or None if the pass is void."""
+    def run(self) -> bool:
+        """Run the models until they stop, and tell whether the pass counts."""
         for split in range(self._n_splits):
             self._fit_from(split)
             has_score = self._has_score(self._live, split)
@@ -84,12 +86,25 @@ class _Heat:
             failed = self._live[~has_score].tolist()
             self._failed_after |= dict.fromkeys(failed, split + 1)
             if self._past_leaders.intersection(failed):
-                return None
+                return False
             self._retire(~has_score, split)
             self._defined.append(split)
             if len(self._defined) >= FIRST_LOOK and split + 1 < self._n_splits:
                 self._look(split)
-        return self._n_run
+        return True
+
+    def with_second_chances(self) -> Ints:
+        """Finish the models that were stopped while ahead of the eventual winner.
+
+        They trailed an early leader that then fell back. Return each model's splits.
+        """
+        n_run, eps = self._n_run, precision(self._runner.results.is_single)
+        while True:
+            scores = np.where(was_run(self._scores.shape, n_run), self._scores, np.nan)
+            if not len(ahead := Standings(scores, n_run, eps=eps).stopped_ahead()):
+                return n_run
+            self._runner.fit(ahead.tolist(), range(self._n_splits))
+            n_run[ahead] = self._n_splits
 
     @property
     def _scores(self) -> Floats:

@@ -42,7 +42,7 @@ def _has_distributions(space: Any) -> bool:
 
 
 def cv_results(
-    table: ScoreTable, results: FitResults, keys: Mapping[str, str]
+    table: ScoreTable, results: FitResults, keys: Mapping[str, str], raced: str
 ) -> dict[str, Any]:
     """Return the usual columns. `keys` gives each metric's name in them."""
     candidates = [dict(params) for params in table.candidate_params or []]
@@ -58,7 +58,9 @@ def cv_results(
     columns["n_splits_run"] = was_run(results.is_done.shape, table.n_run).sum(axis=1)
     for metric, key in keys.items():
         scores = table.metrics[metric].scores
-        means, ranks = _means_and_ranks(table.standings(metric), len(scores))
+        means, ranks = _means_and_ranks(
+            table.standings(metric), len(scores), metric == raced
+        )
         columns |= _per_split(f"test_{key}", scores) | _moments(f"test_{key}", scores)
         columns |= {f"mean_test_{key}": means, f"rank_test_{key}": ranks}
         if metric in results.train_scores:
@@ -94,7 +96,9 @@ def _parameter_column(key: str, candidates: Sequence[dict[str, Any]]) -> Any:
     return column
 
 
-def _means_and_ranks(found: Standings, n_candidates: int) -> tuple[Floats, Any]:
+def _means_and_ranks(
+    found: Standings, n_candidates: int, is_raced: bool
+) -> tuple[Floats, Any]:
     """Return the comparable means, and ranks that put the stopped candidates last."""
     means, ranks = np.full(n_candidates, np.nan), np.ones(n_candidates, dtype=np.int32)
     if not found.is_finished.any():
@@ -104,9 +108,15 @@ def _means_and_ranks(found: Standings, n_candidates: int) -> tuple[Floats, Any]:
         found.models[~found.is_finished],
     )
     means[found.models] = found.comparable_means
-    # Programs pick a candidate by argmax, which must not be a stopped one.
-    below_best = np.nextafter(means[finished].max(), -np.inf)
-    means[stopped] = np.minimum(means[stopped], below_best)
+    if is_raced:
+        # Programs pick a candidate by argmax, which must not be a stopped one.
+        limits = -np.inf, np.nextafter(means[finished].max(), -np.inf)
+    else:
+        # On another metric a candidate need not follow the best one's ups and downs,
+        # so its mean stays within its own scores.
+        own = found.scores[~found.is_finished]
+        limits = np.nanmin(own, axis=1), np.nanmax(own, axis=1)
+    means[stopped] = np.clip(means[stopped], *limits)
     ranks[found.failed] = len(found.models) + 1
     ranks[finished] = rankdata(-means[finished], method="min")
     ranks[stopped] = rankdata(-means[stopped], method="min") + len(finished)

@@ -74,7 +74,10 @@ def array(kind: type, ndim: int, null: Any = np.nan) -> Codec:
 
     def read(values: Any) -> Any:
         rows = sequence(sequence(cell)).read([values] if ndim == 1 else values)
-        check_length(min(rows, key=len, default=()), max(map(len, rows), default=0))
+        shortest, width = min(rows, key=len, default=()), max(map(len, rows), default=0)
+        check_length("a row", shortest, width)
+        if np.ndim(null):
+            check_length("the list", values, len(null))
         found: Any = np.array(values, dtype=kind)
         return found if kind is int else np.where(np.isnan(found), null, found)
 
@@ -109,7 +112,7 @@ def record(build: Callable[..., Any], **entries: Codec | tuple[str, Codec]) -> C
     return Codec(write, read)
 
 
-def check_length(values: Any, length: int) -> None:
+def check_length(what: str, values: Any, length: int) -> None:
     """Refuse a list of another length. None passes."""
     if values is not None and len(values) != length:
-        raise ValueError(f"a list has {len(values)} items, not {length}.")
+        raise ValueError(f"{what} has {len(values)} items, not {length}.")

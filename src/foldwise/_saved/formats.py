@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from typing import Any, get_args
 
 import numpy as np
@@ -14,7 +14,6 @@ from foldwise._saved import migrations
 from foldwise._saved.codecs import (
     COUNT,
     FLAG,
-    NUMBER,
     TEXT,
     Codec,
     array,
@@ -29,12 +28,14 @@ from foldwise._saved.codecs import (
 from foldwise._saved.documents import VERSION, Document
 from foldwise._score_table import (
     Design,
+    DesignKind,
     MetricScores,
+    Positives,
     RowTest,
     RowVariances,
     ScoreTable,
 )
-from foldwise._utils.checks import check_count, check_names
+from foldwise._utils.checks import check_choice, check_count, check_names
 
 _NOTES = sequence(
     record(Note, kind=one_of(*get_args(NoteKind)), finding=TEXT, advice=TEXT)
@@ -48,7 +49,8 @@ _DESIGN = record(
     seed=optional(COUNT),
     n_rows=optional(COUNT),
     n_groups=optional(COUNT),
-    n_positives=optional(COUNT),
+    n_periods=optional(COUNT),
+    kind=one_of(*get_args(DesignKind)),
     horizon=Codec(lambda h: h, lambda h: h if h in (None, "auto") else COUNT.read(h)),
 )
 _BOUNDS = array(float, 1, null=[-np.inf, np.inf])
@@ -56,10 +58,7 @@ _ROW_VARIANCES = record(
     RowVariances,
     test=one_of(*get_args(RowTest)),
     variances=array(float, 2),
-    df=Codec(
-        lambda df: df if math.isfinite(df) else None,
-        lambda df: math.inf if df is None else NUMBER.read(df),
-    ),
+    df=array(float, 2, null=np.inf),
     bounds=Codec(
         lambda ends: _BOUNDS.write(np.array(ends, dtype=float)),
         lambda ends: tuple(_BOUNDS.read(ends).tolist()),
@@ -73,6 +72,7 @@ _METRIC = record(
     errors=mapping(mapping(TEXT, key=int)),
     tie_order=optional(array(int, 1)),
     from_rows=("rows", optional(_ROW_VARIANCES)),
+    positives=optional(record(Positives, label=optional(TEXT), n_rows=COUNT)),
     notes=_NOTES,
 )
 
@@ -135,17 +135,15 @@ def read_comparison(document: Document) -> tuple[ScoreTable, str, Options]:
     """Read a document of any version back, checking all of it."""
     document = migrations.upgraded(document)
     table = _TABLE.read(document)
-    if table.design.ratios.tolist() == [0]:
-        table = replace(table, design=replace(table.design, kind="test set"))
+
     _check_table(table)
     for candidate, key in sequence(plain(list)).read(document["non_finite_params"]):
         params = (table.candidate_params or [])[candidate]
         params[key] = float(params[key])
-    metric = TEXT.read(document["metric"])
-    if metric not in table.metrics:
+    if (metric := document["metric"]) not in list(table.metrics):
         raise ValueError(f"it has no scores for the metric {metric!r}.")
     options = {f.name: document["options"][f.name] for f in fields(Options)}
-    return table, metric, checked_options(table.names, **options)
+    return table, metric, checked_options(table.names, **document["options"] | options)
 
 
 def datasets_document(
@@ -166,19 +164,19 @@ def read_datasets(document: Document) -> tuple[DatasetTable, Options, RankTest]:
     table = _DATASET_TABLE.read(document)
     _check_common_entries(table)
     k, n = len(table.names), len(table.datasets)
-    _check_shape(table.scores, k, n)
+    _check_shape("scores", table.scores, k, n)
     if table.own_wins is not None:
-        _check_shape(table.own_wins, k, k)
+        _check_shape("own_wins", table.own_wins, k, k)
         if not np.isin(table.own_wins, range(n + 1)).all():
             raise ValueError("its own_wins are not counts of its data sets.")
     options = {key: document["options"][key] for key in _RANK_OPTIONS}
-    test = one_of(*get_args(RankTest)).read(document["test"])
+    check_choice("test", test := document["test"], get_args(RankTest))
     return table, checked_options(table.names, **options), test
 
 
-def _check_shape(values: Any, n_rows: int, n_columns: int) -> None:
-    check_length(values, n_rows)
-    check_length(values[0], n_columns)
+def _check_shape(what: str, values: Any, n_rows: int, n_columns: int) -> None:
+    check_length(what, values, n_rows)
+    check_length(f"a row of {what}", values[0], n_columns)
 
 
 def _check_common_entries(table: ScoreTable | DatasetTable) -> None:
@@ -193,13 +191,13 @@ def _check_table(table: ScoreTable) -> None:
     _check_common_entries(table)
     _check_design(table.design)
     k, n_splits = len(table.names), len(table.design.ratios)
-    for per_model in (table.n_run, table.fit_time, table.candidate_params):
-        check_length(per_model, k)
+    for key in ("n_run", "fit_time", "candidate_params"):
+        check_length(key, getattr(table, key), k)
     for n in [] if table.n_run is None else table.n_run:
         check_count("n_run", n, 1, n_splits)
     for found in table.metrics.values():
-        _check_shape(found.scores, k, n_splits)
-        check_length(found.tie_order, k)
+        _check_shape("scores", found.scores, k, n_splits)
+        check_length("tie_order", found.tie_order, k)
         if found.from_rows is not None:
             _check_variances(found.from_rows, k)
 
@@ -208,7 +206,7 @@ def _check_design(design: Design) -> None:
     ratios = design.ratios
     if not design.has_splits:
         check_count("n_rows", design.n_rows, 2)
-        check_length(design.n_test, 1)
+        check_length("n_test", () if design.n_test is None else design.n_test, 1)
     elif len(ratios) < 2 or not (np.isfinite(ratios) & (ratios > 0)).all():
         raise ValueError("its ratios are not two or more positive numbers.")
     elif design.n_train is not None or design.n_test is not None:
@@ -219,13 +217,14 @@ def _check_design(design: Design) -> None:
 
 def _check_variances(found: RowVariances, n_models: int) -> None:
     variances = found.variances
-    _check_shape(variances, n_models, n_models)
+    _check_shape("variances", variances, n_models, n_models)
     if (variances < 0).any() or not np.array_equal(
         variances, variances.T, equal_nan=True
     ):
         raise ValueError("its variances are negative or not symmetric.")
-    if found.df <= 0:
-        raise ValueError("its df is not a positive number.")
+    _check_shape("df", found.df, n_models, n_models)
+    if (found.df < 0).any():
+        raise ValueError("its df are negative.")
 
 
 def _as_json(value: Any) -> Any:

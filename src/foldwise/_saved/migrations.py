@@ -11,6 +11,8 @@ def upgraded(document: Document) -> Document:
     """Return the document with the entries that later versions added."""
     if document["format_version"] == 1:
         document = _to_version_2(document)
+    if document["format_version"] <= 2:
+        document = _to_version_3(document)
     return document
 
 
@@ -24,7 +26,6 @@ def _to_version_2(document: Document) -> Document:
     unknown = dict.fromkeys(("n_rows", "n_groups", "n_positives", "horizon"))
     notes = map(Note.from_text, sequence(TEXT).read(document["run_notes"]))
     return document | {
-        "options": {"method": "corrected", "margin": None} | document["options"],
         "metrics": [m | per_metric for m in _OBJECTS.read(document["metrics"])],
         "design": document["design"] | unknown,
         "run_notes": [note._asdict() for note in notes],
@@ -38,4 +39,24 @@ def _to_version_2(document: Document) -> Document:
             for key, value in params.items()
             if value in ("inf", "-inf")
         ],
+    }
+
+
+def _to_version_3(document: Document) -> Document:
+    design, k = document["design"], len(document["names"])
+    n_positives = design["n_positives"]
+
+    def metric(entries: Document) -> Document:
+        rows = entries["rows"]
+        return entries | {
+            # Version 2 had one number of degrees of freedom for all pairs.
+            "rows": rows and rows | {"df": [[rows["df"]] * k] * k},
+            "positives": n_positives and {"label": None, "n_rows": n_positives},
+        }
+
+    kind = "test set" if design["ratios"] == [0] else "splits"
+    return document | {
+        "options": {"method": "corrected", "margin": None} | document["options"],
+        "design": design | {"kind": kind, "n_periods": None},
+        "metrics": list(map(metric, _OBJECTS.read(document["metrics"]))),
     }

@@ -71,6 +71,9 @@ def max_t(raw: Floats, joint: JointTests) -> Floats:
             np.maximum(running_max, null_of_pair, out=running_max)
             hits[pair] = np.count_nonzero(running_max >= observed[pair])
 
+    # Tests with equal evidence share the hits of the last of them, in any order.
+    sorted_evidence = observed[weakest_first]
+    hits = hits[weakest_first[np.searchsorted(sorted_evidence, observed, "right") - 1]]
     # The exact value lies between these bounds, so they only trim simulation error.
     stepped = np.maximum((hits + 1) / (MAX_T_DRAWS + 1), raw)
     strongest_first = np.lexsort((-observed, raw))

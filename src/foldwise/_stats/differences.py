@@ -23,6 +23,27 @@ def toward_alternative(values: Floats, alternative: Alternative) -> Floats:
     return values if alternative == "greater" else -values
 
 
+def plain_df(df: Floats) -> Any:
+    """Return degrees of freedom as integers, if they are all whole numbers."""
+    is_whole = np.isfinite(df).all() and not (df % 1).any()
+    return df.astype(np.intp) if is_whole else df
+
+
+def with_df(
+    mean: Floats, std_error: Floats, df: Floats, bounds: tuple[float, float]
+) -> "Differences":
+    """Return tests in which 0 degrees of freedom mean that nothing can be said."""
+    is_unknown = df == 0
+    std_error = np.where(is_unknown, np.inf, std_error)
+    return Differences(mean, std_error, plain_df(np.where(is_unknown, 1, df)), bounds)
+
+
+def least_df(df: Floats) -> float:
+    """Return the fewest degrees of freedom of any test that can be made, or else 1."""
+    least: float = plain_df(np.min(df[df > 0], keepdims=True, initial=np.inf)).item()
+    return least if df.any() else 1
+
+
 @dataclass(frozen=True)
 class Differences:
     """Mean differences of pairs of models, referred to Student's t.

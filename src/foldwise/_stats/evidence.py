@@ -1,139 +1,131 @@
 """The evidence in the rows of a test, and the variances that follow from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise._stats import time_series
 from foldwise._stats.pair_variances import pair_squares
-from foldwise._utils.typing import Floats, Horizon, Ints
-
-
-def satterthwaite_df(shares: Floats) -> float:
-    """Return the degrees of freedom of a mean over units with these shares of it.
-
-    They are Bell and McCaffrey's (2002): one less than the number of units if the
-    shares are equal, and fewer if not.
-    """
-    odds = shares**2 / (1 - shares)
-    df = round(1 / float(np.sum(shares**2) + odds.sum() ** 2 - np.sum(odds**2)), 4)
-    return int(df) if df.is_integer() else df
-
-
-@dataclass(frozen=True)
-class Units:
-    """How some rows fall into units of evidence.
-
-    Attributes
-    ----------
-    codes
-        Each row's unit, numbered from 0 with no gaps.
-    are_rows
-        Whether every row is a unit of its own, as opposed to part of a group.
-    weights
-        How much each row matters, or None if all matter alike.
-    horizon
-        None if the units are independent. Otherwise they are in time order, and this
-        says how far their errors are correlated.
-    """
-
-    codes: Ints
-    are_rows: bool
-    weights: Floats | None = None
-    horizon: Horizon = None
-
-    @classmethod
-    def of(
-        cls,
-        n_rows: int,
-        codes: Ints | None = None,
-        weights: Floats | None = None,
-        horizon: Horizon = None,
-    ) -> Self:
-        """Return the units that `codes` names, or else one for each row."""
-        own = np.arange(n_rows) if codes is None else codes
-        return cls(own, codes is None, weights, horizon)
-
-    def subset(self, rows: Ints) -> Self:
-        """Return the units of these rows, numbered afresh in the same order."""
-        codes = None
-        if not self.are_rows:
-            codes = np.unique(self.codes[rows], return_inverse=True)[1]
-        weights = None if self.weights is None else self.weights[rows]
-        return self.of(len(rows), codes, weights, self.horizon)
-
-    @cached_property
-    def shares(self) -> Floats:
-        """Each unit's share of the rows."""
-        return np.bincount(self.codes) / len(self.codes)
-
-    @property
-    def count(self) -> int:
-        """The number of units."""
-        return len(self.shares)
-
-    @property
-    def df(self) -> float:
-        """The degrees of freedom of a mean over independent units."""
-        return self.count - 1 if self.are_rows else satterthwaite_df(self.shares)
-
-    def totals(self, values: Floats) -> Floats:
-        """Sum values of shape (models, rows) within each unit."""
-        if self.are_rows:
-            return values
-        return np.array([np.bincount(self.codes, row) for row in values])
-
-    def for_resampling(self) -> Self:
-        """Return independent units: these, or blocks of time if they are correlated."""
-        if self.horizon in (None, 1):
-            return self
-        blocks = time_series.blocks(self.count, self.horizon)
-        return self.of(len(self.codes), blocks[self.codes], self.weights)
+from foldwise._stats.units import AMPLE, Support, Units
+from foldwise._utils.typing import Bools, Floats, Ints
 
 
 class Spread(NamedTuple):
-    """Pair variances and their degrees of freedom.
+    """Pair variances, and a matrix of their degrees of freedom.
 
     `is_replaced` says that an estimate for a time series was not positive, and that a
     more cautious one took its place.
     """
 
     variances: Floats
-    df: float
+    df: Floats
     is_replaced: bool = False
+
+
+def supports_of(units: Units, bases: Sequence[Ints | None]) -> list[Support]:
+    """Return each model's support, which most metrics make the same for all."""
+    found: list[Support] = []
+    for i, own in enumerate(bases):
+        is_repeat = i and np.array_equal(own, bases[i - 1])  # type: ignore[arg-type]
+        found.append(found[-1] if is_repeat else units.support(own))
+    return found
+
+
+def pair_df(supports: Sequence[Support], ample_df: float) -> Floats:
+    """Return each pair's df: the lesser of its two models', and at most `ample_df`."""
+    own = [ample_df if s.is_ample else min(s.df, ample_df) for s in supports]
+    return np.minimum.outer(own, own).astype(float)
 
 
 @dataclass(frozen=True)
 class Evidence:
     """How the scores of some models would vary with a new draw of the units.
 
-    `deviations` has a row per model. Its columns are the centred influences of the
-    rows or, if `is_resampled`, the centred scores of bootstrap resamples of the units.
+    Attributes
+    ----------
+    deviations
+        A row per model. The columns are the centred influences of the rows or, if
+        `is_resampled`, the centred scores of bootstrap resamples of the units.
+    units
+        The units that were drawn.
+    supports
+        How many of them stand behind each model's score.
+    hit_rates
+        The scores, if the metric is a share of successes between 0 and 1.
     """
 
     deviations: Floats
     units: Units
+    supports: Sequence[Support]
+    hit_rates: Floats | None = None
     is_resampled: bool = False
 
     def spread(self) -> Spread:
-        """Return the pair variances of the scores."""
-        units, n = self.units, self.deviations.shape[1]
+        """Return the pair variances of the scores, and their degrees of freedom."""
+        variances, df, is_replaced = self._observed()
+        if self.hit_rates is not None:
+            variances = variances + self._unseen(variances, self.hit_rates)
+        return Spread(variances, pair_df(self.supports, df), is_replaced)
+
+    @cached_property
+    def _is_ample(self) -> Bools:
+        return np.array([support.is_ample for support in self.supports])
+
+    def _observed(self) -> tuple[Floats, float, bool]:
+        units, m = self.units, self.units.count
         if self.is_resampled:
-            # A bootstrap of m units understates the variance by (m - 1) / m.
-            unbias = units.count / (units.count - 1)
-            return Spread(pair_squares(self.deviations) / (n - 1) * unbias, units.df)
+            # A bootstrap of m equal units understates the variance by 1 / m of it.
+            lost = [
+                1 / m if s.is_ample or s.df == 0 else s.concentration
+                for s in self.supports
+            ]
+            squares = pair_squares(self.deviations) / (self.deviations.shape[1] - 1)
+            most_lost = np.minimum(np.maximum.outer(lost, lost), 0.9)
+            return squares / (1 - most_lost), units.df, False
+        totals = self._unit_totals()
         if units.horizon == "auto":
-            return Spread(*time_series.cosine_variances(self.deviations))
+            return *time_series.cosine_variances(totals), False
         if units.horizon is not None:
-            found, failed = time_series.horizon_variances(
-                self.deviations, units.horizon
-            )
-            return Spread(found, n - 1, bool(failed.any()))
-        if units.are_rows:
-            return Spread(pair_squares(self.deviations) / (n * (n - 1)), units.df)
-        # A large group pulls the mean toward itself, and so hides part of its own
-        # deviation. Bell and McCaffrey's (2002) factor restores that part.
-        totals = units.totals(self.deviations) / (n * np.sqrt(1 - units.shares))
-        return Spread(pair_squares(totals), units.df)
+            variances, has_failed = time_series.horizon_variances(totals, units.horizon)
+            return variances, m - 1, bool(has_failed.any())
+        return pair_squares(totals) / (m * (m - 1)), units.df, False
+
+    def _unit_totals(self) -> Floats:
+        """Return a value for each unit, scaled to be averaged as if all were equal.
+
+        A heavy unit pulls the mean toward itself, and so hides part of its own
+        deviation. Bell and McCaffrey's (2002) factor restores that part.
+        """
+        units, m = self.units, self.units.count
+        if units.are_rows and self._is_ample.all():
+            return self.deviations
+        totals = np.empty((len(self.deviations), m))
+        for total, row, support in zip(
+            totals, self.deviations, self.supports, strict=True
+        ):
+            shares = units.shares[units.codes] if support.is_ample else support.shares
+            total[:] = np.bincount(units.codes, row / np.sqrt(1 - shares))
+        return np.asarray(totals * np.sqrt(m * (m - 1)) / len(units.codes))
+
+    def _unseen(self, variances: Floats, rates: Floats) -> Floats:
+        """Return the variance of one contrary unit that the test set happened to lack.
+
+        It keeps 5 right in 5 from looking certain, and fades out as the units become
+        ample. A model with a perfect score keeps it however many units there are.
+        """
+        df, concentration, n_bases = np.transpose(
+            [(s.df, s.concentration, s.n_bases) for s in self.supports]
+        )
+        step = (concentration / n_bases) ** 2
+        # The step is that of a unit whose rows are all wrong. Where the units vary less
+        # than all-or-nothing ones would, a contrary unit would differ less as well.
+        own, rates = np.diag(variances), np.clip(rates, 0, 1)
+        all_or_nothing = rates * (1 - rates) * concentration / n_bases
+        step *= np.minimum((own + step) / (all_or_nothing + step), 1) ** 2
+        fading = np.where(self._is_ample, 0, np.maximum(1 - ((df + 1) / AMPLE) ** 2, 0))
+        is_perfect = (own < 1e-24) & (rates > 1 - 1e-12)
+        whole, faded = (np.maximum.outer(s, s) for s in (step, step * fading))
+        return np.asarray(np.where(np.outer(is_perfect, is_perfect), whole, faded))

@@ -1,4 +1,4 @@
-"""When more splits are unlikely to change what is said of a model."""
+"""The rule that stops a model once more splits are unlikely to change its verdict."""
 
 from dataclasses import dataclass
 from functools import lru_cache

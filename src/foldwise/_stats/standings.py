@@ -89,6 +89,15 @@ class Standings:
         rest = self._best_first(stopped, self.comparable_means)
         return np.concatenate([self._finished_best_first, rest])
 
+    def stopped_ahead(self) -> Ints:
+        """Return the stopped models that beat the best on the splits that they had."""
+        if self.is_finished.all() or not self.is_finished.any():
+            return self.models[:0]
+        best, everyone = self.order[0], np.arange(len(self.models))
+        lead = self.sign * (self.comparable_means - self.means[best])
+        is_ahead: Bools = ~self.is_finished & (lead > self.noise(everyone, best))
+        return self.models[is_ahead]
+
     def noise(self, a: Ints | int, b: Ints | int) -> Floats:
         """Return how far rounding may move the differences of models `a` and `b`."""
         largest = np.nanmax(np.abs(self.scores), axis=1)

@@ -200,6 +200,41 @@ def group_codes(groups: Any) -> Ints:
         ) from error
 
 
+def dates_of(value: Any) -> Any:
+    """Return the dates in a pandas index, if exactly one of its levels holds dates."""
+    if (index := row_labels(value)) is None:
+        return None
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    dates = [x for x in levels if type(x).__name__ in ("DatetimeIndex", "PeriodIndex")]
+    return dates[0] if len(dates) == 1 else None
+
+
+def period_codes(time: Any) -> Ints:
+    """Return a number from 0 up for each row's period, in the order of time."""
+    values = np.asarray(time)
+    if values.ndim != 1:
+        raise ValueError(
+            f"time must hold one period per row; got shape {values.shape}."
+        )
+    is_gap = (
+        list(map(is_missing, values)) if values.dtype == object else values != values
+    )
+    if np.any(is_gap):
+        raise ValueError(
+            f"time is missing at row {np.argmax(is_gap)}, counting from 0. Give every "
+            "row its period."
+        )
+    try:
+        if isinstance(values[0], str):  # Text does not sort in the order of time.
+            values = values.astype(str).astype("datetime64")
+        return np.unique(values, return_inverse=True)[1]
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "time must hold dates or numbers, so that their order is known; got "
+            f"{str(values[0])!r}. Convert text with pandas.to_datetime."
+        ) from error
+
+
 def check_metric_name(metric: object) -> None:
     """Refuse a `metric` that is neither a name nor None."""
     if not isinstance(metric, str | None):

@@ -247,7 +247,7 @@ def _is_own_module(value: Any) -> bool:
 def _is_only_read_from(
     value: Any, name: str, instructions: list[dis.Instruction]
 ) -> bool:
-    """Tell whether every use of a name reads attributes until it leaves the modules."""
+    """Tell whether code uses a user's module only as ``module.attribute``."""
     uses = [
         position
         for position, step in enumerate(instructions)

@@ -1,4 +1,4 @@
-"""One finished fit as a JSON file that vouches for its own content."""
+"""One finished fit as a JSON file with a checksum that detects damage."""
 
 import base64
 import hashlib
@@ -13,6 +13,7 @@ import numpy as np
 from foldwise._fitting.fit_warnings import Caught
 from foldwise._fitting.results import Outcome, RowScores
 from foldwise._utils.files import write_atomically
+from foldwise._utils.typing import Floats
 
 VERSION = 1
 
@@ -77,14 +78,24 @@ def read(files: Files, model: int, split: int) -> Outcome | None:
         return None
 
 
-def _packed(rows: RowScores) -> tuple[str, bool]:
-    content = zlib.compress(rows.influence.astype("<f8").tobytes(), level=1)
-    return base64.b64encode(content).decode(), rows.is_exact
+def _packed(rows: RowScores) -> list[Any]:
+    bases = [] if rows.bases is None else [_as_text(rows.bases)]
+    return [_as_text(rows.influence), rows.is_exact, *bases]
 
 
-def _unpacked(text: str, is_exact: bool) -> RowScores:
+def _unpacked(influence: str, is_exact: bool, bases: str | None = None) -> RowScores:
+    codes = None if bases is None else _from_text(bases).astype(np.intp)
+    return RowScores(_from_text(influence), is_exact, codes)
+
+
+def _as_text(values: Any) -> str:
+    content = zlib.compress(values.astype("<f8").tobytes(), level=1)
+    return base64.b64encode(content).decode()
+
+
+def _from_text(text: str) -> Floats:
     values = np.frombuffer(zlib.decompress(base64.b64decode(text)), "<f8")
-    return RowScores(values.astype(np.float64), is_exact)
+    return values.astype(np.float64)
 
 
 def _checksum(path: Path, content: Any) -> str:

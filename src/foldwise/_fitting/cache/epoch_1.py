@@ -50,7 +50,7 @@ class _OldWalker(Walker):
 
 
 def _is_new_default(item: tuple[Any, Any]) -> bool:
-    """Tell whether a parameter is the ``method`` that the scorer has gained."""
+    """Tell whether a parameter is ``method="corrected"``, which 0.1.0 lacked."""
     name, value = item
     is_default = isinstance(value, str) and value == "corrected"
     return is_default and str(name).rpartition("__")[2] == "method"

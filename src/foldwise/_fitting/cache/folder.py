@@ -1,5 +1,6 @@
 """A folder of finished fits."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -43,12 +44,18 @@ class Cache:
             self._make_folders(root)
 
     def _make_folders(self, root: Path) -> None:
-        keys = KeyMaker(self._data)
+        keys, seen = KeyMaker(self._data), Counter[str]()
         for index, model in enumerate(self._models):
             try:
                 key = keys.key(model)
                 self.code_checks[index] = key.check()
-                self._folders[index] = root / f"v{EPOCH}" / key.digest[:_KEY_LENGTH]
+                name = key.digest[:_KEY_LENGTH]
+                # Equal models that have no seed get other scores, so each keeps its
+                # own.
+                if n_earlier := seen[key.digest]:
+                    name += f"-{n_earlier}"
+                seen[key.digest] += 1
+                self._folders[index] = root / f"v{EPOCH}" / name
                 self._folders[index].mkdir(parents=True, exist_ok=True)
             except UnkeyableError as error:
                 self._unkeyed[model.name] = " ".join(str(error).split())
@@ -60,13 +67,18 @@ class Cache:
         """The folders of epoch 1 that hold right scores for these models."""
         if self._root is None or not (old := self._root / epoch_1.FOLDER).is_dir():
             return {}
-        keys, folders = epoch_1.key_maker(self._data), {}
+        keys, folders = epoch_1.key_maker(self._data), dict[int, Path]()
         fold = Fold(self._data, *self._splits[0].rows())
         for index in self._folders:
             with suppress(UnkeyableError):
                 model = self._models[index]
                 folder = old / keys.key(model).digest[:_KEY_LENGTH]
-                if folder.is_dir() and epoch_1.was_right(model, self._data, fold):
+                is_new = folder not in folders.values()
+                if (
+                    is_new
+                    and folder.is_dir()
+                    and epoch_1.was_right(model, self._data, fold)
+                ):
                     folders[index] = folder
         return folders
 
@@ -106,7 +118,8 @@ class Cache:
         files = self.files(*place)
         if not (files and outcome.is_storable):
             return
-        # Files appear whole, so a new one in this place is the worker's own entry.
+        # Writes are atomic. A file that exists and was not found damaged is therefore
+        # this fit, which the worker has stored.
         if place in self._damaged or not files.wanted.exists():
             try:
                 # The folder may have been deleted since the run began.

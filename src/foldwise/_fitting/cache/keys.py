@@ -80,7 +80,7 @@ class KeyMaker:
         return self._digests[source]
 
 
-# Threads and forks have this value too, and rightly so: they have the same code.
+# Identifies this process. Threads and forks share the value, as they share the code.
 _THIS_PROCESS = uuid.uuid4()
 
 

@@ -30,7 +30,7 @@ class SplitWork:
 
 @dataclass(frozen=True)
 class Task:
-    """Work on one or more splits. The data travel apart from it."""
+    """The fits for one or more splits. The data are sent to the worker separately."""
 
     work: Sequence[SplitWork]
     models: Mapping[int, Model]
@@ -72,7 +72,7 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
 
 
 def unshared(model: Model) -> Model:
-    """Return the model as one that does not try to share again."""
+    """Return a copy of the model that fits all its pipeline steps itself."""
     return replace(model, leading_steps=())
 
 

@@ -1,4 +1,4 @@
-"""Copies that a model cannot tell from the original, and the values that have none."""
+"""Copies that behave exactly like the original, where such a copy can be made."""
 
 import gc
 import io

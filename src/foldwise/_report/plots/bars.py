@@ -119,10 +119,10 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
     ax.grid(axis="x", color=GREY, alpha=0.2)
     method = (
         f"Bars are each model's own {methods.interval_name(verdict.options.alpha)}, "
-        f"over {methods.data(verdict.design)}. Models whose bars overlap may still "
+        f"over {methods.data(verdict)}. Models whose bars overlap may still "
         "differ significantly."
         if verdict.intervals
-        else f"Means over {methods.data(verdict.design)}. The {verdict.method.title} "
+        else f"Means over {methods.data(verdict)}. The {verdict.method.title} "
         "gives no interval for one model."
     )
     on.describe(

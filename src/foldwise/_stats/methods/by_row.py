@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise._stats.differences import Differences
+from foldwise._stats.differences import Differences, least_df, with_df
 from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.methods.inference import Description, Inference
 from foldwise._stats.methods.paired_rows import ADAPTIVE_SOURCE
@@ -95,7 +95,7 @@ class ByRow(Inference):
         scores: Floats,
         ratios: Floats,
         variances: Floats,
-        df: float,
+        df: Floats,
         bounds: tuple[float, float],
         eps: float,
         is_forward: bool,
@@ -109,12 +109,13 @@ class ByRow(Inference):
             title = "Diebold-Mariano test on the test rows in order"
             source = ADAPTIVE_SOURCE
         else:
-            title, df = "by-row t-test", min(df, len(ratios) - 1)
+            title, df = "by-row t-test", np.minimum(df, len(ratios) - 1)
             source = (
                 "after Bayle, Bayle, Janson and Mackey, 2020, with an allowance for "
                 "training that was fitted by simulation"
             )
-        self.description = Description("by-row", title, source, df)
+        self._df = df
+        self.description = Description("by-row", title, source, least_df(df))
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the tests of a minus b."""
@@ -123,20 +124,19 @@ class ByRow(Inference):
         noise = np.maximum(self._noise[a], self._noise[b])
         is_known = ~np.isnan(variance)
         std_error = without_noise(np.sqrt(variance), noise)
-        df = self._most_df
-        return Differences(
+        df = self._most_df[a, b]
+        return with_df(
             corrected.mean,
             np.where(is_known, std_error, corrected.std_error),
-            np.where(
-                is_known & self._is_forward, df, np.minimum(corrected.df, df)
-            ).astype(type(df)),
+            np.where(is_known & self._is_forward, df, np.minimum(corrected.df, df)),
+            (-np.inf, np.inf),
         )
 
     def own(self, models: Ints) -> Differences:
         """Return the own means of models that have all the splits."""
         std_error = np.sqrt(self._variances[models, models])
         means = self._scores[models].mean(axis=1)
-        return Differences(means, std_error, self.description.df, self._bounds)
+        return with_df(means, std_error, self._df[models, models], self._bounds)
 
     def limit_with_more_splits(self, a: Ints, b: Ints) -> Differences:
         """Return the tests without the variance that comes from drawing splits."""
@@ -145,7 +145,7 @@ class ByRow(Inference):
             return tests
         _, std, m, _ = self._corrected.moments(a, b)
         lasting = np.sqrt(np.maximum(tests.std_error**2 - std**2 / m, 0))
-        return Differences(tests.mean, lasting, self._most_df)
+        return Differences(tests.mean, lasting, self._most_df[a, b])
 
     @cached_property
     def coordinates(self) -> Floats:

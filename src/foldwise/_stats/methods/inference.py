@@ -45,7 +45,7 @@ class Inference(ABC):
         return None
 
     def limit_with_more_splits(self, a: Ints, b: Ints) -> Differences:
-        """Return the tests that endless splits of the same data would approach."""
+        """Return the tests with the standard errors of infinitely many splits."""
         return self.differences(a, b)
 
     def directions(self, a: Ints, b: Ints) -> Floats:

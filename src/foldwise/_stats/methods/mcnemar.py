@@ -60,7 +60,8 @@ class McNemar(PairedRows):
         n_rows: int,
         description: Description,
     ) -> None:
-        super().__init__(estimates, variances, (0, 1), EPS, description)
+        df = np.full(variances.shape, np.inf)
+        super().__init__(estimates, variances, df, (0, 1), EPS, description)
         self._n_rows = n_rows
 
     def differences(self, a: Ints, b: Ints) -> Differences:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise._stats.differences import Differences
+from foldwise._stats.differences import Differences, with_df
 from foldwise._stats.methods.inference import Description, Inference
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
@@ -42,11 +42,12 @@ class PairedRows(Inference):
         self,
         estimates: Floats,
         variances: Floats,
+        df: Floats,
         bounds: tuple[float, float],
         eps: float,
         description: Description,
     ) -> None:
-        self._estimates, self._variances = estimates, variances
+        self._estimates, self._variances, self._df = estimates, variances, df
         self._bounds, self._eps = bounds, eps
         self.description = description
 
@@ -56,18 +57,18 @@ class PairedRows(Inference):
         noise = rounding_noise(np.maximum(np.abs(first), np.abs(second)), self._eps)
         std_error = np.sqrt(np.where(a == b, 0, self._variances[a, b]))
         width = self._bounds[1] - self._bounds[0]
-        return Differences(
+        return with_df(
             without_noise(first - second, noise),
             without_noise(std_error, noise),
-            self.description.df,
+            self._df[a, b],
             (-width, width),
         )
 
     def own(self, models: Ints) -> Differences:
         """Return the models' own scores."""
         std_error = np.sqrt(self._variances[models, models])
-        return Differences(
-            self._estimates[models], std_error, self.description.df, self._bounds
+        return with_df(
+            self._estimates[models], std_error, self._df[models, models], self._bounds
         )
 
     @cached_property

@@ -1,0 +1,140 @@
+"""With `time`, the period is the unit of evidence and the rows' order is not."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit
+
+from foldwise import ComparisonWarning, compare_estimators, compare_predictions
+
+pytestmark = pytest.mark.filterwarnings("ignore:The evidence rests")
+MSE = "neg_mean_squared_error"
+rng = np.random.default_rng(0)
+YEARS = np.tile(np.arange(1990, 2014), 8)  # Sorted by series, and not by time.
+DATES = pd.to_datetime(YEARS.astype(str))
+ERRORS = pd.DataFrame(
+    rng.normal(size=(24, 2))[YEARS - 1990] + rng.normal(size=(192, 2))
+)
+ZEROS = pd.Series(np.zeros(192))
+FEATURES = np.c_[ERRORS, YEARS - 2000]
+TARGET = FEATURES.sum(axis=1) + rng.normal(size=192)
+ORIGINS = [(year > YEARS, year == YEARS) for year in range(1994, 2014)]
+MODELS = {"light": Ridge(1), "heavy": Ridge(50)}
+
+
+def numbers(result):
+    (pair,) = result.pairs
+    return approx((pair.difference, pair.std_error, pair.df))
+
+
+@pytest.mark.parametrize("horizon", [None, 1, 3])
+@pytest.mark.parametrize(
+    "time",
+    [
+        YEARS,
+        DATES,
+        DATES.to_period("M"),
+        DATES.strftime("%Y-%m-%d"),
+        DATES.tz_localize("UTC"),
+    ],
+)
+def test_a_panel_is_tested_as_the_series_of_its_periods(time, horizon):
+    by_year = np.sqrt((ERRORS**2).groupby(YEARS).mean())
+    expected = compare_predictions(
+        by_year.reset_index(drop=True),
+        np.zeros(24),
+        scoring=MSE,
+        horizon=horizon or "auto",
+    ).pairs[0]
+    result = compare_predictions(ERRORS, ZEROS, scoring=MSE, time=time, horizon=horizon)
+    assert numbers(result) == (expected.difference, expected.std_error, expected.df)
+    assert "24 periods" in result.summary()
+
+
+@pytest.mark.parametrize("scoring", [MSE, "neg_max_error"])
+@pytest.mark.parametrize("index", [DATES, pd.date_range("2020", periods=192)])
+def test_dates_in_the_index_give_one_result_in_any_order(index, scoring):
+    table = ERRORS.assign(y=0.0).set_index(index)
+    first, second = (
+        compare_predictions(
+            rows[[0, 1]], rows["y"], scoring=scoring, horizon="auto"
+        ).pairs[0]
+        for rows in (table.sort_index(), table.sample(frac=1, random_state=0))
+    )
+    assert first.p_value == approx(second.p_value)
+
+
+def test_dates_without_time_get_a_caution():
+    with pytest.warns(ComparisonWarning, match="Pass the dates as time="):
+        compare_predictions(ERRORS.set_index(DATES), ZEROS.set_axis(DATES), scoring=MSE)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"time": YEARS[1:]}, "time must have one entry"),
+        ({"time": np.r_[np.nan, YEARS[1:]]}, "time is missing at row 0"),
+        ({"time": DATES.where(YEARS > 1990)}, "time is missing"),
+        ({"time": ["Jan", "Feb"] * 96}, "pandas.to_datetime"),
+        ({"time": 0 * YEARS}, "at least two periods"),
+        ({"groups": YEARS}, "not both"),
+        ({"horizon": 13}, "horizon must be at most 12"),
+    ],
+)
+def test_bad_time(change, message):
+    with pytest.raises(ValueError, match=message):
+        compare_predictions(ERRORS, ZEROS, scoring=MSE, **{"time": YEARS} | change)
+
+
+def test_by_row_tests_rolling_origins_by_period():
+    forecasts = {name: np.empty(192) for name in MODELS}
+    for (name, model), (train, test) in product(MODELS.items(), ORIGINS):
+        fitted = clone(model).fit(FEATURES[train], TARGET[train])
+        forecasts[name][test] = fitted.predict(FEATURES[test])
+    tested = YEARS >= 1994
+    (expected,) = compare_predictions(
+        {name: own[tested] for name, own in forecasts.items()},
+        TARGET[tested],
+        scoring=MSE,
+        time=YEARS[tested],
+    ).pairs
+    order = np.argsort(YEARS, kind="stable")
+    in_order = [(train[order], test[order]) for train, test in ORIGINS]
+    for X, y, options in (
+        (FEATURES, TARGET, {"cv": ORIGINS, "time": YEARS}),
+        (pd.DataFrame(FEATURES, DATES), TARGET, {"cv": ORIGINS}),
+        (FEATURES[order], TARGET[order], {"cv": in_order, "groups": YEARS[order]}),
+    ):
+        result = compare_estimators(
+            MODELS, X, y, scoring=MSE, method="by-row", **options
+        )
+        assert numbers(result) == (expected.difference, expected.std_error, expected.df)
+
+
+def test_rolling_splits_on_rows_sorted_by_series_ask_for_time():
+    with pytest.warns(ComparisonWarning, match="period as time="):
+        compare_estimators(MODELS, FEATURES, TARGET, cv=ORIGINS)
+    with pytest.raises(ValueError, match="period as time="):
+        compare_estimators(MODELS, FEATURES, TARGET, cv=ORIGINS, method="by-row")
+    with pytest.warns(ComparisonWarning, match="time-series splits"):
+        compare_estimators(MODELS, FEATURES, TARGET, cv=ORIGINS, time=YEARS)
+
+
+def test_splits_that_ignore_time_get_a_caution():
+    with pytest.warns(ComparisonWarning, match="splits shuffle them"):
+        compare_estimators(MODELS, FEATURES, TARGET, time=YEARS, n_splits=3)
+    cv, order = TimeSeriesSplit(4), np.argsort(YEARS)
+    with pytest.warns(ComparisonWarning, match="A period has rows in both"):
+        compare_estimators(
+            MODELS,
+            FEATURES[order],
+            TARGET[order],
+            cv=cv,
+            time=YEARS[order],
+            method="by-row",
+        )
