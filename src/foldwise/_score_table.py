@@ -147,6 +147,8 @@ class MetricScores:
         The metric's direction.
     is_negated
         Whether a scorer is known to have turned a loss into this score.
+    is_direction_assumed
+        Whether greater counts as better only because nothing said otherwise.
     errors
         Model to split to the reason for a missing score, where known.
     tie_order
@@ -168,6 +170,7 @@ class MetricScores:
     from_rows: RowVariances | None = None
     notes: tuple[Note, ...] = ()
     positives: Positives | None = None
+    is_direction_assumed: bool = False
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,7 @@ class Verdict:
     means: Mapping[str, Mapping[str, float]]
     notes: tuple[Note, ...]
     positives: Positives | None
+    is_direction_assumed: bool
 
     @property
     def sign(self) -> int:

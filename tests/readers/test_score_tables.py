@@ -168,7 +168,7 @@ def test_nullable_columns():
         (through_csv(CLEAN, sep=";", index=False), "got 'a;b'"),
         (CLEAN.assign(b=["0,78"] * 5), "'0,78'.*decimal mark"),
         (CLEAN.assign(c=[0.8, "failed", 0.7, 0.8, 0.9]), "'failed' in row 1"),
-        (CLEAN.assign(c=["81%"] * 5), "'81%'"),
+        (CLEAN.assign(c=["81%"] * 5), "percentages"),
         (CLEAN.assign(c=[0, 1, 1, 0, 1]), "looks like a flag"),
         ((4 * CLEAN).assign(k=range(1, 6)), "looks like a counter"),
         ({"a": [9, 7, 8], "b": [5, 6, 9], "seed": [42, 7, 1]}, "named like a label"),

@@ -212,3 +212,9 @@ def test_a_model_that_was_stopped_ahead_of_the_winner_is_taken_up_again():
     scores = {"early": early, "steady": zigzag(0.85, 0), "noisy": zigzag(0.8, 0.1)}
     result = race(scores)
     assert (result.best, "steady" in result.stopped) == ("steady", False)
+
+
+def test_the_frame_of_a_race_reads_back():
+    result = race(GRID)
+    again = compared(result.to_frame("scores").sample(frac=1, random_state=0))
+    assert (again.stopped, again.contenders) == (result.stopped, result.contenders)

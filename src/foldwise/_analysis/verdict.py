@@ -33,6 +33,9 @@ def verdict_of(analysis: Analysis) -> Verdict:
         plan=_plan(analysis, findings, anchor),
         means={metric: _means(analysis, metric) for metric in analysis.table.metrics},
         notes=analysis.notes,
+        is_direction_assumed=analysis.table.metrics[
+            analysis.metric
+        ].is_direction_assumed,
         positives=analysis.table.metrics[analysis.metric].positives,
     )
 

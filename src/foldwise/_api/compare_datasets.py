@@ -22,6 +22,7 @@ from foldwise._utils.wording import listing, quoted
 def compare_datasets(
     results: Any,
     *,
+    columns: Mapping[str, Any] | None = None,
     greater_is_better: bool | None = None,
     metric: str | None = None,
     reference: str | None = None,
@@ -37,6 +38,9 @@ def compare_datasets(
         Each data set's `Comparison` by its name; or a table with a row per data set
         and a column per model; or a long table with a column "model", a column
         "dataset" and one per metric.
+    columns : dict, optional
+        As in `compare_scores`, with the roles "model", "dataset" and "score". The
+        scores of a "split" or a "run" are averaged within each data set.
     greater_is_better : bool, optional
         The direction of a table's scores. It is needed unless the metric's name tells.
     metric : str, optional
@@ -88,12 +92,12 @@ def compare_datasets(
     check_choice("test", test, get_args(RankTest))
     check_metric_name(metric)
     values = results.values() if isinstance(results, Mapping) else ()
-    read = (
-        _from_comparisons
-        if any(isinstance(v, Comparison) for v in values)
-        else _from_table
-    )
-    table = read(results, metric, greater_is_better)
+    if not any(isinstance(value, Comparison) for value in values):
+        table = _from_table(results, columns, metric, greater_is_better)
+    elif columns is None:
+        table = _from_comparisons(results, metric, greater_is_better)
+    else:
+        raise ValueError("columns is for tables, and results holds comparisons.")
     options = checked_options(table.names, reference, alpha, adjust=adjust)
     analysis = DatasetAnalysis(table, options, test)
     warn_of(analysis.cautions)
@@ -101,14 +105,16 @@ def compare_datasets(
 
 
 def _from_table(
-    results: Any, metric: str | None, greater_is_better: bool | None
+    results: Any, columns: Any, metric: str | None, greater_is_better: bool | None
 ) -> DatasetTable:
-    sheet = read_scores(results, "data set", "results")
+    sheet = read_scores(results, "data set", "results", metric, columns)
+    if greater_is_better is None:
+        greater_is_better = sheet.greater_is_better
     if metric is None and len(sheet.metrics) > 1:
         raise ValueError(
             f"results holds {quoted(sheet.metrics)}. Choose one with metric=."
         )
-    metric, scores = next(iter(sheet.by_name(metric).items()))
+    metric, scores = next(iter(sheet.metrics.items()))
     is_greater, notes = direction(metric, scores, greater_is_better)
     if is_greater is None:
         raise ValueError(

@@ -1,5 +1,6 @@
 """A comparison from scores that were computed elsewhere."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -21,6 +22,7 @@ def compare_scores(
     *,
     n_train: ArrayLike,
     n_test: ArrayLike,
+    columns: Mapping[str, Any] | None = None,
     greater_is_better: bool | None = None,
     metric: str | None = None,
     reference: str | None = None,
@@ -41,12 +43,18 @@ def compare_scores(
     n_train, n_test : int or array-like of shape (n_splits,)
         The number of training and test rows in each split. Fractions, such as 0.8 and
         0.2, give the same test and are reported as a nominal ratio.
+    columns : dict, optional
+        The role of each column that is to be read, so that nothing is guessed, as in
+        ``{"model": "params.model", "split": ["repeat", "fold"], "score": "auc"}``. The
+        scores of a "run", such as a training seed, are averaged within each split.
+        "metric" is for a column that names each row's metric. For a table with a
+        column per model, list those columns under "score" alone.
     greater_is_better : bool, optional
         Pass False for errors and losses. By default it is False if the metric is named
         like one, such as "RMSE", and True otherwise.
     metric : str, optional
-        The metric's name. If `scores` holds several, the one to judge, by default the
-        first.
+        The metric to judge, by default the first test score. It also gives a name to
+        scores that have none.
     reference, alpha, alternative, adjust, margin : optional
         As in `compare_estimators`.
 
@@ -71,7 +79,9 @@ def compare_scores(
             f"with a column per model; got {type(scores).__name__}."
         )
     check_metric_name(metric)
-    sheet = read_scores(scores)
+    sheet = read_scores(scores, metric=metric, columns=columns)
+    if greater_is_better is None:
+        greater_is_better = sheet.greater_is_better
     options = checked_options(
         sheet.names, reference, alpha, alternative, adjust, margin=margin
     )
@@ -79,20 +89,24 @@ def compare_scores(
         sheet.sizes(n_train), sheet.sizes(n_test), len(sheet.row_names)
     )
     metrics: dict[str, MetricScores] = {}
-    for name, values in sheet.by_name(metric).items():
+    for name, values in sheet.metrics.items():
         # A direction that is given speaks of the judged metric.
         is_greater, notes = direction(
             name, values, None if metrics else greater_is_better
         )
         warn_of_cautions(notes)
         metrics[name] = MetricScores(
-            values, is_greater is not False, notes=tuple(notes)
+            values,
+            is_greater is not False,
+            notes=tuple(notes),
+            is_direction_assumed=is_greater is None,
         )
     table = ScoreTable(
         sheet.names,
         metrics,
         design,
         sheet.eps,
+        n_run=sheet.n_run,
         fit_time=sheet.fit_time,
         notes=(*sheet.notes, *size_cautions(design)),
     )

@@ -121,7 +121,7 @@ def frame_columns(verdict: DatasetVerdict, kind: str) -> dict[str, Any]:
             "name": [name for name in verdict.names for _ in verdict.datasets],
             "dataset": list(verdict.datasets) * len(verdict.names),
             "score": verdict.scores.ravel(),
-        }
+        } | ({} if verdict.greater_is_better else {"greater_is_better": False})
     records = verdict.ranking if kind == "ranking" else verdict.pairs
     return {
         f.name: [getattr(record, f.name) for record in records]

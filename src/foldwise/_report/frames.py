@@ -39,10 +39,16 @@ def score_columns(
         listed = [None] * len(splits) if values is None else values.tolist()
         return [value for own in scores.values() for value in listed[: len(own)]]
 
-    return {
+    columns: dict[str, list[Any]] = {
         "name": [name for name, own in scores.items() for _ in own],
         "split": per_score(splits),
         "n_train": per_score(verdict.design.n_train),
         "n_test": per_score(verdict.design.n_test),
         "score": [score for own in scores.values() for score in own.tolist()],
     }
+    # With these, compare_scores reads the frame back to the same verdict.
+    if verdict.stopped:
+        columns["stopped"] = [name in verdict.stopped for name in columns["name"]]
+    if not verdict.greater_is_better:
+        columns["greater_is_better"] = [False] * len(columns["name"])
+    return columns

@@ -25,6 +25,8 @@ def directed(metric: str, greater_is_better: bool) -> str:
 
 def metric(verdict: Verdict) -> str:
     """Return the judged metric and its direction."""
+    if verdict.is_direction_assumed:
+        return f"{visible(verdict.metric)} (higher is assumed to be better)"
     return directed(verdict.metric, verdict.greater_is_better)
 
 

@@ -330,7 +330,9 @@ class Comparison(Ranked[Analysis]):
                 "some. Read pairs, or compare with race=False."
             )
         splits = list(map(str, found.splits))
-        return ScoreSheet(sample.names, {None: found.scores}, splits, found.eps, ())
+        return ScoreSheet(
+            sample.names, {self.metric: found.scores}, splits, found.eps, ()
+        )
 
     def simplest(self, complexity: Complexity, *, margin: float) -> str:
         """Return the least complex model that is shown to be close to the best.

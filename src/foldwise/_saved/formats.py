@@ -69,6 +69,7 @@ _METRIC = record(
     scores=array(float, 2),
     greater_is_better=FLAG,
     is_negated=FLAG,
+    is_direction_assumed=FLAG,
     errors=mapping(mapping(TEXT, key=int)),
     tie_order=optional(array(int, 1)),
     from_rows=("rows", optional(_ROW_VARIANCES)),

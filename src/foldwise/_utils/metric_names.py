@@ -3,14 +3,17 @@
 import re
 
 _LOSSES = re.compile(
-    r"n?rmsl?e|msl?e|m(ed)?ae|[sw]?mape|mase|rmsse|err(or)?s?|(log)?loss(es)?|brier|"
+    r"[nrw]?(rmsl?e|msl?e|m(ed|d)?a[de])(p|c|cv)?|[sw]?mape|mphe|mase|rmsse|l[12]|"
+    r"m?err(or)?s?|m?(log)?loss(es)?|brier|entropy|xent(ropy)?|hamming|huber|time|"
+    r"seconds|secs?|duration|"
     r"deviance|costs?|perplexity|[wc]er|ece|[ab]ic|nll|crps|regret|latency|runtime|"
     r"pinball|crossentropy|misclassification|davies"
 )
 _GAINS = re.compile(
     r"acc(uracy)?|au(ro|pr)?c|roc|f\d|fbeta|r2|r²|precision|recall|sensitivity|"
-    r"specificity|mcc|matthews|kappa|jaccard|ndcg|mrr|bleu|rouge|explained|silhouette"
+    r"specificity|mcc|matthews|kappa|jaccard|n?dcg|mrr|bleu|rouge|explained|silhouette"
 )
+_WEAK_LOSSES = {"l1", "l2", "time", "entropy", "hamming", "huber"}
 # With one of these, a loss has been turned into a score.
 _REVERSALS = re.compile(
     r"neg(ative|ated)?|minus|d2|inverse|reduction|savings?|saved|gain|improvement|skill"
@@ -20,7 +23,7 @@ _REVERSALS = re.compile(
 def words_of(name: object) -> list[str]:
     """Return the words of a label in lower case, whatever separates them."""
     return re.findall(
-        r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", str(name)).lower()
+        r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[A-Z]{3})", " ", str(name)).lower()
     )
 
 
@@ -30,6 +33,9 @@ def direction_of_name(name: str) -> bool | None:
     is_loss, is_gain, is_reversed = (
         any(map(kind.fullmatch, words)) for kind in (_LOSSES, _GAINS, _REVERSALS)
     )
+    # Beside "accuracy", a word such as "time" or "l2" only says of what it is.
+    if is_gain and is_loss:
+        is_loss = any(_LOSSES.fullmatch(w) for w in words if w not in _WEAK_LOSSES)
     is_reversed |= bool(re.match(r"\s*1?\s*[-\N{MINUS SIGN}/]", name))
     if is_loss == is_gain:
         return None

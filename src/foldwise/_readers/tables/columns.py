@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from numbers import Number
 from typing import Any, Self
@@ -14,20 +15,26 @@ import numpy as np
 from foldwise._notes import Note
 from foldwise._utils.checks import is_missing, row_labels
 from foldwise._utils.metric_names import words_of
-from foldwise._utils.typing import Bools, Floats
+from foldwise._utils.typing import Bools, Floats, Ints
 
 _BLANKS = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na", "nan", "none", "null"}
-_DECORATED_NUMBER = re.compile(
-    r"[-+\N{MINUS SIGN}$€£']?\s*\d*[.,]?\d[\d.,\s]*(e[-+]?\d+)?"
-    r"\s*([%*]+|±.*|\+/?-.*|\(.*\))?"
+# Bold, italics, daggers and the like, in Markdown, LaTeX or HTML.
+_MARKS = r"(?:[\s*_$†‡§¶{}^]|\\(?!pm)[a-z]+|</?[a-z]+>)*+"
+# A number as papers print it: with marks, a percent sign, and a spread after it.
+_CELL = re.compile(
+    rf"{_MARKS}([-+\u2212]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?){_MARKS}(\\?%)?{_MARKS}"
+    rf"(?:(?:±|\+/?-|\\pm){_MARKS}[\d.]+(?:e-?\d+)?|[(\[][-+±\d.,%\s\u2013]+[)\]])?"
+    rf"{_MARKS}(?:\\?%)?{_MARKS}",
+    re.IGNORECASE,
 )
+_NEARLY_A_NUMBER = re.compile(r"\W{0,2}\d*[.,]?\d[\d.,\s]*%?|.{0,2}\d[.,]\d+\b.{0,12}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RawColumn:
     """A column's cells, with NaN among the `numbers` for blanks and for text.
 
-    `argument` is what the user would call it in a message.
+    `argument` is what the user would call the column in a message.
     """
 
     name: str
@@ -35,6 +42,7 @@ class RawColumn:
     cells: Any
     numbers: Floats
     is_text: Bools
+    is_percent: Bools
     is_single: bool
 
     @classmethod
@@ -54,30 +62,28 @@ class RawColumn:
             raise ValueError(
                 f"{argument} must hold real numbers only: they are complex"
             )
-        is_single = cells.dtype == np.float32 or kind.startswith("float32")
         if cells.dtype.kind in "biuf":
             numbers = np.ma.filled(cells.astype(np.float64), np.nan)
-            return cls(
-                name, argument, cells, numbers, np.zeros(len(cells), bool), is_single
-            )
-        parsed = [_number(cell) for cell in cells]
-        numbers = np.array([math.nan if n is None else n for n in parsed], dtype=float)
-        is_text = np.array([n is None for n in parsed], dtype=bool)
-        return cls(name, argument, cells, numbers, is_text, is_single)
+            flags = [np.zeros(len(cells))] * 2
+        else:
+            read_text = cache(_read_text)  # Labels repeat many times.
+            parsed = [read_text(c) if isinstance(c, str) else _read(c) for c in cells]
+            numbers, *flags = np.array(parsed, dtype=float).reshape(-1, 3).T
+        is_single = cells.dtype == np.float32 or kind.startswith("float32")
+        return cls(
+            name, argument, cells, numbers, flags[0] > 0, flags[1] > 0, is_single
+        )
 
     def on_rows(self, rows: Any) -> Self:
         """Return the column with these rows only."""
-        return replace(
-            self,
-            cells=self.cells[rows],
-            numbers=self.numbers[rows],
-            is_text=self.is_text[rows],
-        )
+        parts = ("cells", "numbers", "is_text", "is_percent")
+        return replace(self, **{part: getattr(self, part)[rows] for part in parts})
 
     @cached_property
     def title(self) -> str:
-        """The name in lower case, with single spaces between its words."""
-        return " ".join(words_of(self.name))
+        """The name in lower-case words, without a prefix such as MLflow's "params"."""
+        title = " ".join(words_of(self.name))
+        return re.sub(r"^(params?|tags?|config|hparams) ", "", title)
 
     @property
     def is_blank(self) -> Bools:
@@ -93,29 +99,45 @@ class RawColumn:
     def is_fractional(self) -> bool:
         """Whether some number is not whole, as no counter, seed or flag is."""
         # A float this large cannot show its fraction, as when a model diverged.
-        widest = (
-            np.inf
-            if self.cells.dtype.kind in "iu"
-            else 2 ** (23 if self.is_single else 52)
+        widest = 2 ** (23 if self.is_single else 52)
+        is_huge = (
+            self.cells.dtype.kind not in "iu" and (abs(self.finite) > widest).any()
         )
-        return bool((self.finite % 1).any() or (np.abs(self.finite) > widest).any())
+        return bool(is_huge or (self.finite % 1).any())
 
     @cached_property
-    def labels(self) -> list[str]:
-        """Each cell as text, so that 1, 1.0 and "1" are one label."""
-        return [
-            str(cell).strip() if is_text else f"{number:.17g}"
-            for cell, number, is_text in zip(
-                self.cells, self.numbers, self.is_text, strict=True
-            )
-        ]
+    def factors(self) -> tuple[list[str], Ints]:
+        """The distinct labels as they first appear, and each row's place among them."""
+        raw = self.cells if self.cells.dtype.kind in "mM" else self.cells.tolist()
+        label, places = cache(_label), dict[str, int]()
+        # A model may well be called "None" or "007", so text stays as it is.
+        texts = (
+            c.strip()
+            if isinstance(c, str)
+            else label(c)
+            if isinstance(c, Hashable)
+            else str(c)
+            for c in raw
+        )
+        codes = [places.setdefault(text, len(places)) for text in texts]
+        return list(places), np.array(codes, dtype=np.intp)
 
     @property
+    def labels(self) -> list[str]:
+        """The distinct labels, in which 1, 1.0 and "1" are one, and a blank is ""."""
+        return self.factors[0]
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it has several labels, some of which stand more than once."""
+        return 1 < len(self.labels) < len(self.cells)
+
+    @cached_property
     def is_words(self) -> bool:
         """Whether it holds text or dates, and nothing that is meant as a number."""
-        texts = (str(cell).strip().lower() for cell in self.cells[self.is_text])
-        is_numeric = self.finite.size or any(map(_DECORATED_NUMBER.fullmatch, texts))
-        return bool(self.is_text.any()) and not is_numeric
+        if self.finite.size or not self.is_text.any():
+            return False
+        return not any(map(_NEARLY_A_NUMBER.fullmatch, self.labels))
 
     def check_numbers(self) -> None:
         """Refuse a column that holds any text."""
@@ -124,24 +146,51 @@ class RawColumn:
             raise ValueError(
                 f"{self.argument} must hold real numbers only, and has "
                 f"{str(self.cells[row])!r} in row {row}, counting from 0. Give one "
-                "plain number per cell, with NaN for a failure. If the table came "
-                "from a file, check its header row and its decimal mark."
+                "number per cell, with NaN for a failure. If the table came from a "
+                "file, check its header row and its decimal mark. To leave the column "
+                "out, name the others with columns=."
             )
 
 
-def _number(cell: Any) -> float | None:
-    """Return a cell's number, NaN if it is blank, and None if it is anything else."""
+def _read(cell: Any) -> tuple[float, bool, bool]:
+    """Return a cell's number, whether it is text, and whether it is a percentage."""
     if is_missing(cell):
-        return math.nan
-    if isinstance(cell, str) and cell.strip().lower() in _BLANKS:
-        return math.nan
-    if isinstance(cell, np.datetime64 | np.timedelta64 | complex):
-        return None
-    try:
-        is_readable = isinstance(cell, str | Number) or np.ndim(cell) == 0
-        return float(cell) if is_readable else None
-    except (TypeError, ValueError):
-        return None
+        return math.nan, False, False
+    if not isinstance(cell, np.datetime64 | np.timedelta64 | complex):
+        with suppress(TypeError, ValueError):
+            if isinstance(cell, str | Number) or np.ndim(cell) == 0:
+                return float(cell), False, False
+    return math.nan, True, False
+
+
+def _read_text(cell: str) -> tuple[float, bool, bool]:
+    if cell.strip().lower() in _BLANKS:
+        return math.nan, False, False
+    if match := _CELL.fullmatch(cell):
+        return float(match[1].replace("\N{MINUS SIGN}", "-")), False, "%" in cell
+    return _read(cell)
+
+
+def _label(cell: Any) -> str:
+    return (
+        ""
+        if is_missing(cell)
+        else str(cell).removesuffix(".0" * isinstance(cell, float))
+    )
+
+
+def joint_codes(columns: Sequence[RawColumn]) -> Ints:
+    """Number the rows' combinations of labels, from 0 with no gaps."""
+    codes = columns[0].factors[1]
+    for column in columns[1:]:
+        joint = codes * len(column.labels) + column.factors[1]
+        codes = np.unique(joint, return_inverse=True)[1]
+    return codes
+
+
+def are_distinct(columns: Sequence[RawColumn]) -> bool:
+    """Tell whether no two rows have the same labels in all these columns."""
+    return bool(columns) and joint_codes(columns).max() + 1 == len(columns[0].cells)
 
 
 def has_named_columns(table: object) -> bool:

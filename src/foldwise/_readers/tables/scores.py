@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from foldwise._notes import Note, warn_of_cautions
-from foldwise._readers.tables import cross_validate, long, wide
+from foldwise._readers.tables import summary_rows
+from foldwise._readers.tables.assemble import assemble
 from foldwise._readers.tables.columns import (
     RawColumn,
     aligned,
@@ -16,7 +18,8 @@ from foldwise._readers.tables.columns import (
     index_columns,
     named_columns,
 )
-from foldwise._readers.tables.summary_rows import split_rows
+from foldwise._readers.tables.guess import guess_roles
+from foldwise._readers.tables.roles import Roles, named_roles
 from foldwise._sheet import ScoreSheet
 from foldwise._utils.checks import as_sizes, check_finite, check_flag, check_names
 
@@ -30,7 +33,11 @@ _UNCHECKED_SPLITS = Note(
 
 
 def read_scores(
-    table: Any, unit: str = "split", argument: str = "scores"
+    table: Any,
+    unit: str = "split",
+    argument: str = "scores",
+    metric: str | None = None,
+    columns: Any = None,
 ) -> ScoreSheet:
     """Read a wide or long table, or results of ``cross_validate``. Doubts warn.
 
@@ -38,25 +45,40 @@ def read_scores(
     """
     if not has_named_columns(table):
         table = _columns_by_position(table, unit, argument)
-    items = named_columns(table)
-    _refuse_other_results([str(label) for label, _ in items], argument)
-    if any(has_named_columns(values) for _, values in items):
-        if unit == "data set":
-            raise ValueError(
-                f"{argument} is a dict of dicts, whose rows and columns are unclear. "
-                "Make it a data frame with a row per data set."
-            )
-        sheet = cross_validate.read(items, argument)
+    items, index = named_columns(table), index_columns(table)
+    notes: list[Note] = []
+    if columns is not None:
+        given = {c.name: c.cells for c in index} | {str(n): v for n, v in items}
+        roles = named_roles(columns, given, unit, argument)
+        _check_lengths(
+            [*roles.scores, *roles.model, *roles.keys, *roles.runs, *roles.metric],
+            unit,
+            argument,
+        )
+    elif any(has_named_columns(values) for _, values in items):
+        roles = _cross_validate_roles(items, unit, argument)
     else:
-        sheet = _from_columns(table, items, unit, argument)
+        _refuse_other_tables([str(label) for label, _ in items], argument)
+        names = [str(label) for label, _ in items]
+        if len(names) != 1 or not any(level.repeats for level in index):
+            check_names(argument, names)
+        arguments = [f"{argument}[{name!r}]" for name in names]
+        values, notes = aligned(
+            [(a, v) for a, (_, v) in zip(arguments, items, strict=True)]
+        )
+        found = list(map(RawColumn.read, names, arguments, values))
+        _check_lengths(found, unit, argument)
+        roles = guess_roles(found, index or index_columns(values[0]), unit, argument)
+    sheet = assemble(roles, unit, metric, are_guessed=columns is None)
+    if roles.model and unit == "data set" and columns is None:
+        sheet = _without_summaries(sheet, roles.keys[0].labels)
     if len(sheet.row_names) < 2:
         raise ValueError(
             f"{argument} must cover at least two {unit}s; got {len(sheet.row_names)}."
         )
     warn_of_cautions(sheet.notes)
-    if sheet.is_wide or unit != "split":
-        return sheet
-    return replace(sheet, notes=(*sheet.notes, _UNCHECKED_SPLITS))
+    unchecked = [_UNCHECKED_SPLITS] if roles.model and unit == "split" else []
+    return replace(sheet, notes=(*notes, *sheet.notes, *unchecked))
 
 
 def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
@@ -71,17 +93,17 @@ def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
             f"{a.name} and {b.name} must have the same length, one score per split; "
             f"got {len(a.numbers)} and {len(b.numbers)}."
         )
-    keep, found = split_rows(
-        [a, b], index_columns(values[0]) or index_columns(values[1]), "split"
-    )
-    a.check_numbers()
-    b.check_numbers()
-    if np.count_nonzero(keep) < 2:
+    index = index_columns(values[0]) or index_columns(values[1])
+    kept, by_label = summary_rows.by_label([a, b], index, "split")
+    kept, by_value = summary_rows.of_wide_table([a, b], index, kept, "split")
+    if np.count_nonzero(kept) < 2:
         raise ValueError(
             f"{a.name} and {b.name} must cover at least two splits, to estimate a "
-            f"variance; got {np.count_nonzero(keep)}."
+            f"variance; got {np.count_nonzero(kept)}."
         )
-    return wide.sheet([a.on_rows(keep), b.on_rows(keep)], None, [*notes, *found], keep)
+    scores = [a.on_rows(kept), b.on_rows(kept)]
+    roles = Roles(scores, kept=kept, notes=[*notes, *by_label, *by_value])
+    return assemble(roles, "split", None, are_guessed=False)
 
 
 def _columns_by_position(table: Any, unit: str, argument: str) -> dict[int, Any]:
@@ -101,39 +123,99 @@ def _columns_by_position(table: Any, unit: str, argument: str) -> dict[int, Any]
     return dict(enumerate(np.asanyarray(table).T))
 
 
-def _refuse_other_results(labels: Sequence[str], argument: str) -> None:
+def _refuse_other_tables(labels: Sequence[str], argument: str) -> None:
     if any(re.fullmatch(r"split\d+_test_.+", label) for label in labels):
         raise ValueError(
             f"{argument} is a search's cv_results_. Pass it to compare_search."
         )
+    if (
+        all(re.fullmatch(r"(fit|score)_time|(test|train)_.+", x) for x in labels)
+        and "fit_time" in labels
+    ):
+        raise ValueError(
+            f"{argument} is the result of one cross_validate call, so it holds one "
+            "model. Pass a dict of model name to such results."
+        )
+    if len(labels) == 1 and (separator := re.search(r"[;\t|,]", labels[0])):
+        raise ValueError(
+            f"{argument} has a single column; got {labels[0]!r}. Read the file again "
+            f"with sep={separator[0]!r}."
+        )
 
 
-def _from_columns(
-    table: Any, items: list[tuple[Any, Any]], unit: str, argument: str
-) -> ScoreSheet:
-    long.refuse_models_in_index(
-        index_columns(table), [label for label, _ in items], unit
-    )
-    names = check_names(argument, (label for label, _ in items))
-    arguments = [f"{argument}[{name!r}]" for name in names]
-    values, notes = aligned(
-        [(a, v) for a, (_, v) in zip(arguments, items, strict=True)]
-    )
-    columns = list(map(RawColumn.read, names, arguments, values))
-    for column in columns:
-        if len(column.numbers) != len(columns[0].numbers):
+def _check_lengths(columns: Sequence[RawColumn], unit: str, argument: str) -> None:
+    for first, other in pairwise(columns):
+        if len(other.cells) != len(first.cells):
             raise ValueError(
-                f"{argument} has columns of unequal length: {len(columns[0].numbers)} "
-                f"for {names[0]!r} and {len(column.numbers)} for {column.name!r}. "
-                f"Score every model on the same {unit}s."
+                f"{argument} has columns of unequal length: {len(first.cells)} for "
+                f"{first.name!r} and {len(other.cells)} for {other.name!r}. Score "
+                f"every model on the same {unit}s."
             )
-    index = index_columns(table) or index_columns(values[0])
-    model = long.model_column(columns, unit)
-    if model is None:
-        sheet = wide.read(columns, index, unit, argument)
-    else:
-        sheet = long.read(model, [c for c in columns if c is not model], index, unit)
-    return replace(sheet, notes=(*notes, *sheet.notes))
+    if not len(columns[0].cells):
+        raise ValueError(f"{argument} must cover at least two {unit}s; got 0.")
+
+
+def _cross_validate_roles(
+    items: list[tuple[Any, Any]], unit: str, argument: str
+) -> Roles:
+    """Stack each model's result of ``cross_validate`` into one long table."""
+    names = check_names(argument, (label for label, _ in items))
+    results = [dict(named_columns(r)) if has_named_columns(r) else {} for _, r in items]
+    shapes = [
+        {k: len(v) for k, v in r.items() if str(k).startswith("test_")} for r in results
+    ]
+    for name, shape in zip(names, shapes, strict=True):
+        if not shape or unit == "data set":
+            raise ValueError(
+                f"{argument}[{name!r}] is no result of cross_validate, with an entry "
+                "such as 'test_score'. Give every model one. For a dict of dicts, "
+                "whose rows and columns are unclear, make a data frame with a row per "
+                f"{unit}."
+            )
+        if shape != shapes[0] or len(set(shape.values())) > 1:
+            raise ValueError(
+                "The results differ in their metrics or their number of splits: "
+                f"{shapes[0]} for {names[0]!r} and {shape} for {name!r}. Give every "
+                "model the same cv and scoring."
+            )
+    keys = [
+        k
+        for k in results[0]
+        if re.match("test_|train_|fit_time", str(k)) and all(k in r for r in results)
+    ]
+    n = max(shapes[0].values())
+    stacked = {
+        key: np.concatenate([np.asarray(r[key]) for r in results]) for key in keys
+    }
+    stacked |= {
+        "model": np.repeat(np.array(names, dtype=object), n),
+        "split": np.tile(range(n), len(names)),
+    }
+    *scores, model, split = (
+        RawColumn.read(k, f"{argument}[...][{k!r}]", v) for k, v in stacked.items()
+    )
+    return Roles(
+        scores,
+        [model],
+        [split],
+        facts={c.name: c for c in scores if c.name == "fit_time"},
+    )
+
+
+def _without_summaries(sheet: ScoreSheet, as_written: Sequence[str]) -> ScoreSheet:
+    """Drop the data sets of a long table that only sum up those written before them."""
+    if sorted(as_written) != sorted(sheet.row_names):
+        return sheet
+    order = np.argsort(sheet.row_names)[np.argsort(np.argsort(as_written))]
+    scores = next(iter(sheet.metrics.values()))[:, order]
+    n_last, notes = summary_rows.by_value(scores, as_written, "data set")
+    kept = np.sort(order[: len(order) - n_last])
+    return replace(
+        sheet,
+        metrics={name: table[:, kept] for name, table in sheet.metrics.items()},
+        row_names=[sheet.row_names[i] for i in kept],
+        notes=(*sheet.notes, *notes),
+    )
 
 
 def read_blocks(

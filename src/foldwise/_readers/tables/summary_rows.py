@@ -1,134 +1,213 @@
-"""Rows that sum a table up, or are empty, and so are no splits of it."""
+"""Rows that sum a table up, or are empty, and so are no splits or data sets of it."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import stats
 
-from foldwise._notes import Note
+from foldwise._notes import Note, NoteKind
 from foldwise._readers.tables.columns import RawColumn
-from foldwise._readers.tables.roles import (
-    is_bookkeeping_name,
-    is_label,
-    printed_precision,
-)
+from foldwise._readers.tables.titles import DATA_SET, are_split_names, is_key, is_label
+from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Bools, Floats
 from foldwise._utils.wording import quoted
 
-_STATISTIC = re.compile(
-    r"means?|averages?|avg|std|stds|stdev|stddev|sd|deviation|sem?|stderr|median|"
-    r"min(imum)?|max(imum)?|count|totals?|sum|var(iance)?|overall|all|summary|ci|wins"
+_PLAIN = (
+    "means?|averages?|avg|std|stds|stdev|stddev|deviation|stderr|median|totals?|summary"
 )
-_QUALIFIER = re.compile(
-    r"standard|dev|error|cv|scores?|ranks?|of|folds|splits|grand|\d+|s|d"
+# These may also be the names of data sets, such as ALL or SD.
+_AMBIGUOUS = (
+    r"sd|sem?|s d|standard error|min(imum)?|max(imum)?|count|sum|var(iance)?|overall|"
+    r"all|ci|wins|\d+%"
 )
-_PERCENTILE = re.compile(r"\d+(\.\d+)?%")
+_QUALIFIER = r"(standard|dev|error|cv|scores?|ranks?|of|folds|splits|grand|\d+)"
+_LONGEST_TAIL = 8
+Columns = Sequence[RawColumn]
 
 
-def split_rows(
-    columns: Sequence[RawColumn],
-    index: Sequence[RawColumn],
-    unit: str,
-    models: RawColumn | None = None,
+def _names_a_statistic(label: str, kinds: str) -> bool:
+    text = label if label.endswith("%") else " ".join(words_of(label))
+    return bool(
+        re.fullmatch(rf"({_QUALIFIER} )*({kinds})( ({_QUALIFIER}|{kinds}))*", text)
+    )
+
+
+def naming_column(columns: Columns) -> RawColumn | None:
+    """Return the column that most likely names the rows of a wide table."""
+    named = [c for c in columns if DATA_SET.fullmatch(c.title) and not c.is_fractional]
+    named = named or [c for c in columns if c.is_text.any() and not c.is_fractional]
+    return max(named, key=lambda column: len(column.labels), default=None)
+
+
+def by_label(
+    columns: Columns, index: Columns, unit: str, model: RawColumn | None = None
 ) -> tuple[Bools, list[Note]]:
-    """Return the rows to keep, and notes on the others.
-
-    A long table's `models` come apart, since a model may be called "mean".
-    """
-    is_wide = models is None
-    holders = [
-        column
-        for position, column in enumerate(columns)
-        if not column.is_fractional
-        and ((is_wide and position == 0) or is_bookkeeping_name(column))
-    ]
-    labels = {
-        int(row): column.labels[row]
-        for column in (*index, *holders)
-        for row in np.flatnonzero(column.is_text)
-        if _names_a_statistic(column.labels[row])
-    }
-    if models is not None:
-        totals = Counter(models.labels)
-        labels |= {
-            row: label
-            for row, label in enumerate(models.labels)
-            if totals[label] == 1 and _names_a_statistic(label)
-        }
-    keep = np.ones(len(columns[0].numbers), dtype=bool)
-    keep[list(labels)] = False
-    if labels and np.count_nonzero(keep) < 2:
+    """Return the rows that are neither empty nor plainly labelled as a statistic."""
+    kept, dropped = np.ones(len(columns[0].cells), dtype=bool), []
+    first = [c for c in columns[:1] if model is None and not c.is_fractional]
+    holders = [*index, *first, *filter(is_label, columns)]
+    for column in dict.fromkeys(c for c in holders if c.is_text.any()):
+        labels, codes = column.factors
+        is_describe = {"count", "50%"} <= set(labels)
+        kinds = (
+            _PLAIN
+            if unit == "data set" and not is_describe
+            else f"{_PLAIN}|{_AMBIGUOUS}"
+        )
+        is_summary = np.array([_names_a_statistic(label, kinds) for label in labels])
+        if column is model:  # A model may be called "mean", but then has many rows.
+            is_summary &= np.bincount(codes) == 1
+        elif model is not None and not (is_key(column) or column in index):
+            continue
+        kept &= ~is_summary[codes]
+        dropped += [
+            label for label, is_one in zip(labels, is_summary, strict=True) if is_one
+        ]
+    if dropped and np.count_nonzero(kept) < 2:
         raise ValueError(
-            f"scores holds summary statistics ({quoted(labels.values(), 4)}), as from "
+            f"The table holds summary statistics ({quoted(dropped, 4)}), as from "
             f"describe(), and the test needs each {unit}'s own score. Pass those."
         )
-    notes = []
-    if labels:
-        finding = (
-            f"The rows {quoted(dict.fromkeys(labels.values()))} were set aside as "
-            "summaries."
-        )
-        notes.append(Note("remark", finding))
-    if any(map(is_label, columns)) or labels:
-        is_empty = np.all([column.is_blank for column in columns], axis=0)
-        keep &= ~is_empty
+    if dropped or any(map(is_label, columns)):
+        kept &= ~np.all([column.is_blank for column in columns], axis=0)
+    finding = f"The rows {quoted(dict.fromkeys(dropped))} were set aside as summaries."
+    return kept, [Note("remark", finding)] * bool(dropped)
+
+
+def of_wide_table(
+    columns: Columns, index: Columns, kept: Bools, unit: str
+) -> tuple[Bools, list[Note]]:
+    """Take from `kept` the last rows of a wide table, if their values sum it up."""
     scores = [column.numbers for column in columns if column.is_fractional]
-    if is_wide and len(scores) >= 2:
-        has_no_label = np.any([c.is_blank for c in holders if is_label(c)], axis=0)
-        notes += _unlabelled(
-            np.array(scores), keep, np.broadcast_to(has_no_label, keep.shape)
+    rows = np.flatnonzero(kept & np.isfinite(scores).any(axis=0))
+    if len(scores) < 2 or len(rows) < 4:
+        return kept, []
+    named = naming_column([*columns, *index]) or next(
+        (c for c in columns if is_key(c) and is_label(c)), None
+    )
+    labels = (
+        None
+        if named is None
+        else np.array(named.labels)[named.factors[1][rows]].tolist()
+    )
+    n_last, notes = by_value(np.array(scores)[:, rows], labels, unit)
+    return kept & ~np.isin(np.arange(len(kept)), rows[len(rows) - n_last :]), notes
+
+
+def by_value(
+    scores: Floats, labels: Sequence[str] | None, unit: str
+) -> tuple[int, list[Note]]:
+    """Return how many of the last rows are summaries. `scores` has a row per model."""
+    n = scores.shape[1]
+    for n_last in range(min(_LONGEST_TAIL, n - 3), 0, -1):
+        body, tail = scores[:, :-n_last], scores[:, -n_last:].T
+        usable = (np.abs(body) < 1e100).all(axis=1)
+        body, tail = body[usable], tail[:, usable]
+        if len(body) < 2:
+            continue
+        chances = np.array([_chance_of_match(row, body) for row in tail])
+        is_off = np.array([_is_off_scale(row, body) for row in tail])
+        if labels is None or (all(labels) and are_split_names(labels)):
+            # With no label to go by, only a mean with a spread after it is beyond
+            # doubt.
+            if (
+                n_last == 2
+                and (chances < 1).all()
+                and (tail[1] < body.min(axis=1)).all()
+            ):
+                return 2, [
+                    Note(
+                        "remark",
+                        "The last two rows were set aside as the means and spreads of "
+                        "the others.",
+                    )
+                ]
+            if (
+                n_last == 1
+                and n > 4
+                and np.allclose(tail[0], body.mean(axis=1), 1e-9, 0)
+                and (abs(body - tail.T) > 1e-9).all()
+            ):
+                finding = f"The last row equals the mean of the others, and was taken for a {unit}."
+                return 0, [Note("caution", finding, "If it is a summary, drop it.")]
+            continue
+        last = labels[-n_last:]
+        is_odd = are_split_names(labels[:-n_last]) & np.array(
+            [not (x and are_split_names([labels[0], x])) for x in last]
         )
-    return keep, notes
+        is_hinted = is_odd | [
+            bool(re.search(rf"\b({_PLAIN}|{_AMBIGUOUS}|p|rank)\b", x.lower()))
+            for x in last
+        ]
+        is_summary = chances < np.where(is_hinted, 1, 0.01)
+        if (is_summary | (is_off & (is_odd | (unit == "data set")))).all():
+            what = f"The rows {quoted(last)} were" if any(last) else "The last row was"
+            kind: NoteKind = "remark" if (is_summary | is_hinted).all() else "caution"
+            finding = f"{what} set aside as the mean or another summary of the others."
+            return n_last, [Note(kind, finding, "To keep all the rows, pass columns=.")]
+    return 0, []
 
 
-def _names_a_statistic(label: str) -> bool:
-    words = words_of(label)
-    is_made_of_them = all(
-        _STATISTIC.fullmatch(w) or _QUALIFIER.fullmatch(w) for w in words
+def _chance_of_match(row: Floats, body: Floats) -> float:
+    """Return how likely a row is to match a statistic by chance, or 1 if it does not."""
+    n, is_given = body.shape[1], np.isfinite(row)
+    if np.count_nonzero(is_given) < 2:
+        return 1
+    statistics = [
+        body.mean(axis=1),
+        np.median(body, axis=1),
+        body.sum(axis=1),
+        body.var(axis=1, ddof=1),
+    ]
+    statistics += [
+        body.std(axis=1, ddof=ddof) / size for ddof in (0, 1) for size in (1, n**0.5)
+    ]
+    statistics += [stats.rankdata(side * body, axis=0).mean(axis=1) for side in (1, -1)]
+    statistics += [body.min(axis=1), body.max(axis=1)]
+    if (body > 0).all():
+        statistics += [stats.gmean(body, axis=1), stats.hmean(body, axis=1)]
+    # The rows above may have been rounded after the statistic was computed.
+    tolerance = (
+        printed_precision(row[is_given])
+        + printed_precision(body) / 2
+        + 1e-9 * np.abs(row[is_given])
     )
-    has_one = any(map(_STATISTIC.fullmatch, words)) or words in (
-        ["standard", "error"],
-        ["s", "d"],
-    )
-    return (is_made_of_them and has_one) or bool(_PERCENTILE.fullmatch(label))
-
-
-def _unlabelled(scores: Floats, keep: Bools, has_no_label: Bools) -> list[Note]:
-    """Drop from `keep` a last row of means, and one of spreads after it."""
-    rows = np.flatnonzero(keep & np.isfinite(scores).any(axis=0))
-    table = scores[:, rows]
-    table = table[np.isfinite(table).all(axis=1) & (np.abs(table) < 1e100).all(axis=1)]
-    if len(rows) < 4 or len(table) < 2:
-        return []
-
-    def matches(row: Floats, expected: Floats, is_rounded: bool = True) -> bool:
-        tolerance = 2 * printed_precision(table[:, -2:]) if is_rounded else 0
-        spread = np.ptp(table[:, :-2], axis=1)
-        return bool((np.abs(row - expected) <= tolerance + 1e-6 * spread).all())
-
-    above, (second_last, last) = table[:, :-2], table[:, -2:].T
-    # Scores near zero are near any small spread, so the spread must stand out.
-    stands_out = (last < above.min(axis=1)) | (last > above.max(axis=1))
-    if (
-        stands_out.all()
-        and matches(second_last, above.mean(axis=1))
-        and any(matches(last, above.std(axis=1, ddof=ddof)) for ddof in (0, 1))
+    if not any(
+        (np.abs(row - found)[is_given] <= tolerance).all() for found in statistics
     ):
-        keep[rows[-2:]] = False
-        finding = (
-            "The last two rows were set aside as the means and spreads of the others."
+        return 1
+    # Any of about three statistics lies among the scores, where a row could hit it.
+    per_model = np.minimum(
+        ratio_or_limit(2 * tolerance, np.ptp(body, axis=1)[is_given] / 2), 1
+    )
+    return min(3 * float(per_model.prod()), 0.99)
+
+
+def _is_off_scale(row: Floats, body: Floats) -> bool:
+    """Tell whether a row holds counts or p-values, say, beneath scores."""
+    given, low, high = row[np.isfinite(row)], body.min(), body.max()
+    are_counts = (
+        not (given % 1).any()
+        and (body % 1).any(axis=0).all()
+        and given.sum() <= body.size
+    )
+    if are_counts:
+        return bool(np.ptp(given) > np.ptp(body, axis=0).max()) if len(given) else False
+    is_outside = (given < low / 3) | (given > 3 * high)
+    return bool(
+        0 < low > high / 3
+        and (
+            is_outside.mean() >= 0.5
+            and (len(given) < len(row) or is_outside.mean() > 0.6)
         )
-        return [Note("remark", finding)]
-    above = table[:, :-1]
-    if has_no_label[rows[-1]] and matches(last, above.mean(axis=1)):
-        keep[rows[-1]] = False
-        return [Note("remark", "The last row was set aside as the mean of the others.")]
-    is_new = (np.abs(above - last[:, None]) > 1e-9).all()
-    if len(rows) > 4 and is_new and matches(last, above.mean(axis=1), is_rounded=False):
-        finding = (
-            "The last row equals the mean of the others, and was taken for a split."
-        )
-        return [Note("caution", finding, "If it is a summary, drop it.")]
-    return []
+    )
+
+
+def printed_precision(numbers: Floats) -> float:
+    """Return how far rounding for print may have moved these numbers."""
+    for decimals in range(1 if np.abs(numbers).max(initial=0) > 1 else 2, 12):
+        if np.allclose(np.round(numbers, decimals), numbers, rtol=1e-12, atol=0):
+            return 0.51 * 10.0**-decimals
+    return 0.0

@@ -1,0 +1,175 @@
+"""A table whose roles are known, arranged as scores by metric, model and split."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from foldwise._notes import Note
+from foldwise._readers.tables.columns import RawColumn, are_distinct, joint_codes
+from foldwise._readers.tables.direction import choose_metrics
+from foldwise._readers.tables.roles import Roles
+from foldwise._sheet import ScoreSheet
+from foldwise._stats.rounding import precision
+from foldwise._utils.checks import check_names
+from foldwise._utils.typing import Bools, Floats
+from foldwise._utils.wording import listing, quoted
+
+
+def assemble(
+    roles: Roles, unit: str, metric: str | None, are_guessed: bool
+) -> ScoreSheet:
+    """Follow the roles. The metric to judge comes first in the result."""
+    n_rows, notes = len(roles.scores[0].cells) if roles.scores else 0, list(roles.notes)
+    if not n_rows:
+        raise ValueError(
+            f"The table has no scores; it must cover at least two {unit}s."
+        )
+    row_names, places = _factorize(roles.keys, ", ", in_order=bool(roles.model))
+    if not roles.keys:
+        places = np.arange(n_rows)
+        row_names = list(
+            map(str, places if roles.kept is None else np.flatnonzero(roles.kept))
+        )
+    names, owners = _factorize(roles.model, ", ")
+    kinds, kind_of_row = _factorize(roles.metric, "_")
+    _refuse_repeats(roles, unit)
+    shape = max(len(kinds), 1), max(len(names), 1), len(row_names)
+    cells = np.ravel_multi_index(
+        np.broadcast_arrays(kind_of_row, owners, places), shape
+    )
+    counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+
+    def table(column: RawColumn) -> Floats:
+        """Return the mean over runs, with NaN where there is no row."""
+        totals = np.bincount(cells, column.numbers, counts.size).reshape(shape)
+        return np.asarray(totals / np.where(counts, counts, np.nan))
+
+    tables: dict[str, Floats] = {}
+    sources: dict[str, list[RawColumn]] = {}
+    for columns in [[c] for c in roles.scores] if roles.model else [roles.scores]:
+        found = np.concatenate(list(map(table, columns)), axis=1)
+        prefix = (
+            columns[0].name
+            if roles.model and (len(roles.scores) > 1 or not kinds)
+            else ""
+        )
+        for kind, scores in zip(kinds or [""], found, strict=True):
+            name = "_".join(filter(None, (kind, prefix))) or "score"
+            tables[name], sources[name] = scores, columns
+    is_clean = {
+        name: not any(c.is_text.any() for c in some) for name, some in sources.items()
+    }
+    chosen = choose_metrics(
+        tables, is_clean, metric, are_guessed and bool(roles.model or kinds)
+    )
+    for name in chosen.values():
+        _check_cells(sources[name])
+    if aside := [
+        name
+        for name in tables
+        if name not in (*chosen.values(), "fit_time") and not name.startswith("train_")
+    ]:
+        notes.append(
+            Note("remark", f"Set aside as holding no test scores: {quoted(aside)}.")
+        )
+    facts = {
+        name: np.fmax.reduce(table(column), axis=0)
+        for name, column in roles.facts.items()
+    }
+    has_row = np.asarray(counts.any(axis=0))
+    n_run = has_row.sum(axis=1) if "stopped" in facts else None
+    if n_run is None:
+        notes += _missing_rows(names, row_names, has_row, unit)
+    return ScoreSheet(
+        check_names("The table", names or [column.name for column in roles.scores]),
+        {label: tables[name] for label, name in chosen.items()},
+        row_names,
+        precision(any(c.is_single for name in chosen.values() for c in sources[name])),
+        tuple(notes),
+        facts["fit_time"].mean(axis=1) if "fit_time" in facts else None,
+        None if roles.model else roles.kept,
+        n_run,
+        bool(np.nanmax(facts["greater_is_better"]))
+        if "greater_is_better" in facts
+        else None,
+    )
+
+
+def _factorize(
+    columns: Sequence[RawColumn], joiner: str, in_order: bool = False
+) -> tuple[list[str], Any]:
+    """Return the distinct combinations of labels, and each row's place among them."""
+    if not columns:
+        return [], 0
+    for column in columns:
+        if "" in column.labels:
+            row = np.argmax(column.factors[1] == column.labels.index(""))
+            raise ValueError(
+                f"{column.argument} is empty in row {row}, counting from 0. Fill it in "
+                "for every row."
+            )
+    codes = joint_codes(columns)
+    firsts = np.unique(codes, return_index=True)[1]
+    parts = (
+        [c.labels[code] for code in c.factors[1][firsts].tolist()] for c in columns
+    )
+    labels = list(map(joiner.join, zip(*parts, strict=True)))
+    order = np.argsort(firsts).tolist()
+    if in_order:
+        order.sort(key=lambda i: _natural_order(labels[i]))
+    return [labels[i] for i in order], np.argsort(order)[codes]
+
+
+def _natural_order(label: str) -> list[Any]:
+    parts = re.split(r"(\d+)", label)
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def _refuse_repeats(roles: Roles, unit: str) -> None:
+    identity = [*roles.model, *roles.keys, *roles.runs, *roles.metric]
+    if not roles.keys or are_distinct(identity):
+        return
+    codes = joint_codes(identity)
+    row = np.argmax(np.bincount(codes)[codes] > 1)
+    cells = [(c.name, c.labels[c.factors[1][row]]) for c in identity]
+    who = f"for the model {cells.pop(0)[1]!r} " if roles.model else ""
+    averaged = "folds of a data set" if unit == "data set" else "training runs"
+    raise ValueError(
+        f"The table has several rows {who}with "
+        f"{listing(f'{n} = {x}' for n, x in cells)}. Add what tells them apart to "
+        f"{roles.as_argument(unit)}. Under 'run', it marks scores to be averaged, such "
+        f"as the {averaged}."
+    )
+
+
+def _check_cells(columns: Sequence[RawColumn]) -> None:
+    for column in columns:
+        column.check_numbers()
+    if any(column.is_percent.any() for column in columns):
+        for column in columns:
+            plain = column.numbers[np.isfinite(column.numbers) & ~column.is_percent]
+            if plain.any() and np.abs(plain).max() <= 1:
+                raise ValueError(
+                    f"{column.argument} has fractions such as {plain[0]:g}, and other "
+                    "scores are percentages. Put them all on one scale."
+                )
+
+
+def _missing_rows(
+    names: Sequence[str], rows: Sequence[str], has_row: Bools, unit: str
+) -> list[Note]:
+    short = np.flatnonzero(~has_row.all(axis=1)).tolist()
+    if not len(short):
+        return []
+    gaps = "; ".join(
+        f"{names[i]!r} lacks {listing(np.array(rows)[~has_row[i]])}" for i in short[:3]
+    )
+    if len(names) - len(short) < 2:
+        raise ValueError(
+            f"The models' {unit}s do not match: {gaps}. Label them alike for every "
+            "model, counting from the same number."
+        )
+    finding = f"The table lacks rows for {quoted(names[i] for i in short)}."
+    return [Note("caution", finding, f"{gaps}. Check how the labels are spelt.")]

@@ -1,0 +1,60 @@
+"""What the name of a column suggests. Values confirm it wherever they can."""
+
+import re
+from collections.abc import Sequence
+
+from foldwise._readers.tables.columns import RawColumn
+from foldwise._utils.metric_names import direction_of_name, words_of
+
+
+def _title(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"({pattern})s?( (id|idx|index|name|no|nr|num|number|type))?")
+
+
+MODEL = _title(
+    "model|estimator|classifier|regressor|method|algorithm|algo|learner|system|"
+    "candidate|pipeline|approach|name"
+)
+DATA_SET = _title("data ?set|data|task|problem|benchmark")
+SEED = _title("((random|train|training|model|init) )?seed|random state|run")
+SPLIT = _title(
+    "((cv|outer|inner) )?(k?fold|split|repeat|repetition|rep|trial|iter|iteration|"
+    f"resample|replicate|round|block|topic|query|cv)|{SEED.pattern}"
+)
+METRIC = _title("metric|measure|scoring|scorer")
+ROW_NUMBER = re.compile(
+    r"|unnamed \d+( \d+)?|index( level \d+)?|level \d+|id|idx|row|no"
+)
+_BOOKKEEPING = re.compile(
+    r"(n|num) (train|test|val|samples|rows|features|classes)|(train|test) size|"
+    r"(is|has|use) .*|.*\b(flag|seed|id)|converged|shuffled?|stratified|"
+    r"year|month|date|timestamp"
+)
+
+
+def is_key(column: RawColumn) -> bool:
+    """Tell whether a column is named like a split or a data set."""
+    return bool(SPLIT.fullmatch(column.title) or DATA_SET.fullmatch(column.title))
+
+
+def is_label(column: RawColumn) -> bool:
+    """Tell whether a column plainly holds no scores."""
+    if column.title.endswith("version") and column.is_text.any():
+        return True
+    is_named = any(kind.fullmatch(column.title) for kind in (ROW_NUMBER, _BOOKKEEPING))
+    return not column.is_fractional and (column.is_words or is_named or is_key(column))
+
+
+def are_split_names(labels: Sequence[str]) -> bool:
+    """Tell whether labels differ only in a number, as "fold 1" and "fold 2" do."""
+    stems = {re.sub(r"\d+", "", label).strip(" _-").lower() for label in labels}
+    return len(stems) == 1 and bool(
+        re.fullmatch(rf"[fkrq]?|{SPLIT.pattern}", stems.pop())
+    )
+
+
+def names_a_metric(name: str) -> bool:
+    """Tell "f1" from "forest f1" and "l1", which may well be the names of models."""
+    words = [w for w in words_of(name) if w not in ("roc", "test", "train", "metrics")]
+    is_one_word = len(words) == 1 and words[0] not in ("l1", "l2")
+    return is_one_word and direction_of_name(name) is not None
