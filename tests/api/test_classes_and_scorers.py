@@ -24,7 +24,7 @@ WORDS = np.where(y, "yes", "no")
 FITTED = {"bayes": GaussianNB().fit(X, y), "linear": LogisticRegression().fit(X, y)}
 
 
-@pytest.mark.parametrize("column", ["{}", "proba_{}", "P({})"])
+@pytest.mark.parametrize("column", ["{}", "proba_{}", "P({})", "{}_prob"])
 def test_two_columns_are_matched_by_label(column):
     frames = {
         name: pd.DataFrame({column.format("yes"): p, column.format("no"): 1 - p})
@@ -134,6 +134,10 @@ def test_functions_that_are_not_plain_scorers():
 
     with pytest.warns(ComparisonWarning, match="greater_is_better=False"):
         compare_fitted(FITTED, X, y, scoring=error_rate)
+    with pytest.warns(ComparisonWarning, match="higher misses error"):
+        compare_fitted(
+            FITTED, X, y, scoring={"misses error": lambda *a: error_rate(*a)}
+        )
     for function in (squared, lambda t, p: 0.5):
         with pytest.raises(ValueError, match="make_scorer"):
             compare_fitted(FITTED, X, y, scoring=function)

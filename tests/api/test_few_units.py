@@ -228,3 +228,15 @@ def test_by_row_counts_the_weights_of_a_search():
             method="by-row",
         ).fit(X_reg, y_reg, sample_weight=weights)
     assert search.comparison_.pairs[0].df < 2.5
+
+
+def test_a_precision_without_a_formula_rests_on_its_predictions_too():
+    few, many = flags(5, 0) * 1, flags(80, 20) * 1
+    own = compare_predictions(
+        {"few": few, "many": many},
+        TRUTH * 1,
+        scoring=lambda y, p: np.sum(y * p) / max(p.sum(), 1),
+        greater_is_better=True,
+    )
+    assert (own.pairs[0].df, own.pairs[0].significant) == (4, False)
+    assert own.interval("few").ci_low < 0.6

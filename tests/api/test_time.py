@@ -138,3 +138,27 @@ def test_splits_that_ignore_time_get_a_caution():
             time=YEARS[order],
             method="by-row",
         )
+
+
+def test_positives_in_one_episode_give_few_false_claims():
+    y, time = np.arange(500) // 25 == 10, np.arange(500)
+    claims = [
+        compare_predictions(
+            {m: y + rng.normal(size=500) for m in "ab"}, y, scoring="roc_auc", time=time
+        )
+        .pairs[0]
+        .significant
+        for _ in range(150)
+    ]
+    assert np.mean(claims) < 0.09
+
+
+def test_dates_that_contradict_forward_splits_get_a_caution():
+    with pytest.warns(ComparisonWarning, match="The rows have dates"):
+        compare_estimators(
+            MODELS,
+            pd.DataFrame(FEATURES, DATES),
+            TARGET,
+            cv=TimeSeriesSplit(3),
+            method="by-row",
+        )

@@ -138,8 +138,11 @@ def compare_fitted(
         else:
             by_metric = _by_scorer(name, scorer, remembering, features, y, holdout)
             is_greater = is_greater is not False
-            doubts = list(direction_cautions(Metric(scorer, ()), is_greater))
             for key, found in by_metric.items():
+                # A loss that is never positive has been negated already.
+                doubts: list[Note] = []
+                if any(each.score > 0 for each in found.values()):
+                    doubts += direction_cautions(Metric(scorer, ()), is_greater, key)
                 measured[key] = MetricRun(None, is_greater, found, doubts)
     table = tabulate(measured, holdout, seed, notes)
     return judge(table, next(iter(measured)), options)

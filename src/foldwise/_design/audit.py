@@ -98,14 +98,17 @@ class Audit:
     def facts(self) -> SplitFacts:
         """What the splits so far have shown."""
         is_forward = self._goes_by_period or (self._follows_rows and not self._has_time)
-        has_dates = self._periods is not None and self._groups is None
-        shuffles = self._has_time or (has_dates and self._is_scattered)
+        periods = self._periods
+        has_dates = periods is not None and bool(periods.any()) and self._groups is None
+        shuffles = self._has_time or (
+            has_dates and (self._is_scattered or self._follows_rows)
+        )
         # As with rolling origins, test rows are new, and later become training rows.
         rolls = self._tests_new_rows and self._trains_on_tested
         return replace(
             self._facts,
             is_forward=bool(is_forward),
-            shuffles_dates=shuffles and not is_forward,
+            shuffles_dates=shuffles and not self._goes_by_period,
             looks_rolling=rolls and not (is_forward or shuffles),
         )
 

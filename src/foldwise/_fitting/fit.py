@@ -161,8 +161,9 @@ def add_row_scores(
             scorer, metric, fitted, data, own_params, name, score
         )
         if (influence := found.influence()) is not None:
-            has_own_bases = basis_of(metric, data[1]) == "predictions"
-            bases = found.bases(data[1]) if has_own_bases else None
+            bases = None
+            if basis_of(metric, data[1]) == "predictions":
+                _, bases = found.bases(data[1])
             outcome.rows[name] = RowScores(influence, True, bases)
             continue
         # A metric's warnings about part of a test set do not concern the user.

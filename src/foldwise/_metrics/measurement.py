@@ -1,6 +1,7 @@
 """One model's score by one metric on some rows, which can be taken again on others."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,8 +13,10 @@ from sklearn import config_context
 from sklearn.utils import _safe_indexing
 
 from foldwise._metrics import closed_forms
+from foldwise._metrics.closed_forms import Basis
 from foldwise._metrics.metric import Metric, is_standard, on_rows
 from foldwise._metrics.predict_once import PredictOnce
+from foldwise._stats.units import OUTSIDE
 from foldwise._utils.checks import count_rows
 from foldwise._utils.typing import Floats, Ints
 
@@ -28,6 +31,11 @@ def as_number(score: Any) -> float:
             f"scoring must return a number or a dict of them; got {score!r}."
         )
     return float(score)
+
+
+def _commonest(labels: Any) -> Any:
+    values, counts = np.unique(labels, return_counts=True)
+    return values[counts.argmax()]
 
 
 class Predicted(NamedTuple):
@@ -104,10 +112,39 @@ class Measurement:
         """Return the rows' centred influences, if a formula gives them."""
         return self.predicted and closed_forms.influence(*self.predicted, self.score)
 
-    def bases(self, y: Any) -> Ints | None:
-        """Return each row's base, or None if the metric averages over all the rows."""
+    def bases(self, y: Any) -> tuple[Basis, Ints | None]:
+        """Return which rows the metric averages over, and each row's base."""
         metric, _, response, _ = self.predicted or (None,) * 4
-        return closed_forms.bases(metric, y, response)
+        is_unknown = metric is not None and (
+            np.ndim(y) > 1 or not metric.is_from_sklearn
+        )
+        if is_unknown and self.reads_labels(y):
+            # A metric that keeps its value on the rarer predictions rests on them
+            # alone.
+            flagged = np.reshape(response != _commonest(response), (len(y), -1)).any(
+                axis=1
+            )
+            with warnings.catch_warnings(action="ignore"):
+                alone = (
+                    self.on_rows(np.flatnonzero(flagged)) if flagged.any() else math.nan
+                )
+                rest = (
+                    self.on_rows(np.flatnonzero(~flagged))
+                    if not flagged.all()
+                    else alone
+                )
+            if math.isclose(alone, self.score) and not math.isclose(rest, self.score):
+                return "predictions", np.where(flagged, 0, OUTSIDE)
+        return closed_forms.basis_of(metric, y), closed_forms.bases(metric, y, response)
+
+    def reads_labels(self, y: Any) -> bool:
+        """Tell whether the truth and the predictions are labels of two classes."""
+        if self.predicted is None or np.shape(self.predicted.response) != np.shape(y):
+            return False
+        classes = np.unique(y)
+        return len(classes) == 2 and bool(
+            np.isin(self.predicted.response, classes).all()
+        )
 
     def on_rows(self, rows: Ints) -> float:
         """Return the score on these rows, or NaN where it is undefined."""

@@ -53,9 +53,11 @@ class Metric:
 
     @property
     def is_hit_rate(self) -> bool:
-        """Whether it counts successes, among labels or among ranked rows."""
-        is_loss = self.name in _READ_PROBABILITIES or self.name.endswith("_loss")
-        return self.is_for_classes and not is_loss and self.sign > 0
+        """Whether it counts successes or failures, among labels or ranked rows."""
+        return self.is_for_classes and self.name not in {
+            *_READ_PROBABILITIES,
+            "hinge_loss",
+        }
 
     @property
     def bound_weights(self) -> Any:
@@ -239,15 +241,18 @@ def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
 
 
 def direction_cautions(
-    metric: Metric | None, greater_is_better: bool = True
+    metric: Metric | None, greater_is_better: bool = True, name: str | None = None
 ) -> Iterator[Note]:
     """Yield a caution if a metric is optimised the wrong way, to judge by its name."""
-    if metric is None or (named := direction_of_name(metric.name)) is None:
+    if (
+        metric is None
+        or (named := direction_of_name(name := name or metric.name)) is None
+    ):
         return
     if named != (greater_is_better == (metric.sign > 0)):
         yield Note(
             "caution",
-            f"A {'lower' if named else 'higher'} {metric.name} counts as better here, "
+            f"A {'lower' if named else 'higher'} {name} counts as better here, "
             "which its name contradicts, so the ranking may be upside down.",
             f"Pass greater_is_better={named} along with that function.",
         )

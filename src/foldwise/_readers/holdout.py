@@ -74,7 +74,9 @@ class Holdout:
 
     def subset(self, rows: Ints) -> Self:
         """Return the test set with these rows only."""
-        return replace(self, y=self.y[rows], units=self.units.subset(rows))
+        units = self.units.subset(rows)
+        _checked_horizon(units.horizon, units.count)
+        return replace(self, y=self.y[rows], units=units)
 
     @property
     def params(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Predictions, checked against what their metric reads."""
 
-import operator
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from foldwise._metrics.metric import Metric, accepts_weights
 from foldwise._notes import Note
 from foldwise._readers.holdout import Holdout
 from foldwise._readers.tables.columns import named_columns
-from foldwise._utils.metric_names import words_of
 from foldwise._utils.wording import count, quoted
 
 _FEWEST_DISAGREEMENTS = 10
@@ -53,25 +52,29 @@ def in_label_order(response: Any, y: Any, holdout: Holdout) -> Any:
         wanted = [label for label, _ in named_columns(y)]
     elif wanted and set(wanted) < set(labels) and len(set(map(type, labels))) == 1:
         wanted = sorted(labels)  # The test set lacks some of the classes.
-    for names_it in (operator.eq, _reads_the_same, _ends_with):
-        places = [
-            [place for place, label in enumerate(labels) if names_it(label, one)]
-            for one in wanted
-        ]
-        order = [found[0] for found in places if len(found) == 1]
-        if len(wanted) == len(order) == len(set(order)) == len(labels):
-            return np.column_stack([np.asarray(columns[place]) for place in order])
-    return response
+    if len(wanted) != len(labels) or (order := _naming_order(labels, wanted)) is None:
+        return response
+    return np.column_stack([np.asarray(columns[place]) for place in order])
 
 
-def _reads_the_same(column: object, label: object) -> bool:
-    return str(column) == str(label)
+def _naming_order(
+    columns: Sequence[object], labels: Sequence[object]
+) -> list[int] | None:
+    """Return each label's column, if all are named alike, as "p_low" and "p_high"."""
+    names = [_as_text(column) for column in columns]
+    first, *_ = texts = [_as_text(label) for label in labels]
+    for name in names:
+        for start in (i for i in range(len(name)) if name.startswith(first, i)):
+            expected = [
+                name[:start] + text + name[start + len(first) :] for text in texts
+            ]
+            if sorted(expected) == sorted(set(names)):
+                return list(map(names.index, expected))
+    return None
 
 
-def _ends_with(column: object, label: object) -> bool:
-    """Tell whether a column such as "proba_yes" or "P(yes)" is named after a label."""
-    words = words_of(label)
-    return words_of(column)[-len(words) :] == words
+def _as_text(label: object) -> str:
+    return re.sub(r"(?<=\d)\.0\b", "", str(label)).lower()
 
 
 def measure(

@@ -18,11 +18,17 @@ from foldwise._metrics.closed_forms import Basis, basis_of, closed_form
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._score_table import RowVariances
-from foldwise._stats.evidence import Evidence, pair_df, supports_of
+from foldwise._stats.evidence import (
+    Evidence,
+    contrary_variances,
+    lost_shares,
+    pair_df,
+    supports_of,
+)
 from foldwise._stats.methods.by_row import UnitMoments
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.standings import Standings
-from foldwise._stats.units import Units
+from foldwise._stats.units import Support, Units
 from foldwise._utils.checks import as_floats
 from foldwise._utils.typing import Floats, Ints
 
@@ -55,7 +61,7 @@ class RowLayout:
         if facts.looks_rolling:
             raise ValueError(
                 "The splits look like rolling origins, but the rows are not in time "
-                'order. Pass each row\'s period as time=, for method="by-row" to go by.'
+                "order. Pass each row's period as time=, or give X a DatetimeIndex."
             )
         if not (facts.is_forward or facts.retests_rows):
             raise ValueError(
@@ -127,21 +133,20 @@ class RowLayout:
             offsets = scores[np.ix_(models, splits)]
             offsets = offsets - offsets.mean(axis=1, keepdims=True)
             deviations = self._deviations(name, offsets, models, splits, results)
+            rates = usable.means[np.isin(usable.models, models)]
+            hits = rates if metric and metric.is_hit_rate else None
             # Later rounds overwrite the pairs that ran for longer.
             with np.errstate(over="ignore", invalid="ignore"):
                 if self.is_forward:
                     influence = self._in_time_order(deviations, offsets)[:, tested]
-                    rates = usable.means[np.isin(usable.models, models)]
-                    hits = rates if metric and metric.is_hit_rate else None
                     evidence = Evidence(influence * len(tested), units, own, hits)
                     variances[pairs], df[pairs], _ = evidence.spread()
                 else:
                     is_bucketed = any(
                         i in models and s in splits for i, s in results.bucketed[name]
                     )
-                    variances[pairs] = self._over_splits(
-                        deviations, offsets, splits, is_bucketed
-                    )
+                    seen = self._over_splits(deviations, offsets, splits, is_bucketed)
+                    variances[pairs] = _for_few_units(seen, own, units, hits)
                     most = min(self.units.df, _N_BUCKETS - 1 if is_bucketed else np.inf)
                     df[pairs] = pair_df(own, most)
         # A model that diverged may overflow. The corrected test copes with that.
@@ -225,3 +230,16 @@ class RowLayout:
         for test, values in deviations:
             parts[:, test] += values / (len(test) * offsets.shape[1])
         return parts
+
+
+def _for_few_units(
+    variances: Floats,
+    supports: Sequence[Support],
+    units: Units,
+    hit_rates: Floats | None,
+) -> Floats:
+    """Widen the variances where a base has fewer units than the data have."""
+    variances = variances * (1 - 1 / units.count) / (1 - lost_shares(supports, units))
+    if hit_rates is None:
+        return variances
+    return variances + contrary_variances(supports, variances, hit_rates)

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise._analysis.cautions import evidence_cautions
 from foldwise._analysis.methods import choose_row_test, variances_for
-from foldwise._metrics.closed_forms import basis_of, closed_form
+from foldwise._metrics.closed_forms import closed_form
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import (
     Metric,
@@ -160,16 +160,16 @@ def _recorded(
     test = choose_row_test(
         form.kind if form and deviations is not None else None, units
     )
-    bases = [each.bases(holdout.y) for each in measurements]
+    kinds, bases = zip(*(each.bases(holdout.y) for each in measurements), strict=True)
     supports = supports_of(units, bases)
-    basis = basis_of(metric, holdout.y)
+    basis = kinds[np.argmin([support.df for support in supports])]
     notes += evidence_cautions(name, basis, list(run.measurements), supports, units)
     if deviations is None:
         notes += _order_cautions(name, measurements[0], units)
         if (blocks := units.for_resampling()) is not units:
             units, supports = blocks, supports_of(blocks, bases)
         deviations = _resampled(name, measurements, units, seed, notes)
-    hit_rates = scores if metric and metric.is_hit_rate else None
+    hit_rates = scores if _are_hit_rates(run, holdout.y) else None
     evidence = Evidence(deviations, units, supports, hit_rates, test == "bootstrap")
     variances, df, is_replaced = variances_for(test, evidence)
     if is_replaced:
@@ -192,6 +192,15 @@ def _recorded(
         from_rows=RowVariances(test, variances, df, *([form.bounds] if form else [])),
         notes=tuple(notes),
         positives=holdout.positives(metric),
+    )
+
+
+def _are_hit_rates(run: MetricRun, y: Any) -> bool:
+    """Tell whether the scores are shares of successes, or seem to be."""
+    if run.metric is None or run.metric.is_from_sklearn:
+        return run.metric is not None and run.metric.is_hit_rate
+    return all(
+        abs(m.score) <= 1 and m.reads_labels(y) for m in run.measurements.values()
     )
 
 

@@ -40,6 +40,44 @@ def pair_df(supports: Sequence[Support], ample_df: float) -> Floats:
     return np.minimum.outer(own, own).astype(float)
 
 
+def contrary_variances(
+    supports: Sequence[Support], variances: Floats, hit_rates: Floats
+) -> Floats:
+    """Return the pair variances of one contrary unit that the data happened to lack.
+
+    They keep 5 right in 5 from looking certain, and fade out as the units become ample.
+    A model with a perfect score keeps its own however many units there are.
+    """
+    df, concentration, n_bases, is_ample = np.transpose(
+        [(s.df, s.concentration, s.n_bases, s.is_ample) for s in supports]
+    )
+    step = (concentration / n_bases) ** 2
+    # The step is that of a unit whose rows are all wrong. Where the units vary less
+    # than all-or-nothing ones would, a contrary unit would differ less as well.
+    own, rates = np.diag(variances), np.clip(np.abs(hit_rates), 0, 1)
+    all_or_nothing = rates * (1 - rates) * concentration / n_bases
+    step *= np.minimum((own + step) / (all_or_nothing + step), 1) ** 2
+    fading = np.where(is_ample, 0, np.maximum(1 - ((df + 1) / AMPLE) ** 2, 0))
+    is_perfect = (own < 1e-24) & (rates * (1 - rates) < 1e-12)
+    whole, faded = (np.maximum.outer(s, s) for s in (step, step * fading))
+    return np.asarray(np.where(np.outer(is_perfect, is_perfect), whole, faded))
+
+
+def lost_shares(supports: Sequence[Support], units: Units) -> Floats:
+    """Return the share of each pair's variance that is lost by centring on its mean.
+
+    That is 1 / m for a mean over m equal units, and more where a base has fewer.
+    """
+    m, is_even = units.count, not units.are_weighted
+    lost = [
+        1 / m
+        if s.is_ample or s.df == 0 or (is_even and s.n_units == m)
+        else s.concentration
+        for s in supports
+    ]
+    return np.minimum(np.maximum.outer(lost, lost), 0.9)
+
+
 @dataclass(frozen=True)
 class Evidence:
     """How the scores of some models would vary with a new draw of the units.
@@ -54,7 +92,7 @@ class Evidence:
     supports
         How many of them stand behind each model's score.
     hit_rates
-        The scores, if the metric is a share of successes between 0 and 1.
+        The scores, if the metric is a share of successes or of failures.
     """
 
     deviations: Floats
@@ -67,7 +105,9 @@ class Evidence:
         """Return the pair variances of the scores, and their degrees of freedom."""
         variances, df, is_replaced = self._observed()
         if self.hit_rates is not None:
-            variances = variances + self._unseen(variances, self.hit_rates)
+            variances = variances + contrary_variances(
+                self.supports, variances, self.hit_rates
+            )
         return Spread(variances, pair_df(self.supports, df), is_replaced)
 
     @cached_property
@@ -77,16 +117,12 @@ class Evidence:
     def _observed(self) -> tuple[Floats, float, bool]:
         units, m = self.units, self.units.count
         if self.is_resampled:
-            # A bootstrap of m equal units understates the variance by 1 / m of it.
-            lost = [
-                1 / m if s.is_ample or s.df == 0 else s.concentration
-                for s in self.supports
-            ]
             squares = pair_squares(self.deviations) / (self.deviations.shape[1] - 1)
-            most_lost = np.minimum(np.maximum.outer(lost, lost), 0.9)
-            return squares / (1 - most_lost), units.df, False
+            return squares / (1 - lost_shares(self.supports, units)), units.df, False
         totals = self._unit_totals()
         if units.horizon == "auto":
+            mass = np.mean([s.mass / s.mass.sum() for s in self.supports], axis=0)
+            totals = time_series.evened_out(totals, mass)
             return *time_series.cosine_variances(totals), False
         if units.horizon is not None:
             variances, has_failed = time_series.horizon_variances(totals, units.horizon)
@@ -109,23 +145,3 @@ class Evidence:
             shares = units.shares[units.codes] if support.is_ample else support.shares
             total[:] = np.bincount(units.codes, row / np.sqrt(1 - shares))
         return np.asarray(totals * np.sqrt(m * (m - 1)) / len(units.codes))
-
-    def _unseen(self, variances: Floats, rates: Floats) -> Floats:
-        """Return the variance of one contrary unit that the test set happened to lack.
-
-        It keeps 5 right in 5 from looking certain, and fades out as the units become
-        ample. A model with a perfect score keeps it however many units there are.
-        """
-        df, concentration, n_bases = np.transpose(
-            [(s.df, s.concentration, s.n_bases) for s in self.supports]
-        )
-        step = (concentration / n_bases) ** 2
-        # The step is that of a unit whose rows are all wrong. Where the units vary less
-        # than all-or-nothing ones would, a contrary unit would differ less as well.
-        own, rates = np.diag(variances), np.clip(rates, 0, 1)
-        all_or_nothing = rates * (1 - rates) * concentration / n_bases
-        step *= np.minimum((own + step) / (all_or_nothing + step), 1) ** 2
-        fading = np.where(self._is_ample, 0, np.maximum(1 - ((df + 1) / AMPLE) ** 2, 0))
-        is_perfect = (own < 1e-24) & (rates > 1 - 1e-12)
-        whole, faded = (np.maximum.outer(s, s) for s in (step, step * fading))
-        return np.asarray(np.where(np.outer(is_perfect, is_perfect), whole, faded))

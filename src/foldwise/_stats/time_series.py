@@ -6,6 +6,9 @@ from scipy import fft
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._utils.typing import Bools, Floats, Horizon, Ints
 
+# Time is uneven if its variance lies, in effect, in two thirds of the blocks or fewer.
+_MOST_UNEVEN = 1.5
+
 
 def n_cosines(n_rows: int) -> int:
     """Return the number of terms of Lazarus, Lewis, Stock and Watson (JBES 36)."""
@@ -19,6 +22,21 @@ def blocks(n_periods: int, horizon: Horizon) -> Ints:
     if isinstance(horizon, int):
         n_blocks = max(2, min(n_blocks, n_periods // (4 * horizon)))
     return np.arange(n_periods) * n_blocks // n_periods
+
+
+def evened_out(values: Floats, mass: Floats) -> Floats:
+    """Merge periods so that each has a like part of the variance, if a few have most.
+
+    The slow cosines cannot see the variation within a short episode, such as the only
+    stretch of time that holds positives. `mass` is each period's part of the variance.
+    """
+    mass, n = mass / mass.sum(), len(mass)
+    by_block = np.bincount(blocks(n, "auto"), mass)
+    if np.sum(by_block**2) * len(by_block) < _MOST_UNEVEN:
+        return values
+    n_bins = max(2, round(1 / np.sum(mass**2)))
+    bins = np.minimum((np.cumsum(mass) - mass / 2) * n_bins, n_bins - 1).astype(np.intp)
+    return np.array([np.bincount(bins, row, n_bins) for row in values]) * n_bins / n
 
 
 def cosine_variances(influence: Floats) -> tuple[Floats, int]:

@@ -40,6 +40,8 @@ class Support(NamedTuple):
         The largest sum of squared shares in any base: 1 / n for n equal units.
     n_bases
         The number of bases. The metric is taken to be their plain mean.
+    mass
+        Each unit's squared shares, summed over the bases: its part in the variance.
     """
 
     n_units: int
@@ -48,6 +50,7 @@ class Support(NamedTuple):
     shares: Floats
     concentration: float
     n_bases: int
+    mass: Floats
 
 
 @dataclass(frozen=True)
@@ -127,13 +130,13 @@ class Units:
         weights = np.ones(n) if self.weights is None else self.weights
         rows, row_shares = np.flatnonzero((bases >= 0) & (weights > 0)), np.zeros(n)
         if not len(rows):
-            return Support(0, 0, False, row_shares, 1.0, 1)
+            return Support(0, 0, False, row_shares, 1.0, 1, self.shares**2)
         # A cell is the part of one unit that lies in one base.
-        cell, base = np.arange(len(rows)), bases[rows]
+        cell, base, unit = np.arange(len(rows)), bases[rows], rows
         if not self.are_rows:
             keys = base * self.count + self.codes[rows]
             keys, cell = np.unique(keys, return_inverse=True)
-            base = keys // self.count
+            base, unit = np.divmod(keys, self.count)
         base = (np.cumsum(np.bincount(base) > 0) - 1)[base]
         weights = weights[rows] / weights.max()
         shares = _shares_within(base, np.bincount(cell, weights))
@@ -146,7 +149,10 @@ class Units:
             AMPLE - 1e-6 if self.are_weighted else AMPLE / 2
         )
         count = int(counts.min() if len(counts) <= 2 else counts.sum())
-        return Support(count, df, is_ample, row_shares, squares.max(), len(counts))
+        mass: Any = np.bincount(unit, shares**2, self.count)
+        return Support(
+            count, df, is_ample, row_shares, squares.max(), len(counts), mass
+        )
 
 
 def _shares_within(bases: Ints, amounts: Any) -> Floats:

@@ -151,7 +151,7 @@ def by_value(
 
 
 def _chance_of_match(row: Floats, body: Floats) -> float:
-    """Return how likely a row is to match a statistic by chance, or 1 if it does not."""
+    """Return the chance of a row's match with a statistic, or 1 if it has none."""
     n, is_given = body.shape[1], np.isfinite(row)
     if np.count_nonzero(is_given) < 2:
         return 1
