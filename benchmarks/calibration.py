@@ -14,6 +14,7 @@ STUDIES = {
     "by_row": 400,
     "holdout": 2000,
     "evidence": 1000,
+    "gate": 2000,
     "race": 200,
     "datasets": 2000,
 }

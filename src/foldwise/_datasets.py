@@ -9,6 +9,7 @@ from foldwise._options import Options
 from foldwise._score_table import library_versions
 from foldwise._utils.immutable import Record
 from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._verdict import leading
 
 RankTest = Literal["wilcoxon", "nemenyi"]
 
@@ -31,7 +32,7 @@ class DatasetTable:
     versions: Mapping[str, str] = field(default_factory=library_versions)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class MeanRank(Record):
     """One model's place in `DatasetComparison.ranking`.
 
@@ -54,7 +55,7 @@ class MeanRank(Record):
     mean_rank: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class DatasetPair(Record):
     """The test of model `a` against model `b` over the data sets.
 
@@ -97,7 +98,7 @@ class DatasetPair(Record):
     significant_losses: int | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Friedman(Record):
     """The test of whether any of the models differ in rank.
 
@@ -148,7 +149,4 @@ class DatasetVerdict:
 
     def leading(self, most: int) -> list[MeanRank]:
         """Return the best `most` models, with the anchor always among them."""
-        shown = list(self.ranking[:most])
-        if all(model.name != self.anchor for model in shown):
-            shown[-1:] = [model for model in self.ranking if model.name == self.anchor]
-        return shown
+        return leading(self.ranking, self.anchor, most)

@@ -1,12 +1,12 @@
 """How scores are tested, and the limits on how many models can be."""
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import get_args
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 from foldwise._utils.checks import check_alpha, check_choice, is_number
-from foldwise._utils.typing import Adjustment, Alternative, Method
+from foldwise._utils.typing import Adjustment, Alternative, Margin, Method
 from foldwise._utils.wording import quoted
 
 MOST_MODELS_FOR_ALL_PAIRS = 2_000
@@ -15,7 +15,11 @@ MOST_PAIRS_FOR_MAX_T = 50_000
 
 @dataclass(frozen=True)
 class Options:
-    """How the scores are tested. Make one with `checked_options`."""
+    """How the scores are tested. Make one with `checked_options`.
+
+    `margin` is for the judged metric. If a margin was given for each metric, `margins`
+    holds them all, and `on_metric` picks one.
+    """
 
     reference: str | None
     alpha: float
@@ -23,6 +27,23 @@ class Options:
     adjust: Adjustment
     method: Method = "corrected"
     margin: float | None = None
+    margins: Mapping[str, float] | None = None
+
+    def on_metric(self, metric: str, metrics: Collection[str]) -> "Options":
+        """Return the options with the margin for this one of the `metrics`."""
+        if self.margins is None:
+            return self
+        if unknown := [name for name in self.margins if name not in metrics]:
+            raise ValueError(
+                f"margin has an entry for {quoted(unknown)}, which is not among the "
+                f"metrics: {quoted(metrics, 10)}."
+            )
+        return replace(self, margin=self.margins.get(metric))
+
+    @property
+    def given_margin(self) -> Margin:
+        """The margin in the form that it was given in."""
+        return self.margin if self.margins is None else self.margins
 
 
 def checked_options(
@@ -32,19 +53,16 @@ def checked_options(
     alternative: Alternative = "two-sided",
     adjust: Adjustment = "holm",
     method: Method = "corrected",
-    margin: float | None = None,
+    margin: Margin = None,
 ) -> Options:
     """Return the options, if they make sense for these models."""
     check_choice("alternative", alternative, get_args(Alternative))
     check_choice("adjust", adjust, get_args(Adjustment))
     check_choice("method", method, get_args(Method))
-    if margin is not None:
-        if not (is_number(margin) and 0 < margin < math.inf):
-            raise ValueError(
-                "margin must be None or a positive number in the metric's units, such "
-                f"as 0.01; got {margin!r}."
-            )
-        margin = float(margin)
+    margins = None
+    if isinstance(margin, Mapping) and margin:
+        margins, margin = {str(m): _checked_margin(v) for m, v in margin.items()}, None
+    single = None if margin is None else _checked_margin(margin)
     k = len(names)
     if method == "by-row":
         check_rows_fit(k)
@@ -67,7 +85,18 @@ def checked_options(
             f"models make {n_pairs:,}. Pass reference= to test each model against one, "
             "or use adjust='holm'."
         )
-    return Options(reference, check_alpha(alpha), alternative, adjust, method, margin)
+    return Options(
+        reference, check_alpha(alpha), alternative, adjust, method, single, margins
+    )
+
+
+def _checked_margin(margin: Any) -> float:
+    if not (is_number(margin) and 0 < margin < math.inf):
+        raise ValueError(
+            "margin must be None, a positive number in the metric's units such as "
+            f"0.01, or a dict of metric to such a number; got {margin!r}."
+        )
+    return float(margin)
 
 
 def check_all_pairs_fit(n_models: int) -> None:

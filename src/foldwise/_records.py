@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from foldwise._utils.immutable import Record
+from foldwise._utils.typing import MarginVerdict
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RankedModel(Record):
     """One model's place in `Comparison.ranking`.
 
@@ -51,7 +52,7 @@ class RankedModel(Record):
     candidate_params: Mapping[str, Any] | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Pair(Record):
     """The test of model `a` minus model `b`.
 
@@ -79,6 +80,10 @@ class Pair(Record):
         With a ``margin``, the p-values for the claims that a is not worse than b by
         that much, and that the difference is within plus or minus that much. They are
         adjusted as `p_adjusted` is. None without a margin.
+    margin_verdict : str or None
+        What is shown of a against b: "equivalent" (within the margin either way),
+        "non-inferior" (not worse by the margin), "inferior" (worse by more than the
+        margin) or "inconclusive" (too little data to tell). None without a margin.
 
     Examples
     --------
@@ -103,9 +108,10 @@ class Pair(Record):
     winner: str | None
     p_noninferior: float | None = None
     p_equivalent: float | None = None
+    margin_verdict: MarginVerdict | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Probabilities(Record):
     """The chances that one model is better than, as good as or worse than another.
 
@@ -129,7 +135,7 @@ class Probabilities(Record):
     worse: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Interval(Record):
     """One model's own score, from `Comparison.interval`.
 
@@ -157,7 +163,7 @@ class Interval(Record):
     ci_high: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Plan(Record):
     """What a design can find between two models, from `Comparison.plan`.
 
@@ -175,6 +181,10 @@ class Plan(Record):
     n_rows : int or None
         The rows that `difference` would take, in all. None if it is zero, or if the
         present number of rows is unknown.
+    n_rows_noninferior : int or None
+        The rows that it would take to show that a is non-inferior to b, if the given
+        difference, a minus b with its sign, is the truth. None without a margin, or if
+        no number of rows would do.
 
     Examples
     --------
@@ -192,9 +202,10 @@ class Plan(Record):
     detectable: float
     detectable_with_more_splits: float
     n_rows: int | None
+    n_rows_noninferior: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class AnovaRow(Record):
     """One source of variation in an `AnovaResult`.
 

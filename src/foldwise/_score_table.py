@@ -149,6 +149,8 @@ class MetricScores:
         Whether a scorer is known to have turned a loss into this score.
     is_direction_assumed
         Whether greater counts as better only because nothing said otherwise.
+    label
+        What reports call a metric whose name is only "score".
     errors
         Model to split to the reason for a missing score, where known.
     tie_order
@@ -171,6 +173,7 @@ class MetricScores:
     notes: tuple[Note, ...] = ()
     positives: Positives | None = None
     is_direction_assumed: bool = False
+    label: str | None = None
 
 
 @dataclass(frozen=True)

@@ -4,25 +4,46 @@ A verdict sets each model against one anchor. It comes from the pairs when there
 reference or only two models, and from the contenders otherwise, never from both.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol, TypeVar
 
 from foldwise._notes import Note
 from foldwise._options import Options
-from foldwise._records import Interval, Plan, RankedModel
-from foldwise._score_table import Design, Positives
+from foldwise._records import Interval, RankedModel
+from foldwise._score_table import Design, MetricScores
 from foldwise._stats.methods.inference import Description
+from foldwise._utils.typing import MarginVerdict
 
 Standing = Literal["anchor", "better", "worse", "undecided"]
-Closeness = Literal["equivalent", "non-inferior", "not shown"]
+
+
+class _HasName(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Named = TypeVar("Named", bound=_HasName)
+
+
+def leading(ranked: Sequence[Named], anchor: str, most: int) -> list[Named]:
+    """Return the first `most` of some models, with the anchor always among them."""
+    shown = list(ranked[:most])
+    if all(model.name != anchor for model in shown):
+        shown[-1:] = [model for model in ranked if model.name == anchor]
+    return shown
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A model's raw difference from the anchor, and what the test makes of it."""
+    """A model's raw difference from the anchor, and what the test makes of it.
+
+    `score` is the model's mean, made comparable if a race stopped it. With a margin,
+    the interval and the p-value are those of `margin_verdict`.
+    """
 
     model: RankedModel
+    score: float
     standing: Standing
     difference: float = 0.0
     low: float = 0.0
@@ -30,6 +51,7 @@ class Finding:
     p_value: float = 1.0
     p_noninferior: float | None = None
     p_equivalent: float | None = None
+    margin_verdict: MarginVerdict | None = None
 
     @property
     def name(self) -> str:
@@ -43,36 +65,48 @@ class Verdict:
 
     Attributes
     ----------
+    metric
+        The metric's name for a reader.
+    anchor_role
+        Whether the anchor is the best on this metric, or was fixed beforehand.
     intervals
         Each model's own interval, where the method gives one.
-    plan
-        What the design could find between the anchor and the first undecided rival
-        that was not stopped.
-    means
-        Metric to model to its mean, for all the metrics.
     """
 
     metric: str
-    greater_is_better: bool
+    recorded: MetricScores
     design: Design
     options: Options
     method: Description
     version: str
     anchor: str
+    anchor_role: Literal["best", "reference"]
     from_pairs: bool
     findings: tuple[Finding, ...]
     stopped: Mapping[str, int]
     intervals: Mapping[str, Interval]
-    plan: Plan | None
-    means: Mapping[str, Mapping[str, float]]
     notes: tuple[Note, ...]
-    positives: Positives | None
-    is_direction_assumed: bool
+
+    @property
+    def greater_is_better(self) -> bool:
+        """The metric's direction."""
+        return self.recorded.greater_is_better
 
     @property
     def sign(self) -> int:
         """1 if greater is better, else -1."""
         return 1 if self.greater_is_better else -1
+
+    @property
+    def is_search(self) -> bool:
+        """Whether the models are the candidates of a search."""
+        return self.findings[0].model.candidate_params is not None
+
+    @property
+    def interval_alpha(self) -> float:
+        """One minus the level of the intervals. Tests with a margin are one-sided."""
+        alpha = self.options.alpha
+        return alpha if self.options.margin is None else min(2 * alpha, 1)
 
     def having(self, *standings: Standing) -> list[Finding]:
         """Return the findings with one of these standings."""
@@ -85,17 +119,4 @@ class Verdict:
 
     def leading(self, most: int) -> list[Finding]:
         """Return the best `most` findings, with the anchor always among them."""
-        shown = list(self.findings[:most])
-        if all(finding.standing != "anchor" for finding in shown):
-            shown[-1:] = self.having("anchor")
-        return shown
-
-    def closeness(
-        self, p_noninferior: float | None, p_equivalent: float | None
-    ) -> Closeness:
-        """Return the strongest claim that the tests with a margin support."""
-        if p_equivalent is not None and p_equivalent < self.options.alpha:
-            return "equivalent"
-        if p_noninferior is not None and p_noninferior < self.options.alpha:
-            return "non-inferior"
-        return "not shown"
+        return leading(self.findings, self.anchor, most)

@@ -17,7 +17,7 @@ from foldwise import (
     compare_scores,
 )
 
-from support import X_reg, compared, random_scores, y_reg
+from support import Probe, X, X_reg, compared, random_scores, take_counts, y, y_reg
 
 SCORES = random_scores({"a": 0.80, "b": 0.803, "c": 0.77, "d": 0.86})
 
@@ -56,10 +56,92 @@ def test_only_a_margin_lets_a_report_call_models_the_same():
     ):
         assert claim in result.summary()
     assert "may still exist" not in result.summary()
-    assert "| equivalent, p" in result.to_markdown()
-    assert "not significant, equivalent" in [
-        text.get_text() for text in result.plot().texts
+    assert "| equivalent |" in result.to_markdown()
+    assert "equivalent" in [text.get_text() for text in result.plot().texts]
+
+
+def test_a_clear_loss_and_too_little_data_read_differently():
+    result = compared(SCORES, reference="a", margin=0.01)
+    assert [p.margin_verdict for p in result.pairs] == [
+        "inconclusive",
+        "inferior",
+        "non-inferior",
     ]
+    assert [result.pair("a", name).margin_verdict for name in "cd"] == [
+        "non-inferior",
+        "inferior",
+    ]
+    flipped = compared(
+        {n: -s for n, s in SCORES.items()},
+        reference="a",
+        margin=0.01,
+        greater_is_better=False,
+    )
+    assert [p.margin_verdict for p in flipped.pairs] == [
+        p.margin_verdict for p in result.pairs
+    ]
+    assert result.assert_noninferior("d") is None
+    for name, reason in (("b", "inconclusive"), ("c", "it is inferior")):
+        with pytest.raises(AssertionError, match=f"(?s){reason}.*90% interval"):
+            result.assert_noninferior(name)
+    for options in ({"margin": None}, {"reference": None}):
+        with pytest.raises(ValueError, match="needs a reference and a margin"):
+            result.with_options(**options).assert_noninferior("d")
+
+
+@pytest.mark.parametrize("reference", [None, "a"])
+@pytest.mark.parametrize("margin", np.linspace(0.005, 0.09, 12))
+def test_the_printed_interval_agrees_with_the_claim(reference, margin):
+    table = compared(SCORES, reference=reference, margin=margin).to_frame("metrics")
+    table = table[table.p_adjusted.notna()]
+    passes = table.verdict.isin(["equivalent", "non-inferior"])
+    assert list(table.ci_low > -margin) == list(passes)
+    assert list(table.ci_high < -margin) == list(table.verdict == "inferior")
+
+
+def test_a_margin_for_each_metric():
+    models, scoring = (
+        {"new": Ridge(3), "old": Ridge()},
+        ["r2", "neg_max_error", "neg_mean_absolute_error"],
+    )
+    options = {"scoring": scoring, "reference": "old", "n_splits": 10}
+    result = compare_estimators(
+        models, X_reg, y_reg, margin={"r2": 0.1, "neg_max_error": 0.1}, **options
+    )
+    assert [result.for_metric(metric).margin for metric in scoring] == [0.1, 0.1, None]
+    assert (
+        result.as_loss().for_metric("max_error").with_options(alpha=0.1).margin == 0.1
+    )
+    assert str(result).startswith("new is not shown to be non-inferior to old")
+    with pytest.raises(AssertionError, match="on neg_max_error"):
+        result.for_metric(scoring[2]).assert_noninferior("new")
+    result.save("gate.json")
+    assert str(result.load("gate.json")) == str(result)
+    with pytest.raises(ValueError, match="margin has an entry for 'f1'"):
+        compare_estimators(
+            {"a": Probe(log="log"), "b": Probe()}, X, y, margin={"f1": 0.1}
+        )
+    assert not take_counts("log")
+
+
+def test_the_rows_for_non_inferiority_match_statsmodels():
+    errors = dict(
+        zip("ab", np.random.default_rng(0).normal(size=(2, 400)), strict=True)
+    )
+    result = compare_predictions(
+        errors, np.zeros(400), scoring="neg_mean_absolute_error", margin=0.05
+    )
+    spread = np.std(np.abs(errors["a"]) - np.abs(errors["b"]), ddof=1)
+    for truth in (0, -0.02):
+        effect = (0.05 + truth) / spread
+        expected = TTestPower().solve_power(
+            effect, alpha=0.05, power=0.8, alternative="larger"
+        )
+        assert result.plan("a", "b", difference=truth).n_rows_noninferior == approx(
+            expected, rel=0.01
+        )
+    assert result.plan("a", "b", difference=-0.05).n_rows_noninferior is None
+    assert result.with_options(margin=None).plan("a", "b").n_rows_noninferior is None
 
 
 def test_the_contenders_have_their_own_margin_tests():
@@ -83,15 +165,7 @@ def test_a_plan_by_hand():
     plan = result.plan("a", "b", difference=detectable / 2.999, power=0.9)
     assert (plan.detectable, plan.n_rows) == (approx(detectable), 900)
     assert plan.detectable_with_more_splits == approx((1.959964 + 1.281552) * s * 0.5)
-    summary = result.summary()
-    assert (
-        f"a difference of {result.plan('a', 'b').detectable:.4f} 80% of the time"
-        in summary
-    )
-    assert "More splits would hardly help" in summary
-    assert "assuming that the models stay as they are" in summary
-    few = compared({name: SCORES[name][:4] for name in "ab"})
-    assert "More splits could bring that down" in few.summary()
+    assert "would" not in result.summary() + str(result)
     assert compare_scores(SCORES, n_train=0.8, n_test=0.2).plan("a", "b").n_rows is None
 
 
@@ -149,7 +223,8 @@ def test_as_loss():
         before.p_noninferior,
         "good",
     )
-    assert "RMSE (lower is better)" in str(loss)
+    assert "RMSE (lower is better)" in loss.summary()
+    assert "as_loss()" in str(result.for_metric("neg_RMSE"))
     assert loss.as_loss().pairs == loss.pairs
     assert loss.for_metric("r2").margin is None
     with pytest.raises(ValueError, match="not a negated loss"):

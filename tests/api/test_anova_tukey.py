@@ -72,7 +72,7 @@ def test_randomized_counts_ties_and_is_seeded():
     assert (
         result.p_values != paired_tukey_hsd(SAKAI, **settings, random_state=1).p_values
     ).any()
-    assert "100,000 shuffles with seed 0" in str(result)
+    assert "100,000 shuffles with seed 0" in " ".join(str(result).split())
 
 
 @pytest.mark.parametrize("alpha", [0.001, 0.05, 0.1, 0.11, 0.3, 0.31, 0.9])

@@ -62,7 +62,7 @@ def test_default_splits(target, groups, kind):
     expected = ms.cross_val_score(GaussianNB(), X, target, groups=groups, cv=cv)
     assert_array_equal(result.scores["bayes"], expected)
     assert (result.r_bar, result.notes) == (0.25, ())
-    assert f"{kind.__name__}, seed 0" in str(result)
+    assert f"{kind.__name__}, seed 0" in result.summary()
 
 
 def test_regressors_are_not_stratified_on_a_whole_number_target():
@@ -288,9 +288,7 @@ def test_bad_input_is_refused_before_any_fit(arguments, message):
 
 def test_the_demonstration(capsys):
     main()
-    assert 'significantly better than "tree"' in " ".join(
-        capsys.readouterr().out.split()
-    )
+    assert "tree is worse" in " ".join(capsys.readouterr().out.split())
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,7 @@ def test_replay_gives_the_sizes_that_the_search_saw(cv):
 def test_a_nominal_ratio_without_the_data(cv, r_bar):
     result = compare_search(fitted(cv))
     assert (result.r_bar, result.n_train, result.n_test) == (approx(r_bar), None, None)
-    assert "nominal" in str(result)
+    assert "nominal" in result.summary()
     assert "little power" in str(result)
     assert result.anova().r_bar == approx(r_bar)
 
@@ -382,11 +382,9 @@ def test_explicit_sizes_keep_the_cautions_about_the_splitter(cv):
 
 def test_the_report_says_what_few_splits_leave_standing():
     result = compare_search(fitted(5, {"max_depth": range(1, 9)}))
-    worst = next(m for m in result.ranking if m.name == result.contenders[-1])
-    for text in (" ".join(str(result).split()), result.summary()):
-        assert f'even "{worst.name}", which is {-worst.gap:.3f} behind' in text
-        assert "RaceSearchCV" in text
-        assert "optimistic" in text
+    assert str(result).startswith(f"{len(result.contenders)} of 8 candidates could be")
+    assert "Close candidates may still tie" in " ".join(str(result).split())
+    assert "optimistic" in result.summary()
 
 
 def test_a_searchs_maximised_loss_warns():

@@ -210,10 +210,12 @@ def test_cells_from_papers(form):
         {"Avg. MAE": BENCHMARK.mean()},
         {"Moyenne": BENCHMARK.mean(), "Écart type": BENCHMARK.std()},
         {"1st Count": [7, 2, 0]},
+        {"Siege": [7, 2, 0], "Signifikanz": [np.nan, 0.039, 0.004]},
         {"p-value": [np.nan, 0.039, 0.004]},
         {"ALL": BENCHMARK.mean(), "Rang": BENCHMARK.rank(axis=1).mean()},
     ],
 )
+@pytest.mark.filterwarnings("ignore:The rows 'Siege'")
 def test_summary_rows_are_known_by_their_values(rows):
     table = BENCHMARK.copy()
     for label, values in rows.items():
@@ -301,3 +303,49 @@ def test_our_own_tables_read_back(names, shape, extra, flags, seed):
     assert sorted(found.scores[found.best]) == approx(
         sorted(written.scores[written.best])
     )
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        LONG.assign(objective="logloss"),
+        LONG.assign(metric="euclidean"),
+        WIDE.assign(criterion="mse"),
+        LONG.assign(run_id=[f"x{i}" for i in range(12)]),
+        LONG.assign(latency_ms=LONG.auc * 9).iloc[:, ::-1],
+        STACKED.replace({"train": "train_score", "test": "oof"}),
+        pd.concat(
+            [LONG, LONG.groupby("model").auc.mean().reset_index().assign(fold="Moy")]
+        ),
+    ],
+)
+def test_settings_and_ids_change_nothing(table):
+    assert compared(table).pairs == PAIRS
+
+
+def test_named_roles_pair_series_by_label():
+    series = {"a": WIDE.a, "b": WIDE.b[::-1]}
+    assert compared(series, columns={"score": ["a", "b"]}).pairs == PAIRS
+
+
+@pytest.mark.filterwarnings("ignore:With only")
+@pytest.mark.parametrize(
+    "columns",
+    [
+        [
+            [0.6, 0.9, 0.7, 0.8, 0.6, 0.7],
+            [0.6, 0.9, 0.8, 0.9, 0.6, 0.8],
+            [0.5, 0.9, 0.7, 0.8, 0.7, 0.7],
+        ],
+        [[0.81, 0.9, 0.7, 0.85, 0.8, 0.15], [0.82, 0.93, 0.75, 0.86, 0.8, 0.16]],
+    ],
+)
+def test_a_middling_or_a_hard_last_data_set_is_kept(columns):
+    table = pd.DataFrame(np.transpose(columns), BENCHMARK.index[:6])
+    assert len(compare_datasets(table, metric="AUC").datasets) == 6
+
+
+@pytest.mark.parametrize("cell", ["85.7a", "**85.7** (ours)"])
+def test_a_model_with_unreadable_cells_is_not_dropped(cell):
+    with pytest.raises(ValueError, match="must hold real numbers"):
+        compare_datasets(BENCHMARK.assign(ours=cell), metric="AUC")

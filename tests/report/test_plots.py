@@ -108,6 +108,7 @@ def test_a_large_matrix_shows_differences_and_no_wall_of_ones():
     )
 
 
+@pytest.mark.filterwarnings("ignore:The scores of")
 def test_own_scores_are_drawn_with_their_intervals():
     result = compare_predictions({"a": X[:, 0], "b": X[:, 1]}, y, scoring="roc_auc")
     own = [result.interval(model.name) for model in result.ranking]

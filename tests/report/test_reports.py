@@ -1,5 +1,6 @@
 """Text, HTML, Markdown, LaTeX and frames say the same thing, and names stay text."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -13,13 +14,22 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from scipy.linalg import hadamard
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 
-from foldwise import compare_datasets, compare_estimators
+from foldwise import (
+    ComparisonWarning,
+    compare_datasets,
+    compare_estimators,
+    compare_predictions,
+    compare_search,
+)
 from foldwise._report.labels import distinct_labels
 from foldwise._report.numbers import Digits, p_value
 
 from support import (
     CV,
+    GROUPS,
     NASTY_NAMES,
     X,
     chain_scores,
@@ -59,20 +69,14 @@ def markdown_rows(text):
 def verdicts(result):
     """Return the verdicts that each report gives the models, best first."""
     rows = html_rows(result._repr_html_())
-    assert markdown_rows(result.to_markdown()) == rows
-    text_rows = str(result).split("\n\n")[1].splitlines()[2:]
-    latex_rows = (
-        result.to_latex().split("\\midrule\n")[1].split("\\bottomrule")[0].splitlines()
-    )
-    for row, text, latex in zip(rows, text_rows, latex_rows, strict=True):
+    with_spread = markdown_rows(result.to_markdown())
+    assert [row[:2] + row[3:] for row in with_spread] == rows
+    text_rows = str(result).split("\n\n")[1].splitlines()[1:]
+    latex = result.to_latex().split("\\midrule\n")[1].split("\\bottomrule")[0]
+    for row, text in zip(rows, text_rows, strict=True):
         assert text.split() == " ".join(row).split()
-        assert (
-            latex.replace("$", "")
-            .replace("\\infty", "inf")
-            .removesuffix(" \\\\")
-            .split(" & ")
-            == row
-        )
+    cells = latex.replace("$", "").replace(" \\\\", "").splitlines()
+    assert [line.split(" & ") for line in cells] == with_spread
     assert [text.get_text() for text in result.plot().texts] == [
         row[-1] for row in rows
     ]
@@ -84,24 +88,24 @@ def words(result):
 
 
 def test_a_ties_b_ties_c_and_a_beats_c():
-    result = compared(chain_scores())
-    assert verdicts(result) == {"A": "best mean", "B": "contender", "C": "worse"}
+    result = compared(chain_scores(), metric="accuracy")
+    assert verdicts(result) == {"A": "best", "B": "could be best", "C": "worse"}
     assert [pair.winner for pair in result.pairs] == [None, "A", None]
-    winners = [row[-1] for row in markdown_rows(result.to_markdown("pairs"))]
-    assert winners == ["not significant", "A", "not significant"]
-    assert result.to_frame("pairs")["significant"].tolist() == [False, True, False]
-    for text in (words(result), result.summary()):
-        assert (
-            'significantly better than "C". There is no significant difference from "B"'
-            in text
-        )
+    on_a = [row[-1] for row in markdown_rows(result.to_markdown("pairs"))]
+    assert on_a == ["inconclusive", "better", "inconclusive"]
+    first, *rest = str(result).splitlines()
+    assert first == "A has the best accuracy, but B is too close to call. C is worse."
+    assert len(rest) == 7
+    assert 'than "C". There is no significant difference from "B"' in result.summary()
 
     around_b = result.with_options(reference="B")
     assert verdicts(around_b) == {
-        "A": "not significant",
+        "A": "inconclusive",
         "B": "reference",
-        "C": "not significant",
+        "C": "inconclusive",
     }
+    assert around_b.to_frame().verdict.tolist() == list(verdicts(around_b).values())
+    assert around_b.to_frame().difference.tolist() == pytest.approx([0.012, 0, -0.012])
     assert "significantly" not in words(around_b) + around_b.summary()
     around_c = result.with_options(reference="C", alternative="greater")
     assert verdicts(around_c)["A"] == "better"
@@ -115,31 +119,25 @@ def test_a_one_sided_test_never_speaks_of_the_other_side(greater_is_better):
         alternative="greater",
         greater_is_better=greater_is_better,
     )
-    assert verdicts(result) == {"a": "not significant", "b": ""}
+    assert verdicts(result) == {"a": "inconclusive", "b": "reference"}
     assert (
         f"not shown to be {'better' if greater_is_better else 'worse'}"
         in result.summary()
     )
     assert "significantly" not in result.summary()
-    assert "sets no limit in the other direction" in result.summary()
+    assert "or more" in result.summary()
 
 
-@pytest.mark.parametrize(
-    ("greater_is_better", "allowed"),
-    [
-        (True, "up to 0.048 worse or up to 0.068 better"),
-        (False, "up to 0.068 worse or up to 0.048 better"),
-    ],
-)
-def test_summary_says_what_the_data_still_allow(greater_is_better, allowed):
+def test_the_summary_is_complete():
     # The half-width is 2.0395 * 0.0527 * sqrt(32 / 31) * sqrt(1 / 32 + 1 / 4) = 0.0579.
     scores = {"a": 0.81 + 0.0527 * hadamard(32)[1], "b": np.full(32, 0.8)}
-    summary = compared(scores, greater_is_better=greater_is_better).summary()
+    summary = compared(scores).summary()
     for part in (
-        allowed,
+        "-0.068 to +0.048",
         "32 splits of 80 training and 20 test rows",
         "Nadeau and Bengio, 2003",
         "p = 0.727",
+        "may still exist",
     ):
         assert part in summary
     assert "equal" not in summary
@@ -149,14 +147,81 @@ def test_identical_scores_are_not_called_equal_models():
     assert "may differ on other data" in compared({"a": [1, 2], "b": [1, 2]}).summary()
 
 
-def test_several_metrics():
+def test_several_metrics_share_one_anchor_and_one_order():
     result = compare_estimators(
         classifiers(), X, y, cv=CV, scoring=["accuracy", "roc_auc"]
     )
-    assert "only accuracy is judged" in str(result)
-    last_row = str(result).split("\n\n")[4].splitlines()[-1].split()
-    expected = result.for_metric("roc_auc").scores[last_row[0]].mean()
-    assert float(last_row[2]) == pytest.approx(expected, abs=5e-4)
+    assert "Only accuracy is judged; nothing adjusts" in words(result)
+    table, (best, other) = result.to_frame("metrics"), (m.name for m in result.ranking)
+    assert table.name.tolist() == [best, other] * 2
+    pair = result.for_metric("roc_auc").pair(other, best)
+    assert table.loc[3, ["difference", "ci_low", "ci_high"]].tolist() == pytest.approx(
+        [pair.difference, pair.ci_low, pair.ci_high]
+    )
+    assert len(markdown_rows(result.to_markdown("metrics"))) == 4
+    assert len(result.plot("metrics").figure.axes) == 2
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+@pytest.mark.parametrize("options", [{}, {"margin": 1}, {"alternative": "less"}])
+@pytest.mark.parametrize(("k", "most"), [(2, 8), (3, 10)])
+def test_printouts_are_short(k, most, options):
+    names = ["GradientBoostingRegressor", "LinearRegression", "RandomForestRegressor"]
+    predictions = {name: X[:, i] for i, name in enumerate(names[:k])}
+    options = options | ({"reference": names[1]} if options else {})
+    result = compare_predictions(
+        predictions, y, scoring="neg_mean_squared_error", groups=GROUPS, **options
+    )
+    assert len(str(result).split("\n\nCaution")[0].splitlines()) <= most
+
+
+@pytest.mark.parametrize("n_parameters", [1, 3, 12])
+def test_a_search_shows_five_candidates_and_their_parameters(n_parameters):
+    rng = np.random.default_rng(0)
+    params = [
+        {f"step__a_parameter_{j}": rng.integers(99) for j in range(n_parameters)}
+        for _ in range(40)
+    ]
+    results = {
+        f"split{i}_test_{m}": rng.random(40) for i in range(10) for m in ("f1", "auc")
+    }
+    result = compare_search(results | {"params": params}, n_train=80, n_test=20)
+    lines = str(result).splitlines()
+    assert len(lines) <= 20
+    assert max(map(len, lines)) <= 79
+    assert "and 35 more" in str(result)
+    best = result.ranking[0].candidate_params["step__a_parameter_0"]
+    assert html_rows(result._repr_html_())[0][0] == str(best)
+    assert result.to_frame()["param_step__a_parameter_0"][0] == best
+
+
+def test_headings_and_numbers_say_only_what_is_true():
+    search = GridSearchCV(GaussianNB(), {"var_smoothing": [0.1, 1]}).fit(X, y)
+    assert (
+        compare_search(search).metric,
+        "accuracy" in str(compare_search(search)),
+    ) == ("score", True)
+    wild = compared({"a": [0.9, 0.1], "b": [0.1, 0.8]}, metric="roc_auc")
+    assert "(-1.000 to +1.000)" in str(wild)
+    assert not re.search(r"\.\d{7}", repr(wild.pairs[0]) + repr(wild.plan("a", "b")))
+    with pytest.raises(ValueError, match="DummyClassifier"):
+        compare_estimators([GaussianNB()], X, y)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_a_bootstrapped_interval_stays_in_the_metrics_range():
+    truth = np.arange(24) % 2
+    labels = {"a": np.r_[1, truth[1:]], "b": np.r_[1, 0, 1, truth[3:]]}
+    assert (
+        compare_predictions(labels, truth, scoring="jaccard").interval("a").ci_high == 1
+    )
+
+
+def test_verdicts_and_cautions_stand_out_in_html():
+    with pytest.warns(ComparisonWarning):
+        html = compared(chain_scores() | {"D": [np.nan] * 32})._repr_html_()
+    assert re.search(r'border-left[^"]*">Caution:', html)
+    assert re.search(r'background:rgba[^"]*">worse<', html)
 
 
 def many_metrics():
@@ -181,14 +246,14 @@ def many_metrics():
         many_metrics,
     ],
 )
-def test_the_printout_fits_100_columns(make):
+def test_the_printout_fits_79_columns(make):
     result = make()
     lines = repr(result).splitlines()
     widths = [
         sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line)
         for line in lines
     ]
-    assert max(widths) <= 100
+    assert max(widths) <= 79
     assert len(lines) < 60
     assert result.reference is None or f"{result.reference} " in "".join(lines[3:26])
 
@@ -216,7 +281,7 @@ def test_rounding_never_changes_a_verdict():
         "1.000",
     ]
     assert [p_value(p, 1e-5) for p in (0, 2e-5)] == ["<1e-05", "0.00002"]
-    assert Digits(3).interval(4e-5, 0.1) == "[+4e-05, +0.100]"
+    assert Digits(3).interval(4e-5, 0.1) == "+0.000 to +0.100"
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -245,7 +310,7 @@ def test_names_stay_text_in_latex():
         r"{[}1{]}-{}-\&\#\{",
         "ü模型",
     ):
-        assert f"\n{escaped}" in latex
+        assert escaped in latex.replace(r"\allowbreak{}", "")
 
 
 @pytest.mark.skipif(shutil.which("pdflatex") is None, reason="needs pdflatex")
@@ -257,7 +322,11 @@ def test_latex_compiles():
         scores, metric="50%", reference=NASTY_NAMES[2], alternative="less"
     )
     body = result.to_latex() + result.to_latex("pairs", caption="50%", label="a:b")
-    body += long_grid().to_latex()
+    body += long_grid().with_options(margin=0.01).to_latex()
+    signs = compared(
+        random_scores({"\N{GREEK SMALL LETTER ALPHA} ≥ 1": 0.8, "模型": 0.7, "c": 0.9})
+    )
+    body += "".join(map(signs.to_latex, [*KINDS, "metrics"]))
     body += compare_datasets(scores, greater_is_better=True).to_latex("scores")
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     Path("table.tex").write_text(preamble + body + r"\end{document}", encoding="utf-8")
@@ -267,6 +336,7 @@ def test_latex_compiles():
         stdin=subprocess.DEVNULL,
     )
     assert run.returncode == 0, run.stdout
+    assert not re.search(rb"Overfull \\hbox \(\d\d|too large", run.stdout), run.stdout
 
 
 def test_frames_hold_the_records():

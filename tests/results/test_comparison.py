@@ -155,7 +155,7 @@ def test_failures_and_undefined_splits():
 def test_fractions_give_a_nominal_ratio():
     result = compare_scores(SCORES, n_train=0.8, n_test=0.2)
     assert (result.n_train, result.n_test, result.r_bar) == (None, None, 0.25)
-    assert "nominal" in str(result)
+    assert "nominal" in result.summary()
 
 
 def test_immutable_also_after_pickling():

@@ -26,7 +26,7 @@ class Analysis:
     def __init__(self, table: ScoreTable, metric: str, options: Options) -> None:
         self.table = table
         self.metric = metric
-        self.options = options
+        self.options = options = options.on_metric(metric, table.metrics)
         recorded = table.metrics[metric]
         self.sample = Sample(table, metric, options.reference)
         self.standings = self.sample.standings
@@ -110,21 +110,28 @@ class Analysis:
             )
         return self.intervals[name]
 
-    def plan(
-        self,
-        a: str,
-        b: str,
-        difference: float | None = None,
-        power: float = planning.DEFAULT_POWER,
-    ) -> Plan:
+    def plan(self, a: str, b: str, difference: float | None, power: float) -> Plan:
         """Return what the verdict's test can find between two models."""
-        options, tail = self.options, self.options.alpha
-        if not self.reports_pairs or options.alternative == "two-sided":
-            tail /= 2
+        options, level = self.options, self.options.alpha
         if not self.reports_pairs or options.adjust != "none":
-            tail /= len(self.ranking) - 1
-        pair = self.sample.position(a), self.sample.position(b)
-        return planning.plan(self.sample, self.inference, pair, tail, difference, power)
+            level /= len(self.ranking) - 1
+        is_two_sided = not self.reports_pairs or options.alternative == "two-sided"
+        return planning.plan(
+            self.sample,
+            self.inference,
+            (self.sample.position(a), self.sample.position(b)),
+            level / 2 if is_two_sided else level,
+            difference,
+            power,
+            options.margin,
+            level,
+        )
+
+    def on_metric(self, metric: str) -> "Analysis":
+        """Return the analysis of another metric. A single margin is dropped."""
+        if metric == self.metric:
+            return self
+        return Analysis(self.table, metric, replace(self.options, margin=None))
 
     def posterior(self, a: str, b: str) -> Posterior:
         """Return the posterior of the mean of a minus b."""

@@ -38,6 +38,9 @@ def as_losses(
         renamed(name): _flipped(found) if name in negated else found
         for name, found in table.metrics.items()
     }
+    if options.margins is not None:
+        margins = {renamed(name): margin for name, margin in options.margins.items()}
+        options = replace(options, margins=margins)
     if metric in negated:
         options = replace(options, alternative=_OPPOSITE[options.alternative])
     return replace(table, metrics=metrics), renamed(metric), options
@@ -61,5 +64,7 @@ def _flipped(recorded: MetricScores) -> MetricScores:
         scores=np.subtract(0, recorded.scores),
         greater_is_better=False,
         is_negated=False,
+        is_direction_assumed=False,
+        label=recorded.label and recorded.label.removeprefix("neg_"),
         from_rows=rows,
     )

@@ -1,18 +1,19 @@
 """The family of pairwise tests."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import permutations
-from typing import Any, NamedTuple, overload
+from typing import Any, overload
 
 import numpy as np
 
+from foldwise._analysis.margins import MarginTests
 from foldwise._analysis.screening import Sample
 from foldwise._options import Options, check_all_pairs_fit
 from foldwise._records import Pair
 from foldwise._stats.adjust import JointTests, adjusted
-from foldwise._stats.differences import Differences, toward_alternative
+from foldwise._stats.differences import toward_alternative
 from foldwise._stats.methods.inference import Inference
 from foldwise._utils.typing import Alternative, Floats, Ints
 
@@ -145,11 +146,13 @@ class PairTests:
             "significant": significant,
             "winner": names[np.where(significant, better, -1)],
         }
-        self._margins = None
-        if options.margin is not None:
-            self._margins = margin_tests(tests, options.margin, sample.sign, adjust)
-            self.columns["p_noninferior"] = self._margins.a_not_worse
-            self.columns["p_equivalent"] = self._margins.equivalent
+        self.margins: MarginTests | None = None
+        if (margin := options.margin) is not None:
+            self.margins, self._mirrored_margins = (
+                MarginTests(tests, margin, side * sample.sign, options.alpha, adjust)
+                for side in (1, -1)
+            )
+            self.columns |= _margin_columns(self.margins)
         self.pairs = Pairs(self.columns)
 
     def among(self, names: Sequence[str]) -> dict[tuple[str, str], Pair]:
@@ -167,9 +170,18 @@ class PairTests:
         found = self.pairs[index]
         if found.a == str(a):
             return found
-        if self._margins is not None:
-            found = replace(found, p_noninferior=self._margins.b_not_worse.item(index))
+        if self.margins is not None:
+            columns = _margin_columns(self._mirrored_margins)
+            found = replace(found, **{k: v.item(index) for k, v in columns.items()})
         return _mirrored(found)
+
+
+def _margin_columns(margins: MarginTests) -> dict[str, Any]:
+    return {
+        "p_noninferior": margins.p_noninferior,
+        "p_equivalent": margins.p_equivalent,
+        "margin_verdict": margins.verdicts,
+    }
 
 
 def _mirrored(pair: Pair) -> Pair:
@@ -183,30 +195,3 @@ def _mirrored(pair: Pair) -> Pair:
         ci_high=0 - pair.ci_low,
         t_stat=0 - pair.t_stat,
     )
-
-
-# From raw p-values, their statistics and their alternative, to adjusted p-values.
-Adjust = Callable[[Floats, Floats, Alternative], Floats]
-
-
-class MarginTests(NamedTuple):
-    """Adjusted p-values for three claims about each pair."""
-
-    a_not_worse: Floats
-    b_not_worse: Floats
-    equivalent: Floats
-
-
-def margin_tests(
-    tests: Differences, margin: float, sign: int, adjust: Adjust
-) -> MarginTests:
-    """Test each side of the margin, and both at once (Schuirmann's two tests)."""
-    p_above, p_below = tests.p_value("greater", -margin), tests.p_value("less", margin)
-    t_above, t_below = tests.statistic(-margin), -tests.statistic(margin)
-    above, below = adjust(p_above, t_above, "greater"), adjust(p_below, t_below, "less")
-    # Equivalence needs both tests to reject, so the weaker one decides. Its statistic
-    # may point either way, so it is adjusted as a two-sided test.
-    both = adjust(
-        np.maximum(p_above, p_below), np.minimum(t_above, t_below), "two-sided"
-    )
-    return MarginTests(*((above, below) if sign > 0 else (below, above)), both)

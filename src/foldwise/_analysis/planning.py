@@ -11,24 +11,27 @@ from foldwise._stats.differences import Differences
 from foldwise._stats.methods.inference import Inference
 from foldwise._utils.checks import is_number
 
-DEFAULT_POWER = 0.8
-
 
 def plan(
     sample: Sample,
     inference: Inference,
     pair: tuple[int, int],
     tail: float,
-    difference: float | None = None,
-    power: float = DEFAULT_POWER,
+    difference: float | None,
+    power: float,
+    margin: float | None,
+    margin_tail: float,
 ) -> Plan:
-    """Return the plan for a test that rejects with probability `tail` on one side."""
+    """Return the plan for a test that rejects with probability `tail` on one side.
+
+    `margin_tail` is that probability for the test of non-inferiority.
+    """
     if not (is_number(power) and tail < power < 1):
         raise ValueError(
             f"power must be a number between alpha and 1, such as 0.8; got {power!r}."
         )
     if difference is not None and not (
-        is_number(difference) and 0 < abs(difference) < math.inf
+        is_number(difference) and abs(difference) < math.inf and (difference or margin)
     ):
         raise ValueError(
             "difference must be None or a number other than 0 in the metric's units; "
@@ -43,20 +46,26 @@ def plan(
             "from. Name two models that disagree on some rows."
         )
 
-    def detectable(design: Differences) -> float:
-        reach = stats.t.isf(tail, design.df) + stats.t.ppf(power, design.df)
+    def detectable(design: Differences, level: float) -> float:
+        reach = stats.t.isf(level, design.df) + stats.t.ppf(power, design.df)
         return float((reach * design.std_error).item())
 
-    size = abs(tests.mean.item() if difference is None else float(difference))
-    now, n_rows = detectable(tests), sample.design.size
-    # The variance of a mean falls in proportion to the rows.
-    needed = n_rows * (now / size) * (now / size) if n_rows and size else math.inf
+    def rows_for(distance: float, level: float) -> int | None:
+        if not sample.design.size or distance <= 0:
+            return None
+        # The variance of a mean falls in proportion to the rows.
+        ratio = detectable(tests, level) / distance
+        needed = sample.design.size * ratio * ratio
+        return math.ceil(needed) if math.isfinite(needed) else None
+
+    truth = tests.mean.item() if difference is None else float(difference)
     return Plan(
         names[0],
         names[1],
-        size,
+        abs(truth),
         float(power),
-        now,
-        detectable(inference.limit_with_more_splits(a, b)),
-        math.ceil(needed) if math.isfinite(needed) else None,
+        detectable(tests, tail),
+        detectable(inference.limit_with_more_splits(a, b), tail),
+        rows_for(abs(truth), tail),
+        None if margin is None else rows_for(margin + sample.sign * truth, margin_tail),
     )

@@ -1,114 +1,140 @@
 """An analysis, reduced to the Verdict that all its reports show."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.pairs import margin_tests
-from foldwise._records import Plan
+from foldwise._analysis.margins import MarginTests
 from foldwise._stats.adjust import bonferroni
-from foldwise._verdict import Finding, Standing, Verdict
+from foldwise._utils.checks import check_choice
+from foldwise._utils.metric_names import is_share
+from foldwise._verdict import Finding, Verdict
 
 
-def verdict_of(analysis: Analysis) -> Verdict:
-    """Set every model against the anchor."""
-    find = _from_pairs if analysis.reports_pairs else _from_contenders
-    findings = tuple(find(analysis))
-    anchor = next(finding.name for finding in findings if finding.standing == "anchor")
+def verdict_of(analysis: Analysis, anchor: str | None = None) -> Verdict:
+    """Set every model against the anchor: by default the reference, else the best."""
+    options, recorded = analysis.options, analysis.table.metrics[analysis.metric]
+    fixed = anchor or options.reference
+    is_directed = options.margin is not None or options.alternative != "two-sided"
+    if fixed is None and analysis.reports_pairs and is_directed:
+        fixed = analysis.sample.names[1]  # Such tests are about a against b.
+    anchor = analysis.ranking[0].name if fixed is None else fixed
     return Verdict(
-        metric=analysis.metric,
-        greater_is_better=analysis.sample.sign > 0,
+        metric=recorded.label or analysis.metric,
+        recorded=recorded,
         design=analysis.sample.design,
         options=analysis.options_in_force,
         method=analysis.inference.description,
         version=analysis.table.versions["foldwise"],
         anchor=anchor,
+        anchor_role="best" if fixed is None else "reference",
         from_pairs=analysis.reports_pairs,
-        findings=findings,
+        findings=_findings(analysis, anchor),
         stopped=analysis.sample.stopped,
         intervals=analysis.intervals,
-        plan=_plan(analysis, findings, anchor),
-        means={metric: _means(analysis, metric) for metric in analysis.table.metrics},
         notes=analysis.notes,
-        is_direction_assumed=analysis.table.metrics[
-            analysis.metric
-        ].is_direction_assumed,
-        positives=analysis.table.metrics[analysis.metric].positives,
     )
 
 
-def _from_contenders(analysis: Analysis) -> Iterator[Finding]:
-    """Set every model against the best."""
-    best, *others = analysis.ranking
-    yield Finding(best, "anchor")
-    findings = []
-    for model in others:
-        # A stopped model ranks below the best, but may beat it on the splits it had.
-        side: Standing = "better" if analysis.sample.sign * model.gap > 0 else "worse"
-        standing = side if model.p_vs_best < analysis.options.alpha else "undecided"
-        findings.append(
-            Finding(
-                model,
-                standing,
-                model.gap,
-                model.gap_low,
-                model.gap_high,
-                model.p_vs_best,
+def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
+    """Return each metric's verdict, with the anchor and the order of the judged one."""
+    verdicts, places = [judged], {f.name: i for i, f in enumerate(judged.findings)}
+    for metric in analysis.table.metrics:
+        # A metric on which the anchor or all its rivals failed has nothing to show.
+        with suppress(ValueError):
+            if metric != analysis.metric:
+                other = verdict_of(analysis.on_metric(metric), judged.anchor)
+                ranked = (f for f in other.findings if f.name in places)
+                findings = sorted(ranked, key=lambda finding: places[finding.name])
+                verdicts.append(replace(other, findings=tuple(findings)))
+    return verdicts
+
+
+def _findings(analysis: Analysis, anchor: str) -> tuple[Finding, ...]:
+    options, standings = analysis.options, analysis.standings
+    position = analysis.sample.position(anchor)
+    rivals = np.delete(np.arange(len(standings.models)), position)
+    tests = analysis.inference.differences(rivals, np.full_like(rivals, position))
+    if analysis.reports_pairs:
+        # The tested pairs are these rivals against the anchor, in this order. The one
+        # pair of two models may be held the other way round.
+        pairs = analysis.pair_tests
+        p_values, margins = pairs.columns["p_adjusted"], pairs.margins
+        if margins is not None and pairs.layout.b[0] != position:
+            margins = MarginTests(
+                tests,
+                options.margin or 0,
+                standings.sign,
+                options.alpha,
+                lambda p, *_: p,
             )
+        low, high = tests.interval(options.alpha, options.alternative)
+    else:
+        m, margins = len(rivals), None
+        p_values = bonferroni(tests.p_value("two-sided"), m)
+        low, high = tests.interval(options.alpha / m, "two-sided")
+        if options.margin is not None:
+            margins = MarginTests(
+                tests,
+                options.margin,
+                standings.sign,
+                options.alpha,
+                lambda p, *_: bonferroni(p, m),
+            )
+    sides = np.where(standings.sign * tests.mean > 0, "better", "worse")
+    outcomes = np.where(p_values < options.alpha, sides, "undecided")
+    claims: list[Any] = []
+    if margins is not None:
+        (low, high), p_values = margins.interval(), margins.p_values
+        claims = [margins.p_noninferior, margins.p_equivalent, margins.verdicts]
+    width = _width(analysis)
+    low, high = (np.where(np.isinf(x), x, x.clip(-width, width)) for x in (low, high))
+    columns = (outcomes, tests.mean, low, high, p_values, *claims)
+    found = dict(
+        zip(
+            rivals.tolist(),
+            zip(*(c.tolist() for c in columns), strict=True),
+            strict=True,
         )
-    if (margin := analysis.options.margin) is None:
-        yield from findings
-        return
-    order = analysis.standings.order
-    gaps = analysis.inference.differences(order[1:], np.full_like(order[1:], order[0]))
-    not_worse, _, equivalent = margin_tests(
-        gaps, margin, analysis.sample.sign, lambda raw, *_: bonferroni(raw, len(raw))
     )
-    for i, finding in enumerate(findings):
-        yield replace(
-            finding, p_noninferior=not_worse.item(i), p_equivalent=equivalent.item(i)
+    scores = standings.comparable_means.tolist()
+    return tuple(
+        Finding(model, scores[i], *found.get(i, ("anchor",)))
+        for model, i in zip(analysis.ranking, standings.order.tolist(), strict=True)
+    )
+
+
+def _width(analysis: Analysis) -> float:
+    """Return the largest difference that the metric allows, to judge by its name."""
+    name = analysis.table.metrics[analysis.metric].label or analysis.metric
+    scores = analysis.standings.scores
+    is_within = np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1
+    return 1 if is_within and is_share(name) else np.inf
+
+
+def gate_failures(analysis: Analysis, name: str) -> list[str]:
+    """Return why a model is not shown to be within its margin, for each such metric."""
+    options = analysis.options
+    if options.reference is None or options.given_margin is None:
+        raise ValueError(
+            "assert_noninferior needs a reference and a margin. Pass reference= and "
+            "margin= to the comparison, or to with_options."
         )
-
-
-def _from_pairs(analysis: Analysis) -> Iterator[Finding]:
-    """Compare each model with the model that is b in every pair."""
-    anchor = analysis.pair_tests.pairs[0].b
-    standings: dict[str | None, Standing] = {None: "undecided", anchor: "worse"}
-    for model in analysis.ranking:
-        if model.name == anchor:
-            yield Finding(model, "anchor")
+    check_choice(
+        "name", name, [n for n in analysis.table.names if n != options.reference]
+    )
+    problems = []
+    for metric in options.margins or [analysis.metric]:
+        try:
+            pair = analysis.on_metric(metric).pair_tests.pair(name, options.reference)
+        except ValueError as error:
+            problems.append(f"on {metric}, {error}")
             continue
-        pair = analysis.pair_tests.pair(model.name, anchor)
-        yield Finding(
-            model,
-            standings.get(pair.winner, "better"),
-            pair.difference,
-            pair.ci_low,
-            pair.ci_high,
-            pair.p_adjusted,
-            pair.p_noninferior,
-            pair.p_equivalent,
-        )
-
-
-def _plan(analysis: Analysis, findings: Sequence[Finding], anchor: str) -> Plan | None:
-    for finding in findings:
-        if (
-            finding.standing == "undecided"
-            and finding.name not in analysis.sample.stopped
-        ):
-            with suppress(ValueError):  # A copy of the anchor gives nothing to go by.
-                return analysis.plan(finding.name, anchor)
-    return None
-
-
-def _means(analysis: Analysis, metric: str) -> dict[str, float]:
-    """Return the judged models' means on any metric, or NaN where they fail on it."""
-    found = analysis.table.standings(metric)
-    means = np.full(len(analysis.table.names), np.nan)
-    means[found.models] = found.means
-    judged = means[analysis.standings.models].tolist()
-    return dict(zip(analysis.sample.names, judged, strict=True))
+        if pair.margin_verdict == "inferior":
+            problems.append(f"on {metric} it is inferior, by more than the margin")
+        elif pair.margin_verdict == "inconclusive":
+            problems.append(f"on {metric} the data are inconclusive")
+    return problems

@@ -57,15 +57,15 @@ def two_way_anova(
     >>> from foldwise import two_way_anova
     >>> scores = {"a": [7, 3, 2, 6], "b": [5, 1, 0, 2], "c": [0, 0, 2, 1]}
     >>> two_way_anova(scores, independent=True)
-    Two-way ANOVA of 3 models on 4 independent blocks
+    The differences between the 3 models are too close to call (p = 0.057).
     <BLANKLINE>
     source    sum of squares  df  variance      F      p
-    --------  --------------  --  --------  -----  -----
+
     models             29.17   2     14.58  4.817  0.057
     blocks             15.58   3     5.194  1.716  0.262
     residual           18.17   6     3.028
     <BLANKLINE>
-    The 95% margin of error of a model's mean is 2.13.
+    Two-way ANOVA of 3 models on 4 independent blocks.
     """
     alpha = check_alpha(alpha)
     sheet, r_bar = read_blocks(scores, n_train, n_test, independent)

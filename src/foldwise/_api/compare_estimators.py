@@ -9,13 +9,15 @@ import numpy as np
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
+from foldwise._metrics.metric import UNNAMED, named_scorers
+from foldwise._metrics.own_score import common_metric
 from foldwise._options import checked_options
 from foldwise._per_model import PerModel
 from foldwise._results.comparison import Comparison, judge
 from foldwise._runs.cross_validation import Strategy, fit_everything, run
 from foldwise._runs.race import Race
 from foldwise._utils.checks import check_flag
-from foldwise._utils.typing import Adjustment, Alternative, Method, OnError
+from foldwise._utils.typing import Adjustment, Alternative, Margin, Method, OnError
 
 
 def compare_estimators(
@@ -41,7 +43,7 @@ def compare_estimators(
     progress: bool = False,
     method: Method = "corrected",
     race: bool = False,
-    margin: float | None = None,
+    margin: Margin = None,
 ) -> Comparison:
     """Score estimators on the same splits, and test whether they really differ.
 
@@ -104,9 +106,9 @@ def compare_estimators(
     race : bool, default=False
         Whether to stop fitting a model once more splits are unlikely to change either
         the best or that model's verdict, on the first metric.
-    margin : float, optional
-        A difference too small to matter, in the metric's units. It adds tests of
-        non-inferiority and equivalence.
+    margin : float or dict, optional
+        A difference too small to matter, in the judged metric's units, or a dict of
+        metric to its margin. It adds tests of non-inferiority and equivalence.
 
     Returns
     -------
@@ -165,6 +167,10 @@ def compare_estimators(
         by_row=method == "by-row",
         time=time,
     )
+    if options.margins is not None and not callable(scoring):
+        own = common_metric(models)[0] if scoring is None else UNNAMED
+        metrics = list(named_scorers(config.scoring, own))
+        options = options.on_metric(metrics[0], metrics)
     strategy: Strategy = fit_everything
     if check_flag("race", race):
         position = None if reference is None else list(models).index(str(reference))

@@ -32,7 +32,7 @@ from foldwise._runs.holdout import (
     with_directions,
 )
 from foldwise._utils.checks import check_seed
-from foldwise._utils.typing import Adjustment, Alternative, Horizon
+from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
 
 def compare_fitted(
@@ -50,7 +50,7 @@ def compare_fitted(
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",
     adjust: Adjustment = "holm",
-    margin: float | None = None,
+    margin: Margin = None,
     random_state: int | None = 0,
 ) -> Comparison:
     """Test whether fitted models differ on one test set. Nothing is cloned or fitted.

@@ -21,7 +21,7 @@ from foldwise._runs.holdout import (
     with_directions,
 )
 from foldwise._utils.checks import check_names, check_seed
-from foldwise._utils.typing import Adjustment, Alternative, Horizon
+from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
 
 def compare_predictions(
@@ -38,7 +38,7 @@ def compare_predictions(
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",
     adjust: Adjustment = "holm",
-    margin: float | None = None,
+    margin: Margin = None,
     random_state: int | None = 0,
 ) -> Comparison:
     """Test whether fitted models differ, given their predictions on one test set.

@@ -14,7 +14,7 @@ from foldwise._readers.tables.scores import read_scores
 from foldwise._results.comparison import Comparison, judge
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._utils.checks import check_metric_name
-from foldwise._utils.typing import Adjustment, Alternative
+from foldwise._utils.typing import Adjustment, Alternative, Margin
 
 
 def compare_scores(
@@ -29,7 +29,7 @@ def compare_scores(
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",
     adjust: Adjustment = "holm",
-    margin: float | None = None,
+    margin: Margin = None,
 ) -> Comparison:
     """Test whether models differ, given their scores on the same splits.
 

@@ -10,7 +10,8 @@ from sklearn.exceptions import NotFittedError
 from foldwise._analysis.cautions import size_cautions, split_cautions
 from foldwise._api.race_search import RaceSearchCV
 from foldwise._design import search_sizes as sizes
-from foldwise._metrics.metric import metric_of_scorer, named_scorers
+from foldwise._metrics.metric import UNNAMED, metric_of_scorer, named_scorers
+from foldwise._metrics.own_score import own_metric
 from foldwise._notes import Note, warn_of
 from foldwise._options import checked_options
 from foldwise._readers.search.cv_results import SearchResults
@@ -19,7 +20,7 @@ from foldwise._results.comparison import Comparison, judge
 from foldwise._runs.cross_validation import design_cautions, metric_notes
 from foldwise._score_table import Design, ScoreTable
 from foldwise._utils.checks import check_choice, count_rows, is_number
-from foldwise._utils.typing import Adjustment, Alternative
+from foldwise._utils.typing import Adjustment, Alternative, Margin
 
 # By name, because importing the halving searches would enable them for the user.
 _SEARCHES = (
@@ -44,7 +45,7 @@ def compare_search(
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",
     adjust: Adjustment = "holm",
-    margin: float | None = None,
+    margin: Margin = None,
 ) -> Comparison:
     """Find which candidates of a search are really in contention, without refitting.
 
@@ -142,9 +143,7 @@ def compare_search(
         table.names, reference, alpha, alternative, adjust, margin=margin
     )
     notes = (*warn_of(cautions), *quiet, *_limits(results), *table.notes)
-    table = _with_scorers(
-        replace(table, notes=notes), getattr(fitted, "scoring", None), y
-    )
+    table = _with_scorers(replace(table, notes=notes), fitted, y)
     return judge(table, next(iter(table.metrics)), options)
 
 
@@ -160,14 +159,20 @@ def _error_score(search: Any) -> float | None:
     )
 
 
-def _with_scorers(table: ScoreTable, scoring: Any, y: Any) -> ScoreTable:
+def _with_scorers(table: ScoreTable, search: Any, y: Any) -> ScoreTable:
     """Add what the search's scorers tell of its metrics."""
+    if search is None:
+        return table
     metrics = dict(table.metrics)
-    for name, scorer in named_scorers(scoring).items():
+    if search.scoring is None and isinstance(label := own_metric(search), str):
+        metrics = {name: replace(found, label=label) for name, found in metrics.items()}
+    for name, scorer in named_scorers(search.scoring).items():
         if name in metrics and (parts := metric_of_scorer(scorer)) is not None:
-            notes = tuple(warn_of(metric_notes(name, parts, y)))
             metrics[name] = replace(
-                metrics[name], is_negated=parts.sign < 0, notes=notes
+                metrics[name],
+                is_negated=parts.sign < 0,
+                notes=tuple(warn_of(metric_notes(name, parts, y))),
+                label=parts.label if name == UNNAMED else None,
             )
     return replace(table, metrics=metrics)
 
@@ -261,9 +266,8 @@ def _limits(results: SearchResults) -> list[Note]:
             "miss real differences."
         )
         advice = (
-            "For more, search with cv=ShuffleSplit(30, test_size=0.2, "
-            "random_state=0) or its stratified or group form, or with RaceSearchCV, "
-            "which takes fewer fits."
+            "RaceSearchCV uses 30 splits, which narrows the intervals. Close "
+            "candidates may still tie."
         )
         notes.append(Note("caution", finding, advice))
     return notes

@@ -75,15 +75,14 @@ def paired_tukey_hsd(
     >>> from foldwise import paired_tukey_hsd
     >>> scores = {"x": [7, 3, 2, 6], "y": [5, 1, 0, 2], "z": [0, 0, 2, 1]}
     >>> paired_tukey_hsd(scores, independent=True)
-    Tukey's HSD of 3 models on 4 independent blocks
+    0 of 3 pairs of models clearly differ. The models are too close to call.
     <BLANKLINE>
-    a  b  difference   95% interval  effect size      p
-    -  -  ----------  -------------  -----------  -----
-    x  y        +2.5   [-1.3, +6.3]        +1.44  0.185
-    x  z        +3.8  [-0.03, +7.5]        +2.16  0.051
-    y  z        +1.2   [-2.5, +5.0]       +0.718  0.595
+    a  b  a minus b (95% interval)      p  verdict on a
+    x  y       +2.5 (-1.3 to +6.3)  0.185  inconclusive
+    x  z       +3.8 (-0.0 to +7.5)  0.051  inconclusive
+    y  z       +1.2 (-2.5 to +5.0)  0.595  inconclusive
     <BLANKLINE>
-    Differences are a minus b. P-values and intervals allow for all pairs.
+    Tukey's HSD of 3 models on 4 independent blocks.
     """
     alpha = check_alpha(alpha)
     check_choice("method", method, get_args(TukeyMethod))

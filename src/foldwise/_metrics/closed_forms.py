@@ -43,6 +43,23 @@ def closed_form(metric: Metric | None) -> ClosedForm | None:
     return form._replace(bounds=(low, high))
 
 
+def bounds_of(metric: Metric | None) -> tuple[float, float]:
+    """Return the least and the greatest value of a metric, as far as they are known."""
+    if (form := closed_form(metric)) is not None:
+        return form.bounds
+    if (
+        metric is None
+        or not metric.is_hit_rate
+        or metric.kwargs.get("normalize") is False
+    ):
+        return -np.inf, np.inf
+    is_signed = metric.name in ("matthews_corrcoef", "cohen_kappa_score")
+    if is_signed or metric.kwargs.get("adjusted"):
+        return -1, 1
+    is_share = metric.name.endswith(("_score", "_loss"))
+    return ((0, 1) if metric.sign > 0 else (-1, 0)) if is_share else (-np.inf, np.inf)
+
+
 def influence(
     metric: Metric, y: Any, response: Any, params: Mapping[str, Any], score: float
 ) -> Floats | None:

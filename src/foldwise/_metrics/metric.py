@@ -47,6 +47,11 @@ class Metric:
         return name if name.isidentifier() else UNNAMED
 
     @property
+    def label(self) -> str:
+        """The name that scikit-learn would give its scorer."""
+        return "neg_" * (self.sign < 0) + self.name
+
+    @property
     def is_from_sklearn(self) -> bool:
         """Whether the function is one of scikit-learn's own."""
         return str(getattr(self.function, "__module__", "")).startswith("sklearn.")

@@ -8,11 +8,13 @@ import numpy as np
 
 from foldwise._datasets import DatasetPair, DatasetVerdict, MeanRank
 from foldwise._report import methods, numbers
+from foldwise._report.answer import about_a_reference, about_the_best, word
 from foldwise._report.labels import MOST_IN_DETAIL, Naming
 from foldwise._report.numbers import Digits
-from foldwise._report.table import Column, Table
-from foldwise._report.tables import MOST_ROWS_ON_PAGE
+from foldwise._report.printout import MOST_ROWS, left_out
+from foldwise._report.table import Column, Page, Table
 from foldwise._utils.wording import count, listing
+from foldwise._verdict import Standing
 
 
 def subject(verdict: DatasetVerdict) -> str:
@@ -79,18 +81,43 @@ def summary(verdict: DatasetVerdict) -> str:
     )
 
 
-def page(verdict: DatasetVerdict) -> list[str | Table]:
-    """Return the paragraphs and the table of the overview."""
-    shown = verdict.leading(MOST_ROWS_ON_PAGE)
-    caption = _ranking_caption(verdict)
-    if hidden := len(verdict.ranking) - len(shown):
-        caption = f"... and {count(hidden, 'more model')}; see ranking.\n{caption}"
-    return [
-        f"{count(len(verdict.names), 'model')} compared on {subject(verdict)}",
-        Table(_ranking_columns(verdict, shown), caption),
-        _conclusion(verdict),
-        *map(methods.printed_note, verdict.notes),
-    ]
+def page(verdict: DatasetVerdict) -> Page:
+    """Return the overview."""
+    shown, k = verdict.leading(MOST_ROWS), len(verdict.names)
+    standings = {
+        m.name: _standing(verdict.versus_anchor.get(m.name)) for m in verdict.ranking
+    }
+    if verdict.options.reference is None:
+        what = f"the best mean rank on {verdict.metric}"
+        first = about_the_best(standings, verdict.anchor, what)
+    else:
+        first = about_a_reference(standings, verdict.anchor, verdict.metric)
+    method = (
+        f"{verdict.test.title()} test on {count(len(verdict.datasets), 'data set')}"
+    )
+    if k > 2:
+        is_raw = verdict.options.adjust == "none" and verdict.test == "wilcoxon"
+        has_reference = (
+            verdict.options.reference is not None and verdict.test == "wilcoxon"
+        )
+        method += (
+            f", {'not ' * is_raw}adjusted for "
+            f"{methods.family_of_pairs(k, has_reference)}"
+        )
+    anchor = Naming(verdict.names, always_quoted=False).one(verdict.anchor)
+    method = methods.sentences(
+        f"{method}.", f"Wins are against {anchor}.", _own_tests(verdict)
+    )
+    table = Table(_ranking_columns(verdict, shown), left_out(k - len(shown)))
+    return Page([first], table, [method], verdict.notes)
+
+
+def _standing(pair: DatasetPair | None) -> Standing:
+    if pair is None:
+        return "anchor"
+    if pair.winner is None:
+        return "undecided"
+    return "better" if pair.winner == pair.a else "worse"
 
 
 def table(verdict: DatasetVerdict, kind: str) -> Table:
@@ -132,7 +159,7 @@ def frame_columns(verdict: DatasetVerdict, kind: str) -> dict[str, Any]:
 def _own_tests(verdict: DatasetVerdict) -> str:
     if verdict.pairs[0].significant_wins is None:
         return ""
-    return "In brackets are those that are significant by the data set's own test."
+    return "Brackets count those that a data set's own test finds significant."
 
 
 def _ranking_caption(verdict: DatasetVerdict) -> str:
@@ -169,19 +196,14 @@ def _ranking_columns(
     verdict: DatasetVerdict, shown: Sequence[MeanRank]
 ) -> list[Column]:
     pairs = [verdict.versus_anchor.get(model.name) for model in shown]
-    has_reference = verdict.options.reference is not None
-
-    def outcome(pair: DatasetPair | None) -> str:
-        if pair is None:
-            return "reference" if has_reference else "best rank"
-        undecided = "not significant" if has_reference else "contender"
-        return {None: undecided, pair.a: "better", pair.b: "worse"}[pair.winner]
-
+    role = "best" if verdict.options.reference is None else "reference"
     return [
         Column("model", [model.name for model in shown], False),
         Column("mean rank", [f"{model.mean_rank:.2f}" for model in shown]),
         *_result_columns(verdict, pairs),
-        Column("verdict", list(map(outcome, pairs)), False),
+        Column(
+            "verdict", [word(_standing(p), role) for p in pairs], False, is_verdict=True
+        ),
     ]
 
 
@@ -192,8 +214,8 @@ def _pair_columns(verdict: DatasetVerdict) -> list[Column]:
         Column("b", [pair.b for pair in pairs], False),
         *_result_columns(verdict, pairs),
         Column(
-            "winner",
-            ["not significant" if p.winner is None else p.winner for p in pairs],
+            "verdict on a",
+            [word(_standing(pair), "reference") for pair in pairs],
             False,
         ),
     ]

@@ -1,10 +1,12 @@
 """The columns of a comparison's tidy frames, with numbers at full precision."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
 from foldwise._records import RankedModel
+from foldwise._report.answer import word_of
 from foldwise._utils.typing import Floats, Ints
 from foldwise._verdict import Verdict
 
@@ -27,7 +29,45 @@ def ranking_columns(verdict: Verdict) -> dict[str, list[Any]]:
         n_splits = len(verdict.design.ratios)
         columns["n_splits"] = [verdict.stopped.get(f.name, n_splits) for f in findings]
         columns["stopped"] = [finding.name in verdict.stopped for finding in findings]
+    if (
+        verdict.anchor_role == "reference"
+        or verdict.is_search
+        or verdict.options.margin
+    ):
+        columns |= _as_printed(verdict, "difference_")
+    candidates = [finding.model.candidate_params or {} for finding in findings]
+    for key in dict.fromkeys(key for params in candidates for key in params):
+        columns[f"param_{key}"] = [params.get(key, math.nan) for params in candidates]
     return columns
+
+
+def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
+    """Return a row per metric and model."""
+    blocks: list[dict[str, list[Any]]] = [
+        {
+            "metric": [verdict.metric] * len(verdict.findings),
+            "name": [finding.name for finding in verdict.findings],
+            "score": [finding.score for finding in verdict.findings],
+            **_as_printed(verdict, "ci_"),
+            "margin": [verdict.options.margin] * len(verdict.findings),
+        }
+        for verdict in verdicts
+    ]
+    return {key: [cell for block in blocks for cell in block[key]] for key in blocks[0]}
+
+
+def _as_printed(verdict: Verdict, prefix: str) -> dict[str, list[Any]]:
+    """Return each test against the anchor. `prefix` names the ends of its interval."""
+    findings = verdict.findings
+    return {
+        "difference": [finding.difference for finding in findings],
+        f"{prefix}low": [finding.low for finding in findings],
+        f"{prefix}high": [finding.high for finding in findings],
+        "p_adjusted": [
+            math.nan if f.standing == "anchor" else f.p_value for f in findings
+        ],
+        "verdict": [word_of(verdict, finding) for finding in findings],
+    }
 
 
 def score_columns(

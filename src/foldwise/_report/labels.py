@@ -65,14 +65,16 @@ MOST_IN_DETAIL = 4
 
 
 class Naming:
-    """Quoted labels for the models of one result."""
+    """Labels for the models of one result, quoted always or where they are unclear."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self.labels = distinct_labels(names)
+    def __init__(self, names: Iterable[str], always_quoted: bool = True) -> None:
+        self.labels, self._always_quoted = distinct_labels(names), always_quoted
 
     def one(self, name: str) -> str:
         """Return one name."""
-        return f'"{self.labels[name]}"'
+        label = self.labels[name]
+        is_plain = not self._always_quoted and re.fullmatch(r"[\w.=+-]+", label)
+        return label if is_plain else f'"{label}"'
 
     def some(self, names: Sequence[str]) -> str:
         """Return a few names in full, and many by their number."""

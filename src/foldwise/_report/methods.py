@@ -7,7 +7,7 @@ from foldwise._report import numbers
 from foldwise._report.table import visible
 from foldwise._score_table import Design
 from foldwise._utils.typing import Adjustment, Ints
-from foldwise._utils.wording import count
+from foldwise._utils.wording import count, elide
 from foldwise._verdict import Verdict
 
 _ADJUSTMENTS = {
@@ -25,9 +25,46 @@ def directed(metric: str, greater_is_better: bool) -> str:
 
 def metric(verdict: Verdict) -> str:
     """Return the judged metric and its direction."""
-    if verdict.is_direction_assumed:
+    if verdict.recorded.is_direction_assumed:
         return f"{visible(verdict.metric)} (higher is assumed to be better)"
+    if is_negated(verdict):
+        return f"{visible(verdict.metric)} (negated, so higher is better)"
     return directed(verdict.metric, verdict.greater_is_better)
+
+
+def is_negated(verdict: Verdict) -> bool:
+    """Tell whether the scores are known to be a loss with its sign turned."""
+    is_named = verdict.metric.startswith("neg_")
+    return verdict.greater_is_better and (verdict.recorded.is_negated or is_named)
+
+
+def brief(verdict: Verdict) -> str:
+    """Return the one sentence on the method that a printout has."""
+    design, options, k = verdict.design, verdict.options, len(verdict.findings)
+    title = verdict.method.title.replace("resampled ", "").replace(
+        "group-clustered ", ""
+    )
+    title = title.removesuffix(" on the test rows in order")
+    is_one_sided = (
+        options.margin is None and sidedness(verdict, verdict.from_pairs) != "two-sided"
+    )
+    text = f"One-sided {title}" if is_one_sided else title[0].upper() + title[1:]
+    if design.has_splits:
+        text += " on up to " if verdict.stopped else " on "
+        text += count(len(design.ratios), "split")
+    else:
+        text += f" on {count(design.size or 0, 'test row')}"
+        for n, noun in ((design.n_groups, "group"), (design.n_periods, "period")):
+            text += "" if n is None else f" in {count(n, noun)}"
+    positives = verdict.recorded.positives
+    if positives and positives.label is not None:
+        text += (
+            f', {positives.n_rows:,} of them "{elide(visible(positives.label), 20)}"'
+        )
+    if k > 2:
+        is_raw = verdict.from_pairs and options.adjust == "none"
+        text += f", {'not ' * is_raw}adjusted for {k - 1:,} comparisons"
+    return f"{text}."
 
 
 def data(verdict: Verdict) -> str:
@@ -54,7 +91,7 @@ def _span(sizes: Ints) -> str:
 
 
 def _test_set(verdict: Verdict) -> str:
-    design, positives = verdict.design, verdict.positives
+    design, positives = verdict.design, verdict.recorded.positives
     facts = [
         count(n, noun)
         for n, noun in ((design.n_groups, "group"), (design.n_periods, "period"))
@@ -105,10 +142,10 @@ def pair_adjustment(adjust: Adjustment, n_models: int, has_reference: bool) -> s
     return f"adjusted for {family} by {_ADJUSTMENTS[adjust]}"
 
 
-def adjustment(verdict: Verdict, from_pairs: bool) -> str:
+def adjustment(verdict: Verdict, of_all_pairs: bool = False) -> str:
     """Return a sentence on what the p-values and the intervals allow for."""
     k, options = len(verdict.findings), verdict.options
-    if not from_pairs:
+    if not (of_all_pairs or verdict.from_pairs):
         return (
             f"P-values and intervals are Bonferroni-adjusted for {k - 1:,} comparisons "
             f"with the best {centre(verdict)}, not for all pairs."
@@ -116,15 +153,20 @@ def adjustment(verdict: Verdict, from_pairs: bool) -> str:
     if k == 2:
         return "With one comparison, the p-value and the interval are unadjusted."
     how = pair_adjustment(options.adjust, k, options.reference is not None)
+    if options.margin is not None and not of_all_pairs:
+        return f"P-values and intervals are {how}."
     return f"P-values are {how}; intervals are per pair, unadjusted."
 
 
-def test(verdict: Verdict, from_pairs: bool) -> str:
-    """Return the test and its adjustment, as a caption states them."""
+def test(verdict: Verdict, of_pairs: bool = False) -> str:
+    """Return the test of the verdict or of `pairs`, as a caption states it."""
+    sides = sidedness(verdict, of_pairs or verdict.from_pairs)
+    if verdict.options.margin is not None and not of_pairs:
+        sides = "one-sided against a margin"
     title = verdict.method.title
     return (
-        f"{title[0].upper()}{title[1:]}, {sidedness(verdict, from_pairs)}, alpha = "
-        f"{verdict.options.alpha:g}. {adjustment(verdict, from_pairs)}"
+        f"{title[0].upper()}{title[1:]}, {sides}, alpha = "
+        f"{verdict.options.alpha:g}. {adjustment(verdict, of_pairs)}"
     )
 
 
@@ -138,7 +180,7 @@ def race(verdict: Verdict) -> str:
         f"A race stopped {len(verdict.stopped):,} of "
         f"{count(len(verdict.findings), 'model')} early, after {after} splits. That "
         "is no verdict: a stopped model ranks below the finished ones, and is tested "
-        "on the splits that it had."
+        "on the splits that it had. Its score is the best mean plus its gap there."
     )
 
 
@@ -152,14 +194,20 @@ def scope(verdict: Verdict) -> str:
     )
 
 
+def margin(verdict: Verdict) -> str:
+    """Return what the claims about a margin mean, or nothing."""
+    if (size := verdict.options.margin) is None:
+        return ""
+    return (
+        f"The margin for {visible(verdict.metric)} is {size:g}: non-inferior means "
+        "shown not to be worse by that much, equivalent shown to be within it either "
+        "way, and inferior shown to be worse by more, each by one-sided tests."
+    )
+
+
 def interval_name(alpha: float) -> str:
     """Return "95% interval"."""
     return f"{numbers.level(alpha)} interval"
-
-
-def printed_note(note: Note | str) -> str:
-    """Return a whole note as one paragraph."""
-    return "Note: " + str(note).replace("\n", " ")
 
 
 def findings_of(notes: Iterable[Note | str]) -> list[str]:
@@ -177,7 +225,4 @@ def blocks(n_models: int, n_blocks: int, r_bar: float) -> str:
     """Return what an ANOVA or a Tukey test was run on."""
     if r_bar == 0:
         return f"{n_models:,} models on {n_blocks:,} independent blocks"
-    return (
-        f"{n_models:,} models on {n_blocks:,} splits, corrected for their overlap "
-        f"(r_bar = {r_bar:.3g})"
-    )
+    return f"{n_models:,} models on {n_blocks:,} splits, corrected for their overlap"

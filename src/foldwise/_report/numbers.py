@@ -32,7 +32,7 @@ class Digits:
         return cls(max(0, decimals), min(decimals + _magnitude(score), 15))
 
     def plain(self, value: float, sign: str = "") -> str:
-        """Format a number so that only zero itself reads as zero."""
+        """Format a number, with the same decimals as all others on this metric."""
         if math.isnan(value):
             return "n/a"
         if math.isinf(value):
@@ -44,8 +44,7 @@ class Digits:
         if self.decimals > _MOST_DECIMALS:
             digits = min(max(0, self.decimals + _magnitude(value)), 15)
             return f"{value:{sign}.{digits}e}"
-        if round(value, self.decimals) == 0:
-            return f"{value:{sign}.1g}"
+
         return f"{value:{sign}.{self.decimals}f}"
 
     def signed(self, value: float) -> str:
@@ -54,13 +53,23 @@ class Digits:
 
     def span(self, low: float, high: float) -> str:
         """Format an interval of scores."""
-        return f"[{self.plain(low)}, {self.plain(high)}]"
+        return f"{self.plain(low)} to {self.plain(high)}"
 
     def interval(self, low: float, high: float) -> str:
-        """Format an interval, whose ends may be infinite."""
-        opening = "(" if math.isinf(low) else "["
-        closing = ")" if math.isinf(high) else "]"
-        return f"{opening}{self.signed(low)}, {self.signed(high)}{closing}"
+        """Format an interval of differences, whose ends may be infinite."""
+        if math.isinf(low) != math.isinf(high):
+            is_open_above = math.isinf(high)
+            end = self.signed(low if is_open_above else high)
+            return f"{end} or {'more' if is_open_above else 'less'}"
+        return (
+            "unknown"
+            if math.isinf(low)
+            else f"{self.signed(low)} to {self.signed(high)}"
+        )
+
+    def estimate(self, difference: float, low: float, high: float) -> str:
+        """Format a difference with its interval."""
+        return f"{self.signed(difference)} ({self.interval(low, high)})"
 
 
 def p_value(p: float, alpha: float) -> str:

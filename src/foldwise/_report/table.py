@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from foldwise._notes import Note
+
 # Control characters, unpaired surrogates, and line and paragraph separators.
 _INVISIBLE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
 # These would reverse the numbers that follow a name.
@@ -18,6 +20,7 @@ class Column:
     cells: Sequence[str]
     is_numeric: bool = True
     bold: Collection[int] = ()
+    is_verdict: bool = False
 
     def marked(self, cells: Iterable[str], template: str) -> list[str]:
         """Return formatted cells, with each bold one at the @ of `template`."""
@@ -33,6 +36,26 @@ class Table:
 
     columns: Sequence[Column]
     caption: str = ""
+
+
+@dataclass(frozen=True)
+class Page:
+    """What a printout or a notebook shows, in this order.
+
+    `answer` and `footer` have a paragraph in each item, and the footer ends with the
+    method. The table's caption, if any, says what the table leaves out.
+    """
+
+    answer: Sequence[str]
+    table: Table
+    footer: Sequence[str]
+    notes: Sequence[Note] = ()
+
+
+def printed_note(note: Note) -> str:
+    """Return a whole note as one paragraph."""
+    label = "Note" if note.kind == "remark" else "Caution"
+    return f"{label}: " + str(note).replace("\n", " ")
 
 
 def visible(text: str) -> str:

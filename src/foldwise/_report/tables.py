@@ -1,77 +1,97 @@
-"""The tables of a comparison, and the page that a printout or a notebook shows."""
+"""The tables of a comparison."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from foldwise._records import Pair
 from foldwise._report import methods, numbers, prose
-from foldwise._report.labels import distinct_labels
-from foldwise._report.numbers import Digits
-from foldwise._report.table import Column, Table, visible
-from foldwise._utils.wording import count
+from foldwise._report.answer import word_of
+from foldwise._report.table import Column, Table
+from foldwise._utils.wording import elide, listing
 from foldwise._verdict import Finding, Verdict
 
-MOST_ROWS_ON_PAGE = 20
 
-
-def page(verdict: Verdict) -> list[str | Table]:
-    """Return the paragraphs and tables of the overview."""
-    shown = verdict.leading(MOST_ROWS_ON_PAGE)
-    caption = _ranking_caption(verdict)
-    if hidden := len(verdict.findings) - len(shown):
-        caption = f"... and {count(hidden, 'more model')}; see ranking.\n{caption}"
-    blocks: list[str | Table] = [
-        f"{count(len(verdict.findings), 'model')} compared on "
-        f"{methods.metric(verdict)}\n{methods.data(verdict)}",
-        Table(_ranking_columns(verdict, shown), caption),
-    ]
-    if len(verdict.means) > 1:
-        blocks.append(
-            f"{methods.centre(verdict).title()}s on all metrics; only "
-            f"{visible(verdict.metric)} is judged:"
-        )
-        blocks.append(Table(_metric_columns(verdict, shown)))
-    return [
-        *blocks,
-        prose.conclusion(verdict),
-        *map(methods.printed_note, verdict.notes),
-    ]
+def are_numbers(cells: Iterable[str]) -> bool:
+    """Tell whether some labels are all numbers, "None" or empty."""
+    return all(re.fullmatch(r"[-+.\de]*|None", cell) for cell in cells)
 
 
 def ranking(verdict: Verdict) -> Table:
-    """Return the printout's table, with all its rows."""
-    columns = _ranking_columns(verdict, verdict.findings)
-    return _standing_alone(verdict, columns, _ranking_caption(verdict))
+    """Return the printout's table with all its rows, and each model's own spread."""
+    findings, digits = verdict.findings, prose.digits(verdict)
+    name, score, *tests = ranking_columns(verdict, findings)
+    spread = Column("std", [digits.plain(f.model.std or 0) for f in findings])
+    if verdict.intervals:
+        own = (verdict.intervals.get(finding.name) for finding in findings)
+        spread = Column(
+            "own interval", [digits.span(i.ci_low, i.ci_high) if i else "" for i in own]
+        )
+    splits = Column("splits", [str(_n_splits(verdict, f.name)) for f in findings])
+    return _standing_alone(
+        verdict,
+        [name, score, splits if verdict.stopped else spread, *tests],
+        methods.test(verdict),
+        methods.margin(verdict),
+        methods.race(verdict),
+    )
+
+
+def metrics(verdicts: Sequence[Verdict]) -> Table:
+    """Return each model's score and difference on every metric."""
+    verdict = verdicts[0]
+    return _standing_alone(
+        verdict,
+        metric_columns(verdicts, verdict.findings),
+        several_metrics(verdicts) * (len(verdicts) > 1),
+        methods.test(verdict),
+        *map(methods.margin, verdicts),
+        methods.race(verdict),
+    )
+
+
+def several_metrics(verdicts: Sequence[Verdict]) -> str:
+    """Say which metric is judged, and that nothing adjusts for the others."""
+    if len(margins := [v for v in verdicts if v.options.margin is not None]) > 1:
+        sizes = listing(f"{v.options.margin:g} in {v.metric}" for v in margins)
+        return f"Judged by margins of {sizes}; nothing adjusts for several metrics."
+    judged = (margins or verdicts)[0].metric
+    return f"Only {judged} is judged; nothing adjusts for the other metrics."
 
 
 def pairs(verdict: Verdict, tested: Iterable[Pair]) -> Table:
     """Return a row per pair."""
     digits, alpha, listed = prose.digits(verdict), verdict.options.alpha, list(tested)
-    winners = [
-        "not significant" if pair.winner is None else pair.winner for pair in listed
+    words = [
+        {None: "inconclusive", p.a: "better", p.b: "worse"}[p.winner] for p in listed
     ]
     columns = [
         Column("a", [pair.a for pair in listed], False),
         Column("b", [pair.b for pair in listed], False),
-        Column("difference", [digits.signed(pair.difference) for pair in listed]),
         Column(
-            methods.interval_name(alpha),
-            [digits.interval(pair.ci_low, pair.ci_high) for pair in listed],
+            f"a minus b ({methods.interval_name(alpha)})",
+            [digits.estimate(p.difference, p.ci_low, p.ci_high) for p in listed],
         ),
         Column("p", [numbers.p_value(pair.p_adjusted, alpha) for pair in listed]),
-        Column("winner", winners, False),
-        *_margin_columns(verdict, listed),
+        Column("verdict on a", words, False),
     ]
+    if verdict.options.margin is not None:
+        # The two-sided interval above would disagree with the one-sided claims.
+        columns[2] = Column("a minus b", [digits.signed(p.difference) for p in listed])
+        columns.append(
+            Column("by the margin", [str(p.margin_verdict) for p in listed], False)
+        )
     if verdict.stopped:
         shared = (min(_n_splits(verdict, p.a), _n_splits(verdict, p.b)) for p in listed)
         columns.insert(2, Column("splits", list(map(str, shared))))
     caption = (
-        "Differences are a minus b.",
         methods.test(verdict, True),
-        margin_caption(verdict),
+        methods.margin(verdict),
+        methods.race(verdict),
     )
-    return _standing_alone(verdict, columns, *caption, methods.race(verdict))
+    return _standing_alone(verdict, columns, *caption)
 
 
 def scores(verdict: Verdict, columns: Mapping[str, list[Any]]) -> Table:
@@ -83,7 +103,7 @@ def scores(verdict: Verdict, columns: Mapping[str, list[Any]]) -> Table:
         *(Column(key, [str(n) for n in columns[key]]) for key in ("split", *sizes)),
         Column("score", [digits.plain(score) for score in columns["score"]]),
     ]
-    return _standing_alone(verdict, shown, methods.race(verdict))
+    return _standing_alone(verdict, shown)
 
 
 def _standing_alone(
@@ -96,113 +116,84 @@ def _standing_alone(
     )
 
 
-def standing_label(verdict: Verdict, finding: Finding) -> str:
-    """Return a finding's verdict in a word or two."""
-    if verdict.from_pairs:
-        anchor = "" if verdict.options.reference is None else "reference"
-        labels = {"anchor": anchor, "undecided": "not significant"}
-    else:
-        labels = {"anchor": f"best {methods.centre(verdict)}", "undecided": "contender"}
-    return labels.get(finding.standing, finding.standing)
-
-
-def margin_caption(verdict: Verdict) -> str:
-    """Return what the claims about a margin mean, or nothing."""
-    if (margin := verdict.options.margin) is None:
-        return ""
-    return (
-        f"Equivalent means shown to be within ±{margin:g}, and non-inferior shown not "
-        "to be worse by that much, each by one-sided tests."
-    )
-
-
-def _ranking_caption(verdict: Verdict) -> str:
-    anchor = distinct_labels(finding.name for finding in verdict.findings)[
-        verdict.anchor
-    ]
-    own = f"The interval beside a {methods.centre(verdict)} is that model's own."
-    return methods.sentences(
-        f"Differences are each model minus {anchor}.",
-        methods.test(verdict, verdict.from_pairs),
-        own if verdict.intervals else "",
-        margin_caption(verdict),
-        methods.race(verdict),
-    )
-
-
 def _n_splits(verdict: Verdict, name: str) -> int:
     return verdict.stopped.get(name, len(verdict.design.ratios))
 
 
-def _name_column(findings: Sequence[Finding]) -> Column:
-    return Column("model", [finding.name for finding in findings], False)
+def score_column(verdict: Verdict, names: Sequence[str]) -> Column:
+    """Return these models' scores, under the metric's name."""
+    found, digits = {f.name: f.score for f in verdict.findings}, prose.digits(verdict)
+    return Column(verdict.metric, [digits.plain(found.get(n, math.nan)) for n in names])
 
 
-def _ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Column]:
-    digits, alpha = prose.digits(verdict), verdict.options.alpha
-    tests = (
-        ("", "", "")
-        if finding.standing == "anchor"
-        else (
-            digits.signed(finding.difference),
-            digits.interval(finding.low, finding.high),
-            numbers.p_value(finding.p_value, alpha),
-        )
-        for finding in findings
-    )
-    differences, intervals, p_values = zip(*tests, strict=True)
-    columns = [
-        _name_column(findings),
-        Column(methods.centre(verdict), [digits.plain(f.model.mean) for f in findings]),
-        _spread_column(verdict, findings, digits),
-        Column("difference", differences),
-        Column(methods.interval_name(alpha), intervals),
-        Column("p", p_values),
-        Column("verdict", [standing_label(verdict, f) for f in findings], False),
-        *_margin_columns(verdict, findings),
+def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Column]:
+    """Return each model's name, score, difference, p-value and verdict."""
+    digits, names = prose.digits(verdict), [finding.name for finding in findings]
+
+    def estimate(f: Finding) -> str:
+        if f.name in verdict.stopped:  # A few splits give an interval too wide to use.
+            return digits.signed(f.difference)
+        return digits.estimate(f.difference, f.low, f.high)
+
+    rivals = [None if f.standing == "anchor" else f for f in findings]
+    level = methods.interval_name(verdict.interval_alpha)
+    anchor = verdict.anchor if len(verdict.anchor) <= 30 else verdict.anchor_role
+    return [
+        Column("model", names, False),
+        score_column(verdict, names),
+        Column(f"minus {anchor} ({level})", [estimate(f) if f else "" for f in rivals]),
+        Column(
+            "p",
+            [
+                numbers.p_value(f.p_value, verdict.options.alpha) if f else ""
+                for f in rivals
+            ],
+        ),
+        Column(
+            "verdict", [word_of(verdict, f) for f in findings], False, is_verdict=True
+        ),
     ]
-    if verdict.stopped:
-        columns.insert(
-            1, Column("splits", [str(_n_splits(verdict, f.name)) for f in findings])
-        )
-    return columns
 
 
-def _spread_column(
-    verdict: Verdict, findings: Sequence[Finding], digits: Digits
-) -> Column:
-    """Return each model's own interval, or else the spread of its scores."""
-    if not verdict.intervals:
-        return Column("std", [digits.plain(f.model.std or 0) for f in findings])
-    own = (verdict.intervals.get(finding.name) for finding in findings)
-    return Column(
-        "own interval", [digits.span(i.ci_low, i.ci_high) if i else "" for i in own]
-    )
-
-
-def _margin_columns(
-    verdict: Verdict, rows: Sequence[Finding] | Sequence[Pair]
+def metric_columns(
+    verdicts: Sequence[Verdict], shown: Sequence[Finding]
 ) -> list[Column]:
-    if verdict.options.margin is None:
-        return []
+    """Return the ranking's columns for one metric below another."""
+    names, blocks, labels = {finding.name for finding in shown}, [], list[str]()
 
-    def claim(row: Finding | Pair) -> str:
-        if row.p_noninferior is None or row.p_equivalent is None:
-            return ""
-        closeness = verdict.closeness(row.p_noninferior, row.p_equivalent)
-        p = row.p_equivalent if closeness == "equivalent" else row.p_noninferior
-        return f"{closeness}, {numbers.p_statement(p, verdict.options.alpha)}"
-
-    return [Column(f"margin {verdict.options.margin:g}", list(map(claim, rows)), False)]
-
-
-def _metric_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Column]:
-    columns = [_name_column(findings)]
-    for metric, by_model in verdict.means.items():
-        means = [by_model[finding.name] for finding in findings]
-        first = next(filter(math.isfinite, means), 0.0)
-        digits = Digits.fitting(first, (mean - first for mean in means))
-        if metric == verdict.metric:
-            digits = prose.digits(verdict)
-        columns.append(Column(metric, [digits.plain(mean) for mean in means]))
-    return columns
+    for verdict in verdicts:
+        findings = [finding for finding in verdict.findings if finding.name in names]
+        *block, words = ranking_columns(verdict, findings)
+        if verdict.anchor_role != verdicts[0].anchor_role:  # It is the best elsewhere.
+            words = replace(
+                words, cells=[w.replace("reference", "") for w in words.cells]
+            )
+        scored = {finding.name for finding in findings}
+        failed = [finding.name for finding in shown if finding.name not in scored]
+        filling = (
+            [*failed],
+            *([cell] * len(failed) for cell in ("n/a", "", "", "failed")),
+        )
+        blocks.append(
+            [
+                replace(c, cells=[*c.cells, *more])
+                for c, more in zip([*block, words], filling, strict=True)
+            ]
+        )
+        remarks = [
+            "(lower is better)" * (not verdict.greater_is_better),
+            f"({methods.interval_name(verdict.interval_alpha)})"
+            * (verdict.interval_alpha != verdicts[0].interval_alpha),
+        ]
+        lines = [elide(verdict.metric, 60), methods.sentences(*remarks)]
+        labels += [*lines, *[""] * len(shown)][: len(shown)]
+    name, score, *rest = (
+        replace(parts[0], cells=[cell for part in parts for cell in part.cells])
+        for parts in zip(*blocks, strict=True)
+    )
+    return [
+        Column("metric", labels, False),
+        name,
+        replace(score, heading="score"),
+        *rest,
+    ]

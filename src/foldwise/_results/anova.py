@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from foldwise._notes import Note
 from foldwise._records import AnovaRow
 from foldwise._report import methods, numbers
-from foldwise._report.table import Column, Table
+from foldwise._report.table import Column, Page, Table
 from foldwise._results.reportable import Reportable
 from foldwise._utils.immutable import Record
 from foldwise._utils.typing import Floats
@@ -70,8 +71,24 @@ class AnovaResult(Reportable, Record):
         subject = methods.blocks(self.n_models, self.n_blocks, self.r_bar)
         return f"Two-way ANOVA of {subject}"
 
-    def _page(self) -> list[str | Table]:
-        return [self._title(), self._sources(), *map(methods.printed_note, self.notes)]
+    def _page(self) -> Page:
+        p_value = self.models.p_value or 0
+        models, p = (
+            f"the {self.n_models:,} models",
+            numbers.p_statement(p_value, self.alpha),
+        )
+        answer = (
+            f"At least two of {models} differ ({p}). Tukey's test says which."
+            if p_value < self.alpha
+            else f"The differences between {models} are too close to call ({p})."
+        )
+        table = replace(self._sources(), caption="")
+        return Page(
+            [answer],
+            table,
+            [f"{self._title()}."],
+            list(map(Note.from_text, self.notes)),
+        )
 
     def _table(self, kind: str) -> Table:
         table = self._sources()

@@ -11,13 +11,14 @@ from foldwise._analysis.losses import as_losses
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
 from foldwise._analysis.two_way import anova, tukey
-from foldwise._analysis.verdict import verdict_of
+from foldwise._analysis.verdict import gate_failures, verdict_of, verdicts_by_metric
 from foldwise._notes import warn_of
 from foldwise._options import Options, checked_options
+from foldwise._readers.search.names import varying_parameters
 from foldwise._records import Interval, Pair, Plan, Probabilities, RankedModel
-from foldwise._report import frames, prose, tables
+from foldwise._report import frames, printout, prose, tables
 from foldwise._report.plots import bars, canvas, matrix, posterior
-from foldwise._report.table import Table
+from foldwise._report.table import Page, Table
 from foldwise._results.anova import AnovaResult
 from foldwise._results.ranked import Ranked
 from foldwise._results.tukey import TukeyResult
@@ -27,7 +28,14 @@ from foldwise._score_table import ScoreTable
 from foldwise._sheet import ScoreSheet
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable
-from foldwise._utils.typing import Adjustment, Alternative, Floats, Ints, PlotKind
+from foldwise._utils.typing import (
+    Adjustment,
+    Alternative,
+    Floats,
+    Ints,
+    Margin,
+    PlotKind,
+)
 from foldwise._verdict import Verdict
 
 if TYPE_CHECKING:
@@ -39,7 +47,8 @@ class Comparison(Ranked[Analysis]):
 
     The ``compare_*`` functions and `load` make one; the constructor is not public. It
     is immutable, pickles, and holds no rows of the data and no fitted models. Print it
-    for a table and a verdict. Its tables are "ranking", "pairs" and "scores".
+    for a table and a verdict. Its tables are "ranking", "pairs", "scores" and
+    "metrics".
 
     Notes
     -----
@@ -64,6 +73,7 @@ class Comparison(Ranked[Analysis]):
     """
 
     _FORMAT = "foldwise.comparison"
+    _KINDS = (*Ranked._KINDS, "metrics")
 
     def _document(self) -> documents.Document:
         analysis = self._analysis
@@ -92,12 +102,25 @@ class Comparison(Ranked[Analysis]):
     def _verdict(self) -> Verdict:
         return verdict_of(self._analysis)
 
-    def _page(self) -> list[str | Table]:
-        return tables.page(self._verdict)
+    @cached_property
+    def _verdicts(self) -> list[Verdict]:
+        return verdicts_by_metric(self._analysis, self._verdict)
+
+    def _page(self) -> Page:
+        table = self._analysis.table
+        if table.candidate_params is None:
+            return printout.page(self._verdicts)
+        labels = {
+            short: {table.names[row]: label for row, label in by_row.items()}
+            for short, by_row in varying_parameters(table.candidate_params).values()
+        }
+        return printout.search_page(self._verdicts, labels)
 
     def _table(self, kind: str) -> Table:
         if kind == "ranking":
             return tables.ranking(self._verdict)
+        if kind == "metrics":
+            return tables.metrics(self._verdicts)
         if kind == "pairs":
             return tables.pairs(self._verdict, self.pairs)
         return tables.scores(self._verdict, self._columns(kind))
@@ -105,6 +128,8 @@ class Comparison(Ranked[Analysis]):
     def _columns(self, kind: str) -> Mapping[str, Any]:
         if kind == "ranking":
             return frames.ranking_columns(self._verdict)
+        if kind == "metrics":
+            return frames.metric_columns(self._verdicts)
         if kind == "pairs":
             return self._analysis.pair_tests.columns
         return frames.score_columns(
@@ -162,7 +187,7 @@ class Comparison(Ranked[Analysis]):
 
     @property
     def margin(self) -> float | None:
-        """The difference that is too small to matter, if one was given."""
+        """The difference in `metric` that is too small to matter, if one was given."""
         return self._analysis.options.margin
 
     @property
@@ -242,15 +267,15 @@ class Comparison(Ranked[Analysis]):
         a, b : str
             Any two tested models.
         difference : float, optional
-            The difference to be found. By default it is the observed one, which is
-            itself uncertain.
+            The true difference, a minus b, to plan for. By default it is the observed
+            one, which is itself uncertain. With a margin, it may be 0.
         power : float, default=0.8
             The chance of finding it.
 
         Returns
         -------
         Plan
-            ``detectable``, ``detectable_with_more_splits`` and ``n_rows``.
+            The differences that can be detected, and the rows that it would take.
 
         Examples
         --------
@@ -261,6 +286,37 @@ class Comparison(Ranked[Analysis]):
         2098
         """
         return self._analysis.plan(a, b, difference, power)
+
+    def assert_noninferior(self, name: str) -> None:
+        """Raise an error unless a model is shown to be within its margins.
+
+        This is a release gate: `name` must be non-inferior or equivalent to the
+        `reference` on every metric that has a margin.
+
+        Parameters
+        ----------
+        name : str
+            The model.
+
+        Raises
+        ------
+        AssertionError
+            If the model is inferior, or there is too little data to tell.
+        ValueError
+            If the comparison has no margin or no reference.
+
+        Examples
+        --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"new": [0.91, 0.95, 0.92], "old": [0.90, 0.95, 0.93]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, reference="old")
+        >>> result.with_options(margin=0.05).assert_noninferior("new")
+        """
+        if problems := gate_failures(self._analysis, str(name)):
+            raise AssertionError(
+                f"{name!r} is not shown to be non-inferior to {self.reference!r}: "
+                f"{'; '.join(problems)}.\n\n{self}"
+            )
 
     def probabilities(self, a: str, b: str, *, rope: float = 0.0) -> Probabilities:
         """Return the chances that `a` is better than, as good as or worse than `b`.
@@ -371,7 +427,8 @@ class Comparison(Ranked[Analysis]):
         Parameters
         ----------
         name : str
-            One of `metrics`. A `margin` is in the old metric's units, so it is dropped.
+            One of `metrics`. A dict of margins is kept. A single margin is in the old
+            metric's units, so it is dropped.
 
         Examples
         --------
@@ -382,10 +439,7 @@ class Comparison(Ranked[Analysis]):
         'forest'
         """
         check_choice("name", name, self.metrics)
-        options = self._analysis.options
-        if name != self.metric:
-            options = replace(options, margin=None)
-        return judge(self._analysis.table, name, options, self.notes)
+        return _announced(self._analysis.on_metric(name), self.notes)
 
     def as_loss(self) -> "Comparison":
         """Return the same result with negated scores shown as positive losses.
@@ -415,7 +469,7 @@ class Comparison(Ranked[Analysis]):
         alternative: Alternative | EllipsisType = ...,
         adjust: Adjustment | EllipsisType = ...,
         method: str | EllipsisType = ...,
-        margin: float | EllipsisType | None = ...,
+        margin: Margin | EllipsisType = ...,
     ) -> "Comparison":
         """Return the same scores tested with other options. Nothing is refitted.
 
@@ -450,7 +504,7 @@ class Comparison(Ranked[Analysis]):
             self.alternative if alternative is ... else alternative,
             self.adjust if adjust is ... else adjust,
             chosen,
-            self.margin if margin is ... else margin,
+            self._analysis.options.given_margin if margin is ... else margin,
         )
         return judge(table, self.metric, options, self.notes)
 
@@ -480,10 +534,11 @@ class Comparison(Ranked[Analysis]):
 
         Parameters
         ----------
-        kind : {"differences", "means", "scores", "matrix", "posterior"}
+        kind : {"differences", "means", "scores", "matrix", "posterior", "metrics"}
             The printout's differences, intervals and verdicts, by default; each model's
             own score, with any interval; the scores, joined by split (on one test set,
-            the same as "means"); the grid of `pairs`; or one pair's posterior density.
+            the same as "means"); the grid of `pairs`; one pair's posterior density; or
+            the differences on every metric, in a panel each.
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default a new figure of a fitting size is made.
         pair : tuple of two str, optional
@@ -497,7 +552,7 @@ class Comparison(Ranked[Analysis]):
         Returns
         -------
         matplotlib.axes.Axes
-            The axes. The figure is not shown.
+            The axes, or those of the first panel. The figure is not shown.
 
         Examples
         --------
@@ -514,6 +569,8 @@ class Comparison(Ranked[Analysis]):
             return posterior.posterior(verdict, self._belief(pair, rope), on)
         if pair is not None or rope:
             raise ValueError("pair and rope apply to kind='posterior' only.")
+        if kind == "metrics":
+            return bars.metrics(self._verdicts, on)
         if kind == "matrix":
             shown = [finding.name for finding in verdict.leading(canvas.MOST_MODELS)]
             return matrix.matrix(verdict, self._analysis.pair_tests.among(shown), on)
@@ -538,7 +595,10 @@ def judge(
     table: ScoreTable, metric: str, options: Options, known: tuple[str, ...] = ()
 ) -> Comparison:
     """Test the table, and raise the cautions that the user has not had yet."""
-    analysis = Analysis(table, metric, options)
+    return _announced(Analysis(table, metric, options), known)
+
+
+def _announced(analysis: Analysis, known: tuple[str, ...]) -> Comparison:
     warn_of(note for note in analysis.cautions if str(note) not in known)
     return Comparison(analysis)
 

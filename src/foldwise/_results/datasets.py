@@ -9,7 +9,7 @@ from foldwise._records import Probabilities
 from foldwise._report import datasets as report
 from foldwise._report.plots.canvas import Canvas
 from foldwise._report.plots.critical_difference import diagram
-from foldwise._report.table import Table
+from foldwise._report.table import Page, Table
 from foldwise._results.ranked import Ranked
 from foldwise._saved import documents
 from foldwise._saved.formats import datasets_document, read_datasets
@@ -53,7 +53,7 @@ class DatasetComparison(Ranked[DatasetAnalysis]):
     def __setstate__(self, state: documents.Document) -> None:
         object.__setattr__(self, "_analysis", self._analyse(state))
 
-    def _page(self) -> list[str | Table]:
+    def _page(self) -> Page:
         return report.page(self._analysis.verdict)
 
     def _table(self, kind: str) -> Table:

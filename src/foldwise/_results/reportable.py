@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from foldwise._report.formats import html, latex, markdown, text
-from foldwise._report.table import Table
+from foldwise._report.table import Page, Table
 from foldwise._utils.checks import check_choice
 from foldwise._utils.extras import import_extra
 
@@ -18,7 +18,7 @@ class Reportable:
     __slots__ = ()
     _KINDS: ClassVar[tuple[str, ...]]
 
-    def _page(self) -> list[str | Table]:
+    def _page(self) -> Page:
         raise NotImplementedError
 
     def _table(self, kind: str) -> Table:
@@ -46,7 +46,7 @@ class Reportable:
         ----------
         kind : str, optional
             Which table, by default the first that the class lists. A comparison has
-            "ranking", "pairs" and "scores".
+            "ranking", "pairs", "scores" and "metrics".
 
         Examples
         --------
@@ -75,7 +75,7 @@ class Reportable:
         >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
         >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> print(result.to_markdown())
-        | model | mean | std | difference | 95% interval | p | verdict |
+        | model | accuracy | std | minus forest (95% interval) | p | verdict |
         ...
         """
         return markdown.render(self._table(self._kind(kind)))

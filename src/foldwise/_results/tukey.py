@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from foldwise._notes import Note
 from foldwise._report import methods, numbers
 from foldwise._report.plots import bars, canvas
-from foldwise._report.table import Column, Table
+from foldwise._report.printout import MOST_ROWS
+from foldwise._report.table import Column, Page, Table
 from foldwise._results.reportable import Reportable
 from foldwise._utils.checks import check_flag
 from foldwise._utils.immutable import Record
@@ -18,8 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TukeyMethod = Literal["exact", "randomized"]
-
-_MOST_PAIRS_PRINTED = 45
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,9 +96,24 @@ class TukeyResult(Reportable, Record):
         shown = np.argsort(-np.abs(self.differences[a, b]))[:most]
         return a[shown], b[shown], f"Shown: the {most} largest of {len(a):,}."
 
-    def _page(self) -> list[str | Table]:
-        table = self._pairs(*self._largest(_MOST_PAIRS_PRINTED))
-        return [self._title(), table, *map(methods.printed_note, self.notes)]
+    def _page(self) -> Page:
+        a, b, remark = self._largest(MOST_ROWS)
+        columns = [
+            c for c in self._pairs(a, b, "").columns if c.heading != "effect size"
+        ]
+        p_values = self.p_values[np.triu_indices(self.n_models, 1)]
+        n_differing, n_pairs = int(np.sum(p_values < self.alpha)), len(p_values)
+        verb = "differs" if n_differing == 1 else "differ"
+        answer = f"{n_differing:,} of {n_pairs:,} pairs of models clearly {verb}."
+        if n_pairs == 1:
+            claim = "clearly differ" if n_differing else "are too close to call"
+            answer = f"The two models {claim}."
+        elif n_differing < n_pairs:
+            answer += (
+                f" The {'rest' if n_differing else 'models'} are too close to call."
+            )
+        notes = list(map(Note.from_text, self.notes))
+        return Page([answer], Table(columns, remark), [f"{self._title()}."], notes)
 
     def _table(self, kind: str) -> Table:
         table, findings = (
@@ -154,19 +169,16 @@ class TukeyResult(Reportable, Record):
         )
 
     def _pairs(self, a: Ints, b: Ints, remark: str) -> Table:
-        caption = (
-            "Differences are a minus b. P-values and intervals allow for all pairs."
-        )
+        caption = "P-values and intervals allow for all pairs."
         low, high = self.ci_low[a, b].tolist(), self.ci_high[a, b].tolist()
         differences = self.differences[a, b].tolist()
         digits = numbers.Digits.fitting(0, [*differences, (high[0] - low[0]) / 4])
         columns = [
             Column("a", [self.names[i] for i in a], False),
             Column("b", [self.names[j] for j in b], False),
-            Column("difference", list(map(digits.signed, differences))),
             Column(
-                methods.interval_name(self.alpha),
-                list(map(digits.interval, low, high)),
+                f"a minus b ({methods.interval_name(self.alpha)})",
+                list(map(digits.estimate, differences, low, high)),
             ),
             Column("effect size", [f"{size:+.3g}" for size in self.effect_sizes[a, b]]),
             Column(
@@ -174,4 +186,8 @@ class TukeyResult(Reportable, Record):
                 [numbers.p_value(p, self.alpha) for p in self.p_values[a, b].tolist()],
             ),
         ]
+        # A table of scores does not say which direction is the better one.
+        sides = np.where(self.differences[a, b] > 0, "higher", "lower")
+        words = np.where(self.p_values[a, b] < self.alpha, sides, "inconclusive")
+        columns.append(Column("verdict on a", words.tolist(), False, is_verdict=True))
         return Table(columns, methods.sentences(caption, remark))

@@ -14,7 +14,7 @@ from foldwise._fitting.model import Model
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.spool import SplitStore
 from foldwise._metrics import closed_forms
-from foldwise._metrics.closed_forms import Basis, basis_of, closed_form
+from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._score_table import RowVariances
@@ -114,7 +114,7 @@ class RowLayout:
         results: FitResults,
     ) -> tuple[RowVariances, tuple[Note, ...]]:
         """Return the variances, each pair's from the splits that both models have."""
-        usable, form = Standings(scores, n_run), closed_form(metric)
+        usable = Standings(scores, n_run)
         variances, df = np.full((2, len(scores), len(scores)), [[[np.nan]], [[np.inf]]])
         is_tested = np.zeros(len(self.units.codes), dtype=bool)
         for split in usable.splits.tolist():
@@ -151,7 +151,7 @@ class RowLayout:
                     df[pairs] = pair_df(own, most)
         # A model that diverged may overflow. The corrected test copes with that.
         variances[~np.isfinite(variances)] = np.nan
-        found = RowVariances("by-row", variances, df, *([form.bounds] if form else []))
+        found = RowVariances("by-row", variances, df, bounds_of(metric))
         finished = usable.models[usable.is_finished]
         if not len(finished):
             return found, ()

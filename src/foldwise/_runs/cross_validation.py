@@ -162,6 +162,7 @@ def _recorded(
         is_negated=metric is not None and metric.sign < 0,
         errors=results.errors(name),
         from_rows=from_rows,
+        label=metric.label if metric and name == UNNAMED else None,
         notes=notes,
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise._analysis.cautions import evidence_cautions
 from foldwise._analysis.methods import choose_row_test, variances_for
-from foldwise._metrics.closed_forms import closed_form
+from foldwise._metrics.closed_forms import bounds_of, closed_form
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import (
     Metric,
@@ -64,7 +64,7 @@ def scorers_by_name(scoring: Any) -> dict[str, Any]:
     scoring = check_scoring_type(scoring)
     if callable(scoring):
         metric = metric_of_scorer(scoring) or Metric(scoring, ())
-        return {"neg_" * (metric.sign < 0) + metric.name: scoring}
+        return {metric.label: scoring}
     scorers = named_scorers(scoring)
     if not (scorers and all(map(callable, scorers.values()))) or (
         isinstance(scoring, list | tuple)
@@ -189,7 +189,7 @@ def _recorded(
         scores[:, None],
         run.greater_is_better,
         is_negated=metric is not None and metric.sign < 0,
-        from_rows=RowVariances(test, variances, df, *([form.bounds] if form else [])),
+        from_rows=RowVariances(test, variances, df, bounds_of(metric)),
         notes=tuple(notes),
         positives=holdout.positives(metric),
     )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
 from typing import Any, get_args
 
 import numpy as np
@@ -69,6 +68,7 @@ _METRIC = record(
     scores=array(float, 2),
     greater_is_better=FLAG,
     is_negated=FLAG,
+    label=optional(TEXT),
     is_direction_assumed=FLAG,
     errors=mapping(mapping(TEXT, key=int)),
     tie_order=optional(array(int, 1)),
@@ -118,6 +118,7 @@ _DATASET_TABLE = record(
     own_wins=optional(array(int, 2)),
 )
 _RANK_OPTIONS = ("reference", "alpha", "adjust")
+_OPTIONS = (*_RANK_OPTIONS, "alternative", "method", "margin")
 
 
 def comparison_document(table: ScoreTable, metric: str, options: Options) -> Document:
@@ -126,7 +127,8 @@ def comparison_document(table: ScoreTable, metric: str, options: Options) -> Doc
         "format": "foldwise.comparison",
         "format_version": VERSION,
         "metric": metric,
-        "options": asdict(options),
+        "options": {key: getattr(options, key) for key in _OPTIONS}
+        | {"margin": options.given_margin},
         **_TABLE.write(table),
         "non_finite_params": _non_finite(table.candidate_params or []),
     }
@@ -143,7 +145,7 @@ def read_comparison(document: Document) -> tuple[ScoreTable, str, Options]:
         params[key] = float(params[key])
     if (metric := document["metric"]) not in list(table.metrics):
         raise ValueError(f"it has no scores for the metric {metric!r}.")
-    options = {f.name: document["options"][f.name] for f in fields(Options)}
+    options = {key: document["options"][key] for key in _OPTIONS}
     return table, metric, checked_options(table.names, **document["options"] | options)
 
 

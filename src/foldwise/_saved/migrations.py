@@ -52,6 +52,7 @@ def _to_version_3(document: Document) -> Document:
             # Version 2 had one number of degrees of freedom for all pairs.
             "rows": rows and rows | {"df": [[rows["df"]] * k] * k},
             "is_direction_assumed": False,
+            "label": None,
             "positives": n_positives and {"label": None, "n_rows": n_positives},
         }
 

@@ -10,7 +10,7 @@ from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.typing import Alternative, Bools, Floats
 
 
-def critical_value(df: Any, alpha: float, alternative: Alternative) -> Any:
+def critical_value(df: Any, alpha: Any, alternative: Alternative) -> Any:
     """Return the t at which the test starts to reject; negative for "less"."""
     upper = stats.t.isf(alpha / 2 if alternative == "two-sided" else alpha, df)
     return -upper if alternative == "less" else upper
@@ -72,7 +72,7 @@ class Differences:
         p_value = 2 * tail if alternative == "two-sided" else tail
         return np.where((self.mean == null) & (self.std_error == 0), 1.0, p_value)
 
-    def interval(self, alpha: float, alternative: Alternative) -> tuple[Floats, Floats]:
+    def interval(self, alpha: Any, alternative: Alternative) -> tuple[Floats, Floats]:
         """Return the 1 - alpha intervals, open-ended for a one-sided test."""
         critical = critical_value(self.df, alpha, alternative)
         endless = np.full_like(self.mean, np.inf)

@@ -91,7 +91,9 @@ def check_names(argument: str, names: Iterable[object]) -> tuple[str, ...]:
         )
     if len(texts) < 2:
         raise ValueError(
-            f"{argument} must hold at least two models; got {quoted(texts) or 'none'}."
+            f"{argument} must hold at least two models; got {quoted(texts) or 'none'}. "
+            "To judge one model, compare it with a baseline such as DummyClassifier() "
+            "or DummyRegressor()."
         )
     return texts
 

@@ -70,6 +70,13 @@ class Record:
 
     __slots__ = ()
 
+    def __repr__(self: Any) -> str:
+        shown = (
+            f"{name}={float(f'{value:.4g}') if isinstance(value, float) else value!r}"
+            for name, value in self.__getstate__().items()
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
     def __getstate__(self: Any) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 

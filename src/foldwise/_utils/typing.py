@@ -1,5 +1,6 @@
 """Type aliases that several modules share."""
 
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,6 +13,14 @@ Bools: TypeAlias = NDArray[np.bool_]
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 Adjustment: TypeAlias = Literal["holm", "bonferroni", "fdr_bh", "max-t", "none"]
 OnError: TypeAlias = Literal["warn", "raise"]
-PlotKind: TypeAlias = Literal["differences", "means", "scores", "matrix", "posterior"]
+PlotKind: TypeAlias = Literal[
+    "differences", "means", "scores", "matrix", "posterior", "metrics"
+]
 Method: TypeAlias = Literal["corrected", "by-row"]
 Horizon: TypeAlias = int | Literal["auto"] | None
+
+
+MarginVerdict: TypeAlias = Literal[
+    "equivalent", "non-inferior", "inferior", "inconclusive"
+]
+Margin: TypeAlias = float | Mapping[str, float] | None

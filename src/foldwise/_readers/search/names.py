@@ -13,21 +13,27 @@ _LONGEST_VALUE = 48
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
-def candidate_names(candidates: Sequence[Mapping[str, Any]]) -> tuple[str, ...]:
-    """Return names such as "C=1, kernel=rbf". Repeats are numbered."""
+def varying_parameters(
+    candidates: Sequence[Mapping[str, Any]],
+) -> dict[str, tuple[str, dict[int, str]]]:
+    """Return each parameter that varies, with its short name and its values' labels."""
     by_key: dict[str, dict[int, Any]] = {}
     for row, params in enumerate(candidates):
         for key, value in params.items():
             by_key.setdefault(key, {})[row] = value
-
     varying = {}
     for key in sorted(by_key):
         labels = _value_labels(list(by_key[key].values()))
         if len(labels) < len(candidates) or len(set(labels)) > 1:
             varying[key] = dict(zip(by_key[key], labels, strict=True))
+    return {key: (short, varying[key]) for key, short in _short_keys(varying).items()}
+
+
+def candidate_names(candidates: Sequence[Mapping[str, Any]]) -> tuple[str, ...]:
+    """Return names such as "C=1, kernel=rbf". Repeats are numbered."""
     parts: list[list[str]] = [[] for _ in candidates]
-    for key, short in _short_keys(varying).items():
-        for row, label in varying[key].items():
+    for short, labels in varying_parameters(candidates).values():
+        for row, label in labels.items():
             parts[row].append(f"{short}={label}")
     return _numbered([", ".join(part) or "candidate" for part in parts])
 

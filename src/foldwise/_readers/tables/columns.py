@@ -27,7 +27,7 @@ _CELL = re.compile(
     rf"{_MARKS}(?:\\?%)?{_MARKS}",
     re.IGNORECASE,
 )
-_NEARLY_A_NUMBER = re.compile(r"\W{0,2}\d*[.,]?\d[\d.,\s]*%?|.{0,2}\d[.,]\d+\b.{0,12}")
+_NEARLY_A_NUMBER = re.compile(r"\W{0,2}\d*[.,]?\d[\d.,\s]*%?|\W*\d+[.,]\d++(?![.]).*")
 
 
 @dataclass(frozen=True, eq=False)

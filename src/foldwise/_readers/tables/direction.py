@@ -13,9 +13,22 @@ from foldwise._utils.wording import quoted
 
 _UNNAMED = re.compile(r"|values?|results?|perf(ormance)?|y")
 _FILLERS = {"test", "metric", "metrics", "mean", "score", "scores", "roc", "cv"}
-_NOT_A_TEST_SCORE = re.compile(
-    r"\b(train(ing)?|time|seconds|secs?|duration|elapsed|runtime|std|sd|sem?|stderr)\b"
+_TRAINING_OR_SPREAD = re.compile(r"\b(train(ing)?|std|sd|sem|stderr)\b| se$")
+_TIME = re.compile(
+    r"\b((wall|run)?time|seconds|secs?|ms|minutes|hours|duration|elapsed|latency)\b"
 )
+
+
+def is_incidental(name: str) -> bool:
+    """Tell whether a name is that of a time, a training score or a spread."""
+    text = " ".join(words_of(name))
+    is_time = _TIME.search(text) and direction_of_name(name) is not True
+    return bool(is_time or _TRAINING_OR_SPREAD.search(text))
+
+
+def is_unnamed(name: str) -> bool:
+    """Tell whether a name such as "score" or "value" leaves the metric open."""
+    return bool(_UNNAMED.fullmatch(_core(name)))
 
 
 def _core(name: str) -> str:
@@ -53,7 +66,7 @@ def choose_metrics(
             not same
             and len(main := [n for n in usable if ranks[n] < 2] or list(tables)) == 1
         ):
-            same = [name for name in main if _UNNAMED.fullmatch(_core(name))]
+            same = [name for name in main if is_unnamed(name)]
         if len(same) != 1:
             known = quoted((name.removeprefix("test_") for name in tables), 10)
             raise ValueError(f"metric must be one of {known}; got {wanted!r}.")
@@ -69,14 +82,12 @@ def _rank(name: str, scores: Floats, is_clean: bool) -> int:
     """
     if name in ("fit_time", "score_time") or name.startswith("train_"):
         return 4
-    if not name.startswith("test_") and _NOT_A_TEST_SCORE.search(
-        " ".join(words_of(name))
-    ):
+    if is_incidental(name):
         return 2
     if (
         name.startswith("test_")
         or direction_of_name(name) is not None
-        or _UNNAMED.fullmatch(_core(name))
+        or is_unnamed(name)
     ):
         return 0
     # A setting, such as a depth, is the same on all the splits of a model.

@@ -9,7 +9,8 @@ import numpy as np
 
 from foldwise._notes import Note
 from foldwise._readers.tables import summary_rows, wide
-from foldwise._readers.tables.columns import RawColumn, are_distinct
+from foldwise._readers.tables.columns import RawColumn, are_distinct, joint_codes
+from foldwise._readers.tables.direction import is_unnamed
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.titles import (
     DATA_SET,
@@ -23,18 +24,19 @@ from foldwise._readers.tables.titles import (
     is_label,
     names_a_metric,
 )
+from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Bools
 from foldwise._utils.wording import quoted
 
 _FACTS = ("fit_time", "stopped", "greater_is_better")
-_PARTS = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval|hold-?out", re.I)
+_TRAINING = re.compile(r"train(ing)?([ _](set|scores?|data))?|in[- _]sample", re.I)
 Columns = Sequence[RawColumn]
 
 
 def guess_roles(columns: Columns, index: Columns, unit: str, argument: str) -> Roles:
     """Give every column and row its role."""
     _refuse_models_in_index(columns, index, unit)
-    metric = [c for c in columns if _holds_metric_names(c)][:1]
+    metric = [c for c in columns if _holds_metric_names(c, columns)][:1]
     is_test, notes = _test_rows([*columns, *index])
     model = _model_column(columns, index, metric, unit)
     kept, found = summary_rows.by_label(columns, index, unit, model)
@@ -59,6 +61,10 @@ def guess_roles(columns: Columns, index: Columns, unit: str, argument: str) -> R
         )
     if named:
         roles = _long_roles(named, rest, index, unit)
+        if metric:
+            roles.scores = [
+                c for c in roles.scores if is_unnamed(c.name)
+            ] or roles.scores
     else:
         roles = wide.wide_roles(rest, index, unit, argument)
     if metric and not named and len(metric[0].labels) > 1:
@@ -85,20 +91,34 @@ def _refuse_models_in_index(columns: Columns, index: Columns, unit: str) -> None
             )
 
 
-def _holds_metric_names(column: RawColumn) -> bool:
+def _holds_metric_names(column: RawColumn, columns: Columns) -> bool:
+    """Tell a column that says what each score is from a setting, such as a loss."""
     if not column.is_words or MODEL.fullmatch(column.title) or is_key(column):
         return False
-    return bool(METRIC.fullmatch(column.title)) or all(
-        map(names_a_metric, column.labels)
+    is_titled, labels = bool(METRIC.fullmatch(column.title)), column.labels
+    are_known = all(direction_of_name(label) is not None for label in labels)
+    if any(c.finite.size and is_unnamed(c.name) and c.title for c in columns):
+        is_melted = column.title in ("variable", "key") and any(
+            MODEL.fullmatch(c.title) for c in columns
+        )
+        return is_titled or (are_known and is_melted)
+    has_named_scores = any(c.is_fractional and names_a_metric(c.name) for c in columns)
+    return (
+        are_known
+        and not has_named_scores
+        and (is_titled or (len(labels) > 1 and all(map(names_a_metric, labels))))
     )
 
 
 def _test_rows(columns: Columns) -> tuple[Bools, list[Note]]:
-    """Return the rows to keep, if some column says "train" or "test" for each."""
-    for column in (c for c in columns if c.is_words and not MODEL.fullmatch(c.title)):
-        labels, codes = column.factors
-        if len(labels) > 1 and all(map(_PARTS.fullmatch, labels)):
-            held_out = [x for x in labels if not x.lower().startswith("train")]
+    """Return the rows to keep, if some column marks those with training scores."""
+    for column in columns:
+        if column.title == "is train" and column.finite.any():
+            finding = f"The rows that {column.name!r} marks were set aside."
+            return column.numbers == 0, [Note("remark", finding)]
+        if _marks_training(column):
+            labels, codes = column.factors
+            held_out = [x for x in labels if not _TRAINING.fullmatch(x)]
             tests = [x for x in held_out if x.lower().startswith("test")] or held_out
             if len(tests) != 1:
                 raise ValueError(
@@ -107,6 +127,12 @@ def _test_rows(columns: Columns) -> tuple[Bools, list[Note]]:
             finding = f"Only the rows with {tests[0]!r} in {column.name!r} were read."
             return codes == labels.index(tests[0]), [Note("remark", finding)]
     return np.ones(len(columns[0].cells), dtype=bool), []
+
+
+def _marks_training(column: RawColumn) -> bool:
+    if not column.is_words or MODEL.fullmatch(column.title) or not column.repeats:
+        return False
+    return len(column.labels) <= 3 and any(map(_TRAINING.fullmatch, column.labels))
 
 
 def _model_column(
@@ -159,9 +185,7 @@ def _model_column(
     for column in columns:
         is_name = column.is_words and not are_split_names(column.labels)
         is_setting = not is_label(column) and has_key and is_like_names(column)
-        is_free = not (
-            is_key(column) or column in metric or _PARTS.fullmatch(column.labels[0])
-        )
+        is_free = not (is_key(column) or column in metric or _marks_training(column))
         if (
             (is_name or is_setting)
             and is_free
@@ -177,7 +201,8 @@ def _model_column(
 def _refuse_two_readings(
     column: RawColumn, columns: Columns, everything: Columns, unit: str
 ) -> NoReturn:
-    as_wide = Roles([c for c in columns if not is_label(c)]).as_argument(unit)
+    models = [c for c in columns if not (is_label(c) or c is column)]
+    as_wide = Roles(models).as_argument(unit)
     raise ValueError(
         f"It is unclear whether {column.argument} names the models, or the columns do. "
         f"For the first reading pass {_long_reading(column, everything, unit)}, and "
@@ -214,7 +239,11 @@ def _keys(columns: Columns, roles: Roles, unit: str) -> list[RawColumn]:
     kinds = {"split": [SPLIT], "block": [SPLIT, DATA_SET]}.get(unit, [DATA_SET])
     columns = [c for c in columns if c not in roles.scores and len(c.labels) > 1]
     if keys := [c for c in columns if any(kind.fullmatch(c.title) for kind in kinds)]:
-        return keys
+        # A label that no two models share, such as a run's id, names no split.
+        shared = [
+            c for c in keys if joint_codes([c, *roles.model]).max() >= len(c.labels)
+        ]
+        return shared or keys
     keys = [
         c
         for c in columns

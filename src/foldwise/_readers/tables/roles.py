@@ -6,6 +6,7 @@ from typing import Any
 
 from foldwise._notes import Note
 from foldwise._readers.tables.columns import RawColumn
+from foldwise._readers.tables.direction import is_incidental
 from foldwise._utils.typing import Bools
 from foldwise._utils.wording import quoted
 
@@ -47,12 +48,13 @@ class Roles:
 
     def as_argument(self, unit: str) -> str:
         """Return the ``columns=`` that names these roles."""
+        scores = self.scores
+        if self.model:  # The first score is judged, so times and the like are left out.
+            scores = [c for c in scores if not is_incidental(c.name)] or scores
         roles = {"model": self.model, KEY_ROLES[unit]: self.keys, "run": self.runs}
         named: dict[str, Any] = {
             role: [c.name for c in some] if len(some) > 1 else some[0].name
-            for role, some in (
-                roles | {"metric": self.metric, "score": self.scores[:8]}
-            ).items()
+            for role, some in (roles | {"metric": self.metric, "score": scores}).items()
             if some
         }
         if self.model:

@@ -48,8 +48,12 @@ def read_scores(
     items, index = named_columns(table), index_columns(table)
     notes: list[Note] = []
     if columns is not None:
-        given = {c.name: c.cells for c in index} | {str(n): v for n, v in items}
+        values, notes = aligned([(f"{argument}[{n!r}]", v) for n, v in items])
+        given = {c.name: c.cells for c in index}
+        given |= {str(n): v for (n, _), v in zip(items, values, strict=True)}
         roles = named_roles(columns, given, unit, argument)
+        if unit == "data set" and not roles.keys:
+            roles.keys = index
         _check_lengths(
             [*roles.scores, *roles.model, *roles.keys, *roles.runs, *roles.metric],
             unit,
@@ -70,8 +74,8 @@ def read_scores(
         _check_lengths(found, unit, argument)
         roles = guess_roles(found, index or index_columns(values[0]), unit, argument)
     sheet = assemble(roles, unit, metric, are_guessed=columns is None)
-    if roles.model and unit == "data set" and columns is None:
-        sheet = _without_summaries(sheet, roles.keys[0].labels)
+    if roles.model and columns is None and sheet.n_run is None:
+        sheet = _without_summaries(sheet, roles.keys[0], unit)
     if len(sheet.row_names) < 2:
         raise ValueError(
             f"{argument} must cover at least two {unit}s; got {len(sheet.row_names)}."
@@ -202,13 +206,14 @@ def _cross_validate_roles(
     )
 
 
-def _without_summaries(sheet: ScoreSheet, as_written: Sequence[str]) -> ScoreSheet:
-    """Drop the data sets of a long table that only sum up those written before them."""
-    if sorted(as_written) != sorted(sheet.row_names):
+def _without_summaries(sheet: ScoreSheet, key: RawColumn, unit: str) -> ScoreSheet:
+    """Drop the rows of a long table that only sum up those written before them."""
+    as_written = key.labels
+    if not key.is_text.any() or sorted(as_written) != sorted(sheet.row_names):
         return sheet
     order = np.argsort(sheet.row_names)[np.argsort(np.argsort(as_written))]
     scores = next(iter(sheet.metrics.values()))[:, order]
-    n_last, notes = summary_rows.by_value(scores, as_written, "data set")
+    n_last, notes = summary_rows.by_value(scores, as_written, unit)
     kept = np.sort(order[: len(order) - n_last])
     return replace(
         sheet,

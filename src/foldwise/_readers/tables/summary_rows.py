@@ -15,14 +15,14 @@ from foldwise._utils.typing import Bools, Floats
 from foldwise._utils.wording import quoted
 
 _PLAIN = (
-    "means?|averages?|avg|std|stds|stdev|stddev|deviation|stderr|median|totals?|summary"
+    "means?|averages?|avg|std|stds|stdev|stddev|deviation|stderr|median|totals?|"
+    "summary|overall|count|wins|ranks?|p values?"
 )
 # These may also be the names of data sets, such as ALL or SD.
 _AMBIGUOUS = (
-    r"sd|sem?|s d|standard error|min(imum)?|max(imum)?|count|sum|var(iance)?|overall|"
-    r"all|ci|wins|\d+%"
+    r"sd|sem?|s d|standard error|min(imum)?|max(imum)?|sum|var(iance)?|all|ci|\d+%"
 )
-_QUALIFIER = r"(standard|dev|error|cv|scores?|ranks?|of|folds|splits|grand|\d+)"
+_QUALIFIER = r"(standard|dev|error|cv|scores?|1st|of|folds|splits|grand|\d+)"
 _LONGEST_TAIL = 8
 Columns = Sequence[RawColumn]
 
@@ -130,7 +130,10 @@ def by_value(
                 and np.allclose(tail[0], body.mean(axis=1), 1e-9, 0)
                 and (abs(body - tail.T) > 1e-9).all()
             ):
-                finding = f"The last row equals the mean of the others, and was taken for a {unit}."
+                finding = (
+                    "The last row equals the mean of the others, and was taken for a "
+                    f"{unit}."
+                )
                 return 0, [Note("caution", finding, "If it is a summary, drop it.")]
             continue
         last = labels[-n_last:]
@@ -138,13 +141,16 @@ def by_value(
             [not (x and are_split_names([labels[0], x])) for x in last]
         )
         is_hinted = is_odd | [
-            bool(re.search(rf"\b({_PLAIN}|{_AMBIGUOUS}|p|rank)\b", x.lower()))
-            for x in last
+            bool(re.search(rf"\b({_PLAIN}|{_AMBIGUOUS})\b", x.lower())) for x in last
         ]
         is_summary = chances < np.where(is_hinted, 1, 0.01)
         if (is_summary | (is_off & (is_odd | (unit == "data set")))).all():
             what = f"The rows {quoted(last)} were" if any(last) else "The last row was"
-            kind: NoteKind = "remark" if (is_summary | is_hinted).all() else "caution"
+            kind: NoteKind = (
+                "remark"
+                if ((chances < 1e-3) | is_hinted & is_summary).all()
+                else "caution"
+            )
             finding = f"{what} set aside as the mean or another summary of the others."
             return n_last, [Note(kind, finding, "To keep all the rows, pass columns=.")]
     return 0, []
@@ -165,7 +171,7 @@ def _chance_of_match(row: Floats, body: Floats) -> float:
         body.std(axis=1, ddof=ddof) / size for ddof in (0, 1) for size in (1, n**0.5)
     ]
     statistics += [stats.rankdata(side * body, axis=0).mean(axis=1) for side in (1, -1)]
-    statistics += [body.min(axis=1), body.max(axis=1)]
+
     if (body > 0).all():
         statistics += [stats.gmean(body, axis=1), stats.hmean(body, axis=1)]
     # The rows above may have been rounded after the statistic was computed.
@@ -179,8 +185,9 @@ def _chance_of_match(row: Floats, body: Floats) -> float:
     ):
         return 1
     # Any of about three statistics lies among the scores, where a row could hit it.
+    window = np.maximum(2 * tolerance, 0.2 * np.allclose(body, body.round(1)))
     per_model = np.minimum(
-        ratio_or_limit(2 * tolerance, np.ptp(body, axis=1)[is_given] / 2), 1
+        ratio_or_limit(window, np.ptp(body, axis=1)[is_given] / 2), 1
     )
     return min(3 * float(per_model.prod()), 0.99)
 
@@ -188,21 +195,18 @@ def _chance_of_match(row: Floats, body: Floats) -> float:
 def _is_off_scale(row: Floats, body: Floats) -> bool:
     """Tell whether a row holds counts or p-values, say, beneath scores."""
     given, low, high = row[np.isfinite(row)], body.min(), body.max()
-    are_counts = (
+    if not given.size:
+        return False
+    is_outside = (given < low / 3) | (given > 3 * high)
+    if (
         not (given % 1).any()
         and (body % 1).any(axis=0).all()
         and given.sum() <= body.size
-    )
-    if are_counts:
-        return bool(np.ptp(given) > np.ptp(body, axis=0).max()) if len(given) else False
-    is_outside = (given < low / 3) | (given > 3 * high)
-    return bool(
-        0 < low > high / 3
-        and (
-            is_outside.mean() >= 0.5
-            and (len(given) < len(row) or is_outside.mean() > 0.6)
-        )
-    )
+    ):
+        return bool(is_outside.all() or np.ptp(given) > np.ptp(body, axis=0).max())
+    # A hard data set is low for all the models alike, and p-values are not.
+    is_alike = len(given) == len(row) and given.max() < 3 * given.min()
+    return bool(low > high / 3 > 0 and is_outside.mean() >= 0.5 and not is_alike)
 
 
 def printed_precision(numbers: Floats) -> float:

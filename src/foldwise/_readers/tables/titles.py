@@ -16,7 +16,7 @@ MODEL = _title(
     "candidate|pipeline|approach|name"
 )
 DATA_SET = _title("data ?set|data|task|problem|benchmark")
-SEED = _title("((random|train|training|model|init) )?seed|random state|run")
+SEED = _title(r"(?!(cv|split|fold) )(\w+ )?seed|random state|run")
 SPLIT = _title(
     "((cv|outer|inner) )?(k?fold|split|repeat|repetition|rep|trial|iter|iteration|"
     f"resample|replicate|round|block|topic|query|cv)|{SEED.pattern}"

@@ -40,7 +40,7 @@ def wide_roles(columns: Columns, index: Columns, unit: str, argument: str) -> Ro
             without = Roles([c for c in candidates if c is not column])
             raise ValueError(
                 f"{column.argument} {doubt}. If it is a model, pass "
-                f"{Roles([*without.scores[:7], column]).as_argument(unit)}, and if "
+                f"{Roles([*without.scores, column]).as_argument(unit)}, and if "
                 f"not, {without.as_argument(unit)}."
             )
         roles.scores += [column] * is_model
@@ -104,7 +104,9 @@ def _judged(
         owners = [
             c
             for c in candidates
-            if c is not column and stem in (c.title, "", c.title.removesuffix(" mean"))
+            if c is not column
+            and f"{c.title} ".startswith(f"{stem} ".lstrip())
+            and not _SPREAD.search(c.title)
         ]
         if (
             owners
@@ -225,7 +227,8 @@ def _scale_cautions(scores: Columns) -> Iterator[Note]:
     if not typical:
         return
     is_share = np.array([column.finite.max() <= 1 for column in scores])
-    most = 2 if np.count_nonzero(~is_share) == 1 < len(scores) - 1 else 10 * typical
+    is_alone = np.count_nonzero(~is_share) == 1 < len(scores) - 1
+    most = max(1, 1.5 * typical) if is_alone else 10 * typical
     is_off = (sizes > most) | (sizes < typical / 50)
     if odd := [
         c.name

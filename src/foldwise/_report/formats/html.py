@@ -1,22 +1,43 @@
 """Paragraphs and tables for a notebook."""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from foldwise._report.table import Column, Table, visible
+from foldwise._report.table import Column, Page, Table, printed_note, visible
 
-# No colour is set but a translucent grey, so light and dark themes both work.
 _CELL = "padding:0.2em 0.7em;border-bottom:1px solid rgba(128,128,128,0.4)"
 _NUMBER = "text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums"
 _WORDS = "text-align:left;overflow-wrap:break-word;max-width:30em"
 
 
-def render(blocks: Iterable[str | Table]) -> str:
+# Translucent colours, which show on light and on dark backgrounds alike.
+_GOOD, _BAD, _OPEN = "0,158,115", "213,94,0", "230,159,0"
+_TONES = {
+    **dict.fromkeys(("best", "better", "equivalent", "non-inferior"), _GOOD),
+    **dict.fromkeys(("worse", "inferior"), _BAD),
+    **dict.fromkeys(("could be best", "inconclusive"), _OPEN),
+}
+_CAUTION = (
+    f"padding:0.4em 0.7em;border-left:4px solid rgb({_OPEN});"
+    f"background:rgba({_OPEN},0.18)"
+)
+
+
+def render(page: Page) -> str:
     """Return an HTML fragment in which all text is escaped."""
-    body = "\n".join(
-        _table(block) if isinstance(block, Table) else _paragraph(block)
-        for block in blocks
-    )
+    parts = [
+        *(_paragraph(text, "font-weight:bold") for text in page.answer),
+        _table(page.table),
+        *(_paragraph(text, "font-size:0.9em") for text in page.footer),
+        *(
+            _paragraph(
+                printed_note(note),
+                "font-size:0.9em" if note.kind == "remark" else _CAUTION,
+            )
+            for note in page.notes
+        ),
+    ]
+    body = "\n".join(parts)
     # These classes keep notebooks from typesetting a name such as $x$ as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'
 
@@ -45,9 +66,15 @@ def _table(table: Table) -> str:
 
 
 def _row(tag: str, cells: Sequence[str], columns: Sequence[Column]) -> str:
-    styles = (_NUMBER if column.is_numeric else _WORDS for column in columns)
     content = "".join(
-        f'<{tag} style="{_CELL};{style}">{cell}</{tag}>'
-        for cell, style in zip(cells, styles, strict=True)
+        f'<{tag} style="{_CELL};{_style(cell, column)}">{cell}</{tag}>'
+        for cell, column in zip(cells, columns, strict=True)
     )
     return f"<tr>{content}</tr>"
+
+
+def _style(cell: str, column: Column) -> str:
+    if column.is_verdict and cell in _TONES:
+        emphasis = "white-space:nowrap;font-weight:bold"
+        return f"{_WORDS};{emphasis};background:rgba({_TONES[cell]},0.25)"
+    return _NUMBER if column.is_numeric else _WORDS

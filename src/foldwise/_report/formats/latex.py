@@ -1,12 +1,31 @@
 """Tables in LaTeX, with booktabs."""
 
+import math
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 
 from foldwise._report.table import Column, Table, visible
 
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho "
+    "sigma tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi "
+    "Omega"
+)
+_SYMBOLS = {
+    unicodedata.lookup(
+        f"GREEK {'SMALL' if name.islower() else 'CAPITAL'} LETTER "
+        + name.upper().replace("LAMBDA", "LAMDA")
+    ): name
+    for name in _GREEK.split()
+} | {"≥": "geq", "≤": "leq", "≠": "neq", "≈": "approx", "→": "to", "∞": "infty"}
+# What pdfLaTeX sets without further packages: ASCII, most accents, and a few signs.
+_WESTERN = re.compile(
+    r"[\0-\x7f][\u0300-\u0303\u0308\u030a\u030c\u0327]?|[ßæøœłÆØŒŁ±°²³µ\u00d7\u2013\u2014]"
+)
 _ESCAPES = str.maketrans(
     {
+        **{char: rf"\ensuremath{{\{name}}}" for char, name in _SYMBOLS.items()},
         **{char: "\\" + char for char in "#$%&_{}"},
         # After the end of a row, these would be read as its options.
         **{char: "{" + char + "}" for char in "[]*"},
@@ -23,15 +42,21 @@ _ESCAPES = str.maketrans(
 )
 _LIGATURE = re.compile(r"([-,])(?=\1)")
 _EXPONENT = re.compile(r"e([+-]\d+)")
+_NUMBER = re.compile(r"[-+<]?(inf|\d[\d.]*(e[-+]\d+)?)")
 _LABEL = re.compile(r"[A-Za-z0-9:._-]+")
 
 # About how many characters fit across a narrow page, and the fewest to wrap at.
-_LINES = {r"\small": 73, r"\footnotesize": 78, r"\scriptsize": 84}
+_LINES = {r"\small": 74, r"\footnotesize": 80, r"\scriptsize": 88}
+_LINES_ON_PAGE = 36
+_MOST_WAITING = 12
 _NARROWEST = 15
 
 
 def render(table: Table, caption: str | None = None, label: str | None = None) -> str:
-    """Return a floating table. With another `caption`, its own becomes a note below."""
+    """Return a floating table, or several if it would not fit on one page.
+
+    With another `caption`, the table's own becomes a note below it.
+    """
     if not isinstance(caption, str | None):
         raise TypeError(f"caption must be text or None; got {caption!r}.")
     if label is not None and not (isinstance(label, str) and _LABEL.fullmatch(label)):
@@ -39,35 +64,67 @@ def render(table: Table, caption: str | None = None, label: str | None = None) -
             "label must be made of letters, digits and : . _ - only, such as "
             f"'tab:models'; got {label!r}."
         )
-    alignment = "".join("r" if column.is_numeric else "l" for column in table.columns)
-    size, width = _fitting(table.columns)
-    headings, *rows = (
-        " & ".join(row) + r" \\"
-        for row in zip(
-            *(_column(column, width) for column in table.columns), strict=True
-        )
-    )
     method = _escape(table.caption)
-    note = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {method}}}"
-    lines = [
-        r"\begin{table}",
-        r"\centering",
-        size,
-        r"\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{method if caption is None else _escape(caption)}}}",
-        *([] if label is None else [rf"\label{{{label}}}"]),
-        r"\smallskip",
-        rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
-        r"\toprule",
-        headings,
-        r"\midrule",
-        *rows,
-        r"\bottomrule",
-        r"\end{tabular}",
-        *([] if caption is None else [note]),
-        r"\end{table}",
+    head = [rf"\caption{{{method if caption is None else _escape(caption)}}}"]
+    head += [] if label is None else [rf"\label{{{label}}}"]
+    note = [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {method}}}"]
+    foot = [] if caption is None else note
+    floats = []
+    for panel in _panels(table.columns):
+        for body in _tabulars(panel):
+            floats.append(_float([*head, r"\smallskip", *body, *foot]))
+            head, foot = [r"\addtocounter{table}{-1}", r"\caption{Continued.}"], []
+            # LaTeX can hold only so many floats that it has not placed yet.
+            floats += ["\\clearpage\n"] * (len(floats) % _MOST_WAITING == 0)
+    return "".join(floats)
+
+
+def _float(content: Sequence[str]) -> str:
+    # pdfLaTeX stops at a character that it has no font for, unless it is told what to
+    # print instead. XeLaTeX and LuaLaTeX ignore these lines.
+    stand_ins = [
+        rf"\expandafter\def\csname u8:\detokenize{{{char}}}\endcsname"
+        rf"{{(U+{ord(char):04X})\allowbreak}}"
+        for char in sorted(set("".join(content)))
+        if _lacks_font(char)
     ]
-    return "\n".join(lines) + "\n"
+    opening = [r"\begin{table}", r"\centering", r"\setlength{\tabcolsep}{4pt}"]
+    return "\n".join([*opening, *stand_ins, *content, r"\end{table}", ""])
+
+
+def _panels(columns: Sequence[Column]) -> Iterator[list[Column]]:
+    """Split a table that is too wide, repeating its first column."""
+    first, *others = columns
+    panel = [first]
+    for column in others:
+        if len(panel) > 1 and _fitting([*panel, column]) is None:
+            yield panel
+            panel = [first]
+        panel.append(column)
+    yield panel
+
+
+def _tabulars(columns: Sequence[Column]) -> Iterator[list[str]]:
+    """Yield the lines of a tabular for each page of rows."""
+    size, width = _fitting(columns) or (r"\scriptsize", _NARROWEST)
+    alignment = "".join("r" if column.is_numeric else "l" for column in columns)
+    cells = zip(*(_column(column, width) for column in columns), strict=True)
+    headings, *rows = (" & ".join(row) + r" \\" for row in cells)
+    longest = max(
+        (_length(x) for c in columns if not c.is_numeric for x in c.cells), default=1
+    )
+    step = max(1, _LINES_ON_PAGE // math.ceil(max(longest, 1) / width))
+    for start in range(0, len(rows), step):
+        yield [
+            size,
+            rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
+            r"\toprule",
+            headings,
+            r"\midrule",
+            *rows[start : start + step],
+            r"\bottomrule",
+            r"\end{tabular}",
+        ]
 
 
 def _escape(text: str) -> str:
@@ -75,15 +132,19 @@ def _escape(text: str) -> str:
 
 
 def _number(text: str) -> str:
-    if text in ("", "n/a"):
-        return text
-    text = _EXPONENT.sub(lambda m: rf"\times10^{{{int(m[1])}}}", text)
-    return "$" + text.replace("inf", r"\infty") + "$"
+    def as_math(match: re.Match[str]) -> str:
+        number = _EXPONENT.sub(lambda m: rf"\times10^{{{int(m[1])}}}", match[0])
+        return "$" + number.replace("inf", r"\infty") + "$"
+
+    return _NUMBER.sub(as_math, text)
 
 
-def _fitting(columns: Sequence[Column]) -> tuple[str, int]:
-    """Return the largest type that fits, and the width left for long names."""
-    widths = [max(map(len, (column.heading, *column.cells))) for column in columns]
+def _fitting(columns: Sequence[Column]) -> tuple[str, int] | None:
+    """Return the largest type that fits, if any, and the width left for long names."""
+    widths = [
+        max(min(_length(c.heading), _NARROWEST), *map(_length, c.cells))
+        for c in columns
+    ]
     fixed = [
         w
         for c, w in zip(columns, widths, strict=True)
@@ -91,14 +152,30 @@ def _fitting(columns: Sequence[Column]) -> tuple[str, int]:
     ]
     n_long = len(columns) - len(fixed)
     for size, line in _LINES.items():
-        spare = line - sum(fixed) - len(columns)
+        spare = line - sum(fixed) - 2 * (len(columns) - 1)
         if spare >= n_long * _NARROWEST:
             return size, spare // n_long if n_long else _NARROWEST
-    return r"\scriptsize", _NARROWEST
+    return None
+
+
+def _length(text: str) -> int:
+    """Count characters, with room for the stand-ins of those that pdfLaTeX lacks."""
+    n_exponents = len(_EXPONENT.findall(text))  # Each is set as a power of ten.
+    return (
+        len(text)
+        + 4 * n_exponents
+        + 9 * sum(_lacks_font(c) for c in text if c not in _SYMBOLS)
+    )
+
+
+def _lacks_font(char: str) -> bool:
+    return not (
+        char.isascii() or _WESTERN.fullmatch(unicodedata.normalize("NFD", char))
+    )
 
 
 def _words(text: str, width: int) -> str:
-    if len(text) <= width:
+    if _length(text) <= width:
         return _escape(text)
     # A long word may break at a separator or a capital, or else where it must.
     piece = re.compile(
@@ -118,4 +195,5 @@ def _column(column: Column, width: int) -> list[str]:
         cells = column.marked(map(_number, column.cells), r"{\boldmath@}")
     else:
         cells = [_words(cell, width) for cell in column.cells]
-    return [_words(column.heading, _NARROWEST), *cells]
+    room = max(_NARROWEST, *map(len, column.cells)) if column.is_numeric else _NARROWEST
+    return [_words(column.heading, room), *cells]

@@ -1,41 +1,54 @@
 """Paragraphs and tables laid out for a terminal."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
 from foldwise._report.labels import distinct_labels
-from foldwise._report.table import Column, Table, visible
+from foldwise._report.table import Column, Page, printed_note, visible
 from foldwise._utils.wording import elide
 
-WIDTH = 100
+WIDTH = 79
 _GUTTER = "  "
 _NARROWEST_NAMES = 22
 _WIDEST_COLUMN = 70
 _LONGEST_HEADING = 120
 
 
-def render(blocks: Iterable[str | Table]) -> str:
-    """Return paragraphs and tables, with no line wider than WIDTH."""
-    parts: list[str] = []
-    for block in blocks:
-        if isinstance(block, Table):
-            parts.extend(
-                _grid(columns)
-                for columns in _panels(list(map(_shortened, block.columns)))
-            )
-            if block.caption:
-                parts.append(_paragraph(block.caption))
-        else:
-            parts.append(_paragraph(block))
-    return "\n\n".join(parts)
-
-
-def _paragraph(text: str) -> str:
-    return "\n".join(
-        line for part in text.split("\n") for line in _wrap(visible(part), WIDTH)
+def render(page: Page) -> str:
+    """Return a page with no line wider than WIDTH."""
+    columns = list(map(_shortened, page.table.columns))
+    table = "\n\n".join(map(_grid, _panels(columns)))
+    parts = (
+        _paragraphs(page.answer),
+        "\n".join(filter(None, (table, _paragraphs([page.table.caption])))),
+        _paragraphs(page.footer),
+        _paragraphs(map(printed_note, page.notes)),
     )
+    return "\n\n".join(filter(None, parts))
+
+
+def n_lines(*paragraphs: str) -> int:
+    """Return the number of lines that some paragraphs take."""
+    return len(_paragraphs(paragraphs).splitlines())
+
+
+def fits(columns: Sequence[Column], wrap_headings: bool = False) -> bool:
+    """Tell whether a table fits the page without wrapping any cell."""
+    widths = (
+        max(
+            _heading_width(c) if wrap_headings else _width(c.heading),
+            *map(_width, c.cells),
+        )
+        for c in columns
+    )
+    return _total(list(widths)) <= WIDTH
+
+
+def _paragraphs(texts: Iterable[str]) -> str:
+    return "\n".join(line for text in texts for line in _wrap(visible(text), WIDTH))
 
 
 def _width(text: str) -> int:
@@ -51,12 +64,13 @@ def _width(text: str) -> int:
 
 
 def _wrap(text: str, width: int) -> Iterator[str]:
-    """Break at spaces where possible. textwrap would count a wide character as one."""
+    """Break at spaces, else after "_". textwrap would count a wide character as one."""
     while _width(text) > width:
         end = min(width, len(text))
         while _width(text[:end]) > width:
             end -= 1
         space = text.rfind(" ", 1, end + 1)
+        end = text.rfind("_", 1, end) + 1 or end
         yield text[: space if space > 0 else end]
         text = text[space + 1 if space > 0 else end :]
     yield text
@@ -77,10 +91,25 @@ def _natural_width(column: Column) -> int:
     return min(max(map(_width, _texts(column))), _WIDEST_COLUMN)
 
 
+def _heading_width(column: Column) -> int:
+    """Return the least width at which a heading takes three lines, breaking no word."""
+    heading = _texts(column)[0]
+    longest = max(map(_width, re.split(r" |(?<=_)", heading)))
+    widths = range(min(longest, _NARROWEST_NAMES), _NARROWEST_NAMES)
+    return next(
+        (w for w in widths if len(list(_wrap(heading, max(w, 2)))) <= 3),
+        _NARROWEST_NAMES,
+    )
+
+
 def _least_width(column: Column) -> int:
-    """Return the width below which a column's cells should not be wrapped."""
-    numbers = max(map(len, column.cells)) if column.is_numeric else 0
-    return max(numbers, min(_natural_width(column), _NARROWEST_NAMES))
+    """Return the width below which a column should not be wrapped."""
+    cells = max(map(_width, column.cells))
+    return max(
+        _heading_width(column),
+        cells if column.is_numeric else min(cells, _NARROWEST_NAMES),
+        1,
+    )
 
 
 def _total(widths: Sequence[int]) -> int:
@@ -103,12 +132,11 @@ def _grid(columns: Sequence[Column]) -> str:
     widths = [_least_width(column) for column in columns]
     for i, column in enumerate(columns):
         spare = WIDTH - _total(widths)
-        widths[i] = max(widths[i], min(_natural_width(column), widths[i] + spare))
-    headings, *rows = zip(*map(_texts, columns), strict=True)
-    rule = ["-" * width for width in widths]
-    return "\n".join(
-        line for row in (headings, rule, *rows) for line in _row(row, columns, widths)
-    )
+        # A heading that must wrap anyway leaves the room to those that need not.
+        if _natural_width(column) <= widths[i] + spare or not column.is_numeric:
+            widths[i] = max(widths[i], min(_natural_width(column), widths[i] + spare))
+    rows = zip(*map(_texts, columns), strict=True)
+    return "\n".join(line for row in rows for line in _row(row, columns, widths))
 
 
 def _row(

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from foldwise._report import methods
+from foldwise._report.answer import word_of
 from foldwise._report.plots import canvas
 from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
-from foldwise._report.tables import margin_caption, standing_label
+from foldwise._report.tables import several_metrics
 from foldwise._utils.typing import Floats
 from foldwise._verdict import Finding, Verdict
 
@@ -21,8 +22,14 @@ _MARKS: dict[str, dict[str, Any]] = {
     "worse": {"marker": "v", "color": VERMILION},
     "undecided": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
     "own": {"marker": "D", "color": BLUE},
-    "stopped": {"marker": "D", "color": GREY, "markerfacecolor": "white"},
 }
+_MARGIN_MARKS = {
+    "equivalent": "own",
+    "non-inferior": "own",
+    "inferior": "worse",
+    "inconclusive": "undecided",
+}
+_MOST_STOPPED = 10
 
 
 class Bar(NamedTuple):
@@ -38,8 +45,8 @@ class Bar(NamedTuple):
 
 def draw_bars(ax: "Axes", bars: Sequence[Bar], in_view: Sequence[float] = ()) -> None:
     """Draw a bar per row. One that runs off the axis ends in an arrow."""
-    ends = [end for bar in bars if bar.sets_scale for end in (bar.low, bar.high)]
-    points = np.array([*ends, *in_view, *(bar.estimate for bar in bars)])
+    ends = [end for bar in bars if bar.sets_scale for end in bar[:3]]
+    points = np.array([*ends, *in_view])
     finite = points[np.isfinite(points)]
     padding = 0.08 * (np.ptp(finite) or 1)
     left, right = finite.min() - padding, finite.max() + padding
@@ -63,68 +70,112 @@ def _stop(verdict: Verdict, name: str) -> str:
     return f"stopped after {verdict.stopped[name]}" if name in verdict.stopped else ""
 
 
-def _remark(verdict: Verdict, finding: Finding) -> str:
-    closeness = verdict.closeness(finding.p_noninferior, finding.p_equivalent)
-    parts = standing_label(verdict, finding), closeness, _stop(verdict, finding.name)
-    return ", ".join(part for part in parts if part not in ("", "not shown"))
+def _bar(verdict: Verdict, finding: Finding, origin: float = 0.0) -> Bar:
+    """Return a model's difference from the anchor, which is drawn at `origin`."""
+    word, place = word_of(verdict, finding), origin + finding.difference
+    mark = _MARGIN_MARKS.get(str(finding.margin_verdict), finding.standing)
+    if stop := _stop(verdict, finding.name):
+        # A few splits give an interval too wide to draw.
+        remark = stop if word == "stopped early" else f"{word}, {stop}"
+        n_finished = len(verdict.findings) - len(verdict.stopped)
+        return Bar(place, place, place, mark, remark, sets_scale=n_finished < 3)
+    return Bar(origin + finding.low, place, origin + finding.high, mark, word)
+
+
+def _draw_differences(ax: "Axes", verdict: Verdict, bars: Sequence[Bar]) -> None:
+    ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
+    if (margin := verdict.options.margin) is not None:
+        ax.axvspan(-margin, margin, color=GREY, alpha=0.15, linewidth=0)
+    draw_bars(ax, bars, () if margin is None else (-margin, margin))
 
 
 def differences(verdict: Verdict, on: Canvas) -> "Axes":
     """Draw each model's difference from the anchor, with its interval and verdict."""
-    findings, margin = verdict.leading(canvas.MOST_MODELS), verdict.options.margin
-    bars = [
-        Bar(
-            f.low,
-            f.difference,
-            f.high,
-            f.standing,
-            _remark(verdict, f),
-            f.name not in verdict.stopped,
-        )
-        for f in findings
-    ]
+    findings = _worth_drawing(verdict)
+    bars = [_bar(verdict, finding) for finding in findings]
     labels = canvas.labels(finding.name for finding in findings)
-    width = 5.3 + 0.07 * max(len(bar.remark) for bar in bars)
-    ax = on.rows(list(labels.values()), width)
-    ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
-    if margin is not None:
-        ax.axvspan(-margin, margin, color=GREY, alpha=0.15, linewidth=0)
-    draw_bars(ax, bars, () if margin is None else (-margin, margin))
+    ax = on.rows(list(labels.values()), 5.3 + 0.07 * max(len(b.remark) for b in bars))
+    _draw_differences(ax, verdict, bars)
     on.describe(
         ax,
         f"Difference from {canvas.one_line(labels[verdict.anchor])} in "
         f"{methods.metric(verdict)}",
         method=methods.sentences(
-            f"Bars are {methods.interval_name(verdict.options.alpha)}s.",
-            methods.test(verdict, verdict.from_pairs),
-            margin_caption(verdict)
-            and f"The margin is shaded. {margin_caption(verdict)}",
-            methods.race(verdict),
+            f"Bars are {methods.interval_name(verdict.interval_alpha)}s.",
+            methods.brief(verdict),
+            methods.margin(verdict).replace("margin", "shaded margin", 1),
+            "Models that a race stopped have no bar." * bool(verdict.stopped),
         ),
         remark=canvas.truncation(len(findings), len(verdict.findings)),
     )
     return ax
 
 
-def means(verdict: Verdict, on: Canvas) -> "Axes":
-    """Draw each model's own score, with its interval where it has one."""
-    findings, bars = verdict.leading(canvas.MOST_MODELS), []
-    for finding in findings:
-        mean, own = finding.model.mean, verdict.intervals.get(finding.name)
-        low, high = (mean, mean) if own is None else (own.ci_low, own.ci_high)
-        stop = _stop(verdict, finding.name)
-        bars.append(Bar(low, mean, high, "stopped" if stop else "own", stop))
-    ax = on.rows(list(canvas.labels(finding.name for finding in findings).values()), 6)
-    draw_bars(ax, bars)
-    ax.grid(axis="x", color=GREY, alpha=0.2)
-    method = (
-        f"Bars are each model's own {methods.interval_name(verdict.options.alpha)}, "
-        f"over {methods.data(verdict)}. Models whose bars overlap may still "
-        "differ significantly."
-        if verdict.intervals
-        else f"Means over {methods.data(verdict)}. The {verdict.method.title} "
-        "gives no interval for one model."
+def _worth_drawing(verdict: Verdict) -> list[Finding]:
+    """Return the finished models, and a few of those that a race stopped."""
+    n_finished = len(verdict.findings) - len(verdict.stopped)
+    return verdict.leading(min(canvas.MOST_MODELS, n_finished + _MOST_STOPPED))
+
+
+def metrics(verdicts: Sequence[Verdict], on: Canvas) -> "Axes":
+    """Draw the differences from one anchor, in a panel for each metric."""
+    judged = verdicts[0]
+    labels = canvas.labels(finding.name for finding in _worth_drawing(judged))
+    names = list(labels.values())
+    height = (0.1 + 0.17 * canvas.n_lines(names)) * len(names) + 0.7
+    axes = on.panels(
+        [1] * len(verdicts),
+        6.3 + canvas.room_for(names),
+        height * len(verdicts) + 0.4,
+        across=False,
     )
+    for ax, verdict in zip(axes, verdicts, strict=True):
+        shown = [finding for finding in verdict.findings if finding.name in labels]
+        bars = [_bar(verdict, finding) for finding in shown]
+        if verdict.anchor_role != judged.anchor_role:
+            bars = [b._replace(remark="") if b.mark == "anchor" else b for b in bars]
+        canvas.name_rows(ax, [labels[finding.name] for finding in shown])
+        _draw_differences(ax, verdict, bars)
+        level = methods.interval_name(verdict.interval_alpha)
+        title = f"{methods.metric(verdict)}, {level}s"
+        ax.set_title(title, fontsize="small", **canvas.literal())
+    method = methods.sentences(
+        several_metrics(verdicts) * (len(verdicts) > 1),
+        "Margins are shaded." * any(v.options.margin is not None for v in verdicts),
+        canvas.truncation(len(labels), len(judged.findings)),
+    )
+    on.describe_panels(
+        axes, f"Difference from {canvas.one_line(labels[judged.anchor])}", method
+    )
+    return axes[0]
+
+
+def means(verdict: Verdict, on: Canvas) -> "Axes":
+    """Draw each model's score, with its own interval or else that of its difference."""
+    findings, (anchor,) = _worth_drawing(verdict), verdict.having("anchor")
+    bars = [_bar(verdict, finding, anchor.score) for finding in findings]
+    labels = canvas.labels(finding.name for finding in findings)
+    ax = on.rows(list(labels.values()), 6.5)
+    if verdict.intervals:
+        for row, finding in enumerate(findings):
+            if (own := verdict.intervals.get(finding.name)) is not None:
+                bars[row] = Bar(
+                    own.ci_low, own.estimate, own.ci_high, "own", bars[row].remark
+                )
+        method = (
+            "Bars are each model's own "
+            f"{methods.interval_name(verdict.options.alpha)}, over "
+            f"{methods.data(verdict)}. Models whose bars overlap may still differ "
+            "significantly."
+        )
+    else:
+        ax.axvline(anchor.score, color=GREY, linewidth=0.8, linestyle=":")
+        method = (
+            f"Each bar is the {methods.interval_name(verdict.interval_alpha)} of the "
+            f"difference from {canvas.one_line(labels[anchor.name])}, drawn around the "
+            f"mean. {methods.brief(verdict)}"
+        )
+    draw_bars(ax, bars)
     on.describe(
         ax,
         f"Each model's {methods.metric(verdict)}",
@@ -136,7 +187,7 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
 
 def scores(verdict: Verdict, by_model: Mapping[str, Floats], on: Canvas) -> "Axes":
     """Draw every score, with a line through the scores of each split."""
-    models = [finding.model for finding in verdict.leading(canvas.MOST_MODELS)]
+    models = [finding.model for finding in _worth_drawing(verdict)]
     ax = on.rows(list(canvas.labels(model.name for model in models).values()), 6)
     rows, n_splits = np.arange(len(models)), len(verdict.design.ratios)
     values = np.full((len(models), n_splits), np.nan)

@@ -49,9 +49,40 @@ class Canvas:
         """Return axes with rows 0, 1, ... from the top, `width` beside the labels."""
         height = len(names) * max(row_height, 0.1 + 0.17 * n_lines(names))
         ax = self.axes(width + room_for(names), height + 1.1)
-        ax.set_yticks(range(len(names)), names, **literal())
-        ax.set_ylim(len(names) - 0.5, -0.5)
+        name_rows(ax, names)
         return ax
+
+    def panels(
+        self, sizes: Sequence[float], width: float, height: float, across: bool
+    ) -> "list[Axes]":
+        """Return axes of these relative sizes, side by side or one below the other."""
+        first = self.axes(width, height)
+        figure: Any = first.figure
+        spec = first.get_subplotspec()
+        if spec is None:
+            raise ValueError(
+                "ax must be a subplot, so that it can be divided into panels."
+            )
+        grid = (
+            spec.subgridspec(1, len(sizes), width_ratios=sizes)
+            if across
+            else spec.subgridspec(len(sizes), 1, height_ratios=sizes)
+        )
+        first.set_subplotspec(grid[0])
+        return [first, *(figure.add_subplot(grid[i]) for i in range(1, len(sizes)))]
+
+    def describe_panels(self, axes: "Sequence[Axes]", title: str, method: str) -> None:
+        """Set a title above several panels, and sentences below them."""
+        figure: Any = axes[0].figure
+        lines = textwrap.wrap(
+            method if self.caption else "", int(13 * figure.get_figwidth())
+        )
+        if self.ax is not None:  # The rest of the figure is the caller's.
+            axes[-1].set_xlabel("\n".join(lines), fontsize="small", **literal())
+            return
+        figure.suptitle(textwrap.fill(title, 70), fontsize="medium", **literal())
+        figure.supxlabel("\n".join(lines), fontsize="small", **literal())
+        figure.set_figheight(figure.get_figheight() + 0.15 * len(lines))
 
     def describe(self, ax: "Axes", title: str, method: str, remark: str = "") -> None:
         """Set the title, and sentences below the x axis."""
@@ -78,6 +109,12 @@ def literal() -> dict[str, Any]:
     fallbacks = [font for font in _FALLBACK_FONTS if font in installed]
     families = [*rcParams["font.family"], *fallbacks]
     return {"parse_math": False, "usetex": False, "fontfamily": families}
+
+
+def name_rows(ax: "Axes", names: Sequence[str]) -> None:
+    """Label the rows 0, 1, ... from the top."""
+    ax.set_yticks(range(len(names)), names, **literal())
+    ax.set_ylim(len(names) - 0.5, -0.5)
 
 
 def labels(names: Iterable[str], width: int = _LABEL_WIDTH) -> dict[str, str]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_WITH_P_VALUES = 12
+_ARROWS = "The row is significantly better (▲) or worse (▼) than the column."
 
 
 def matrix(
@@ -45,7 +46,8 @@ def matrix(
         f"{methods.metric(verdict)}",
         method=methods.sentences(
             legend,
-            "Blank cells were not tested.",
+            _ARROWS * bool(n_significant),
+            "Blank cells were not tested." * (len(cells) < k * (k - 1)),
             methods.test(verdict, True),
             "" if verdict.from_pairs else "The ranking's p-values are another family.",
         ),
@@ -89,10 +91,7 @@ def _p_values(
         text = f"{_arrow(pair)}\n{numbers.p_value(pair.p_adjusted, alpha)}".strip()
         _write(ax, place, text, pair.significant, "small")
     ax.imshow(shades, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    return (
-        "Dark cells are significant: the row is better (▲) or worse (▼) than the "
-        "column."
-    )
+    return "Darker cells have smaller p-values."
 
 
 def _differences(
@@ -107,6 +106,5 @@ def _differences(
     ax.imshow(gains, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     return (
         "The row is ahead of the column in blue and behind it in red, by "
-        f"{prose.digits(verdict).plain(reach)} in the darkest cells. Arrows mark "
-        "where it is significantly better (▲) or worse (▼)."
+        f"{prose.digits(verdict).plain(reach)} in the darkest cells."
     )

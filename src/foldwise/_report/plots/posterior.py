@@ -89,7 +89,8 @@ def posterior(verdict: Verdict, belief: Belief, on: Canvas) -> "Axes":
 def leading_pair(verdict: Verdict) -> tuple[str, str]:
     """Return the leading rival and the reference, or else the two best."""
     rival = verdict.rivals[0].name
-    return (rival, verdict.anchor) if verdict.from_pairs else (verdict.anchor, rival)
+    is_fixed = verdict.anchor_role == "reference"
+    return (rival, verdict.anchor) if is_fixed else (verdict.anchor, rival)
 
 
 def _percent(probability: float) -> str:

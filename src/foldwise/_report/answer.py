@@ -1,0 +1,140 @@
+"""The first line of a printout, and the words for a verdict that all reports share."""
+
+from collections.abc import Mapping, Sequence
+
+from foldwise._report.labels import Naming
+from foldwise._utils.wording import elide, listing
+from foldwise._verdict import Finding, Standing, Verdict
+
+_LONGEST_METRIC = 40
+
+
+def word(standing: Standing, anchor_role: str) -> str:
+    """Return a model's verdict. Neither word for a tie says that models are equal."""
+    undecided = "could be best" if anchor_role == "best" else "inconclusive"
+    return {"anchor": anchor_role, "undecided": undecided}.get(standing, standing)
+
+
+def word_of(verdict: Verdict, finding: Finding) -> str:
+    """Return a finding's verdict, which is about the margin if there is one."""
+    is_open = finding.margin_verdict == "inconclusive" or (
+        finding.margin_verdict is None and finding.standing == "undecided"
+    )
+    if is_open and finding.name in verdict.stopped:
+        return "stopped early"
+    return finding.margin_verdict or word(finding.standing, verdict.anchor_role)
+
+
+def about_the_best(standings: Mapping[str, Standing], anchor: str, what: str) -> str:
+    """Return the answer when each model is compared with the one that has `what`."""
+    naming = Naming(standings, always_quoted=False)
+    better, worse, undecided = _by_standing(standings)
+    text = f"{naming.one(anchor)} has {what}"
+    if undecided:
+        text += f", but {naming.subject(undecided)} too close to call."
+        text += f" {naming.subject(worse)} worse." if worse else ""
+    else:
+        text += f", and clearly beats {naming.some(worse)}." if worse else "."
+    if better:
+        text += f" Though stopped early, {naming.subject(better)} better."
+    return text
+
+
+def about_a_reference(
+    standings: Mapping[str, Standing], anchor: str, metric: str, asked: str = ""
+) -> str:
+    """Return the answer against a fixed model. A one-sided test has `asked` a thing."""
+    naming = Naming(standings, always_quoted=False)
+    tie = f"not shown to be {asked}" if asked else "too close to call"
+    sentences: list[str] = []
+    for names, claim in zip(
+        _by_standing(standings), ("better", "worse", tie), strict=True
+    ):
+        link = "against" if claim == "too close to call" else "than"
+        rest = "" if sentences else f" {link} {naming.one(anchor)} on {metric}"
+        sentences += [f"{naming.subject(names)} {claim}{rest}."] if names else []
+    return " ".join(sentences)
+
+
+def _by_standing(standings: Mapping[str, Standing]) -> list[list[str]]:
+    kinds = ("better", "worse", "undecided")
+    return [[name for name, own in standings.items() if own == kind] for kind in kinds]
+
+
+def answer(verdicts: Sequence[Verdict]) -> str:
+    """Return the answer for the judged metric, and for any others with a margin."""
+    verdict = verdicts[0]
+    metric = elide(verdict.metric, _LONGEST_METRIC)
+    standings = {finding.name: finding.standing for finding in verdict.findings}
+    what = f"the {'best' if verdict.greater_is_better else 'lowest'} {metric}"
+    if gates := [each for each in verdicts if each.options.margin is not None]:
+        naming = Naming(standings, always_quoted=False)
+        lead = f"{naming.one(verdict.anchor)} has {what}. " * (
+            verdict.anchor_role == "best"
+        )
+        return lead + (
+            _about_margins(gates, naming)
+            if len(gates) > 1
+            else _about_a_margin(gates[0], naming)
+        )
+    if verdict.anchor_role == "best":
+        return about_the_best(standings, verdict.anchor, what)
+    asked = ""
+    if verdict.options.alternative != "two-sided":
+        is_up = verdict.options.alternative == "greater"
+        asked = "better" if is_up == verdict.greater_is_better else "worse"
+    return about_a_reference(standings, verdict.anchor, metric, asked)
+
+
+def _about_a_margin(verdict: Verdict, naming: Naming) -> str:
+    margin, anchor = f"{verdict.options.margin:g}", naming.one(verdict.anchor)
+    metric = elide(verdict.metric, _LONGEST_METRIC)
+    side = "lower" if verdict.greater_is_better else "higher"
+    if len(verdict.rivals) == 1:
+        (rival,) = verdict.rivals
+        name = naming.one(rival.name)
+        if rival.margin_verdict == "inconclusive":
+            return (
+                f"Too little data to tell if {name} is non-inferior to {anchor} "
+                f"(margin {margin} in {metric})."
+            )
+        meaning = {
+            "equivalent": f"differs by less than {margin}",
+            "non-inferior": f"is not {side} by {margin} or more",
+            "inferior": f"is {side} by more than {margin}",
+        }[str(rival.margin_verdict)]
+        return f"{name} is {rival.margin_verdict} to {anchor}: its {metric} {meaning}."
+    claims = [
+        f"{naming.subject(names)} {claim}"
+        for claim in ("non-inferior", "equivalent", "inferior", "inconclusive")
+        if (names := [f.name for f in verdict.rivals if f.margin_verdict == claim])
+    ]
+    return (
+        f"Against {anchor}, with a margin of {margin} in {metric}, {listing(claims)}."
+    )
+
+
+def _about_margins(gates: Sequence[Verdict], naming: Naming) -> str:
+    """Say which models are within all their margins, and where the others are not."""
+    shortfalls: dict[str, list[str]] = {finding.name: [] for finding in gates[0].rivals}
+    for gate in gates:
+        claims = {finding.name: finding.margin_verdict for finding in gate.rivals}
+        for name, own in shortfalls.items():
+            if claims.get(name) not in ("equivalent", "non-inferior"):
+                own.append(f"{claims.get(name) or 'not scored'} on {gate.metric}")
+    anchor, sentences = naming.one(gates[0].anchor), []
+    if passed := [name for name, own in shortfalls.items() if not own]:
+        metrics = listing(gate.metric for gate in gates)
+        sentences.append(
+            f"{naming.subject(passed)} non-inferior to {anchor} on {metrics}."
+        )
+    if failed := [name for name, own in shortfalls.items() if own]:
+        why = (
+            f": it is {listing(shortfalls[failed[0]])}"
+            if len(failed) == 1
+            else " on every metric"
+        )
+        sentences.append(
+            f"{naming.subject(failed)} not shown to be non-inferior to {anchor}{why}."
+        )
+    return " ".join(sentences)
