@@ -8,6 +8,7 @@ from foldwise._api.anova import two_way_anova
 from foldwise._api.compare_datasets import compare_datasets
 from foldwise._api.compare_estimators import compare_estimators
 from foldwise._api.compare_fitted import compare_fitted
+from foldwise._api.compare_items import compare_items
 from foldwise._api.compare_predictions import compare_predictions
 from foldwise._api.compare_scores import compare_scores
 from foldwise._api.compare_search import compare_search
@@ -19,9 +20,10 @@ from foldwise._api.tukey import paired_tukey_hsd
 from foldwise._compat import register_old_modules as _register_old_modules
 from foldwise._datasets import DatasetPair, Friedman, MeanRank
 from foldwise._notes import ComparisonWarning
-from foldwise._per_model import PerModel
+from foldwise._per_model import PerModel, Runs
 from foldwise._records import AnovaRow, Interval, Pair, Plan, Probabilities, RankedModel
 from foldwise._results.anova import AnovaResult
+from foldwise._results.breakdown import Breakdown
 from foldwise._results.comparison import Comparison
 from foldwise._results.datasets import DatasetComparison
 from foldwise._results.tukey import TukeyResult
@@ -30,6 +32,7 @@ from foldwise._version import __version__
 __all__ = [
     "AnovaResult",
     "AnovaRow",
+    "Breakdown",
     "Comparison",
     "ComparisonWarning",
     "CorrectedTTestScorer",
@@ -46,12 +49,14 @@ __all__ = [
     "Probabilities",
     "RaceSearchCV",
     "RankedModel",
+    "Runs",
     "TTestResult",
     "TukeyResult",
     "__version__",
     "compare_datasets",
     "compare_estimators",
     "compare_fitted",
+    "compare_items",
     "compare_predictions",
     "compare_scores",
     "compare_search",

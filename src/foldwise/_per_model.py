@@ -1,9 +1,12 @@
-"""An argument that differs from model to model."""
+"""Arguments that hold several values: one for each model, or one for each run."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from foldwise._utils.checks import check_same_rows
+from foldwise._utils.typing import Ints
 from foldwise._utils.wording import quoted
 
 
@@ -68,3 +71,71 @@ def features_by_model(X: Any, names: Collection[str]) -> dict[str, Any]:
             raise ValueError(f"X has no entry for {quoted(missing)}. Add one.")
         check_same_rows({f"X[{name!r}]": own for name, own in features.items()})
     return features
+
+
+class Runs:
+    """One method that was trained several times, usually with other seeds.
+
+    It stands in place of one model in `compare_predictions`, `compare_fitted` or
+    `compare_items`. The method's score is the mean over its runs, and the test allows
+    both for the luck of the training runs and for that of the test rows.
+
+    Parameters
+    ----------
+    runs : list
+        Each run's predictions, fitted estimator or item scores. Methods may have
+        different numbers of runs, and a plain model may stand beside them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from foldwise import Runs, compare_items
+    >>> rng = np.random.default_rng(0)
+    >>> lucky, usual = rng.random((2, 1000)) < [[0.9], [0.8]]
+    >>> old = rng.random(1000) < 0.8
+    >>> compare_items({"new": lucky, "old": old}).pairs[0].winner
+    'new'
+    >>> print(compare_items({"new": Runs([lucky, usual]), "old": old}).pairs[0].winner)
+    None
+    """
+
+    def __init__(self, runs: Iterable[Any]) -> None:
+        is_one = hasattr(runs, "fit") or hasattr(runs, "columns")
+        if is_one or isinstance(runs, str | Mapping) or not isinstance(runs, Iterable):
+            raise TypeError(
+                "Runs takes a list with an entry for each run; got "
+                f"{type(runs).__name__}."
+            )
+        self.runs = tuple(runs)
+        if not self.runs:
+            raise ValueError("Runs is empty. Give it one or more runs.")
+
+    def __repr__(self) -> str:
+        return f"Runs([{', '.join('...' for _ in self.runs)}])"
+
+
+class Lineup(NamedTuple):
+    """Every single run under a label of its own, and the model that each belongs to."""
+
+    names: tuple[str, ...]
+    members: dict[str, Any]
+    owners: Ints
+
+    @classmethod
+    def of(cls, models: Mapping[str, Any]) -> "Lineup":
+        """Spell out the Runs among some models."""
+        members, owners = {}, []
+        for owner, (name, model) in enumerate(models.items()):
+            runs = model.runs if isinstance(model, Runs) else (model,)
+            for number, run in enumerate(runs):
+                label = f"{name} (run {number})" if len(runs) > 1 else name
+                while label != name and label in models:
+                    label += "'"
+                members[label] = run
+                owners.append(owner)
+        return cls(tuple(models), members, np.array(owners))
+
+    @property
+    def has_runs(self) -> bool:
+        """Whether some model has more than one run."""
+        return len(self.members) > len(self.names)

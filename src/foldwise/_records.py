@@ -172,7 +172,7 @@ class Plan(Record):
     a, b : str
         The models' names.
     difference, power : float
-        The size of the difference to be found, and the chance of finding it.
+        The absolute size of the difference to be found, and the chance of finding it.
     detectable : float
         The smallest difference that this design finds with that chance.
     detectable_with_more_splits : float
@@ -180,7 +180,7 @@ class Plan(Record):
         set, the two are equal.
     n_rows : int or None
         The rows that `difference` would take, in all. None if it is zero, or if the
-        present number of rows is unknown.
+        present number of rows is unknown, or if some model has several `Runs`.
     n_rows_noninferior : int or None
         The rows that it would take to show that a is non-inferior to b, if the given
         difference, a minus b with its sign, is the truth. None without a margin, or if
@@ -229,3 +229,45 @@ class AnovaRow(Record):
     variance: float
     f_stat: float | None = None
     p_value: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class BreakdownRow(Record):
+    """One test in `Breakdown.rows`.
+
+    Attributes
+    ----------
+    variable, level : str
+        The variable and one of its levels, or a parameter and one of its values.
+    n : int
+        The test rows in the level, or the candidates that have the value.
+    a, b : str
+        Two models, or the value and the parameter's best value.
+    difference, ci_low, ci_high : float or None
+        The score of a minus that of b, and its unadjusted interval.
+    p_value, p_adjusted : float or None
+        The p-value before and after adjustment for all the rows.
+    significant : bool
+        Whether ``p_adjusted < alpha``.
+    winner : str or None
+        The better of a and b if the difference is significant, else None.
+    margin_verdict : str or None
+        As in `Pair`, adjusted for all the rows.
+    reason : str or None
+        Why the level could not be tested. Its numbers are then None.
+    """
+
+    variable: str
+    level: str
+    n: int
+    a: str
+    b: str
+    difference: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    significant: bool = False
+    winner: str | None = None
+    margin_verdict: MarginVerdict | None = None
+    reason: str | None = None

@@ -54,6 +54,8 @@ class Design:
     n_rows, n_groups, n_periods
         The size of the data, where known. Periods or groups, if there are any, are the
         unit of evidence.
+    n_runs
+        Each model's number of training runs, if some model has several.
     horizon
         How far errors are correlated, if the rows are in time order.
     """
@@ -69,6 +71,7 @@ class Design:
     horizon: Horizon = None
     kind: DesignKind = "splits"
     n_periods: int | None = None
+    n_runs: Ints | None = None
 
     @classmethod
     def from_sizes(cls, n_train: Any, n_test: Any, n_splits: int) -> Self:
@@ -136,6 +139,29 @@ class RowVariances:
 
 
 @dataclass(frozen=True)
+class Level:
+    """The models on one subgroup of a test set, or why they cannot be tested."""
+
+    name: str
+    n_rows: int
+    scores: Floats | None = None
+    from_rows: RowVariances | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One way to divide a test set.
+
+    `p_varies[i, j]` is the p-value that model i minus j is the same in all the levels.
+    """
+
+    name: str
+    levels: tuple[Level, ...]
+    p_varies: Floats
+
+
+@dataclass(frozen=True)
 class MetricScores:
     """All that was recorded of one metric.
 
@@ -160,6 +186,8 @@ class MetricScores:
         The variances from scores per row, if those were kept.
     notes
         What holds for this metric alone.
+    subgroups
+        The same comparison within the levels of some variables.
     positives
         On one test set with two classes, the class that the metric takes as positive.
     """
@@ -174,6 +202,7 @@ class MetricScores:
     positives: Positives | None = None
     is_direction_assumed: bool = False
     label: str | None = None
+    subgroups: tuple[Variable, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Literal, Protocol, TypeVar
 
 from foldwise._notes import Note
 from foldwise._options import Options
-from foldwise._records import Interval, RankedModel
+from foldwise._records import BreakdownRow, Interval, RankedModel
 from foldwise._score_table import Design, MetricScores
 from foldwise._stats.methods.inference import Description
 from foldwise._utils.typing import MarginVerdict
@@ -120,3 +120,17 @@ class Verdict:
     def leading(self, most: int) -> list[Finding]:
         """Return the best `most` findings, with the anchor always among them."""
         return leading(self.findings, self.anchor, most)
+
+
+@dataclass(frozen=True, repr=False)
+class BrokenDown:
+    """All that a report may say of a Breakdown, which documents these fields."""
+
+    rows: tuple[BreakdownRow, ...]
+    varies: Mapping[str, float]
+    metric: str
+    greater_is_better: bool
+    alpha: float
+    method: str
+    is_of_parameters: bool = False
+    notes: tuple[str, ...] = ()

@@ -115,6 +115,7 @@ def test_a_margin_for_each_metric():
     assert str(result).startswith("new is not shown to be non-inferior to old")
     with pytest.raises(AssertionError, match="on neg_max_error"):
         result.for_metric(scoring[2]).assert_noninferior("new")
+    assert "On neg_max_error" in result.summary()
     result.save("gate.json")
     assert str(result.load("gate.json")) == str(result)
     with pytest.raises(ValueError, match="margin has an entry for 'f1'"):

@@ -119,13 +119,13 @@ def test_a_one_sided_test_never_speaks_of_the_other_side(greater_is_better):
         alternative="greater",
         greater_is_better=greater_is_better,
     )
-    assert verdicts(result) == {"a": "inconclusive", "b": "reference"}
+    assert verdicts(result) == {"a": "not shown", "b": "reference"}
     assert (
         f"not shown to be {'better' if greater_is_better else 'worse'}"
         in result.summary()
     )
     assert "significantly" not in result.summary()
-    assert "or more" in result.summary()
+    assert "interval above" in result.summary()
 
 
 def test_the_summary_is_complete():

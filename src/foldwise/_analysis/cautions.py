@@ -128,6 +128,7 @@ def evidence_cautions(
     names: Sequence[str],
     evidence: Sequence[Support],
     units: Units,
+    on_one_test_set: bool = False,
 ) -> Iterator[Note]:
     """Yield a caution if few units stand behind some model's score."""
     name, found = min(zip(names, evidence, strict=True), key=lambda pair: pair[1].df)
@@ -153,8 +154,11 @@ def evidence_cautions(
     }[basis]
     outcome = "intervals are wide" if found.df else "no verdict is possible"
     advice = f"More such {noun}s would help"
+    advice += "." if units.are_rows else "; more rows in each would not."
+    if on_one_test_set and noun == "group" and units.count < _FEWEST_UNITS:
+        advice += " If these are the only groups that matter, pass them as by= instead."
     yield Note(
         "caution",
         f"{subject} rests on {amount}{which}, so {outcome}.",
-        f"{advice}." if units.are_rows else f"{advice}; more rows in each would not.",
+        advice,
     )

@@ -1,15 +1,17 @@
 """Negated scores, turned back into the losses that they stand for."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from foldwise._options import Options
-from foldwise._score_table import MetricScores, ScoreTable
+from foldwise._score_table import Level, MetricScores, ScoreTable
 from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Alternative
 
-_OPPOSITE: dict[Alternative, Alternative] = {
+Scored = TypeVar("Scored", MetricScores, Level)
+OPPOSITE: dict[Alternative, Alternative] = {
     "greater": "less",
     "less": "greater",
     "two-sided": "two-sided",
@@ -42,7 +44,7 @@ def as_losses(
         margins = {renamed(name): margin for name, margin in options.margins.items()}
         options = replace(options, margins=margins)
     if metric in negated:
-        options = replace(options, alternative=_OPPOSITE[options.alternative])
+        options = replace(options, alternative=OPPOSITE[options.alternative])
     return replace(table, metrics=metrics), renamed(metric), options
 
 
@@ -56,15 +58,24 @@ def _is_negated(name: str, recorded: MetricScores) -> bool:
 
 
 def _flipped(recorded: MetricScores) -> MetricScores:
-    rows = recorded.from_rows
-    if rows is not None:
-        rows = replace(rows, bounds=(0 - rows.bounds[1], 0 - rows.bounds[0]))
+    subgroups = tuple(
+        replace(variable, levels=tuple(map(_negated, variable.levels)))
+        for variable in recorded.subgroups
+    )
     return replace(
-        recorded,
-        scores=np.subtract(0, recorded.scores),
+        _negated(recorded),
         greater_is_better=False,
         is_negated=False,
         is_direction_assumed=False,
         label=recorded.label and recorded.label.removeprefix("neg_"),
-        from_rows=rows,
+        subgroups=subgroups,
     )
+
+
+def _negated(found: Scored) -> Scored:
+    if found.scores is None:
+        return found
+    rows = found.from_rows
+    if rows is not None:
+        rows = replace(rows, bounds=(0 - rows.bounds[1], 0 - rows.bounds[0]))
+    return replace(found, scores=np.subtract(0, found.scores), from_rows=rows)

@@ -19,33 +19,37 @@ from foldwise._utils.typing import Method
 
 # With fewer rows in a class, DeLong's test makes over 11% false claims.
 _FEWEST_FOR_DELONG = 5
+# Many subgroups are tested far out in the tail, where the normal fits later.
+_FEWEST_FOR_DELONG_IN_A_LEVEL = 30
 
 
-def choose_row_test(form: FormKind | None, units: Units) -> RowTest:
+def choose_row_test(form: FormKind | None, units: Units, has_runs: bool) -> RowTest:
     """Return the test on one test set, for a metric with this kind of formula."""
     if form is None:
         return "bootstrap"
     if units.horizon is not None:
         return "diebold-mariano"
-    if form == "share of hits" and units.are_rows and units.weights is None:
+    is_plain = units.are_rows and units.weights is None and not has_runs
+    if form == "share of hits" and is_plain:
         return "mcnemar"
     if form == "ranking":
         return "delong"
     return "delta" if form == "function of means" else "paired-t"
 
 
-def variances_for(test: RowTest, evidence: Evidence) -> Spread:
+def variances_for(test: RowTest, evidence: Evidence, is_level: bool = False) -> Spread:
     """Return the variances that a test on one test set uses.
 
     On independent and equal rows, McNemar's and DeLong's tests are used as published.
     """
     units, supports = evidence.units, evidence.supports
+    fewest = _FEWEST_FOR_DELONG_IN_A_LEVEL if is_level else _FEWEST_FOR_DELONG
     is_published = test == "mcnemar" or (
         test == "delong"
         and units.are_rows
         and (
             supports[0].is_ample
-            or (not units.are_weighted and supports[0].n_units >= _FEWEST_FOR_DELONG)
+            or (not units.are_weighted and supports[0].n_units >= fewest)
         )
     )
     if not is_published:

@@ -51,7 +51,8 @@ def plan(
         return float((reach * design.std_error).item())
 
     def rows_for(distance: float, level: float) -> int | None:
-        if not sample.design.size or distance <= 0:
+        # More rows would not reduce the variance between training runs.
+        if not sample.design.size or distance <= 0 or sample.design.n_runs is not None:
             return None
         # The variance of a mean falls in proportion to the rows.
         ratio = detectable(tests, level) / distance

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.losses import OPPOSITE
 from foldwise._analysis.margins import MarginTests
 from foldwise._stats.adjust import bonferroni
 from foldwise._utils.checks import check_choice
@@ -46,11 +47,19 @@ def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
         # A metric on which the anchor or all its rivals failed has nothing to show.
         with suppress(ValueError):
             if metric != analysis.metric:
-                other = verdict_of(analysis.on_metric(metric), judged.anchor)
+                other = verdict_of(_asking_the_same(analysis, metric), judged.anchor)
                 ranked = (f for f in other.findings if f.name in places)
                 findings = sorted(ranked, key=lambda finding: places[finding.name])
                 verdicts.append(replace(other, findings=tuple(findings)))
     return verdicts
+
+
+def _asking_the_same(analysis: Analysis, metric: str) -> Analysis:
+    """Return another metric's analysis. A test for "better" stays one for "better"."""
+    options = replace(analysis.options, margin=None)
+    if analysis.table.metrics[metric].greater_is_better != analysis.greater_is_better:
+        options = replace(options, alternative=OPPOSITE[options.alternative])
+    return Analysis(analysis.table, metric, options)
 
 
 def _findings(analysis: Analysis, anchor: str) -> tuple[Finding, ...]:

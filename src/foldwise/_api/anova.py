@@ -60,7 +60,6 @@ def two_way_anova(
     The differences between the 3 models are too close to call (p = 0.057).
     <BLANKLINE>
     source    sum of squares  df  variance      F      p
-
     models             29.17   2     14.58  4.817  0.057
     blocks             15.58   3     5.194  1.716  0.262
     residual           18.17   6     3.028

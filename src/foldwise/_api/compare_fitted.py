@@ -19,18 +19,19 @@ from foldwise._metrics.metric import (
 from foldwise._metrics.own_score import common_metric, own_metric
 from foldwise._metrics.predict_once import PredictOnce
 from foldwise._notes import Note
-from foldwise._options import check_rows_fit, checked_options
-from foldwise._per_model import PerModel, features_by_model
+from foldwise._options import checked_options
+from foldwise._per_model import Lineup, PerModel, features_by_model
 from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout, complete_rows
 from foldwise._results.comparison import Comparison, judge
 from foldwise._runs.holdout import (
-    MetricRun,
+    check_lineup_fits,
     measure_responses,
     scorers_by_name,
     tabulate,
     with_directions,
 )
+from foldwise._runs.row_variances import MeasuredMetric
 from foldwise._utils.checks import check_seed
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
@@ -45,6 +46,7 @@ def compare_fitted(
     groups: Any = None,
     time: Any = None,
     horizon: Horizon = None,
+    by: Any = None,
     greater_is_better: bool | None = None,
     reference: str | None = None,
     alpha: float = 0.05,
@@ -59,7 +61,8 @@ def compare_fitted(
     ----------
     estimators : dict, list of (name, model), or list of models
         Two or more fitted objects with the prediction method that the metric reads.
-        Each method is called once.
+        Each method is called once. A method that was trained several times is given as
+        `Runs`.
     X : array-like, sparse matrix, data frame, list or PerModel
         The test rows. None may have been used to fit or to choose a model.
     y : array-like
@@ -67,7 +70,7 @@ def compare_fitted(
     scoring : str, callable, list or dict, optional
         As in ``cross_validate``, so a callable is ``scorer(model, X, y)``. Of several
         metrics, the first is judged. By default, what the ``score`` methods measure.
-    sample_weight, groups, time, horizon, random_state : optional
+    sample_weight, groups, time, horizon, by, random_state : optional
         As in `compare_predictions`.
     greater_is_better : bool, optional
         Pass False if your own callable returns a loss.
@@ -101,21 +104,32 @@ def compare_fitted(
     >>> result.method, result.pair("bayes", "stump").winner
     ('delong', 'bayes')
     """
-    models = named_estimators(estimators)
-    check_rows_fit(len(models))
+    lineup = Lineup.of(named_estimators(estimators))
+    check_lineup_fits(lineup, by)
     options = checked_options(
-        models, reference, alpha, alternative, adjust, margin=margin
+        lineup.names, reference, alpha, alternative, adjust, margin=margin
     )
-    seed, features = check_seed(random_state), features_by_model(X, models)
+    seed, own_X = check_seed(random_state), features_by_model(X, lineup.names)
+    models = lineup.members
+    features = {
+        label: own_X[lineup.names[owner]]
+        for label, owner in zip(models, lineup.owners, strict=True)
+    }
     if X is None:
         raise ValueError("X must hold the test rows; got None.")
     given = (
-        {f"X[{n!r}]": own for n, own in features.items()}
+        {f"X[{n!r}]": own for n, own in own_X.items()}
         if isinstance(X, PerModel)
         else {"X": X}
     )
     holdout = Holdout.checked(
-        y, given, weights=sample_weight, groups=groups, time=time, horizon=horizon
+        y,
+        given,
+        weights=sample_weight,
+        groups=groups,
+        time=time,
+        horizon=horizon,
+        by=by,
     )
     scorers, notes = _scorers(models, scoring)
     directed = with_directions(scorers, greater_is_better)
@@ -133,7 +147,13 @@ def compare_fitted(
             # As in scikit-learn, the user's own function gets the user's own y.
             is_own = hasattr(y, "shape") and not metric.is_from_sklearn
             measured[name] = measure_responses(
-                name, metric, True, responses, holdout, y if is_own else holdout.y
+                name,
+                metric,
+                True,
+                responses,
+                holdout,
+                y if is_own else holdout.y,
+                lineup.has_runs,
             )
         else:
             by_metric = _by_scorer(name, scorer, remembering, features, y, holdout)
@@ -143,8 +163,8 @@ def compare_fitted(
                 doubts: list[Note] = []
                 if any(each.score > 0 for each in found.values()):
                     doubts += direction_cautions(Metric(scorer, ()), is_greater, key)
-                measured[key] = MetricRun(None, is_greater, found, doubts)
-    table = tabulate(measured, holdout, seed, notes)
+                measured[key] = MeasuredMetric(None, is_greater, found, doubts)
+    table = tabulate(lineup, measured, holdout, seed, notes)
     return judge(table, next(iter(measured)), options)
 
 

@@ -9,12 +9,14 @@ from foldwise._metrics.metric import (
     metric_of_function,
     metric_of_scorer,
 )
-from foldwise._options import check_rows_fit, checked_options
+from foldwise._options import checked_options
+from foldwise._per_model import Lineup
 from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout, complete_rows
 from foldwise._readers.tables.columns import has_named_columns, named_columns
 from foldwise._results.comparison import Comparison, judge
 from foldwise._runs.holdout import (
+    check_lineup_fits,
     measure_responses,
     scorers_by_name,
     tabulate,
@@ -33,6 +35,7 @@ def compare_predictions(
     groups: Any = None,
     time: Any = None,
     horizon: Horizon = None,
+    by: Any = None,
     greater_is_better: bool | None = None,
     reference: str | None = None,
     alpha: float = 0.05,
@@ -50,6 +53,7 @@ def compare_predictions(
         metric reads. With two classes, scores are those of the positive class, or
         have a column for each. A frame's columns are matched with the classes, or with
         the columns of `y`, by name. Unnamed columns follow the sorted classes.
+        A method that was trained several times is given as `Runs`.
     y : array-like of shape (n_rows,) or (n_rows, n_outputs)
         The truth. None of these rows may have been used to fit or to choose a model.
     scoring : str, scorer, function, list or dict
@@ -66,6 +70,9 @@ def compare_predictions(
         How many periods ahead the forecasts look. "auto", the default with `time`,
         estimates how far the errors are correlated. Without `time`, the periods are
         the dates in the index of `y`, or else the rows in their order.
+    by : array-like of shape (n_rows,), data frame or dict, optional
+        One or more variables, such as sex and age group, with up to 1,000 levels in
+        all. The models are also compared within each level, in ``subgroups``.
     greater_is_better : bool, optional
         The direction of a plain function, which needs one. Scorers have their own.
     reference, alpha, alternative, adjust, margin : optional
@@ -113,29 +120,35 @@ def compare_predictions(
         )
     columns = named_columns(predictions)
     names = check_names("predictions", (label for label, _ in columns))
-    check_rows_fit(len(names))
+    lineup = Lineup.of(dict(zip(names, (values for _, values in columns), strict=True)))
+    check_lineup_fits(lineup, by)
     options = checked_options(
         names, reference, alpha, alternative, adjust, margin=margin
     )
     seed = check_seed(random_state)
-    given = {
-        f"predictions[{n!r}]": values
-        for n, (_, values) in zip(names, columns, strict=True)
-    }
+    given = {f"predictions[{n!r}]": values for n, values in lineup.members.items()}
     holdout = Holdout.checked(
-        y, given, weights=sample_weight, groups=groups, time=time, horizon=horizon
+        y,
+        given,
+        weights=sample_weight,
+        groups=groups,
+        time=time,
+        horizon=horizon,
+        by=by,
     )
     responses = {
         name: complete_rows(argument, reader.in_label_order(values, y, holdout))
-        for name, (argument, values) in zip(names, given.items(), strict=True)
+        for name, (argument, values) in zip(lineup.members, given.items(), strict=True)
     }
     measured = {}
     for name, (metric, is_greater) in _metrics(scoring, greater_is_better).items():
         reader.check_metric_suits(name, metric, holdout)
         doubts = list(reader.label_like_cautions(name, metric, responses, holdout))
-        run = measure_responses(name, metric, is_greater, responses, holdout, holdout.y)
-        measured[name] = run._replace(notes=[*doubts, *run.notes])
-    table = tabulate(measured, holdout, seed)
+        found = measure_responses(
+            name, metric, is_greater, responses, holdout, holdout.y, lineup.has_runs
+        )
+        measured[name] = found._replace(notes=[*doubts, *found.notes])
+    table = tabulate(lineup, measured, holdout, seed)
     return judge(table, next(iter(measured)), options)
 
 

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise._notes import Note
+from foldwise._per_model import Runs
 from foldwise._utils.checks import check_names
 from foldwise._utils.estimators import components
 from foldwise._utils.wording import quoted
@@ -56,12 +57,20 @@ def _with_names(items: list[Any]) -> list[tuple[Any, Any]]:
 
 def _class_name(estimator: Any) -> str:
     """Return the class of the estimator at the end of any pipelines."""
+    if isinstance(estimator, Runs):
+        estimator = estimator.runs[0]
     while isinstance(estimator, Pipeline) and estimator.steps:
         estimator = estimator.steps[-1][1]
     return type(estimator).__name__
 
 
 def _checked_clone(name: str, estimator: Any) -> Any:
+    if isinstance(estimator, Runs):
+        raise TypeError(
+            f"estimators[{name!r}] is a Runs, which is for models that are already "
+            "trained: use compare_fitted. On splits, leave the estimator's "
+            "random_state unset, so that each split has its own run."
+        )
     is_estimator = hasattr(estimator, "fit") and hasattr(estimator, "get_params")
     if isinstance(estimator, type) or not is_estimator:
         raise TypeError(

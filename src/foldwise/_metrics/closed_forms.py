@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from sklearn import metrics
 
-from foldwise._metrics.metric import Metric
+from foldwise._metrics.metric import Metric, mean_score, share_of_hits
 from foldwise._stats.units import OUTSIDE
 from foldwise._utils.typing import Floats, Ints
 
@@ -87,7 +87,7 @@ def influence(
 def basis_of(metric: Metric | None, y: Any) -> Basis:
     """Return which rows a metric averages over. Without a formula, this is a guess."""
     y = np.asarray(y)
-    if y.size != len(y):
+    if y.size != len(y) or (metric and metric.function in (mean_score, share_of_hits)):
         return "all rows"
     if metric is None or not metric.is_from_sklearn:
         has_classes = y.dtype.kind in "OUS" or len(np.unique(y)) == 2
@@ -133,6 +133,10 @@ class _NoFormulaError(Exception):
 def _mean(rows: Any, weights: Floats) -> Found:
     rows = rows.reshape(len(rows), -1).mean(axis=1, dtype=np.float64)
     return weights @ rows, rows
+
+
+def _given(_: Any, scores: Any, weights: Floats) -> Found:
+    return _mean(scores, weights)
 
 
 def _errors(y: Any, response: Any) -> Floats:
@@ -264,6 +268,8 @@ def _ratio_form(**fixed: Any) -> ClosedForm:
 
 _POSITIVE = (0, np.inf)
 _FORMS = {
+    mean_score: ClosedForm(_given, "mean", (-np.inf, np.inf)),
+    share_of_hits: ClosedForm(_given, "share of hits", (0, 1)),
     metrics.accuracy_score: ClosedForm(_accuracy, "share of hits", (0, 1)),
     metrics.roc_auc_score: ClosedForm(_roc_auc, "ranking", (0, 1)),
     metrics.log_loss: ClosedForm(_log_loss, "mean", _POSITIVE, ("labels",)),

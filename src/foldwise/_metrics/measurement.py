@@ -118,7 +118,11 @@ class Measurement:
         is_unknown = metric is not None and (
             np.ndim(y) > 1 or not metric.is_from_sklearn
         )
-        if is_unknown and self.reads_labels(y):
+        if (
+            is_unknown
+            and (np.ndim(y) > 1 or not closed_forms.closed_form(metric))
+            and self.reads_labels(y)
+        ):
             # A metric that keeps its value on the rarer predictions rests on them
             # alone.
             flagged = np.reshape(response != _commonest(response), (len(y), -1)).any(

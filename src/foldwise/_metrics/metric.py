@@ -27,6 +27,16 @@ _READ_PROBABILITIES = {
 }
 
 
+def mean_score(_: Any, scores: Any, sample_weight: Any = None) -> Any:
+    """Return the mean of scores that are already computed for each item."""
+    return np.average(scores, weights=sample_weight)
+
+
+def share_of_hits(_: Any, hits: Any, sample_weight: Any = None) -> Any:
+    """Return the mean of scores that are all 0 or 1, which is tested as an accuracy."""
+    return np.average(hits, weights=sample_weight)
+
+
 @dataclass(frozen=True)
 class Metric:
     """The score ``sign * function(y, response, **kwargs)``.
@@ -59,6 +69,8 @@ class Metric:
     @property
     def is_hit_rate(self) -> bool:
         """Whether it counts successes or failures, among labels or ranked rows."""
+        if self.function is share_of_hits:
+            return True
         return self.is_for_classes and self.name not in {
             *_READ_PROBABILITIES,
             "hinge_loss",

@@ -9,6 +9,7 @@ import numpy as np
 
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
+from foldwise._readers.tables.columns import has_named_columns, named_columns
 from foldwise._score_table import Positives
 from foldwise._stats.units import Units
 from foldwise._utils.checks import (
@@ -19,6 +20,7 @@ from foldwise._utils.checks import (
     dates_of,
     group_codes,
     is_missing,
+    is_number,
     period_codes,
     row_labels,
 )
@@ -27,6 +29,7 @@ from foldwise._utils.wording import count
 
 _LEAST_SHARE_OF_COPIES = 0.95
 _MOST_ROWS_COMPARED = 1000
+_MOST_LEVELS = 1000
 _DATED = Note(
     "caution",
     "The rows have dates, and were tested as independent. If errors that are close in "
@@ -41,7 +44,8 @@ class Holdout:
 
     y: Any
     units: Units
-    notes: tuple[Note, ...] = ()
+    notes: tuple[Note, ...]
+    by: Mapping[str, tuple[list[str], Ints]]  # Each variable's levels, and each row's.
 
     @classmethod
     def checked(
@@ -53,12 +57,14 @@ class Holdout:
         groups: Any,
         time: Any,
         horizon: Any,
+        by: Any,
     ) -> Self:
         """Check the arguments against each other, and against `others`."""
         if (n_rows := count_rows(y) or 0) < 2:
             raise ValueError("y must hold the true target of two or more rows.")
         given = {"y": y, "sample_weight": weights, "groups": groups, "time": time}
-        check_same_rows(given | dict(others))
+        variables = _variables(by)
+        check_same_rows(given | dict(others) | dict(variables.values()))
         dates = next(
             (d for d in map(dates_of, [y, *others.values()]) if d is not None), None
         )
@@ -70,13 +76,20 @@ class Holdout:
         notes: tuple[Note, ...] = ()
         if groups is None and units.horizon is None:
             notes = (_DATED,) if dates is not None else tuple(_repeats(y, others))
-        return cls(complete_rows("y", y), units, notes)
+        return cls(complete_rows("y", y), units, notes, _levels(variables))
 
     def subset(self, rows: Ints) -> Self:
         """Return the test set with these rows only."""
         units = self.units.subset(rows)
         _checked_horizon(units.horizon, units.count)
-        return replace(self, y=self.y[rows], units=units)
+        by = {name: (labels, codes[rows]) for name, (labels, codes) in self.by.items()}
+        return replace(self, y=self.y[rows], units=units, by=by)
+
+    @cached_property
+    def independent_codes(self) -> Ints | None:
+        """Each row's group or block of time, or None if the rows are independent."""
+        units = self.units.for_resampling()
+        return None if units.are_rows else units.codes
 
     @property
     def params(self) -> dict[str, Any]:
@@ -197,3 +210,70 @@ def _checked_horizon(horizon: Any, n_periods: int) -> Horizon:
             )
         return "auto"
     return check_count("horizon", horizon, 1, max(1, n_periods // 2))
+
+
+def _variables(by: Any) -> dict[str, tuple[str, Any]]:
+    """Return each variable of `by`, with what a message would call it."""
+    if by is None:
+        return {}
+    if not has_named_columns(by):
+        return {str(getattr(by, "name", None) or "by"): ("by", by)}
+    named = {str(name): (f"by[{str(name)!r}]", v) for name, v in named_columns(by)}
+    if not named or len(named) < len(named_columns(by)):
+        raise ValueError("by must hold one or more variables, each with its own name.")
+    return named
+
+
+def _levels(
+    variables: Mapping[str, tuple[str, Any]],
+) -> dict[str, tuple[list[str], Ints]]:
+    levels, n_levels = {}, 0
+    for name, (argument, values) in variables.items():
+        if np.ndim(values) != 1:
+            raise ValueError(
+                f"{argument} must hold one label per row. Pass several variables as a "
+                "dict or a frame."
+            )
+        labels, codes = _factorized(values)
+        if (is_gap := codes < 0).any():
+            raise ValueError(
+                f"{argument} is missing at row {is_gap.argmax()}, counting from 0. "
+                "Give "
+                'such rows a level of their own, such as "unknown".'
+            )
+        if (n_levels := n_levels + len(labels)) > _MOST_LEVELS:
+            raise ValueError(
+                f"by has {n_levels:,} levels or more, and the limit is "
+                f"{_MOST_LEVELS:,}. Put numbers into ranges, as with pandas.qcut."
+            )
+        if len(set(texts := list(map(str, labels)))) < len(texts):
+            raise ValueError(
+                f"{argument} has different labels that read the same. Convert them to "
+                "text."
+            )
+        levels[name] = texts, codes
+    return levels
+
+
+def _factorized(values: Any) -> tuple[list[Any], Ints]:
+    """Return the distinct labels in order, and each row's, or -1 if it has none."""
+    if hasattr(
+        values, "factorize"
+    ):  # pandas is quick, and keeps the order of categories.
+        codes, labels = values.factorize(sort=True)
+        return list(labels), codes
+    cells = np.asarray(
+        values, dtype=object if isinstance(values, list | tuple) else None
+    )
+    if cells.dtype.kind in "OU":
+        places: dict[Any, int] = {}
+        codes = np.array(
+            [places.setdefault(cell, len(places)) for cell in cells.tolist()]
+        )
+        order = sorted(places, key=lambda x: (0, x) if is_number(x) else (1, str(x)))
+        codes = np.argsort([places[label] for label in order])[codes]
+    else:
+        distinct, codes = np.unique(cells, return_inverse=True)
+        order = list(distinct)
+    is_gap = np.array([is_missing(label) or label != label for label in order])
+    return order, np.where(is_gap[codes], -1, codes)

@@ -194,14 +194,14 @@ def label_like_cautions(
 
 
 def label_cautions(
-    metric: Metric, responses: Mapping[str, Any], holdout: Holdout
+    metric: Metric, responses: Mapping[str, Any], holdout: Holdout, has_runs: bool
 ) -> Iterator[Note]:
     """Yield what is doubtful about predicted labels."""
     if not (
         metric.is_for_classes and metric.methods == ("predict",) and holdout.y.ndim == 1
     ):
         return
-    names = list(responses)
+
     for model, response in responses.items():
         is_unknown = ~np.isin(response, list(holdout.class_sizes))
         if is_unknown.mean() > _MOST_UNKNOWN_LABELS:
@@ -212,10 +212,16 @@ def label_cautions(
                 f"{quoted(np.unique(response[is_unknown]).tolist())}.",
                 "Check that both use the same coding of the classes.",
             )
-    is_right = np.array(
-        [response == holdout.y for response in responses.values()], dtype=float
-    )
-    n_differing = pdist(is_right, "cityblock")
+    if not has_runs:  # Two runs of one method may well agree.
+        yield from disagreement_cautions(
+            {n: r == holdout.y for n, r in responses.items()}
+        )
+
+
+def disagreement_cautions(is_right: Mapping[str, Any]) -> Iterator[Note]:
+    """Yield a caution if two models are right on nearly the same rows."""
+    names = list(is_right)
+    n_differing = pdist(np.array(list(is_right.values()), dtype=float), "cityblock")
     few = np.flatnonzero((n_differing > 0) & (n_differing < _FEWEST_DISAGREEMENTS))
     if few.size:
         a, b = (names[side[few[0]]] for side in np.triu_indices(len(names), 1))

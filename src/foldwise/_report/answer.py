@@ -22,6 +22,9 @@ def word_of(verdict: Verdict, finding: Finding) -> str:
     )
     if is_open and finding.name in verdict.stopped:
         return "stopped early"
+    is_one_sided = verdict.from_pairs and verdict.options.alternative != "two-sided"
+    if is_open and is_one_sided and finding.margin_verdict is None:
+        return "not shown"  # The data may be quite conclusive in the other direction.
     return finding.margin_verdict or word(finding.standing, verdict.anchor_role)
 
 
@@ -132,7 +135,7 @@ def _about_margins(gates: Sequence[Verdict], naming: Naming) -> str:
         why = (
             f": it is {listing(shortfalls[failed[0]])}"
             if len(failed) == 1
-            else " on every metric"
+            else " on at least one metric"
         )
         sentences.append(
             f"{naming.subject(failed)} not shown to be non-inferior to {anchor}{why}."

@@ -47,7 +47,6 @@ def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
         {
             "metric": [verdict.metric] * len(verdict.findings),
             "name": [finding.name for finding in verdict.findings],
-            "score": [finding.score for finding in verdict.findings],
             **_as_printed(verdict, "ci_"),
             "margin": [verdict.options.margin] * len(verdict.findings),
         }
@@ -60,6 +59,7 @@ def _as_printed(verdict: Verdict, prefix: str) -> dict[str, list[Any]]:
     """Return each test against the anchor. `prefix` names the ends of its interval."""
     findings = verdict.findings
     return {
+        "score": [finding.score for finding in findings],
         "difference": [finding.difference for finding in findings],
         f"{prefix}low": [finding.low for finding in findings],
         f"{prefix}high": [finding.high for finding in findings],

@@ -38,8 +38,11 @@ def is_negated(verdict: Verdict) -> bool:
     return verdict.greater_is_better and (verdict.recorded.is_negated or is_named)
 
 
-def brief(verdict: Verdict) -> str:
-    """Return the one sentence on the method that a printout has."""
+def brief(verdict: Verdict, family: str | None = None) -> str:
+    """Return the one sentence on the method that a printout has.
+
+    `family` says what the tests are adjusted for, if not for the other models.
+    """
     design, options, k = verdict.design, verdict.options, len(verdict.findings)
     title = verdict.method.title.replace("resampled ", "").replace(
         "group-clustered ", ""
@@ -56,11 +59,14 @@ def brief(verdict: Verdict) -> str:
         text += f" on {count(design.size or 0, 'test row')}"
         for n, noun in ((design.n_groups, "group"), (design.n_periods, "period")):
             text += "" if n is None else f" in {count(n, noun)}"
+    text += _runs(design)
     positives = verdict.recorded.positives
     if positives and positives.label is not None:
         text += (
             f', {positives.n_rows:,} of them "{elide(visible(positives.label), 20)}"'
         )
+    if family is not None:
+        return f"{text}. {family}"
     if k > 2:
         is_raw = verdict.from_pairs and options.adjust == "none"
         text += f", {'not ' * is_raw}adjusted for {k - 1:,} comparisons"
@@ -110,7 +116,13 @@ def _test_set(verdict: Verdict) -> str:
         )
     if design.seed is not None and verdict.method.name == "bootstrap":
         facts.append(f"bootstrap seed {design.seed}")
-    return f"{text} ({'; '.join(facts)})" if facts else text
+    return (f"{text} ({'; '.join(facts)})" if facts else text) + _runs(design)
+
+
+def _runs(design: Design) -> str:
+    if design.n_runs is None:
+        return ""
+    return f" and {_span(design.n_runs)} training runs each"
 
 
 def centre(verdict: Verdict) -> str:
@@ -188,6 +200,11 @@ def scope(verdict: Verdict) -> str:
     """Return what a verdict from one test set is about, or nothing."""
     if verdict.design.has_splits:
         return ""
+    if verdict.design.n_runs is not None:
+        return (
+            "The verdict is about these methods on this training set, and allows both "
+            "for the training runs and for the test rows."
+        )
     return (
         "The verdict is about these fitted models on new rows, not about the "
         "procedures that made them."

@@ -60,7 +60,7 @@ class Digits:
         if math.isinf(low) != math.isinf(high):
             is_open_above = math.isinf(high)
             end = self.signed(low if is_open_above else high)
-            return f"{end} or {'more' if is_open_above else 'less'}"
+            return f"{'above' if is_open_above else 'below'} {end}"
         return (
             "unknown"
             if math.isinf(low)

@@ -16,8 +16,11 @@ _MOST_CANDIDATES = 5
 _LONGEST_VALUE = 24
 
 
-def page(verdicts: Sequence[Verdict]) -> Page:
-    """Return the overview. The first verdict is that of the judged metric."""
+def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
+    """Return the overview, with `findings` below the table.
+
+    The first verdict is that of the judged metric.
+    """
     verdict = verdicts[0]
     shown = verdict.leading(max(2, MOST_ROWS // len(verdicts)))
     several = len(verdicts) > 1
@@ -32,7 +35,7 @@ def page(verdicts: Sequence[Verdict]) -> Page:
     footer = [tables.several_metrics(verdicts)] if several else []
     method = _method(verdict, (3 if len(shown) == 2 else 4) - text.n_lines(first))
     table = Table(fitting, left_out(len(verdict.findings) - len(shown)))
-    return Page([first], table, [*footer, method], _notes(verdicts))
+    return Page([first], table, [*findings, *footer, method], _notes(verdicts))
 
 
 def search_page(
@@ -44,6 +47,8 @@ def search_page(
     best = prose.digits(verdict).plain(verdict.findings[0].score)
     n_open = k - len(verdict.having("worse"))
     first = f"{n_open:,} of {k:,} candidates could be the best."
+    if n_stopped := sum(f.name in verdict.stopped for f in verdict.having("undecided")):
+        first = f"{first[:-1]}, counting {n_stopped:,} stopped early."
     if n_open == 1:
         first = f"The first candidate below is clearly the best of {k:,}."
     if verdict.anchor_role == "reference" or verdict.options.margin is not None:
@@ -78,7 +83,8 @@ def _method(verdict: Verdict, n_lines: int) -> str:
         method += " Higher is assumed better."
     hints = [
         "Scores are negated losses; see as_loss()." * methods.is_negated(verdict),
-        "These fitted models only." * (not verdict.design.has_splits),
+        "These fitted models only."
+        * (not verdict.design.has_splits and verdict.design.n_runs is None),
     ]
     for hint in filter(None, hints):
         if text.n_lines(f"{method} {hint}") <= max(n_lines, text.n_lines(method)):
@@ -122,9 +128,11 @@ def _search_columns(
     ] or [name]
     others = [tables.score_column(verdict, names) for verdict in verdicts[1:]]
     estimate = replace(estimate, heading=f"minus {anchor} {level}")
+    has_intervals = any("(" in cell for cell in estimate.cells)
     hidden: list[str] = []
     while True:
-        for gap in ([estimate], [Column(f"minus {anchor}", gaps)], []):
+        bare = Column(f"minus {anchor}", gaps)
+        for gap in ([estimate if has_intervals else bare], [bare], []):
             columns = [*parameters, score, *gap, word, *others]
             if text.fits(columns, wrap_headings=True) or len(columns) == 3:
                 return columns, hidden

@@ -1,7 +1,7 @@
 """The verdict in words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from foldwise._report import methods, numbers
 from foldwise._report.labels import MOST_IN_DETAIL, Naming
@@ -67,6 +67,14 @@ def summary(verdict: Verdict) -> str:
         conclusion(verdict),
         *methods.findings_of(verdict.notes),
     )
+
+
+def other_margins(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    """Yield the claims on the metrics that have a margin, beside the judged one."""
+    for verdict in verdicts[1:]:
+        if verdict.options.margin is not None:
+            claims = _about_the_margin(verdict, Naming(_names(verdict.findings)))
+            yield f"On {methods.metric(verdict)}, {' '.join(claims)}"
 
 
 def _degrees(df: float) -> str:

@@ -143,7 +143,7 @@ def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Colum
         score_column(verdict, names),
         Column(f"minus {anchor} ({level})", [estimate(f) if f else "" for f in rivals]),
         Column(
-            "p",
+            "p" if verdict.options.margin is None else "p (margin)",
             [
                 numbers.p_value(f.p_value, verdict.options.alpha) if f else ""
                 for f in rivals

@@ -10,16 +10,19 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.losses import as_losses
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
+from foldwise._analysis.subgroups import subgroups_of
 from foldwise._analysis.two_way import anova, tukey
 from foldwise._analysis.verdict import gate_failures, verdict_of, verdicts_by_metric
 from foldwise._notes import warn_of
 from foldwise._options import Options, checked_options
 from foldwise._readers.search.names import varying_parameters
 from foldwise._records import Interval, Pair, Plan, Probabilities, RankedModel
-from foldwise._report import frames, printout, prose, tables
+from foldwise._report import frames, methods, printout, prose, tables
+from foldwise._report.breakdown import subgroup_sentences
 from foldwise._report.plots import bars, canvas, matrix, posterior
 from foldwise._report.table import Page, Table
 from foldwise._results.anova import AnovaResult
+from foldwise._results.breakdown import Breakdown
 from foldwise._results.ranked import Ranked
 from foldwise._results.tukey import TukeyResult
 from foldwise._saved import documents
@@ -36,6 +39,7 @@ from foldwise._utils.typing import (
     Margin,
     PlotKind,
 )
+from foldwise._utils.wording import count
 from foldwise._verdict import Verdict
 
 if TYPE_CHECKING:
@@ -108,8 +112,9 @@ class Comparison(Ranked[Analysis]):
 
     def _page(self) -> Page:
         table = self._analysis.table
-        if table.candidate_params is None:
-            return printout.page(self._verdicts)
+        has_other_gates = any(v.options.margin for v in self._verdicts[1:])
+        if table.candidate_params is None or has_other_gates:
+            return printout.page(self._verdicts, self._about_subgroups())
         labels = {
             short: {table.names[row]: label for row, label in by_row.items()}
             for short, by_row in varying_parameters(table.candidate_params).values()
@@ -199,6 +204,26 @@ class Comparison(Ranked[Analysis]):
     def pairs(self) -> Pairs:
         """All pairs in input order (up to 2,000 models), or each minus `reference`."""
         return self._analysis.pair_tests.pairs
+
+    @cached_property
+    def subgroups(self) -> Breakdown | None:
+        """The differences within the levels of ``by``, or None without it."""
+        if not self._analysis.table.metrics[self.metric].subgroups:
+            return None
+        found = subgroups_of(self._analysis)
+        n_tests = sum(row.p_value is not None for row in found["rows"])
+        family = (
+            f"P-values are adjusted for {count(n_tests, 'test')}; intervals are not."
+        )
+        if self.adjust == "none":
+            family = f"Nothing is adjusted for the {count(n_tests, 'test')}."
+        return Breakdown(
+            **found,
+            metric=self._verdict.metric,
+            greater_is_better=self.greater_is_better,
+            alpha=self.alpha,
+            method=methods.brief(self._verdict, family),
+        )
 
     def pair(self, a: str, b: str) -> Pair:
         """Return the test of model `a` minus model `b`.
@@ -519,7 +544,14 @@ class Comparison(Ranked[Analysis]):
         >>> print(result.summary())
         We compared 2 models on accuracy (higher is better) over the same 3 splits ...
         """
-        return prose.summary(self._verdict)
+        return methods.sentences(
+            prose.summary(self._verdict),
+            *prose.other_margins(self._verdicts),
+            *self._about_subgroups(),
+        )
+
+    def _about_subgroups(self) -> list[str]:
+        return [] if self.subgroups is None else subgroup_sentences(self.subgroups)
 
     def plot(
         self,

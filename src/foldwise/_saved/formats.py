@@ -28,11 +28,13 @@ from foldwise._saved.documents import VERSION, Document
 from foldwise._score_table import (
     Design,
     DesignKind,
+    Level,
     MetricScores,
     Positives,
     RowTest,
     RowVariances,
     ScoreTable,
+    Variable,
 )
 from foldwise._utils.checks import check_choice, check_count, check_names
 
@@ -49,6 +51,7 @@ _DESIGN = record(
     n_rows=optional(COUNT),
     n_groups=optional(COUNT),
     n_periods=optional(COUNT),
+    n_runs=optional(array(int, 1)),
     kind=one_of(*get_args(DesignKind)),
     horizon=Codec(lambda h: h, lambda h: h if h in (None, "auto") else COUNT.read(h)),
 )
@@ -63,11 +66,23 @@ _ROW_VARIANCES = record(
         lambda ends: tuple(_BOUNDS.read(ends).tolist()),
     ),
 )
+_LEVEL = record(
+    Level,
+    name=TEXT,
+    n_rows=COUNT,
+    scores=optional(array(float, 1)),
+    from_rows=("rows", optional(_ROW_VARIANCES)),
+    reason=optional(TEXT),
+)
+_VARIABLE = record(
+    Variable, name=TEXT, levels=sequence(_LEVEL), p_varies=array(float, 2)
+)
 _METRIC = record(
     MetricScores,
     scores=array(float, 2),
     greater_is_better=FLAG,
     is_negated=FLAG,
+    subgroups=sequence(_VARIABLE),
     label=optional(TEXT),
     is_direction_assumed=FLAG,
     errors=mapping(mapping(TEXT, key=int)),
@@ -201,8 +216,14 @@ def _check_table(table: ScoreTable) -> None:
     for found in table.metrics.values():
         _check_shape("scores", found.scores, k, n_splits)
         check_length("tie_order", found.tie_order, k)
-        if found.from_rows is not None:
-            _check_variances(found.from_rows, k)
+        levels = [level for variable in found.subgroups for level in variable.levels]
+        for variable in found.subgroups:
+            _check_shape("p_varies", variable.p_varies, k, k)
+        for level in levels:
+            check_length("a level's scores", level.scores, k)
+        for variances in (found.from_rows, *(level.from_rows for level in levels)):
+            if variances is not None:
+                _check_variances(variances, k)
 
 
 def _check_design(design: Design) -> None:

@@ -53,12 +53,13 @@ def _to_version_3(document: Document) -> Document:
             "rows": rows and rows | {"df": [[rows["df"]] * k] * k},
             "is_direction_assumed": False,
             "label": None,
+            "subgroups": [],
             "positives": n_positives and {"label": None, "n_rows": n_positives},
         }
 
     kind = "test set" if design["ratios"] == [0] else "splits"
     return document | {
         "options": {"method": "corrected", "margin": None} | document["options"],
-        "design": design | {"kind": kind, "n_periods": None},
+        "design": design | {"kind": kind, "n_periods": None, "n_runs": None},
         "metrics": list(map(metric, _OBJECTS.read(document["metrics"]))),
     }

@@ -26,15 +26,17 @@ class JointTests(NamedTuple):
     directions: Callable[[Ints], Floats]
 
 
-def adjusted(p_values: Floats, method: Adjustment, joint: JointTests) -> Floats:
-    """Return the p-values, adjusted for each other."""
+def adjusted(
+    p_values: Floats, method: Adjustment, joint: JointTests | None = None
+) -> Floats:
+    """Return the p-values, adjusted for each other. Without `joint`, max-t is Holm."""
     if method == "none" or len(p_values) == 1:
         return p_values
     if method == "bonferroni":
         return bonferroni(p_values, len(p_values))
     if method == "fdr_bh":
         return np.atleast_1d(stats.false_discovery_control(p_values))
-    return max_t(p_values, joint) if method == "max-t" else holm(p_values)
+    return max_t(p_values, joint) if method == "max-t" and joint else holm(p_values)
 
 
 def bonferroni(p_values: Floats, n_tests: int) -> Floats:

@@ -1,5 +1,6 @@
 """Estimates with standard errors, and their p-values, intervals and posteriors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,6 +87,30 @@ class Differences:
         """Return the null value at which the statistic is `critical`."""
         limit: Floats = np.clip(self.mean - critical * self.std_error, *self.bounds)
         return limit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stacked(Differences):
+    """Several sets of tests as one, in which each keeps its own statistic."""
+
+    parts: Sequence[Differences]
+
+    @classmethod
+    def of(cls, parts: Sequence[Differences]) -> "Stacked":
+        """Join sets of equally many tests."""
+        columns = (
+            [p.mean, p.std_error, np.broadcast_to(p.df, len(p.mean))] for p in parts
+        )
+        mean, std_error, df = np.hstack(list(columns))
+        return cls(mean, std_error, df, parts=parts)
+
+    def statistic(self, null: Any = 0.0) -> Floats:
+        """Return the statistics for the hypothesis that the difference is `null`."""
+        return np.concatenate([part.statistic(null) for part in self.parts])
+
+    def _limit(self, critical: Any) -> Floats:
+        pieces = zip(self.parts, np.split(critical, len(self.parts)), strict=True)
+        return np.concatenate([part._limit(own) for part, own in pieces])
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ _LOSSES = re.compile(
 )
 _GAINS = re.compile(
     r"acc(uracy)?|au(ro|pr)?c|roc|f\d|fbeta|r2|r²|precision|recall|sensitivity|"
-    r"specificity|mcc|matthews|kappa|jaccard|n?dcg|mrr|bleu|rouge|explained|silhouette"
+    r"specificity|mcc|matthews|kappa|jaccard|n?dcg|mrr|bleu|rouge|explained|silhouette|correct|grade|reward"
 )
 _WEAK_LOSSES = {"l1", "l2", "time", "entropy", "hamming", "huber"}
 # With one of these, a loss has been turned into a score.

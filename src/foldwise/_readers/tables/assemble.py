@@ -26,15 +26,18 @@ def assemble(
         raise ValueError(
             f"The table has no scores; it must cover at least two {unit}s."
         )
-    row_names, places = _factorize(roles.keys, ", ", in_order=bool(roles.model))
+    row_names, places = factorize(
+        roles.keys, ", ", in_order=bool(roles.model) and unit != "item"
+    )
     if not roles.keys:
         places = np.arange(n_rows)
         row_names = list(
             map(str, places if roles.kept is None else np.flatnonzero(roles.kept))
         )
-    names, owners = _factorize(roles.model, ", ")
-    kinds, kind_of_row = _factorize(roles.metric, "_")
-    _refuse_repeats(roles, unit)
+    names, owners = factorize(roles.model, ", ")
+    kinds, kind_of_row = factorize(roles.metric, "_")
+    if unit != "item":  # An item that was answered several times gets its mean.
+        _refuse_repeats(roles, unit)
     shape = max(len(kinds), 1), max(len(names), 1), len(row_names)
     cells = np.ravel_multi_index(
         np.broadcast_arrays(kind_of_row, owners, places), shape
@@ -80,7 +83,7 @@ def assemble(
     }
     has_row = np.asarray(counts.any(axis=0))
     n_run = has_row.sum(axis=1) if "stopped" in facts else None
-    if n_run is None:
+    if n_run is None and unit != "item":
         notes += _missing_rows(names, row_names, has_row, unit)
     return ScoreSheet(
         check_names("The table", names or [column.name for column in roles.scores]),
@@ -97,7 +100,7 @@ def assemble(
     )
 
 
-def _factorize(
+def factorize(
     columns: Sequence[RawColumn], joiner: str, in_order: bool = False
 ) -> tuple[list[str], Any]:
     """Return the distinct combinations of labels, and each row's place among them."""

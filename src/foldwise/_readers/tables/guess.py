@@ -14,6 +14,7 @@ from foldwise._readers.tables.direction import is_unnamed
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.titles import (
     DATA_SET,
+    ITEM,
     METRIC,
     MODEL,
     ROW_NUMBER,
@@ -41,7 +42,7 @@ def guess_roles(columns: Columns, index: Columns, unit: str, argument: str) -> R
     model = _model_column(columns, index, metric, unit)
     kept, found = summary_rows.by_label(columns, index, unit, model)
     kept &= is_test
-    if model is None and not metric:
+    if model is None and not metric and unit != "item":
         kept, by_value = summary_rows.of_wide_table(columns, index, kept, unit)
         found += by_value
     rest, index, named, metric = (
@@ -70,7 +71,9 @@ def guess_roles(columns: Columns, index: Columns, unit: str, argument: str) -> R
     if metric and not named and len(metric[0].labels) > 1:
         roles.keys = _keys([*rest, *index], replace(roles, metric=metric), unit)
     roles = replace(roles, metric=metric, kept=kept)
-    keys = roles.keys if named else [c for c in [*rest, *index] if is_key(c)]
+    keys = roles.keys
+    if not named or unit == "item":
+        keys = [c for c in [*rest, *index] if is_key(c)]
     roles.notes = [*notes, *found, *roles.notes, *_seed_cautions(roles, keys, unit)]
     return roles
 
@@ -236,7 +239,11 @@ def _long_roles(
 
 def _keys(columns: Columns, roles: Roles, unit: str) -> list[RawColumn]:
     """Return the columns that say which split or data set a row is from."""
-    kinds = {"split": [SPLIT], "block": [SPLIT, DATA_SET]}.get(unit, [DATA_SET])
+    kinds = {
+        "split": [SPLIT],
+        "block": [SPLIT, DATA_SET],
+        "item": [ITEM, DATA_SET],
+    }.get(unit, [DATA_SET])
     columns = [c for c in columns if c not in roles.scores and len(c.labels) > 1]
     if keys := [c for c in columns if any(kind.fullmatch(c.title) for kind in kinds)]:
         # A label that no two models share, such as a run's id, names no split.
@@ -247,7 +254,9 @@ def _keys(columns: Columns, roles: Roles, unit: str) -> list[RawColumn]:
     keys = [
         c
         for c in columns
-        if not is_key(c) and c.repeats and (c.is_words or ROW_NUMBER.fullmatch(c.title))
+        if not is_key(c)
+        and c.repeats
+        and (c.is_words or ROW_NUMBER.fullmatch(c.title) or c.title.endswith(" id"))
     ]
     if len(keys) != 1:
         raise ValueError(
@@ -261,6 +270,19 @@ def _seed_cautions(roles: Roles, keys: Columns, unit: str) -> Iterator[Note]:
     seeds = [c for c in keys if SEED.fullmatch(c.title) and len(c.labels) > 1]
     splits = [c for c in keys if c not in seeds]
     adds_splits = not are_distinct([*roles.model, *roles.metric, *splits])
+    if (
+        unit == "item"
+        and seeds
+        and roles.keys
+        and not are_distinct([*roles.model, *roles.metric, *roles.keys])
+    ):
+        yield Note(
+            "caution",
+            f"The scores were averaged over {quoted(c.name for c in seeds)}. If those "
+            "are separate trainings, the p-values are too small.",
+            "In that case give it the role 'run': "
+            f"{replace(roles, runs=seeds).as_argument(unit)}.",
+        )
     if unit == "split" and seeds and adds_splits and (splits or roles.model):
         as_runs = replace(roles, keys=splits, runs=seeds).as_argument(unit)
         yield Note(

@@ -11,8 +11,8 @@ from foldwise._utils.typing import Bools
 from foldwise._utils.wording import quoted
 
 # For each kind of row, the roles that say which one it is, and those that are averaged.
-KEY_ROLES = {"split": "split", "block": "split", "data set": "dataset"}
-_RUN_ROLES = {"split": ["run"], "data set": ["split", "run"]}
+KEY_ROLES = {"split": "split", "block": "split", "data set": "dataset", "item": "item"}
+_RUN_ROLES = {"split": ["run"], "item": ["run"], "data set": ["split", "run"]}
 
 
 @dataclass

@@ -43,36 +43,7 @@ def read_scores(
 
     A row is a "split", a "block" or a "data set". Scores may be NaN.
     """
-    if not has_named_columns(table):
-        table = _columns_by_position(table, unit, argument)
-    items, index = named_columns(table), index_columns(table)
-    notes: list[Note] = []
-    if columns is not None:
-        values, notes = aligned([(f"{argument}[{n!r}]", v) for n, v in items])
-        given = {c.name: c.cells for c in index}
-        given |= {str(n): v for (n, _), v in zip(items, values, strict=True)}
-        roles = named_roles(columns, given, unit, argument)
-        if unit == "data set" and not roles.keys:
-            roles.keys = index
-        _check_lengths(
-            [*roles.scores, *roles.model, *roles.keys, *roles.runs, *roles.metric],
-            unit,
-            argument,
-        )
-    elif any(has_named_columns(values) for _, values in items):
-        roles = _cross_validate_roles(items, unit, argument)
-    else:
-        _refuse_other_tables([str(label) for label, _ in items], argument)
-        names = [str(label) for label, _ in items]
-        if len(names) != 1 or not any(level.repeats for level in index):
-            check_names(argument, names)
-        arguments = [f"{argument}[{name!r}]" for name in names]
-        values, notes = aligned(
-            [(a, v) for a, (_, v) in zip(arguments, items, strict=True)]
-        )
-        found = list(map(RawColumn.read, names, arguments, values))
-        _check_lengths(found, unit, argument)
-        roles = guess_roles(found, index or index_columns(values[0]), unit, argument)
+    roles = read_roles(table, unit, argument, columns)
     sheet = assemble(roles, unit, metric, are_guessed=columns is None)
     if roles.model and columns is None and sheet.n_run is None:
         sheet = _without_summaries(sheet, roles.keys[0], unit)
@@ -82,7 +53,39 @@ def read_scores(
         )
     warn_of_cautions(sheet.notes)
     unchecked = [_UNCHECKED_SPLITS] if roles.model and unit == "split" else []
-    return replace(sheet, notes=(*notes, *sheet.notes, *unchecked))
+    return replace(sheet, notes=(*sheet.notes, *unchecked))
+
+
+def read_roles(table: Any, unit: str, argument: str, columns: Any) -> Roles:
+    """Return the roles that `columns` names, or else guess them."""
+    if not has_named_columns(table):
+        table = _columns_by_position(table, unit, argument)
+    items, index = named_columns(table), index_columns(table)
+    if columns is None and any(has_named_columns(values) for _, values in items):
+        return _cross_validate_roles(items, unit, argument)
+    names = [str(label) for label, _ in items]
+    arguments = [f"{argument}[{name!r}]" for name in names]
+    values, notes = aligned(
+        [(a, v) for a, (_, v) in zip(arguments, items, strict=True)]
+    )
+    if columns is not None:
+        given = {c.name: c.cells for c in index} | dict(zip(names, values, strict=True))
+        roles = named_roles(columns, given, unit, argument)
+        if unit == "data set" and not roles.keys:
+            roles.keys = index
+        _check_lengths(
+            [*roles.scores, *roles.model, *roles.keys, *roles.runs, *roles.metric],
+            unit,
+            argument,
+        )
+    else:
+        _refuse_other_tables(names, argument)
+        if len(names) != 1 or not any(level.repeats for level in index):
+            check_names(argument, names)
+        found = list(map(RawColumn.read, names, arguments, values))
+        _check_lengths(found, unit, argument)
+        roles = guess_roles(found, index or index_columns(values[0]), unit, argument)
+    return replace(roles, notes=[*notes, *roles.notes])
 
 
 def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
@@ -169,7 +172,7 @@ def _cross_validate_roles(
         {k: len(v) for k, v in r.items() if str(k).startswith("test_")} for r in results
     ]
     for name, shape in zip(names, shapes, strict=True):
-        if not shape or unit == "data set":
+        if not shape or unit in ("data set", "item"):
             raise ValueError(
                 f"{argument}[{name!r}] is no result of cross_validate, with an entry "
                 "such as 'test_score'. Give every model one. For a dict of dicts, "

@@ -21,20 +21,23 @@ SPLIT = _title(
     "((cv|outer|inner) )?(k?fold|split|repeat|repetition|rep|trial|iter|iteration|"
     f"resample|replicate|round|block|topic|query|cv)|{SEED.pattern}"
 )
+ITEM = _title("item|question|query|qid|example|prompt|doc|document|instance|topic|id")
 METRIC = _title("metric|measure|scoring|scorer")
 ROW_NUMBER = re.compile(
     r"|unnamed \d+( \d+)?|index( level \d+)?|level \d+|id|idx|row|no"
 )
 _BOOKKEEPING = re.compile(
     r"(n|num) (train|test|val|samples|rows|features|classes)|(train|test) size|"
-    r"(is|has|use) .*|.*\b(flag|seed|id)|converged|shuffled?|stratified|"
-    r"year|month|date|timestamp"
+    r"(is|has|use) (?!correct|right).*|.*\b(flag|seed|id)|converged|shuffled?|"
+    r"stratified|attempt|year|month|date|timestamp"
 )
 
 
 def is_key(column: RawColumn) -> bool:
-    """Tell whether a column is named like a split or a data set."""
-    return bool(SPLIT.fullmatch(column.title) or DATA_SET.fullmatch(column.title))
+    """Tell whether a column is named like a split, a data set or an item."""
+    if ROW_NUMBER.fullmatch(column.title):
+        return False
+    return any(kind.fullmatch(column.title) for kind in (SPLIT, DATA_SET, ITEM))
 
 
 def is_label(column: RawColumn) -> bool:

@@ -11,6 +11,8 @@ from foldwise._readers.tables.columns import RawColumn
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.summary_rows import naming_column, printed_precision
 from foldwise._readers.tables.titles import (
+    DATA_SET,
+    ITEM,
     MODEL,
     are_split_names,
     is_label,
@@ -35,7 +37,10 @@ def wide_roles(columns: Columns, index: Columns, unit: str, argument: str) -> Ro
     fractional = [column for column in candidates if column.is_fractional]
     roles = Roles([])
     for column in columns:
-        is_model, doubt = _judged(column, candidates, fractional)
+        if unit == "item":
+            is_model, doubt = _judged_among_items(column, candidates)
+        else:
+            is_model, doubt = _judged(column, candidates, fractional)
         if is_model is None:
             without = Roles([c for c in candidates if c is not column])
             raise ValueError(
@@ -62,8 +67,16 @@ def wide_roles(columns: Columns, index: Columns, unit: str, argument: str) -> Ro
     if others:
         aside = quoted(column.name for column in others)
         roles.notes.append(Note("remark", f"Set aside as holding no scores: {aside}."))
-    names = _row_names([*others, *index], unit, argument)
+    names = None if unit == "item" else _row_names([*others, *index], unit, argument)
     roles.keys = [names] if names and unit == "data set" else []
+    if unit == "item":
+        labels = [c for c in [*others, *index] if c.repeats]
+        if any(ITEM.fullmatch(c.title) and c.title != "topic" for c in labels):
+            roles.keys = [
+                c
+                for c in [*others, *index]
+                if ITEM.fullmatch(c.title) or DATA_SET.fullmatch(c.title)
+            ]
     roles.notes += [
         *_layout_cautions(roles.scores, names, unit),
         *_scale_cautions(roles.scores),
@@ -116,6 +129,20 @@ def _judged(
             return False, ""
     is_time = _TIME.fullmatch(column.title) and _lies_apart(column, candidates)
     return True, "is named like a time" if is_time else ""
+
+
+def _judged_among_items(
+    column: RawColumn, candidates: Columns
+) -> tuple[bool | None, str]:
+    """Decide on a column of a table of items, where whole numbers are usual scores."""
+    if is_label(column) or (
+        len(column.cells) > 5 and _n_counted(column) == len(column.cells)
+    ):
+        return False, ""
+    n_shares = sum(c.finite.max(initial=0) <= 1 for c in candidates)
+    if column.finite.max(initial=0) > 1 and not column.is_fractional and n_shares >= 2:
+        return False, "is off the scale of the other models"
+    return True, ""
 
 
 def _judged_whole_numbers(

@@ -127,7 +127,6 @@ def metrics(verdicts: Sequence[Verdict], on: Canvas) -> "Axes":
         [1] * len(verdicts),
         6.3 + canvas.room_for(names),
         height * len(verdicts) + 0.4,
-        across=False,
     )
     for ax, verdict in zip(axes, verdicts, strict=True):
         shown = [finding for finding in verdict.findings if finding.name in labels]
@@ -176,6 +175,7 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
             f"mean. {methods.brief(verdict)}"
         )
     draw_bars(ax, bars)
+    method += " Models that a race stopped have no bar." * bool(verdict.stopped)
     on.describe(
         ax,
         f"Each model's {methods.metric(verdict)}",

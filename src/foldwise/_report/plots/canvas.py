@@ -53,9 +53,9 @@ class Canvas:
         return ax
 
     def panels(
-        self, sizes: Sequence[float], width: float, height: float, across: bool
+        self, sizes: Sequence[float], width: float, height: float
     ) -> "list[Axes]":
-        """Return axes of these relative sizes, side by side or one below the other."""
+        """Return axes of these relative sizes, one below the other."""
         first = self.axes(width, height)
         figure: Any = first.figure
         spec = first.get_subplotspec()
@@ -63,11 +63,7 @@ class Canvas:
             raise ValueError(
                 "ax must be a subplot, so that it can be divided into panels."
             )
-        grid = (
-            spec.subgridspec(1, len(sizes), width_ratios=sizes)
-            if across
-            else spec.subgridspec(len(sizes), 1, height_ratios=sizes)
-        )
+        grid = spec.subgridspec(len(sizes), 1, height_ratios=sizes)
         first.set_subplotspec(grid[0])
         return [first, *(figure.add_subplot(grid[i]) for i in range(1, len(sizes)))]
 

@@ -1,0 +1,113 @@
+"""The tests within the levels of a test set, adjusted as one family."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.margins import MarginTests
+from foldwise._analysis.methods import inference_for
+from foldwise._records import BreakdownRow
+from foldwise._score_table import Level
+from foldwise._stats.adjust import adjusted, bonferroni, holm
+from foldwise._stats.differences import Differences, Stacked
+from foldwise._stats.standings import Standings
+from foldwise._utils.immutable import FrozenDict
+from foldwise._utils.typing import Floats, Ints
+
+_NO_VARIANCE = "too few rows to estimate a variance"
+
+
+def subgroups_of(analysis: Analysis) -> dict[str, Any]:
+    """Return the `rows` and `varies` of a Breakdown."""
+    options, names = analysis.options, analysis.table.names
+    variables = analysis.table.metrics[analysis.metric].subgroups
+    anchor = options.reference or (
+        names[1] if len(names) == 2 else analysis.ranking[0].name
+    )
+    a = np.delete(np.arange(len(names)), names.index(anchor))
+    b = np.full_like(a, names.index(anchor))
+    rows, places, parts = list[BreakdownRow](), list[int](), []
+    for variable in variables:
+        for level in variable.levels:
+            if (tests := _tests(analysis, level, a, b)) is not None:
+                places += range(len(rows), len(rows) + len(a))
+                parts.append(tests)
+            rows += [
+                BreakdownRow(
+                    variable.name,
+                    level.name,
+                    level.n_rows,
+                    names[i],
+                    anchor,
+                    reason=level.reason or _NO_VARIANCE,
+                )
+                for i in a
+            ]
+    if parts:
+        for place, numbers in zip(
+            places, _tested(analysis, Stacked.of(parts)), strict=True
+        ):
+            if numbers is not None:
+                row, is_ahead = (
+                    rows[place],
+                    analysis.sample.sign * numbers["difference"] > 0,
+                )
+                winner = (
+                    (row.a if is_ahead else row.b) if numbers["significant"] else None
+                )
+                rows[place] = replace(row, **numbers, winner=winner, reason=None)
+    raw = np.array([bonferroni(v.p_varies[a, b], len(a)).min() for v in variables])
+    varies = dict(zip((v.name for v in variables), holm(raw).tolist(), strict=True))
+    return {"rows": tuple(rows), "varies": FrozenDict(varies)}
+
+
+def _tests(analysis: Analysis, level: Level, a: Ints, b: Ints) -> Differences | None:
+    if level.scores is None:
+        return None
+    design = replace(analysis.table.design, n_rows=level.n_rows)
+    standings = Standings(level.scores[:, None], eps=analysis.table.eps)
+    return inference_for(standings, design, level.from_rows, "corrected").differences(
+        a, b
+    )
+
+
+def _tested(analysis: Analysis, tests: Stacked) -> Iterator[dict[str, Any] | None]:
+    """Yield each test's numbers, or None if its variance cannot be estimated."""
+    options = analysis.options
+    is_usable = np.isfinite(tests.std_error) & ~tests.is_constant
+
+    def adjust(raw: Floats, *_: Any) -> Floats:
+        found = np.ones(len(raw))
+        if is_usable.any():
+            found[is_usable] = adjusted(raw[is_usable], options.adjust)
+        return found
+
+    p_value = tests.p_value(options.alternative)
+    p_adjusted = adjust(p_value)
+    low, high = tests.interval(options.alpha, options.alternative)
+    columns = {
+        "difference": tests.mean,
+        "ci_low": low,
+        "ci_high": high,
+        "p_value": p_value,
+        "p_adjusted": p_adjusted,
+        "significant": p_adjusted < options.alpha,
+    }
+    if options.margin is not None:
+        margins = MarginTests(
+            tests, options.margin, analysis.sample.sign, options.alpha, adjust
+        )
+        # Two models that agree on every row of a small level prove nothing by that.
+        has_variance = np.isfinite(tests.statistic(options.margin))
+        columns["margin_verdict"] = np.where(
+            has_variance, margins.verdicts, "inconclusive"
+        )
+    for i, is_tested in enumerate(is_usable):
+        yield (
+            {key: column.item(i) for key, column in columns.items()}
+            if is_tested
+            else None
+        )

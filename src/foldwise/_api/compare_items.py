@@ -1,0 +1,113 @@
+"""A comparison of models by a score for each test item."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from foldwise._metrics.measurement import Measurement, Predicted
+from foldwise._metrics.metric import Metric, mean_score, share_of_hits
+from foldwise._options import checked_options
+from foldwise._readers.holdout import Holdout
+from foldwise._readers.items import read_items
+from foldwise._readers.predictions import disagreement_cautions
+from foldwise._readers.tables.direction import direction
+from foldwise._results.comparison import Comparison, judge
+from foldwise._runs.holdout import check_lineup_fits, tabulate
+from foldwise._runs.row_variances import MeasuredMetric
+from foldwise._utils.checks import check_metric_name
+from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
+
+
+def compare_items(
+    scores: Any,
+    *,
+    columns: Mapping[str, Any] | None = None,
+    metric: str | None = None,
+    greater_is_better: bool | None = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+    horizon: Horizon = None,
+    by: Any = None,
+    reference: str | None = None,
+    alpha: float = 0.05,
+    alternative: Alternative = "two-sided",
+    adjust: Adjustment = "holm",
+    margin: Margin = None,
+) -> Comparison:
+    """Test whether models differ, given their scores on the same test items.
+
+    A score may be right or wrong, a grade, a query's nDCG or a row's loss.
+
+    Parameters
+    ----------
+    scores : dict or data frame
+        A column per model and a row per item; or a long table with a column "model", a
+        column such as "item", and one per metric. An item that a model answered several
+        times gets its mean score. In a dict, a model may be a `Runs`.
+    columns : dict, optional
+        As in `compare_scores`, with the roles "model", "item", "score" and "run". A run
+        is one training of a model, as in `Runs`.
+    metric, greater_is_better : optional
+        As in `compare_scores`.
+    sample_weight, groups, time, by : optional
+        As in `compare_predictions`, with an entry for each row of the table. Each may
+        also be the name of a column, and `by` a list of such names.
+    horizon : int or "auto", optional
+        As in `compare_predictions`.
+    reference, alpha, alternative, adjust, margin : optional
+        As in `compare_estimators`.
+
+    Returns
+    -------
+    Comparison
+        The scores, the tests and the reports. Scores of 0 and 1 get the test that
+        accuracy gets, and others the paired t-test.
+
+    Examples
+    --------
+    >>> from foldwise import compare_items
+    >>> correct = {"new": [1] * 90 + [0] * 10, "old": [1] * 75 + [0] * 25}
+    >>> result = compare_items(correct, metric="accuracy")
+    >>> result.method, result.pair("new", "old").winner
+    ('mcnemar', 'new')
+    """
+    check_metric_name(metric)
+    about = {"sample_weight": sample_weight, "groups": groups, "time": time, "by": by}
+    items = read_items(scores, columns, metric, about)
+    lineup, about = items.lineup, items.about
+    check_lineup_fits(lineup, by)
+    options = checked_options(
+        lineup.names, reference, alpha, alternative, adjust, margin=margin
+    )
+    holdout = Holdout.checked(
+        items.blank,
+        {},
+        weights=about["sample_weight"],
+        groups=about["groups"],
+        time=about["time"],
+        horizon=horizon,
+        by=about["by"],
+    )
+    measured: dict[str, MeasuredMetric] = {}
+    for name, table in items.metrics.items():
+        # A direction that is given speaks of the judged metric.
+        is_greater, notes = direction(
+            name, table, None if measured else greater_is_better
+        )
+        are_hits = bool(((table == 0) | (table == 1)).all())
+        by_run = dict(zip(lineup.members, table, strict=True))
+        if are_hits and not lineup.has_runs:
+            notes += disagreement_cautions(by_run)
+        kind = Metric(share_of_hits if are_hits else mean_score, ())
+        given = {
+            n: Predicted(kind, holdout.y, own, holdout.params)
+            for n, own in by_run.items()
+        }
+        found = {
+            n: Measurement.of_predictions(p, float(p.score())) for n, p in given.items()
+        }
+        measured[name] = MeasuredMetric(kind, is_greater, found, notes)
+    recorded = tabulate(lineup, measured, holdout, None)
+    recorded = replace(recorded, eps=items.eps, notes=(*items.notes, *recorded.notes))
+    return judge(recorded, next(iter(measured)), options)

@@ -1,0 +1,173 @@
+"""A table of scores per test item, with what is known about each item."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from foldwise._notes import Note, warn_of_cautions
+from foldwise._per_model import Lineup, Runs
+from foldwise._readers.tables.assemble import assemble, factorize
+from foldwise._readers.tables.columns import RawColumn, has_named_columns, named_columns
+from foldwise._readers.tables.roles import Roles
+from foldwise._readers.tables.scores import read_roles
+from foldwise._readers.tables.titles import ITEM
+from foldwise._sheet import ScoreSheet
+from foldwise._utils.checks import check_same_rows, dates_of, row_labels
+from foldwise._utils.metric_names import words_of
+from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.wording import count, quoted
+
+
+class Items(NamedTuple):
+    """Scores of shape (runs of all the models, items), by metric.
+
+    `about` has the weights, groups, time and subgroups, with an entry for each item.
+    `blank` stands in for the target, and carries any dates in the table's index.
+    """
+
+    lineup: Lineup
+    metrics: dict[str, Floats]
+    about: dict[str, Any]
+    blank: Any
+    eps: float
+    notes: tuple[Note, ...]
+
+
+def read_items(
+    table: Any, columns: Any, metric: str | None, about: Mapping[str, Any]
+) -> Items:
+    """Read a wide or long table. A value in `about` may name columns of it."""
+    if not has_named_columns(table):
+        raise TypeError(
+            "scores must be a dict of model name to item scores, or a data frame; got "
+            f"{type(table).__name__}."
+        )
+    table, about = _taken_out(table, about, keeps_columns=columns is not None)
+    given = None
+    if any(isinstance(values, Runs) for _, values in named_columns(table)):
+        given = Lineup.of({str(name): values for name, values in named_columns(table)})
+        table, columns = given.members, {"score": list(given.members)}
+    roles = read_roles(table, "item", "scores", columns)
+    sheet = assemble(
+        replace(roles, keys=[*roles.runs, *roles.keys]), "item", metric, columns is None
+    )
+    warn_of_cautions(sheet.notes)
+    n_rows = len(roles.scores[0].cells)
+    item_of_row = factorize(roles.keys, ", ")[1] if roles.keys else np.arange(n_rows)
+    lineup, metrics = (
+        given or Lineup.of(dict.fromkeys(sheet.names)),
+        dict(sheet.metrics),
+    )
+    if roles.runs:
+        lineup, metrics = _by_run(sheet, roles, item_of_row)
+    for scores in metrics.values():
+        _check_complete(lineup, scores)
+    firsts = np.unique(item_of_row, return_index=True)[1]
+    first = next(
+        (v for _, v in named_columns(table) if row_labels(v) is not None), None
+    )
+
+    def per_item(argument: str, values: Any) -> Any:
+        if has_named_columns(values):
+            return {
+                n: per_item(f"{argument}[{n!r}]", v) for n, v in named_columns(values)
+            }
+        n_given = n_rows if roles.kept is None else len(roles.kept)
+        check_same_rows(
+            {"scores": np.empty(n_given) if first is None else first, argument: values}
+        )
+        if values is None or n_given == len(firsts):
+            return values
+        values = _safe_indexing(
+            values,
+            np.arange(n_given) if roles.kept is None else np.flatnonzero(roles.kept),
+        )
+        codes = RawColumn.read(argument, argument, values).factors[1]
+        if (codes != codes[firsts][item_of_row]).any():
+            raise ValueError(
+                f"{argument} must be the same in all the rows of one item."
+            )
+        return _safe_indexing(values, firsts)
+
+    about = {argument: per_item(argument, values) for argument, values in about.items()}
+    blank = np.zeros(len(firsts))
+    if first is not None and len(first) == len(firsts) and dates_of(first) is not None:
+        blank = type(first)(blank, first.index)
+    return Items(lineup, metrics, about, blank, sheet.eps, sheet.notes)
+
+
+def _taken_out(
+    table: Any, about: Mapping[str, Any], keeps_columns: bool
+) -> tuple[Any, dict[str, Any]]:
+    """Replace the names of columns with those columns, which are then no models."""
+    available, used, found = dict(named_columns(table)), set[str](), dict(about)
+    for argument, given in about.items():
+        names: Any = (
+            [given] if isinstance(given, str) else given if argument == "by" else None
+        )
+        is_list = isinstance(names, list | tuple) and all(
+            isinstance(n, str) for n in names
+        )
+        if not (
+            is_list and (isinstance(given, str) or any(n in available for n in names))
+        ):
+            continue
+        if unknown := [name for name in names if name not in available]:
+            raise ValueError(
+                f"{argument} names {quoted(unknown)}, which scores does not have. Its "
+                f"columns are {quoted(available, 20)}."
+            )
+        used.update(names)
+        found[argument] = (
+            {n: available[n] for n in names} if argument == "by" else available[given]
+        )
+    used -= {
+        name
+        for name in used
+        if keeps_columns or ITEM.fullmatch(" ".join(words_of(name)))
+    }
+    if not used:
+        return table, found
+    if row_labels(table) is not None:
+        return table.drop(columns=list(used)), found
+    return {
+        name: values for name, values in available.items() if name not in used
+    }, found
+
+
+def _by_run(
+    sheet: ScoreSheet, roles: Roles, item_of_row: Ints
+) -> tuple[Lineup, dict[str, Floats]]:
+    """Give each run of each model a row of its own."""
+    firsts = np.unique(
+        factorize([*roles.runs, *roles.keys], ", ")[1], return_index=True
+    )[1]
+    runs, items = factorize(roles.runs, ", ")[1][firsts], item_of_row[firsts]
+    cubes = {}
+    for name, scores in sheet.metrics.items():
+        cubes[name] = np.full((len(scores), runs.max() + 1, items.max() + 1), np.nan)
+        cubes[name][:, runs, items] = scores
+    exists: Any = ~np.isnan(next(iter(cubes.values()))).all(axis=2)
+    exists[:, 0] |= ~exists.any(axis=1)
+    models = {
+        name: Runs(range(n))
+        for name, n in zip(sheet.names, exists.sum(axis=1), strict=True)
+    }
+    return Lineup.of(models), {name: cube[exists] for name, cube in cubes.items()}
+
+
+def _check_complete(lineup: Lineup, scores: Floats) -> None:
+    is_gap = ~np.isfinite(scores)
+    if is_gap.any():
+        names = [
+            n for n, gaps in zip(lineup.members, is_gap, strict=True) if gaps.any()
+        ]
+        raise ValueError(
+            f"scores has no score for {count(int(is_gap.any(axis=0).sum()), 'item')} "
+            f"of {scores.shape[1]:,} from {quoted(names)}. Score a failure as wrong, "
+            "or drop those items for all the models: with dropna() on a wide table, "
+            "and on a long one after pivot_table()."
+        )

@@ -1,0 +1,181 @@
+"""The words and tables of a Breakdown."""
+
+import math
+from collections.abc import Sequence
+
+from foldwise._notes import Note
+from foldwise._records import BreakdownRow
+from foldwise._report import methods, numbers
+from foldwise._report.formats import text
+from foldwise._report.labels import Naming
+from foldwise._report.numbers import Digits
+from foldwise._report.printout import left_out
+from foldwise._report.table import Column, Page, Table
+from foldwise._utils.wording import count, elide, listing
+from foldwise._verdict import BrokenDown
+
+_MOST_ROWS = 30
+_MOST_NAMED = 3
+
+
+def tested(found: BrokenDown) -> list[BreakdownRow]:
+    """Return the rows that have numbers."""
+    return [row for row in found.rows if row.p_value is not None]
+
+
+def most_telling(rows: Sequence[BreakdownRow], most: int) -> list[BreakdownRow]:
+    """Return the rows with the smallest p-values, in their own order."""
+    order = sorted(
+        range(len(rows)), key=lambda i: (rows[i].p_value is None, rows[i].p_value)
+    )
+    return [rows[i] for i in sorted(order[:most])]
+
+
+def digits(found: BrokenDown) -> Digits:
+    """Return the decimals for the differences."""
+    widths = ((row.ci_high or 0) - (row.ci_low or 0) for row in found.rows)
+    sizes = [
+        max(abs(row.difference or 0), w / 2 if math.isfinite(w) else 0)
+        for row, w in zip(found.rows, widths, strict=True)
+    ]
+    return Digits.fitting(0, sizes)
+
+
+def word(row: BreakdownRow) -> str:
+    """Return the verdict on a, or the reason why there is none."""
+    if row.a == row.b:
+        return "best"
+    if row.reason or row.margin_verdict:
+        return str(row.reason or row.margin_verdict)
+    return (
+        "inconclusive"
+        if row.winner is None
+        else "better"
+        if row.winner == row.a
+        else "worse"
+    )
+
+
+def _place(found: BrokenDown, row: BreakdownRow) -> str:
+    return elide(
+        row.level if list(found.varies) == ["by"] else f"{row.variable}={row.level}", 30
+    )
+
+
+def subgroup_sentences(found: BrokenDown) -> list[str]:
+    """Return which levels differ after adjustment, and whether the gap varies."""
+    naming = Naming({name for row in found.rows for name in (row.a, row.b)}, False)
+    places: dict[tuple[str, str, str], list[str]] = {}
+    for row in sorted(tested(found), key=lambda row: row.p_value or 0):
+        if row.margin_verdict == "inferior" or row.significant:
+            claim = (
+                "inferior to"
+                if row.margin_verdict == "inferior"
+                else "better than"
+                if row.winner == row.a
+                else "worse than"
+            )
+            places.setdefault((claim, row.a, row.b), []).append(_place(found, row))
+    # A harm comes first, since that is what most readers look for.
+    claims = [
+        f"{naming.one(a)} is {claim} {naming.one(b)} in {listing(where, _MOST_NAMED)}"
+        for (claim, a, b), where in sorted(
+            places.items(), key=lambda item: item[0][0] == "better than"
+        )
+    ]
+    n_levels = len({(row.variable, row.level) for row in tested(found)})
+    n_untested = len({(row.variable, row.level) for row in found.rows}) - n_levels
+    first = f"None of {count(n_levels, 'subgroup')} shows a clear difference."
+    if claims:
+        first = (
+            f"By subgroup, {'; '.join(claims[:2])}{'; and more' * (len(claims) > 2)}."
+        )
+    varying = [
+        f"{'the level' if name == 'by' else name} "
+        f"({numbers.p_statement(p, found.alpha)})"
+        for name, p in found.varies.items()
+        if p < found.alpha
+    ]
+    second = (
+        f"The gap varies with {listing(varying, _MOST_NAMED)}."
+        if varying
+        else "The gap does not clearly vary between subgroups."
+    )
+    return [
+        first,
+        methods.sentences(
+            second, f"{n_untested:,} could not be tested." * bool(n_untested)
+        ),
+    ]
+
+
+def page(found: BrokenDown) -> Page:
+    """Return the overview."""
+    shown = most_telling(found.rows, _MOST_ROWS)
+    columns = _columns(found, shown)
+    if not text.fits(columns, wrap_headings=True):
+        columns = [column for column in columns if column.heading != "p"]
+    hidden = left_out(len(found.rows) - len(shown))
+    answer = subgroup_sentences(found)
+    return Page(
+        answer,
+        Table(columns, hidden),
+        [_method(found)],
+        list(map(Note.from_text, found.notes)),
+    )
+
+
+def _method(found: BrokenDown) -> str:
+    metric = methods.directed(found.metric, found.greater_is_better)
+    return f"Differences in {metric}. {found.method}"
+
+
+def table(found: BrokenDown, kind: str) -> Table:
+    """Return a whole table, with a caption that lets it stand alone."""
+    if kind == "rows":
+        return Table(_columns(found, found.rows), _method(found))
+    p_values = [numbers.p_value(p, found.alpha) for p in found.varies.values()]
+    caption = (
+        f"Adjusted p-values that the effect on {found.metric} differs between the "
+        "levels."
+    )
+    return Table(
+        [Column("variable", list(found.varies), False), Column("p", p_values)], caption
+    )
+
+
+def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
+    shown, first = digits(found), rows[0]
+    has_one_pair = len({(row.a, row.b) for row in found.rows}) == 1
+    subject = (
+        f"{elide(first.a, 12)} minus {elide(first.b, 12)}"
+        if has_one_pair
+        else f"minus {elide(first.b, 12)}"
+    )
+    estimates = [
+        ""
+        if row.p_value is None
+        else shown.estimate(row.difference or 0, row.ci_low or 0, row.ci_high or 0)
+        for row in rows
+    ]
+    variables = [
+        row.variable * (i == 0 or row.variable != rows[i - 1].variable)
+        for i, row in enumerate(rows)
+    ]
+    return [
+        *[Column("variable", variables, False)] * (list(found.varies) != ["by"]),
+        Column("level", [row.level for row in rows], False),
+        Column("n", [f"{row.n:,}" for row in rows]),
+        *[Column("model", [row.a for row in rows], False)] * (not has_one_pair),
+        Column(f"{subject} ({methods.interval_name(found.alpha)})", estimates),
+        Column(
+            "p",
+            [
+                ""
+                if r.p_adjusted is None
+                else numbers.p_value(r.p_adjusted, found.alpha)
+                for r in rows
+            ],
+        ),
+        Column("verdict", list(map(word, rows)), False, is_verdict=True),
+    ]

@@ -1,0 +1,96 @@
+"""Differences broken down by the levels of some variables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+from foldwise._records import BreakdownRow
+from foldwise._report import breakdown as report
+from foldwise._report.plots import canvas, forest
+from foldwise._report.table import Page, Table
+from foldwise._results.reportable import Reportable
+from foldwise._utils.checks import check_flag
+from foldwise._utils.immutable import Record
+from foldwise._verdict import BrokenDown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, repr=False)
+class Breakdown(Reportable, Record, BrokenDown):
+    """Differences within subgroups, or between the values of a search's parameters.
+
+    `Comparison.subgroups` and `Comparison.effects` give one. Print it for a table. Its
+    tables are "rows" and "varies".
+
+    Attributes
+    ----------
+    rows : tuple of records
+        A test for each level and pair of models, or for each value of a parameter
+        against its best value. The fields are ``variable``, ``level``, ``n``, ``a``,
+        ``b``, ``difference``, ``ci_low``, ``ci_high``, ``p_value``, ``p_adjusted``,
+        ``significant``, ``winner``, ``margin_verdict`` and ``reason``. Intervals are
+        not adjusted. A level that could not be tested has a ``reason``, and None for
+        its numbers.
+    varies : dict
+        For each variable, the adjusted p-value that the effect differs between its
+        levels. It is 1 if fewer than two levels could be tested.
+    metric : str
+        The metric's name.
+    greater_is_better : bool
+        The metric's direction.
+    alpha : float
+        The significance level.
+    method : str
+        A sentence on the test.
+    is_of_parameters : bool
+        Whether the variables are the parameters of a search.
+    notes : tuple of str
+        What was left out, and advice on the search.
+
+    Examples
+    --------
+    >>> from foldwise import compare_items
+    >>> new, old = [1] * 90 + [0] * 10, [1] * 20 + [0] * 30 + [1] * 40 + [0] * 10
+    >>> topic = ["maths"] * 50 + ["law"] * 50
+    >>> result = compare_items({"new": new, "old": old}, by={"topic": topic})
+    >>> [(row.level, row.winner) for row in result.subgroups.rows]
+    [('law', None), ('maths', 'new')]
+    """
+
+    _KINDS = ("rows", "varies")
+
+    def _page(self) -> Page:
+        return report.page(self)
+
+    def _table(self, kind: str) -> Table:
+        return report.table(self, kind)
+
+    def _columns(self, kind: str) -> Mapping[str, Any]:
+        if kind == "varies":
+            return {
+                "variable": list(self.varies),
+                "p_adjusted": list(self.varies.values()),
+            }
+        return {
+            f.name: [getattr(row, f.name) for row in self.rows]
+            for f in fields(BreakdownRow)
+        }
+
+    def plot(self, ax: "Axes | None" = None, *, caption: bool = True) -> "Axes":
+        """Draw a forest plot, with a panel for each variable.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure of a fitting size is made.
+        caption : bool, default=True
+            Whether to state the method below the plot.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes of the first panel. The figure is not shown.
+        """
+        return forest.forest(self, canvas.Canvas(ax, check_flag("caption", caption)))

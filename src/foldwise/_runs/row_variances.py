@@ -1,0 +1,209 @@
+"""The variances of one metric on one test set, by formula or by the bootstrap."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise._analysis.cautions import evidence_cautions
+from foldwise._analysis.methods import choose_row_test, variances_for
+from foldwise._metrics.closed_forms import bounds_of, closed_form
+from foldwise._metrics.measurement import Measurement
+from foldwise._metrics.metric import (
+    Metric,
+)
+from foldwise._notes import Note
+from foldwise._readers.holdout import Holdout
+from foldwise._score_table import (
+    MetricScores,
+    RowVariances,
+)
+from foldwise._stats.evidence import Evidence, supports_of
+from foldwise._stats.runs import mean_over_runs, spread_over_runs
+from foldwise._stats.units import Units
+from foldwise._utils.checks import as_floats, count_rows
+from foldwise._utils.typing import Floats, Ints
+
+# The standard error is then right to within about 2%.
+N_RESAMPLES = 1000
+
+_MOST_UNDEFINED = 0.01
+_NO_OWN_VARIANCE = Note(
+    "remark",
+    "A model scores the same on every row, so its own interval has no width.",
+    "Unless it is a constant baseline, that reflects too few rows and not certainty.",
+)
+
+
+class MeasuredMetric(NamedTuple):
+    """All the models by one metric. `metric` is None for an unknown scorer."""
+
+    metric: Metric | None
+    greater_is_better: bool | None
+    measurements: Mapping[str, Measurement]
+    notes: Sequence[Note] = ()
+
+    def subset(self, rows: Ints) -> "MeasuredMetric":
+        """Return the same on these rows only."""
+        found = {name: each.subset(rows) for name, each in self.measurements.items()}
+        return self._replace(measurements=found)
+
+
+def recorded(
+    name: str,
+    measured: MeasuredMetric,
+    holdout: Holdout,
+    owners: Ints,
+    seed: int | None,
+    is_level: bool = False,
+) -> tuple[MetricScores, Evidence]:
+    """Return the models' scores and variances, and the evidence of their single runs.
+
+    `owners` gives the model that each measurement is a run of.
+    """
+    metric, notes = measured.metric, list(measured.notes)
+    scores = np.array([each.score for each in measured.measurements.values()])
+    evidence = _evidence(name, measured, holdout, seed, notes)
+    form, has_runs = closed_form(metric), len(owners) > owners.max() + 1
+    kind = form.kind if form and not evidence.is_resampled else None
+    test = choose_row_test(kind, evidence.units, has_runs)
+    variances, df, is_replaced = (
+        spread_over_runs(evidence, scores, owners)
+        if has_runs
+        else variances_for(test, evidence, is_level)
+    )
+    if is_replaced:
+        finding = (
+            f"At horizon {holdout.units.horizon} an estimate of a variance was not "
+            "positive, so a more cautious one took its place."
+        )
+        notes.append(Note("caution", finding, 'Try horizon="auto".'))
+    if not np.isfinite(variances).all():
+        raise ValueError(
+            f"Some model's {name} is too large for its variance to be computed. Leave "
+            "out the model that diverged, or rescale the target."
+        )
+    if test != "mcnemar" and not np.diag(variances).all():
+        notes.append(_NO_OWN_VARIANCE)
+    found = MetricScores(
+        mean_over_runs(scores, owners)[:, None],
+        measured.greater_is_better is not False,
+        is_negated=metric is not None and metric.sign < 0,
+        from_rows=RowVariances(test, variances, df, bounds_of(metric)),
+        notes=tuple(notes),
+        positives=holdout.positives(metric),
+        is_direction_assumed=measured.greater_is_better is None,
+    )
+    return found, evidence
+
+
+def _evidence(
+    name: str,
+    measured: MeasuredMetric,
+    holdout: Holdout,
+    seed: int | None,
+    notes: list[Note],
+) -> Evidence:
+    """Return the rows' influences, or else resamples. Cautions are added to `notes`."""
+    labels, measurements = (
+        list(measured.measurements),
+        list(measured.measurements.values()),
+    )
+    units = _with_bound_weights(holdout.units, measurements[0])
+    kinds, bases = zip(*(each.bases(holdout.y) for each in measurements), strict=True)
+    supports = supports_of(units, bases)
+    basis = kinds[np.argmin([support.df for support in supports])]
+    notes += evidence_cautions(name, basis, labels, supports, units, True)
+    scores = np.array([each.score for each in measurements])
+    hit_rates = scores if _are_hit_rates(measured, holdout.y) else None
+    if (influences := _influences(measurements)) is not None:
+        return Evidence(influences, units, supports, hit_rates)
+    notes += _order_cautions(name, measurements[0], units)
+    if (blocks := units.for_resampling()) is not units:
+        units, supports = blocks, supports_of(blocks, bases)
+    resampled = _resampled(name, measurements, units, seed, notes)
+    return Evidence(resampled, units, supports, hit_rates, is_resampled=True)
+
+
+def _are_hit_rates(measured: MeasuredMetric, y: Any) -> bool:
+    """Tell whether the scores are shares of successes, or seem to be."""
+    if (metric := measured.metric) is None:
+        return False
+    if metric.is_from_sklearn or closed_form(metric):
+        return metric.is_hit_rate
+    return all(
+        abs(m.score) <= 1 and m.reads_labels(y) for m in measured.measurements.values()
+    )
+
+
+def _with_bound_weights(units: Units, measurement: Measurement) -> Units:
+    """Count weights that were bound into the metric as if they had been passed."""
+    weights = measurement.predicted and measurement.predicted.metric.bound_weights
+    if units.weights is not None or count_rows(weights) != len(units.codes):
+        return units
+    return replace(units, weights=as_floats("sample_weight", weights))
+
+
+def _influences(measurements: Sequence[Measurement]) -> Floats | None:
+    """Return a row of influences per model, or None unless a formula gives them all."""
+    found = None
+    for model, measurement in enumerate(measurements):
+        if (influence := measurement.influence()) is None:
+            return None
+        if found is None:
+            found = np.empty((len(measurements), len(influence)))
+        found[model] = influence
+    return found
+
+
+def _order_cautions(name: str, found: Measurement, units: Units) -> Iterator[Note]:
+    """Yield a caution if a metric seems to read values that resamples leave behind."""
+    if units.horizon is not None:
+        return
+    with warnings.catch_warnings(action="ignore"):
+        again = found.on_rows(np.roll(np.arange(len(units.codes)), 1))
+    if not math.isclose(again, found.score, rel_tol=1e-4, abs_tol=1e-9):
+        yield Note(
+            "caution",
+            f"{name} changes with the order of the rows, so the bootstrap may misjudge "
+            "its variance.",
+            "If it reads weights or other values for each row, bind them with "
+            "functools.partial or make_scorer, so that they follow their rows.",
+        )
+
+
+def _resampled(
+    name: str,
+    measurements: Sequence[Measurement],
+    units: Units,
+    seed: int | None,
+    notes: list[Note],
+) -> Floats:
+    """Return each model's centred scores on bootstrap resamples of the units."""
+    # A metric's warnings about a resample say nothing about the user's data.
+    with warnings.catch_warnings(action="ignore"):
+        scores = np.transpose(
+            [
+                [each.on_rows(some) for each in measurements]
+                for some in _resamples(units, seed)
+            ]
+        )
+    scores = scores[:, np.isfinite(scores).all(axis=0)]
+    n_undefined = N_RESAMPLES - scores.shape[1]
+    finding = f"{name} was undefined on {n_undefined:,} of {N_RESAMPLES:,} resamples"
+    if n_undefined > N_RESAMPLES / 2:
+        raise ValueError(f"{finding} of the test set. It needs more rows of each kind.")
+    if n_undefined > _MOST_UNDEFINED * N_RESAMPLES:
+        advice = "More rows of the rarest kind would avoid this."
+        notes.append(Note("caution", f"{finding}, which the test leaves out.", advice))
+    return np.asarray(scores - scores.mean(axis=1, keepdims=True))
+
+
+def _resamples(units: Units, seed: int | None) -> Iterator[Ints]:
+    rng, n = np.random.default_rng(seed), units.count
+    for _ in range(N_RESAMPLES):
+        times = np.bincount(rng.integers(n, size=n), minlength=n)
+        yield np.repeat(np.arange(len(units.codes)), times[units.codes])

@@ -1,0 +1,175 @@
+"""A metric measured again within each level of the variables in ``by``."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from foldwise._metrics.closed_forms import basis_of
+from foldwise._readers.holdout import Holdout
+from foldwise._runs.row_variances import MeasuredMetric, recorded
+from foldwise._score_table import Level, RowVariances, Variable
+from foldwise._stats.evidence import Evidence
+from foldwise._stats.heterogeneity import p_of_equal_means
+from foldwise._stats.rounding import ratio_or_limit
+from foldwise._stats.runs import mean_over_runs
+from foldwise._utils.typing import Floats, Ints
+
+_FEWEST_ROWS = 5
+# A metric with no formula is scored once more for each bucket of units.
+_N_BUCKETS = 50
+
+
+class _Part(NamedTuple):
+    """A tested level, and the independent sources of its models' errors.
+
+    `errors` has a row per model, and a column for each of the `sources`. A source is a
+    group, a block of time or a training run, and may be shared with other levels.
+    """
+
+    scores: Floats
+    found: RowVariances
+    n_rows: int
+    sources: Ints
+    errors: Floats
+
+
+def variables(
+    name: str,
+    measured: MeasuredMetric,
+    holdout: Holdout,
+    owners: Ints,
+    seed: int | None,
+) -> tuple[Variable, ...]:
+    """Return the comparison within each level, by the same test as the whole."""
+    found = []
+    for variable, (labels, codes) in holdout.by.items():
+        order, levels, parts = np.argsort(codes, kind="stable"), [], []
+        ends = np.cumsum(np.bincount(codes, minlength=len(labels)))
+        for label, rows in zip(labels, np.split(order, ends[:-1]), strict=True):
+            try:
+                # A metric's warnings about one level end in a reason, if they matter.
+                with warnings.catch_warnings(action="ignore"):
+                    part = _measure(name, measured, holdout, rows, owners, seed)
+            except ValueError as error:
+                levels.append(Level(label, len(rows), reason=str(error)))
+            else:
+                levels.append(Level(label, len(rows), part.scores, part.found))
+                parts.append(part)
+        found.append(
+            Variable(variable, tuple(levels), _p_varies(parts, owners.max() + 1))
+        )
+    return tuple(found)
+
+
+def _measure(
+    name: str,
+    measured: MeasuredMetric,
+    whole: Holdout,
+    rows: Ints,
+    owners: Ints,
+    seed: int | None,
+) -> _Part:
+    """Test one level, or raise ValueError with the reason why that cannot be done."""
+    if len(rows) < _FEWEST_ROWS:
+        raise ValueError("too few rows")
+    units = whole.units.subset(rows)
+    if units.count < 2 * (units.horizon if isinstance(units.horizon, int) else 1):
+        raise ValueError(f"too few {units.kind}s")
+    holdout, some = whole.subset(rows), measured.subset(rows)
+    is_defined = all(math.isfinite(each.score) for each in some.measurements.values())
+    needs_classes = not is_defined or basis_of(measured.metric, holdout.y) != "all rows"
+    if (
+        needs_classes
+        and measured.metric
+        and measured.metric.is_for_classes
+        and len(holdout.class_sizes) == 1
+    ):
+        raise ValueError("only one class")
+    if not is_defined:
+        raise ValueError("the metric is undefined")
+    try:
+        scored, evidence = recorded(name, some, holdout, owners, seed, is_level=True)
+    except ValueError as error:
+        raise ValueError("the metric is undefined on most resamples") from error
+    assert scored.from_rows is not None
+    sources, errors = _errors(some, evidence, whole.independent_codes, rows, owners)
+    return _Part(scored.scores[:, 0], scored.from_rows, len(rows), sources, errors)
+
+
+def _errors(
+    measured: MeasuredMetric,
+    evidence: Evidence,
+    codes: Ints | None,
+    rows: Ints,
+    owners: Ints,
+) -> tuple[Ints, Floats]:
+    """Return the sources of error that other levels may share, and each one's size."""
+    n_runs, k = np.bincount(owners), owners.max() + 1
+    if codes is None and len(owners) == k:
+        return np.empty(0, np.intp), np.empty((k, 0))
+    own = rows if codes is None else codes[rows]
+    influences = evidence.deviations
+    if evidence.is_resampled:
+        own = (
+            own % _N_BUCKETS
+            if codes is not None
+            else own[np.arange(len(own)) % _N_BUCKETS]
+        )
+        influences = np.array(
+            [m.influence_of_buckets(own) for m in measured.measurements.values()]
+        )
+    sources, places = np.unique(own, return_inverse=True)
+    totals = [
+        np.bincount(places, row) / len(rows)
+        for row in mean_over_runs(influences, owners)
+    ]
+    scores = np.array([each.score for each in measured.measurements.values()])
+    luck = (scores - mean_over_runs(scores, owners)[owners]) / np.sqrt(
+        np.maximum(n_runs * (n_runs - 1), 1)
+    )[owners]
+    by_run = (owners == np.arange(k)[:, None]) * luck
+    return np.r_[np.arange(len(owners)), len(owners) + sources], np.c_[by_run, totals]
+
+
+def _p_varies(parts: Sequence[_Part], n_models: int) -> Floats:
+    """Return each pair's p-value that its difference is the same in all the levels."""
+    p_values = np.ones((n_models, n_models))
+    for i, j in combinations(range(n_models), 2):
+        usable = [part for part in parts if part.found.df[i, j] > 0]
+        if len(usable) < 2:
+            continue
+        gaps, variances, df, sizes = np.transpose(
+            [
+                (
+                    p.scores[i] - p.scores[j],
+                    p.found.variances[i, j],
+                    min(p.found.df[i, j], p.n_rows - 1),
+                    p.n_rows,
+                )
+                for p in usable
+            ]
+        )
+        p_values[i, j] = p_values[j, i] = p_of_equal_means(
+            gaps, variances, df, sizes, _correlations(usable, i, j)
+        )
+    return p_values
+
+
+def _correlations(parts: Sequence[_Part], i: int, j: int) -> Floats | None:
+    """Return how model i minus j correlates between levels, or None if it cannot."""
+    sources = np.concatenate([part.sources for part in parts])
+    if not len(sources) or np.bincount(sources).max() == 1:
+        return None
+    levels = np.repeat(np.arange(len(parts)), [len(part.sources) for part in parts])
+    errors = np.concatenate([part.errors[i] - part.errors[j] for part in parts])
+    matrix = sparse.csr_array((errors, (levels, sources)))
+    products = (matrix @ matrix.T).toarray()
+    sizes = np.sqrt(np.diag(products))
+    correlations = ratio_or_limit(products, np.outer(sizes, sizes))
+    np.fill_diagonal(correlations, 1)
+    return correlations

@@ -1,0 +1,308 @@
+"""Item scores, training runs and subgroups, alone and together."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+from scipy import stats
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.multitest import multipletests
+
+from foldwise import (
+    Comparison,
+    ComparisonWarning,
+    Runs,
+    compare_estimators,
+    compare_fitted,
+    compare_items,
+    compare_predictions,
+)
+
+from support import NASTY_NAMES, X, y
+
+rng = np.random.default_rng(0)
+N = 600
+GRADES = {name: rng.normal(mean, size=N) for name, mean in (("new", 0.2), ("old", 0))}
+RIGHT = {name: (grades > -0.5).astype(int) for name, grades in GRADES.items()}
+TRUTH, SITES, PEOPLE = (
+    np.arange(N) % 2,
+    rng.choice(["b", "a", "c"], N),
+    np.arange(N) // 12,
+)
+LABELS = {name: np.where(right, TRUTH, 1 - TRUTH) for name, right in RIGHT.items()}
+SCORES = {name: TRUTH + grades for name, grades in GRADES.items()}
+LONG = pd.DataFrame(RIGHT).assign(item=range(N), site=SITES, person=PEOPLE)
+LONG = LONG.melt(["item", "site", "person"], var_name="model", value_name="correct")
+
+
+def numbers(result):
+    (pair,) = result.pairs
+    return pair.difference, pair.std_error, pair.df, pair.p_value
+
+
+def test_items_get_the_paired_t_test_or_mcnemars():
+    assert compare_items(GRADES).pairs[0].p_value == approx(
+        stats.ttest_rel(*GRADES.values()).pvalue
+    )
+    expected = mcnemar(pd.crosstab(*RIGHT.values()), exact=False, correction=False)
+    for table in (RIGHT, pd.DataFrame(RIGHT).astype(bool), LONG, pl.from_pandas(LONG)):
+        assert compare_items(table).pairs[0].p_value == approx(expected.pvalue)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"groups": PEOPLE // 2},
+        {"time": PEOPLE},
+        {"sample_weight": PEOPLE},
+        {"margin": 0.02, "by": SITES},
+    ],
+)
+def test_items_equal_compare_predictions(options):
+    expected = compare_predictions(LABELS, TRUTH, scoring="accuracy", **options)
+    result = compare_items(RIGHT, **options)
+    assert (result.method, numbers(result)) == (
+        expected.method,
+        approx(numbers(expected)),
+    )
+
+
+def test_columns_of_a_long_table_describe_the_items():
+    expected = compare_items(RIGHT, groups=PEOPLE, by={"site": SITES})
+    shuffled = LONG.sort_values("model").groupby("model").sample(frac=1, random_state=0)
+    for table in (shuffled, pd.DataFrame(RIGHT).assign(site=SITES, person=PEOPLE)):
+        result = compare_items(table, groups="person", by=["site"])
+        assert numbers(result) == approx(numbers(expected))
+        assert result.subgroups.varies == approx(expected.subgroups.varies)
+
+
+def test_an_item_that_was_answered_twice_is_one_item():
+    twice = pd.concat([LONG.assign(attempt=0), LONG.assign(attempt=1)])
+    assert compare_items(twice).pairs == compare_items(RIGHT).pairs
+    with pytest.warns(ComparisonWarning, match="role 'run'"):
+        compare_items(twice.rename(columns={"attempt": "seed"}))
+
+
+def test_runs_follow_the_formula():
+    a, b = (
+        rng.normal(size=(4, N)) + rng.normal(size=(4, 1)) / 9,
+        rng.normal(size=(3, N)),
+    )
+
+    def parts(E):
+        k, rest = len(E), E - E.mean(axis=0) - E.mean(axis=1, keepdims=True) + E.mean()
+        return E.mean(axis=1).var(ddof=1) / k, np.sum(rest**2) / (
+            (k - 1) * (N - 1) * k * N
+        )
+
+    R, (M_a, B_a), (M_b, B_b) = (
+        stats.sem(a.mean(axis=0) - b.mean(axis=0)) ** 2,
+        parts(a),
+        parts(b),
+    )
+    V = R + max(M_a - B_a, 0) + max(M_b - B_b, 0)
+    df = V**2 / (R**2 / (N - 1) + M_a**2 / 3 + M_b**2 / 2)
+    long = pd.concat(
+        pd.DataFrame({"m": name, "r": f"{name}{run}", "i": range(N), "s": scores})
+        for name, runs in (("a", a), ("b", b))
+        for run, scores in enumerate(runs)
+    )
+    roles = {"model": "m", "run": "r", "item": "i", "score": "s"}
+    for result in (
+        compare_items({"a": Runs(a), "b": Runs(b)}),
+        compare_items(long, columns=roles),
+    ):
+        (pair,) = result.pairs
+        assert (pair.difference, pair.std_error**2, pair.df) == approx(
+            (a.mean() - b.mean(), V, df)
+        )
+        assert "3 to 4 training runs" in str(result)
+        assert result.plan("a", "b").n_rows is None
+
+
+def test_runs_of_fitted_models_beside_a_plain_one():
+    trees = [
+        DecisionTreeClassifier(max_features=1, random_state=s).fit(X[::2], y[::2])
+        for s in range(3)
+    ]
+    bayes = GaussianNB().fit(X[::2], y[::2])
+    result = compare_fitted(
+        {"tree": Runs(trees), "bayes": bayes}, X, y, scoring=["accuracy", "roc_auc"]
+    )
+    predictions = {
+        "tree": Runs([tree.predict(X) for tree in trees]),
+        "bayes": Runs([bayes.predict(X)]),
+    }
+    assert result.pairs == compare_predictions(predictions, y, scoring="accuracy").pairs
+    assert result.scores["tree"] == approx(
+        np.mean([tree.score(X, y) for tree in trees])
+    )
+    with pytest.raises(TypeError, match="use compare_fitted"):
+        compare_estimators({"tree": Runs(trees), "bayes": bayes}, X, y)
+
+
+@pytest.mark.parametrize(
+    ("predictions", "options"),
+    [
+        (LABELS, {"scoring": "accuracy", "margin": 0.1}),
+        (SCORES, {"scoring": "roc_auc"}),
+        (LABELS, {"scoring": "f1", "groups": PEOPLE}),
+        (
+            {"new": Runs(SCORES.values()), "old": TRUTH / 2},
+            {"scoring": "r2", "time": PEOPLE},
+        ),
+    ],
+)
+def test_each_level_gets_the_test_of_the_whole(predictions, options):
+    found = compare_predictions(predictions, TRUTH, by=SITES, **options).subgroups
+    for row in found.rows:
+        rows = row.level == SITES
+
+        def some(value, rows=rows):
+            if isinstance(value, Runs):
+                return Runs(map(some, value.runs))
+            return value[rows] if np.ndim(value) else value
+
+        own = {key: some(value) for key, value in options.items()}
+        (pair,) = compare_predictions(
+            {n: some(p) for n, p in predictions.items()}, TRUTH[rows], **own
+        ).pairs
+        assert (row.n, row.ci_low, row.p_value) == approx(
+            (rows.sum(), pair.ci_low, pair.p_value)
+        )
+    holm = multipletests([row.p_value for row in found.rows], method="holm")[1]
+    assert [row.p_adjusted for row in found.rows] == approx(holm)
+    assert [row.level for row in found.rows] == ["a", "b", "c"]
+
+
+def test_varies_is_welchs_test_or_with_shared_groups_the_paired_one():
+    gains = GRADES["new"] - GRADES["old"]
+    found = compare_items(GRADES, by={"is a": SITES == "a"}).subgroups
+    welch = stats.ttest_ind(gains[SITES == "a"], gains[SITES != "a"], equal_var=False)
+    assert found.varies == {"is a": approx(welch.pvalue)}
+    shared = {"new": GRADES["new"] + 3 * np.cos(PEOPLE), "old": GRADES["old"]}
+    by_person = gains.reshape(50, 6, 2).mean(axis=1)
+    found = compare_items(shared, groups=PEOPLE, by=TRUTH).subgroups
+    assert found.varies["by"] == approx(stats.ttest_rel(*by_person.T).pvalue)
+
+
+def test_a_harm_in_one_level_is_reported():
+    harmed = {
+        "new": GRADES["new"] - (SITES == "c"),
+        "old": GRADES["old"],
+        "third": -GRADES["old"],
+    }
+    result = compare_items(
+        harmed, by=pd.Series(SITES, name="site"), reference="old", metric="grade"
+    )
+    assert "new is worse than old in site=c" in str(result)
+    assert "The gap varies with site" in result.summary()
+    assert {(row.a, row.b) for row in result.subgroups.rows} == {
+        ("new", "old"),
+        ("third", "old"),
+    }
+    assert {row.b for row in result.with_options(reference=None).subgroups.rows} == {
+        result.best
+    }
+    assert compare_items(harmed).subgroups is None
+
+
+def test_levels_that_cannot_be_tested_say_why():
+    by = np.where(
+        np.arange(N) < 3, "tiny", np.where((np.arange(N) < 99) & TRUTH, "sick", "rest")
+    )
+    rows = compare_predictions(SCORES, TRUTH, scoring="roc_auc", by=by).subgroups.rows
+    assert [(r.reason, r.p_value is None) for r in rows] == [
+        (None, False),
+        ("only one class", True),
+        ("too few rows", True),
+    ]
+
+
+def test_subgroups_of_a_bootstrapped_loss_with_crossing_groups():
+    def loss(y_true, y_pred):
+        return np.mean((y_true - y_pred) ** 2)
+
+    options = {"y": TRUTH, "groups": PEOPLE, "by": SITES}
+    exact = compare_predictions(
+        SCORES, scoring="neg_mean_squared_error", **options
+    ).as_loss()
+    found = compare_predictions(
+        SCORES, scoring=loss, greater_is_better=False, **options
+    )
+    assert found.subgroups.varies == approx(exact.subgroups.varies, rel=0.25)
+    assert found.subgroups.rows[0].difference == approx(
+        exact.subgroups.rows[0].difference
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Glyph .* missing")
+def test_results_are_stored_whole_and_levels_stay_text():
+    by = {
+        "<i>": np.take(NASTY_NAMES, np.arange(N) % 9),
+        "n": np.minimum(np.arange(N) // 597, 1),
+    }
+    result = compare_items(
+        {"a": Runs(GRADES.values()), "b": RIGHT["old"]}, by=by, margin=0.3
+    )
+    result.save("result.json")
+    for copy in (Comparison.load("result.json"), pickle.loads(pickle.dumps(result))):
+        assert (copy.subgroups, copy.pairs, str(copy)) == (
+            result.subgroups,
+            result.pairs,
+            str(result),
+        )
+    found = pickle.loads(pickle.dumps(result.subgroups))
+    assert len(pickle.dumps(result)) < 8 * N * 2
+    assert "<b>x" not in found._repr_html_() + found.to_markdown() + found.to_latex()
+    assert set(found.to_frame().level) == {*NASTY_NAMES, "0", "1"}
+    figure = found.plot().figure
+    figure.canvas.draw()
+    assert len(figure.axes) == len(found.to_frame("varies")) == 2
+
+
+def test_few_groups_point_to_by():
+    with pytest.warns(ComparisonWarning, match="as by="):
+        compare_items(GRADES, groups=SITES)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Runs([]), "Runs is empty"),
+        (lambda: compare_items(GRADES, by=SITES[1:]), "by must have one entry"),
+        (
+            lambda: compare_items(GRADES, by={"site": [None, *SITES[1:]]}),
+            r"by\['site'\] is missing",
+        ),
+        (
+            lambda: compare_items(GRADES, by=np.r_[np.nan, TRUTH[1:]]),
+            "by is missing at row 0",
+        ),
+        (
+            lambda: compare_items(GRADES, by={"a": range(N), "b": range(N)}),
+            "limit is 1,000",
+        ),
+        (
+            lambda: compare_items(pd.DataFrame(GRADES), by=pd.Series(SITES)[::-1]),
+            "pandas labels",
+        ),
+        (lambda: compare_items(GRADES, groups="site"), "groups names 'site'"),
+        (lambda: compare_items(LONG[3:]), "3 items of 600 from 'new'.*dropna"),
+        (lambda: compare_items(LONG, groups=LONG.model), "the same in all the rows"),
+        (
+            lambda: compare_items({"a": Runs([TRUTH, TRUTH[1:]]), "b": TRUTH}),
+            "unequal length",
+        ),
+        (lambda: compare_items(GRADES, groups=PEOPLE, time=PEOPLE), "not both"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
