@@ -17,6 +17,7 @@ STUDIES = {
     "gate": 2000,
     "subgroups": 1000,
     "race": 200,
+    "winner": 100,
     "datasets": 2000,
 }
 

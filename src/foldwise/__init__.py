@@ -21,7 +21,16 @@ from foldwise._compat import register_old_modules as _register_old_modules
 from foldwise._datasets import DatasetPair, Friedman, MeanRank
 from foldwise._notes import ComparisonWarning
 from foldwise._per_model import PerModel, Runs
-from foldwise._records import AnovaRow, Interval, Pair, Plan, Probabilities, RankedModel
+from foldwise._records import (
+    AnovaRow,
+    BreakdownRow,
+    Interval,
+    Optimism,
+    Pair,
+    Plan,
+    Probabilities,
+    RankedModel,
+)
 from foldwise._results.anova import AnovaResult
 from foldwise._results.breakdown import Breakdown
 from foldwise._results.comparison import Comparison
@@ -33,6 +42,7 @@ __all__ = [
     "AnovaResult",
     "AnovaRow",
     "Breakdown",
+    "BreakdownRow",
     "Comparison",
     "ComparisonWarning",
     "CorrectedTTestScorer",
@@ -41,6 +51,7 @@ __all__ = [
     "Friedman",
     "Interval",
     "MeanRank",
+    "Optimism",
     "Pair",
     "Pairs",
     "PerModel",

@@ -255,6 +255,14 @@ class BreakdownRow(Record):
         As in `Pair`, adjusted for all the rows.
     reason : str or None
         Why the level could not be tested. Its numbers are then None.
+
+    Examples
+    --------
+    >>> from foldwise import compare_items
+    >>> scores = {"new": [1] * 90 + [0] * 10, "old": [1] * 70 + [0] * 30}
+    >>> row = compare_items(scores, by=["odd", "even"] * 50).subgroups.rows[0]
+    >>> row.level, row.n, round(row.difference, 2)
+    ('even', 50, 0.2)
     """
 
     variable: str
@@ -271,3 +279,31 @@ class BreakdownRow(Record):
     winner: str | None = None
     margin_verdict: MarginVerdict | None = None
     reason: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Optimism(Record):
+    """What to expect from the best model, from `Comparison.optimism`.
+
+    Attributes
+    ----------
+    observed : float
+        The best model's score.
+    optimism : float
+        The estimated part of that score that is luck, since the model was picked for
+        it. It is never negative.
+    corrected : float
+        The observed score, made worse by that much.
+
+    Examples
+    --------
+    >>> from foldwise import compare_scores
+    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.9, 0.7, 0.7]}
+    >>> found = compare_scores(scores, n_train=80, n_test=20).optimism()
+    >>> round(found.observed, 2), round(found.corrected, 2)
+    (0.8, 0.76)
+    """
+
+    observed: float
+    optimism: float
+    corrected: float

@@ -9,8 +9,7 @@ from foldwise._report import methods, numbers
 from foldwise._report.formats import text
 from foldwise._report.labels import Naming
 from foldwise._report.numbers import Digits
-from foldwise._report.printout import left_out
-from foldwise._report.table import Column, Page, Table
+from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.wording import count, elide, listing
 from foldwise._verdict import BrokenDown
 
@@ -41,10 +40,12 @@ def digits(found: BrokenDown) -> Digits:
     return Digits.fitting(0, sizes)
 
 
-def word(row: BreakdownRow) -> str:
+def word(row: BreakdownRow, is_of_parameters: bool) -> str:
     """Return the verdict on a, or the reason why there is none."""
     if row.a == row.b:
         return "best"
+    if is_of_parameters and row.winner is None:
+        return "could be best"
     if row.reason or row.margin_verdict:
         return str(row.reason or row.margin_verdict)
     return (
@@ -109,6 +110,47 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
     ]
 
 
+def _short(found: BrokenDown, key: str) -> str:
+    """Return a parameter's name without its step, unless another has that name too."""
+    endings = [name.rpartition("__")[2] for name in found.varies]
+    ending = key.rpartition("__")[2]
+    return elide(ending if endings.count(ending) == 1 else key, 30)
+
+
+def _mattering(found: BrokenDown) -> list[str]:
+    return sorted(
+        (k for k, p in found.varies.items() if p < found.alpha),
+        key=found.varies.__getitem__,
+    )
+
+
+def which_matter(found: BrokenDown) -> str:
+    """Return a sentence on the parameters whose values clearly differ."""
+    names = [_short(found, key) for key in _mattering(found)]
+    if not names:
+        return "No parameter is shown to matter."
+    only = "Only " * (len(names) < len(found.varies))
+    return (
+        f"{only}{listing(names, _MOST_NAMED)} clearly matter{'s' * (len(names) == 1)}."
+    )
+
+
+def effect_sentences(found: BrokenDown, digits: Digits) -> list[str]:
+    """Return each parameter that matters, with its best value and its clearest loss."""
+    sentences = []
+    for key in _mattering(found):
+        rows = [row for row in found.rows if row.variable == key]
+        row = max(rows, key=lambda row: (row.significant, abs(row.difference or 0)))
+        loss = (
+            f", and {row.a} costs {digits.plain(abs(row.difference or 0))} "
+            f"({numbers.p_statement(row.p_adjusted or 0, found.alpha)})"
+        )
+        sentences.append(
+            f"{_short(found, key)}: {row.b} is best on average{loss * row.significant}."
+        )
+    return sentences
+
+
 def page(found: BrokenDown) -> Page:
     """Return the overview."""
     shown = most_telling(found.rows, _MOST_ROWS)
@@ -116,7 +158,9 @@ def page(found: BrokenDown) -> Page:
     if not text.fits(columns, wrap_headings=True):
         columns = [column for column in columns if column.heading != "p"]
     hidden = left_out(len(found.rows) - len(shown))
-    answer = subgroup_sentences(found)
+    answer = (
+        [which_matter(found)] if found.is_of_parameters else subgroup_sentences(found)
+    )
     return Page(
         answer,
         Table(columns, hidden),
@@ -152,9 +196,12 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
         if has_one_pair
         else f"minus {elide(first.b, 12)}"
     )
+    headings = ("variable", "level")
+    if found.is_of_parameters:
+        headings, subject, has_one_pair = ("parameter", "value"), "minus best", True
     estimates = [
         ""
-        if row.p_value is None
+        if row.p_value is None or row.a == row.b
         else shown.estimate(row.difference or 0, row.ci_low or 0, row.ci_high or 0)
         for row in rows
     ]
@@ -163,8 +210,8 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
         for i, row in enumerate(rows)
     ]
     return [
-        *[Column("variable", variables, False)] * (list(found.varies) != ["by"]),
-        Column("level", [row.level for row in rows], False),
+        *[Column(headings[0], variables, False)] * (list(found.varies) != ["by"]),
+        Column(headings[1], [row.level for row in rows], False),
         Column("n", [f"{row.n:,}" for row in rows]),
         *[Column("model", [row.a for row in rows], False)] * (not has_one_pair),
         Column(f"{subject} ({methods.interval_name(found.alpha)})", estimates),
@@ -172,10 +219,15 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
             "p",
             [
                 ""
-                if r.p_adjusted is None
+                if r.p_adjusted is None or r.a == r.b
                 else numbers.p_value(r.p_adjusted, found.alpha)
                 for r in rows
             ],
         ),
-        Column("verdict", list(map(word, rows)), False, is_verdict=True),
+        Column(
+            "verdict",
+            [word(row, found.is_of_parameters) for row in rows],
+            False,
+            is_verdict=True,
+        ),
     ]

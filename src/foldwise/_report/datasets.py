@@ -11,8 +11,8 @@ from foldwise._report import methods, numbers
 from foldwise._report.answer import about_a_reference, about_the_best, word
 from foldwise._report.labels import MOST_IN_DETAIL, Naming
 from foldwise._report.numbers import Digits
-from foldwise._report.printout import MOST_ROWS, left_out
-from foldwise._report.table import Column, Page, Table
+from foldwise._report.printout import MOST_ROWS
+from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.wording import count, listing
 from foldwise._verdict import Standing
 

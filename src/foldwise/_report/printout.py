@@ -4,15 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from foldwise._notes import Note
+from foldwise._records import Optimism
 from foldwise._report import methods, prose, tables
 from foldwise._report.answer import answer
+from foldwise._report.breakdown import effect_sentences, which_matter
 from foldwise._report.formats import text
-from foldwise._report.table import Column, Page, Table
+from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.wording import elide, listing
-from foldwise._verdict import Finding, Verdict
+from foldwise._verdict import BrokenDown, Finding, Verdict
 
 MOST_ROWS = 20
 _MOST_CANDIDATES = 5
+_MOST_LINES = 20  # Of a search, apart from cautions.
 _LONGEST_VALUE = 24
 
 
@@ -39,37 +42,49 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
 
 
 def search_page(
-    verdicts: Sequence[Verdict], labels: Mapping[str, Mapping[str, str]]
+    verdicts: Sequence[Verdict],
+    labels: Mapping[str, Mapping[str, str]],
+    optimism: Optimism,
+    effects: BrokenDown | None,
 ) -> Page:
     """Return the overview of a search. `labels` has each parameter's values as text."""
-    verdict = verdicts[0]
-    shown, k = verdict.leading(_MOST_CANDIDATES), len(verdict.findings)
-    best = prose.digits(verdict).plain(verdict.findings[0].score)
-    n_open = k - len(verdict.having("worse"))
-    first = f"{n_open:,} of {k:,} candidates could be the best."
-    if n_stopped := sum(f.name in verdict.stopped for f in verdict.having("undecided")):
-        first = f"{first[:-1]}, counting {n_stopped:,} stopped early."
-    if n_open == 1:
-        first = f"The first candidate below is clearly the best of {k:,}."
-    if verdict.anchor_role == "reference" or verdict.options.margin is not None:
-        first = answer(verdicts)
-    second = f"The best {elide(verdict.metric, 40)} is {best}, which is optimistic."
+    verdict, digits = verdicts[0], prose.digits(verdicts[0])
+    shown = verdict.leading(_MOST_CANDIDATES)
+    answers = [
+        methods.sentences(
+            _contenders(verdicts), which_matter(effects) if effects else ""
+        ),
+        f"The best {elide(verdict.metric, 40)} is {digits.plain(optimism.observed)}. "
+        f"Allowing for the choice, expect about {digits.plain(optimism.corrected)}.",
+    ]
     columns, hidden = _search_columns(verdicts, shown, labels)
     caption = methods.sentences(
-        left_out(k - len(shown)), f"Not shown: {listing(hidden, 3)}." * bool(hidden)
+        left_out(len(verdict.findings) - len(shown)),
+        f"Not shown: {listing(hidden, 2)}." * bool(hidden),
     )
     footer = [tables.several_metrics(verdicts)] if len(verdicts) > 1 else []
-    return Page(
-        [first, second],
-        Table(columns, caption),
-        [*footer, _method(verdict, 2)],
-        _notes(verdicts),
-    )
+    found = Page(answers, Table(columns, caption), [*footer, _method(verdict, 2)])
+    details = []
+    if effects is not None:
+        sentences = effect_sentences(effects, digits)
+        edges = [note for note in effects.notes if note.endswith("widen the grid.")]
+        details = [*sentences[:1], *edges, *sentences[1:]]
+    spare = _MOST_LINES - len(text.render(found).splitlines())
+    while text.n_lines(*details) > max(spare, 0):
+        details.pop()
+    return replace(found, footer=[*details, *found.footer], notes=_notes(verdicts))
 
 
-def left_out(n_rows: int) -> str:
-    """Return the line below a table that is cut short, or nothing."""
-    return f"... and {n_rows:,} more; see to_frame()." if n_rows else ""
+def _contenders(verdicts: Sequence[Verdict]) -> str:
+    verdict = verdicts[0]
+    if verdict.anchor_role == "reference" or verdict.options.margin is not None:
+        return answer(verdicts)
+    k = len(verdict.findings)
+    if (n_open := k - len(verdict.having("worse"))) == 1:
+        return f"The first candidate below is clearly the best of {k:,}."
+    n_stopped = sum(f.name in verdict.stopped for f in verdict.having("undecided"))
+    stopped = f", counting {n_stopped:,} stopped early" * bool(n_stopped)
+    return f"{n_open:,} of {k:,} candidates could be the best{stopped}."
 
 
 def _notes(verdicts: Sequence[Verdict]) -> list[Note]:

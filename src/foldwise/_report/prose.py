@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from foldwise._records import Optimism
 from foldwise._report import methods, numbers
 from foldwise._report.labels import MOST_IN_DETAIL, Naming
 from foldwise._report.numbers import Digits
@@ -36,12 +37,15 @@ def conclusion(verdict: Verdict) -> str:
         claims = [*about(verdict, naming), _left_open(verdict)]
     else:
         claims = _about_the_margin(verdict, naming)
-    optimism = (
-        "The best mean is optimistic, because it was chosen on these scores; nesting "
-        "the search in cross-validation gives an honest one."
-    )
-    return methods.sentences(
-        *claims, methods.scope(verdict), optimism * verdict.is_search
+    return methods.sentences(*claims, methods.scope(verdict))
+
+
+def optimism(verdict: Verdict, found: Optimism) -> str:
+    """Return a sentence on what to expect from the winner of a search."""
+    return (
+        "The best mean is optimistic, because it was chosen on these scores; allowing "
+        "for that choice gives an estimate of "
+        f"{digits(verdict).plain(found.corrected)}."
     )
 
 

@@ -69,3 +69,8 @@ def visible(text: str) -> str:
         else char
         for char in text
     )
+
+
+def left_out(n_rows: int) -> str:
+    """Return the line below a table that is cut short, or nothing."""
+    return f"... and {n_rows:,} more; see to_frame()." if n_rows else ""

@@ -26,13 +26,9 @@ class Breakdown(Reportable, Record, BrokenDown):
 
     Attributes
     ----------
-    rows : tuple of records
+    rows : tuple of BreakdownRow
         A test for each level and pair of models, or for each value of a parameter
-        against its best value. The fields are ``variable``, ``level``, ``n``, ``a``,
-        ``b``, ``difference``, ``ci_low``, ``ci_high``, ``p_value``, ``p_adjusted``,
-        ``significant``, ``winner``, ``margin_verdict`` and ``reason``. Intervals are
-        not adjusted. A level that could not be tested has a ``reason``, and None for
-        its numbers.
+        against its best value.
     varies : dict
         For each variable, the adjusted p-value that the effect differs between its
         levels. It is 1 if fewer than two levels could be tested.

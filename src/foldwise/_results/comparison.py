@@ -1,13 +1,16 @@
 """The result of a comparison: a thin face over its analysis and the reports."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, get_args
 
 from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.effects import effects_of
 from foldwise._analysis.losses import as_losses
+from foldwise._analysis.optimism import optimism_of
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
 from foldwise._analysis.subgroups import subgroups_of
@@ -16,7 +19,7 @@ from foldwise._analysis.verdict import gate_failures, verdict_of, verdicts_by_me
 from foldwise._notes import warn_of
 from foldwise._options import Options, checked_options
 from foldwise._readers.search.names import varying_parameters
-from foldwise._records import Interval, Pair, Plan, Probabilities, RankedModel
+from foldwise._records import Interval, Optimism, Pair, Plan, Probabilities, RankedModel
 from foldwise._report import frames, methods, printout, prose, tables
 from foldwise._report.breakdown import subgroup_sentences
 from foldwise._report.plots import bars, canvas, matrix, posterior
@@ -115,11 +118,15 @@ class Comparison(Ranked[Analysis]):
         has_other_gates = any(v.options.margin for v in self._verdicts[1:])
         if table.candidate_params is None or has_other_gates:
             return printout.page(self._verdicts, self._about_subgroups())
+        names = self.names
         labels = {
-            short: {table.names[row]: label for row, label in by_row.items()}
-            for short, by_row in varying_parameters(table.candidate_params).values()
+            short: {names[row]: label for row, label in by_row.items()}
+            for short, by_row in self._parameters.values()
         }
-        return printout.search_page(self._verdicts, labels)
+        effects = None
+        with suppress(ValueError):  # The rest of the page stands without them.
+            effects = self.effects()
+        return printout.search_page(self._verdicts, labels, self.optimism(), effects)
 
     def _table(self, kind: str) -> Table:
         if kind == "ranking":
@@ -343,6 +350,79 @@ class Comparison(Ranked[Analysis]):
                 f"{'; '.join(problems)}.\n\n{self}"
             )
 
+    def optimism(self) -> Optimism:
+        """Estimate how much of the best score comes from having picked it.
+
+        The best of many scores is partly luck. This simulates that choice under the
+        noise that the scores show, and needs no new fit. It is an estimate: for a
+        figure to publish, nest the search in cross-validation, or use new test rows.
+
+        Returns
+        -------
+        Optimism
+            ``observed``, ``optimism`` and ``corrected``.
+
+        Examples
+        --------
+        >>> from foldwise import compare_scores
+        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
+        >>> round(result.optimism().corrected, 2)
+        0.93
+        """
+        return optimism_of(self._analysis)
+
+    def effects(self) -> Breakdown:
+        """Compare the values of each parameter of a search, averaged over the others.
+
+        A number that was drawn at random is put into about four ranges. A parameter
+        that only some candidates have is compared among those.
+
+        Returns
+        -------
+        Breakdown
+            Each value against its parameter's best. ``varies`` says which parameters
+            matter, and ``notes`` where to widen the grid.
+
+        Raises
+        ------
+        ValueError
+            If the models are not the candidates of a search.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import Ridge
+        >>> from foldwise import RaceSearchCV
+        >>> grid = {"alpha": [0.1, 10], "tol": [1e-4, 1e-3]}
+        >>> search = RaceSearchCV(Ridge(), grid).fit(*load_diabetes(return_X_y=True))
+        >>> [key for key, p in search.comparison_.effects().varies.items() if p < 0.05]
+        ['alpha']
+        """
+        if self._analysis.table.candidate_params is None:
+            raise ValueError(
+                "effects() needs the parameters of a search, and these models have "
+                "none. Use compare_search or RaceSearchCV."
+            )
+        labels = {key: by_row for key, (_, by_row) in self._parameters.items()}
+        n_splits = count(len(self._analysis.standings.splits), "split")
+        return Breakdown(
+            **effects_of(self._analysis, labels),
+            metric=self._verdict.metric,
+            greater_is_better=self.greater_is_better,
+            alpha=self.alpha,
+            method=f"Corrected t-test on {'up to ' * bool(self.stopped)}{n_splits}. "
+            "P-values are adjusted for all pairs of values; intervals are not.",
+            is_of_parameters=True,
+        )
+
+    @cached_property
+    def _parameters(self) -> dict[str, tuple[str, dict[int, str]]]:
+        params = self._analysis.table.candidate_params or []
+        return varying_parameters(
+            [params[i] for i in self._analysis.standings.models.tolist()]
+        )
+
     def probabilities(self, a: str, b: str, *, rope: float = 0.0) -> Probabilities:
         """Return the chances that `a` is better than, as good as or worse than `b`.
 
@@ -544,8 +624,10 @@ class Comparison(Ranked[Analysis]):
         >>> print(result.summary())
         We compared 2 models on accuracy (higher is better) over the same 3 splits ...
         """
+        verdict = self._verdict
         return methods.sentences(
-            prose.summary(self._verdict),
+            prose.summary(verdict),
+            prose.optimism(verdict, self.optimism()) if verdict.is_search else "",
             *prose.other_margins(self._verdicts),
             *self._about_subgroups(),
         )

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise._stats.rounding import EPS, rounding_noise
+from foldwise._stats.rounding import EPS, rounding_noise, without_noise
 from foldwise._utils.immutable import read_only
 from foldwise._utils.typing import Bools, Floats, Ints
 
@@ -88,6 +88,15 @@ class Standings:
             return self._finished_best_first
         rest = self._best_first(stopped, self.comparable_means)
         return np.concatenate([self._finished_best_first, rest])
+
+    def gap_deviations(self) -> Floats:
+        """Return how each split moves a model's gap to the best, or 0 if not run."""
+        best = self.order[0]
+        gaps = self.scores - self.scores[best]
+        deviations = np.nan_to_num(gaps - np.nanmean(gaps, axis=1, keepdims=True))
+        return without_noise(
+            deviations, self.noise(np.arange(len(gaps)), best)[:, None]
+        )
 
     def stopped_ahead(self) -> Ints:
         """Return the stopped models that beat the best on the splits that they had."""

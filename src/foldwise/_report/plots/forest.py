@@ -39,13 +39,14 @@ def forest(found: BrokenDown, on: Canvas) -> "Axes":
         sum(heights) + 0.6 * len(panels) + 0.5,
     )
     # All the panels show the same range, so that their bars can be compared.
-    in_view = [0, *(end for row in shown for end in _bar(row)[:3])]
+    in_view = [0, *(end for row in shown for end in _bar(found, row)[:3])]
     for ax, (name, rows) in zip(axes, panels.items(), strict=True):
         canvas.name_rows(ax, [labels[texts[id(row)]] for row in rows])
         ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
-        draw_bars(ax, list(map(_bar, rows)), in_view)
+        draw_bars(ax, [_bar(found, row) for row in rows], in_view)
         p = numbers.p_statement(found.varies[name], found.alpha)
-        title = f"{visible(name)} (test of whether the effect varies: {p})"
+        claim = "the values differ" if found.is_of_parameters else "the gap varies"
+        title = f"{visible(name)} (test of whether {claim}: {p})"
         ax.set_title(title, fontsize="small", loc="left", **canvas.literal())
     subject = (
         "Difference from the best value"
@@ -68,8 +69,8 @@ def forest(found: BrokenDown, on: Canvas) -> "Axes":
     return axes[0]
 
 
-def _bar(row: BreakdownRow) -> Bar:
-    word = breakdown.word(row)
+def _bar(found: BrokenDown, row: BreakdownRow) -> Bar:
+    word = breakdown.word(row, found.is_of_parameters)
     if row.difference is None:
         return Bar(math.nan, math.nan, math.nan, "undecided", word)
     mark = (

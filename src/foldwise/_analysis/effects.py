@@ -1,0 +1,232 @@
+"""The effect of each parameter of a search, averaged over the other parameters."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foldwise._analysis.analysis import Analysis
+from foldwise._records import BreakdownRow
+from foldwise._stats import contrasts
+from foldwise._stats.adjust import bonferroni
+from foldwise._stats.differences import Differences
+from foldwise._stats.rounding import (
+    binary_scale,
+    ratio_or_limit,
+    rounding_noise,
+    without_noise,
+)
+from foldwise._utils.checks import is_number
+from foldwise._utils.immutable import FrozenDict
+from foldwise._utils.typing import Bools, Ints
+from foldwise._utils.wording import count
+
+# Numbers are put into ranges beyond this many values: in a sampled grid, and in any.
+_MOST_SAMPLED, _MOST_NUMBERS = 6, 20
+_MOST_VALUES = 50
+_N_RANGES = 4
+_ABSENT = -1
+
+
+class _Parameter(NamedTuple):
+    """The values of a parameter as text, and each candidate's place among them.
+
+    The first values are the `numbers`, or ranges from them, in ascending order.
+    """
+
+    labels: list[str]
+    codes: Ints
+    numbers: list[Any]
+
+
+def effects_of(
+    analysis: Analysis, labels: Mapping[str, Mapping[int, str]]
+) -> dict[str, Any]:
+    """Return the `rows`, `varies` and `notes` of a Breakdown.
+
+    `labels` has, for each parameter that varies, its value in each tested candidate.
+    """
+    candidates = [
+        (analysis.table.candidate_params or [])[i]
+        for i in analysis.standings.models.tolist()
+    ]
+    exact = {key: _parameter(key, own, candidates) for key, own in labels.items()}
+    coarse = {key: _in_ranges(found) for key, found in exact.items()}
+    tests, notes = {}, []
+    if failed := len(analysis.sample.failures):
+        notes.append(f"The effects leave out {count(failed, 'candidate')} that failed.")
+    for key in (key for key, found in exact.items() if len(found.labels) > 1):
+        if (found := _test(analysis, key, exact, coarse)) is None:
+            notes.append(
+                f"{key} is left out: too few candidates share each of its values."
+            )
+        else:
+            tests[key] = found
+    if not tests:
+        raise ValueError(
+            f"No parameter of this search can be compared. {' '.join(notes)}".strip()
+        )
+    rows: list[BreakdownRow] = []
+    varies = {}
+    for key, (parameter, differences) in tests.items():
+        n_values = len(parameter.labels)
+        # The best value is picked from these scores, so any pair could have been shown.
+        n_tests = len(tests) * n_values * (n_values - 1) // 2
+        p_values = differences.p_value("two-sided")
+        varies[key] = float(bonferroni(p_values, n_tests).min())
+        best = int(np.argmax(analysis.sample.sign * differences.mean[:, 0]))
+        rows += _rows(
+            key, parameter, differences, best, n_tests, analysis.options.alpha
+        )
+        is_clear = p_values[best] * len(tests) < analysis.options.alpha
+        notes += _edge_notes(key, parameter, best, is_clear)
+    return {"rows": tuple(rows), "varies": FrozenDict(varies), "notes": tuple(notes)}
+
+
+def _parameter(
+    key: str, labels: Mapping[int, str], candidates: Sequence[Mapping[str, Any]]
+) -> _Parameter:
+    values = {label: candidates[row][key] for row, label in labels.items()}
+    numeric = [x for x, value in values.items() if is_number(value) and value == value]
+    numeric.sort(key=values.__getitem__)
+    ordered = [*numeric, *sorted(values.keys() - numeric)]
+    places, codes = (
+        {x: i for i, x in enumerate(ordered)},
+        np.full(len(candidates), _ABSENT),
+    )
+    codes[list(labels)] = [places[label] for label in labels.values()]
+    return _Parameter(ordered, codes, [values[label] for label in numeric])
+
+
+def _in_ranges(found: _Parameter) -> _Parameter:
+    """Put many numbers into a few ranges with about equally many candidates."""
+    n = len(found.numbers)
+    if n <= _MOST_SAMPLED:
+        return found
+    counts = np.bincount(found.codes[found.codes >= 0])[:n]
+    n_ranges = int(np.clip(counts.sum() // 3, 2, _N_RANGES))
+    middles = (np.cumsum(counts) - counts / 2) / counts.sum()
+    _, firsts, ranges = np.unique((middles * n_ranges).astype(int), True, True)
+    ends = zip(firsts, [*(firsts[1:] - 1), n - 1], strict=True)
+    labels = [
+        found.labels[i]
+        if i == j
+        else f"{found.numbers[i]:.3g} to {found.numbers[j]:.3g}"
+        for i, j in ends
+    ]
+    others = len(labels) + np.arange(len(found.labels) - n)
+    codes = np.r_[ranges, others, _ABSENT][found.codes]
+    return _Parameter(
+        [*labels, *found.labels[n:]], codes, [found.numbers[i] for i in firsts]
+    )
+
+
+def _test(
+    analysis: Analysis,
+    key: str,
+    exact: Mapping[str, _Parameter],
+    coarse: Mapping[str, _Parameter],
+) -> tuple[_Parameter, Differences] | None:
+    """Return the values that are compared, and the test of every pair of them."""
+    standings, has_it = analysis.standings, exact[key].codes != _ABSENT
+    others = [k for k in exact if k != key and not _depends_on(exact[k], coarse[key])]
+    settings = [exact[k].codes[has_it] for k in others]
+    parameter = exact[key] if len(exact[key].numbers) <= _MOST_NUMBERS else coarse[key]
+    if not (is_even := contrasts.is_balanced(parameter.codes[has_it], settings)):
+        parameter = coarse[key]
+    if not 1 < len(parameter.labels) <= _MOST_VALUES:
+        return None
+    best, values = standings.order[0], parameter.codes[has_it]
+    gaps = (standings.comparable_means - standings.means[best])[has_it]
+    # The gaps of a candidate that diverged could be too large to square.
+    unit = binary_scale(np.nanmax(np.abs(standings.scores)))
+    fitted = [
+        coarse[k].codes[has_it] for k in others if len(coarse[k].labels) <= _MOST_VALUES
+    ]
+    found = (
+        contrasts.plain_means(values)
+        if is_even
+        else contrasts.adjusted_means(values, fitted, gaps / unit)
+    )
+    if found is None:
+        return None
+    variances, df = contrasts.variances_over_splits(
+        found.weights,
+        standings.gap_deviations()[has_it] / unit,
+        standings.n_scores[has_it],
+        analysis.sample.design.r_bar,
+    )
+    total = variances + found.variances
+    doubt = (
+        ratio_or_limit(variances, total) ** 2 / df
+        + ratio_or_limit(found.variances, total) ** 2 / found.df
+    )
+    np.fill_diagonal(total, 0)
+    scores, noise = found.weights @ gaps, rounding_noise(unit, standings.eps)
+    return parameter, Differences(
+        without_noise(scores[:, None] - scores, noise),
+        without_noise(np.sqrt(total) * unit, noise),
+        np.where(doubt > 0, ratio_or_limit(1, doubt), df),
+    )
+
+
+def _depends_on(other: _Parameter, parameter: _Parameter) -> bool:
+    """Tell whether `other` exists for some values only, as gamma for some kernels."""
+    with_it = parameter.codes[(other.codes != _ABSENT) & (parameter.codes != _ABSENT)]
+    return len(np.unique(with_it)) < len(parameter.labels)
+
+
+def _rows(
+    key: str,
+    parameter: _Parameter,
+    tests: Differences,
+    best: int,
+    n_tests: int,
+    alpha: float,
+) -> Iterator[BreakdownRow]:
+    p_values, counts = tests.p_value("two-sided"), np.bincount(parameter.codes + 1)[1:]
+    columns = (
+        tests.mean,
+        *tests.interval(alpha, "two-sided"),
+        p_values,
+        bonferroni(p_values, n_tests),
+    )
+    for i, label in enumerate(parameter.labels):
+        difference, low, high, p_value, p_adjusted = (
+            column.item(i, best) for column in columns
+        )
+        b, is_clear = parameter.labels[best], p_adjusted < alpha
+        yield BreakdownRow(
+            key,
+            label,
+            int(counts[i]),
+            label,
+            b,
+            difference,
+            low,
+            high,
+            p_value,
+            p_adjusted,
+            is_clear,
+            b if is_clear else None,
+        )
+
+
+def _edge_notes(
+    key: str, parameter: _Parameter, best: int, is_clear: Bools
+) -> Iterator[str]:
+    """Yield advice if the best value is at an edge, and clearly beats its neighbour."""
+    n = len(parameter.numbers)
+    if n < 2 or best not in (0, n - 1) or not is_clear[1 if best == 0 else n - 2]:
+        return
+    # Nothing lies below 0 or a count of 1, or beyond None, which lifts a limit.
+    least = parameter.numbers[0]
+    is_floor = least == 0 or (
+        least == 1 and all(isinstance(x, Integral) for x in parameter.numbers)
+    )
+    if not (is_floor if best == 0 else "None" in parameter.labels):
+        yield (
+            f"The best {key} is at the {'lower' if best == 0 else 'upper'} edge of its "
+            "range, so widen the grid."
+        )

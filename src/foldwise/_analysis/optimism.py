@@ -1,0 +1,44 @@
+"""The optimism of the best score, on splits or on one test set."""
+
+import numpy as np
+
+from foldwise._analysis.analysis import Analysis
+from foldwise._records import Optimism
+from foldwise._stats.methods.corrected import variance_factor
+from foldwise._stats.optimism import winners_luck
+from foldwise._stats.pair_variances import points_at_distances
+from foldwise._utils.typing import Floats
+
+# A model whose gap varies this many times more than the best score does has diverged
+# somewhere. Normal noise of that size would let it win by a margin it never could.
+_DIVERGED = 10
+
+
+def optimism_of(analysis: Analysis) -> Optimism:
+    """Return the best score, what it owes to having been picked, and the rest."""
+    standings, design = analysis.standings, analysis.sample.design
+    best, means = standings.order[0], standings.comparable_means
+    gaps = standings.sign * (means - means[best])
+    with np.errstate(over="ignore"):
+        if design.has_splits:
+            factor = variance_factor(len(design.ratios), design.r_bar)
+            scale = np.sqrt(factor / (standings.n_scores - 1))
+            errors = standings.gap_deviations() * scale[:, None]
+            own = factor * standings.scores[best].var(ddof=1)
+            is_sound = np.sum(errors**2, axis=1) <= _DIVERGED**2 * own
+            gaps, errors = gaps[is_sound], errors[is_sound]
+        else:
+            gaps, errors = _on_one_test_set(analysis, gaps)
+    observed, luck = float(means[best]), winners_luck(gaps, errors)
+    return Optimism(observed, luck, observed - standings.sign * luck)
+
+
+def _on_one_test_set(analysis: Analysis, gaps: Floats) -> tuple[Floats, Floats]:
+    found = analysis.table.metrics[analysis.metric].from_rows
+    assert found is not None
+    variances, best = found.variances, analysis.standings.order[0]
+    # An order that follows from the numbers gives each model the same draws.
+    order = np.lexsort((np.array(analysis.sample.names), np.diag(variances), -gaps))
+    order = order[variances[best, order] <= _DIVERGED**2 * variances[best, best]]
+    points = points_at_distances(variances[np.ix_(order, order)])
+    return gaps[order], points - points[0]

@@ -1,0 +1,102 @@
+"""Weights that turn candidates' scores into a score for each value of one parameter."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise._stats.pair_variances import pair_squares
+from foldwise._stats.rounding import ratio_or_limit
+from foldwise._utils.typing import Bools, Floats, Ints
+
+_FEWEST_RESIDUAL_DF = 3
+
+
+class Contrasts(NamedTuple):
+    """A row of weights for each value, with a column for each candidate.
+
+    In a sampled grid, a value may have been drawn with good values of other parameters.
+    `variances` are the pair variances from that luck, on `df` degrees of freedom.
+    """
+
+    weights: Floats
+    variances: Floats
+    df: float
+
+
+def is_balanced(values: Ints, others: Sequence[Ints]) -> bool:
+    """Tell whether every value meets the same settings of the others equally often."""
+    settings = np.zeros(len(values), dtype=np.intp)
+    for codes in others:
+        settings = np.unique(
+            settings * (codes.max() + 2) + codes + 1, return_inverse=True
+        )[1]
+    n_settings = settings.max() + 1
+    cells, counts = np.unique(values * n_settings + settings, return_counts=True)
+    expected = (
+        np.bincount(values)[cells // n_settings]
+        * np.bincount(settings)[cells % n_settings]
+    )
+    return bool((counts * len(values) == expected).all())
+
+
+def plain_means(values: Ints) -> Contrasts:
+    """Return the weights of each value's mean, which suit a balanced grid."""
+    has_value = _indicators(values)
+    weights = has_value / has_value.sum(axis=1, keepdims=True)
+    return Contrasts(weights, np.zeros((len(weights),) * 2), np.inf)
+
+
+def adjusted_means(
+    values: Ints, others: Sequence[Ints], means: Floats
+) -> Contrasts | None:
+    """Return the weights of an additive least-squares fit, or None if none is possible.
+
+    With too few candidates to fit the other parameters, their effects count as noise.
+    """
+    own, n = _indicators(values), len(values)
+    for design in (np.vstack([own, *map(_indicators, others)]).T, own.T):
+        inverse = np.linalg.pinv(design.T @ design, 1e-10, hermitian=True) @ design.T
+        leverages = np.einsum("ij,ji->i", design, inverse)
+        weights, df = inverse[: len(own)], round(n - leverages.sum())
+        # A difference between two values must not pick up another parameter's effect.
+        picked_up = weights @ design[:, len(own) :]
+        is_separable = np.allclose(picked_up, picked_up[0], atol=1e-6)
+        if is_separable and df >= (
+            _FEWEST_RESIDUAL_DF if design.shape[1] > len(own) else 1
+        ):
+            residuals = means - design @ (inverse @ means)
+            each = residuals / np.sqrt(np.maximum(1 - leverages, 1e-9))
+            pooled = pair_squares(weights) * np.sum(residuals**2) / df
+            # The first estimate allows for uneven noise, and the second is steadier.
+            return Contrasts(
+                weights, np.maximum(pair_squares(weights * each), pooled), df
+            )
+    return None
+
+
+def _indicators(codes: Ints) -> Floats:
+    return np.asarray(np.unique(codes)[:, None] == codes, dtype=float)
+
+
+def variances_over_splits(
+    weights: Floats, deviations: Floats, n_splits: Ints, r_bar: float
+) -> tuple[Floats, Floats]:
+    """Return the corrected pair variances of weighted sums of candidates, and their df.
+
+    A candidate has `n_splits` deviations, and zeros for the splits that it did not get.
+    If all have every split, this is the corrected t-test of each sum.
+    """
+
+    def corrected(some: Bools) -> Floats:
+        m = n_splits[some]
+        spread = weights[:, some] / np.sqrt(m - 1)
+        of_mean = pair_squares(spread / np.sqrt(m) @ deviations[some])
+        return of_mean + r_bar * pair_squares(spread @ deviations[some])
+
+    counts = np.unique(n_splits)
+    parts = np.array([corrected(n_splits == m) for m in counts])
+    # Satterthwaite's rule, with a part for the candidates of each number of splits.
+    shares = ratio_or_limit(parts, parts.sum(axis=0))
+    df = ratio_or_limit(1, np.tensordot(1 / (counts - 1), shares**2, 1))
+    return corrected(n_splits > 0), np.minimum(df, counts.max() - 1)

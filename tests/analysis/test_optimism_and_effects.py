@@ -1,0 +1,155 @@
+"""What to expect from a search's winner, and which of its parameters matter."""
+
+import pickle
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import stats
+from scipy.linalg import hadamard
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import ParameterGrid, ParameterSampler
+
+from foldwise import RaceSearchCV, compare_items, compare_search
+
+from support import X_reg, compared, random_scores, y_reg
+
+GRID = list(
+    ParameterGrid({"rate": [0.01, 0.1, 1], "idle": ["a", "b"], "depth": [2, None]})
+)
+
+
+def search(candidates, quality, seed=0, n_splits=30):
+    scores = np.array(
+        [*random_scores([quality(p) for p in candidates], n_splits, seed=seed).values()]
+    )
+    results = {f"split{i}_test_score": scores[:, i] for i in range(n_splits)}
+    return compare_search(
+        results | {"params": candidates}, n_train=80, n_test=20
+    ), scores
+
+
+def peak(params):
+    return 0.8 - 0.02 * abs(np.log10(params["rate"]) + 1)
+
+
+def test_the_optimism_of_equal_models_is_the_mean_of_their_maximum():
+    deviations = 0.01 * hadamard(32)[1:6]
+    found = compared(dict(enumerate(0.8 + deviations))).optimism()
+    std_error = 0.01 * np.sqrt(32 / 31 * (1 / 32 + 0.25))
+    # The greatest of five standard normal values has the mean 1.163.
+    assert (found.observed, found.optimism) == approx(
+        (0.8, 1.163 * std_error), rel=0.02
+    )
+    assert found.corrected == found.observed - found.optimism
+
+
+def test_the_optimism_on_one_test_set_by_its_integral():
+    result = compare_items(
+        dict(enumerate(np.random.default_rng(0).normal(size=(2, 99))))
+    )
+    (pair,) = result.pairs
+    assert result.optimism().optimism == approx(
+        pair.std_error * stats.norm.pdf(pair.t_stat), rel=0.05
+    )
+
+
+@pytest.mark.parametrize("compare", [compared, compare_items])
+def test_optimism_follows_the_direction_and_not_the_order(compare):
+    scores = random_scores([0.8, 0.801, 0.802, 0.79])
+    found = compare(scores).optimism()
+    assert compare(dict(reversed(scores.items()))).optimism().optimism == approx(
+        found.optimism
+    )
+    loss = compare(
+        {n: -s for n, s in scores.items()}, greater_is_better=False
+    ).optimism()
+    assert loss.corrected == approx(-found.corrected)
+    assert compare(dict.fromkeys("abc", scores["m0"])).optimism().optimism == 0
+
+
+def test_a_model_that_diverged_once_adds_no_optimism():
+    scores = random_scores([0.8, 0.801])
+    wild = np.r_[-1e9, scores["m0"][1:]]
+    assert compared(scores | {"wild": wild}).optimism() == compared(scores).optimism()
+
+
+def test_an_effect_is_the_corrected_test_of_the_averaged_scores():
+    result, scores = search(GRID, peak)
+    found, rates = result.effects(), np.array([params["rate"] for params in GRID])
+    averaged = compared({str(r): scores[rates == r].mean(axis=0) for r in (0.01, 0.1)})
+    (row,), (pair,) = [row for row in found.rows if row.level == "0.01"], averaged.pairs
+    assert (row.n, row.b, row.winner) == (4, "0.1", "0.1")
+    assert (row.ci_low, row.p_value, row.p_adjusted) == approx(
+        (pair.ci_low, pair.p_value, 9 * pair.p_value)
+    )
+    assert [key for key, p in found.varies.items() if p < 0.05] == ["rate"]
+    assert found.notes == ()
+    first, second, *rest = str(result).splitlines()
+    assert first.endswith("Only rate clearly matters.")
+    assert f"expect about {result.optimism().corrected:.3f}" in second
+    assert rest[-2].startswith("rate: 0.1 is best on average")
+    assert len(found.plot().figure.axes) == 3
+    assert pickle.loads(pickle.dumps(found)) == found
+
+
+def test_a_best_value_at_the_edge():
+    result, _ = search(GRID, lambda params: 0.8 + 0.03 * np.log10(params["rate"]))
+    assert "upper edge" in result.effects().notes[0]
+    assert "widen the grid" in str(result)
+
+
+def test_a_parameter_that_only_some_candidates_have():
+    grids = [
+        {"model": [Ridge()], "C": [1, 2]},
+        {"model": [None], "C": [1, 2], "gamma": [1, 2, 3]},
+    ]
+    result, scores = search(
+        list(ParameterGrid(grids)), lambda params: 0.8 + 0.05 * params.get("gamma", 0)
+    )
+    rows = {(row.variable, row.level): row for row in result.effects().rows}
+    assert [rows["gamma", level].n for level in "123"] == [2, 2, 2]
+    assert rows["model", "Ridge"].difference == approx(
+        scores[:2].mean() - scores[2:].mean()
+    )
+
+
+def test_a_randomized_search_finds_the_parameter_that_matters_and_no_other():
+    space = {
+        "rate": stats.loguniform(1e-4, 1),
+        "idle": stats.uniform(),
+        "flag": [True, False],
+    }
+    found = [
+        search(
+            list(ParameterSampler(space, 24, random_state=seed)),
+            lambda params: 0.05 * np.log(params["rate"]),
+            seed,
+            10,
+        )[0].effects()
+        for seed in range(60)
+    ]
+    assert (
+        np.mean([min(f.varies["idle"], f.varies["flag"]) < 0.05 for f in found]) <= 0.05
+    )
+    assert np.mean([f.varies["rate"] < 0.05 for f in found]) > 0.9
+    assert [row.n for row in found[0].rows if row.variable == "rate"] == [6] * 4
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+def test_a_race_with_failed_candidates():
+    grid = {"alpha": [-1, 0.1, 30, 300], "tol": [1e-4, 1e-3]}
+    result = RaceSearchCV(Ridge(), grid).fit(X_reg, y_reg).comparison_
+    found = result.effects()
+    assert result.stopped
+    assert found.varies["alpha"] < 0.05 < found.varies["tol"]
+    assert "2 candidates that failed" in found.notes[0]
+
+
+def test_without_effects_the_printout_goes_on():
+    with pytest.raises(ValueError, match="needs the parameters of a search"):
+        compared(random_scores([0.8, 0.9])).effects()
+    result, _ = search([{"a": 1, "b": 1}, {"a": 2, "b": 2}], lambda params: 0.8)
+    with pytest.raises(ValueError, match="too few candidates"):
+        result.effects()
+    assert "expect about" in str(result)
