@@ -306,3 +306,46 @@ def test_few_groups_point_to_by():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.fixture
+def passes():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({"a": rng.integers(0, 2, 200), "b": rng.integers(0, 2, 200)})
+
+
+@pytest.mark.parametrize("name", ["task_id", "sample_id", "problem", "idx", "uid"])
+@pytest.mark.parametrize("is_long", [False, True])
+def test_repeated_samples_of_an_item_are_one_item(passes, name, is_long):
+    table = pd.concat([passes.assign(**{name: range(200)})] * 5, ignore_index=True)
+    table = table.melt(name, var_name="model") if is_long else table
+    assert compare_items(table).pair("a", "b") == compare_items(passes).pair("a", "b")
+
+
+def test_rows_that_may_be_merged_or_split_wrongly_get_a_caution(passes):
+    with pytest.warns(ComparisonWarning, match="although the index repeats"):
+        compare_items(pd.concat([passes] * 5))
+    long = passes.assign(question=range(200)).melt("question", var_name="model")
+    with pytest.warns(ComparisonWarning, match="averaged, which leaves 200 items"):
+        compare_items(
+            pd.concat([long.assign(prompt=p) for p in "xyz"], ignore_index=True)
+        )
+
+
+def test_a_column_of_groups_does_not_merge_its_items(passes):
+    documents = np.arange(200) ** 2 // 1000
+    found = compare_items(passes.assign(doc_id=documents), groups="doc_id")
+    assert found.pair("a", "b").difference == pytest.approx(
+        (passes.a - passes.b).mean()
+    )
+    runs = {"a": Runs([passes.a, passes.b]), "b": passes.b, "doc_id": documents}
+    assert compare_items(runs, groups="doc_id").names == ("a", "b")
+
+
+@pytest.mark.parametrize("kind", [list, pd.Categorical])
+def test_a_level_without_variance_shows_its_difference_untested(kind):
+    a = np.r_[np.zeros(50), np.linspace(0, 1, 50)]
+    found = compare_items({"a": a, "b": np.ones(100)}, by=kind(["a"] * 50 + ["b"] * 50))
+    row = found.subgroups().rows[0]
+    assert (row.difference, row.ci_low, row.p_value) == (-1, None, None)
+    assert "same difference in every row" in " ".join(str(found.subgroups()).split())

@@ -18,6 +18,7 @@ from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Floats, Ints
 
 _NO_VARIANCE = "too few rows to estimate a variance"
+_CONSTANT = "same difference in every row"
 
 
 def subgroups_of(analysis: Analysis) -> dict[str, Any]:
@@ -50,7 +51,9 @@ def subgroups_of(analysis: Analysis) -> dict[str, Any]:
         for place, numbers in zip(
             places, _tested(analysis, Stacked.of(parts)), strict=True
         ):
-            if numbers is not None:
+            if "p_value" not in numbers:
+                rows[place] = replace(rows[place], **numbers)
+            else:
                 row, is_ahead = (
                     rows[place],
                     analysis.sample.sign * numbers["difference"] > 0,
@@ -74,10 +77,12 @@ def _tests(analysis: Analysis, level: Level, a: Ints, b: Ints) -> Differences | 
     )
 
 
-def _tested(analysis: Analysis, tests: Stacked) -> Iterator[dict[str, Any] | None]:
-    """Yield each test's numbers, or None if its variance cannot be estimated."""
+def _tested(analysis: Analysis, tests: Stacked) -> Iterator[dict[str, Any]]:
+    """Yield each test's numbers, or what is known if there is no variance."""
     options = analysis.options
-    is_usable = np.isfinite(tests.std_error) & ~tests.is_constant
+    # Two models that agree on every row of a small level prove nothing by that.
+    is_constant = (tests.std_error == 0) | tests.is_constant
+    is_usable = np.isfinite(tests.std_error) & ~is_constant
 
     def adjust(raw: Floats, *_: Any) -> Floats:
         found = np.ones(len(raw))
@@ -100,14 +105,14 @@ def _tested(analysis: Analysis, tests: Stacked) -> Iterator[dict[str, Any] | Non
         margins = MarginTests(
             tests, options.margin, analysis.sample.sign, options.alpha, adjust
         )
-        # Two models that agree on every row of a small level prove nothing by that.
         has_variance = np.isfinite(tests.statistic(options.margin))
         columns["margin_verdict"] = np.where(
             has_variance, margins.verdicts, "inconclusive"
         )
     for i, is_tested in enumerate(is_usable):
-        yield (
-            {key: column.item(i) for key, column in columns.items()}
-            if is_tested
-            else None
-        )
+        if is_tested:
+            yield {key: column.item(i) for key, column in columns.items()}
+        elif is_constant[i]:
+            yield {"difference": tests.mean.item(i), "reason": _CONSTANT}
+        else:
+            yield {}

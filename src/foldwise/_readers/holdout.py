@@ -257,10 +257,10 @@ def _levels(
 
 def _factorized(values: Any) -> tuple[list[Any], Ints]:
     """Return the distinct labels in order, and each row's, or -1 if it has none."""
-    if hasattr(
-        values, "factorize"
-    ):  # pandas is quick, and keeps the order of categories.
-        codes, labels = values.factorize(sort=True)
+    if hasattr(values, "factorize"):
+        import pandas as pd  # It is quick, and keeps the order of categories.
+
+        codes, labels = pd.factorize(values, sort=True)
         return list(labels), codes
     cells = np.asarray(
         values, dtype=object if isinstance(values, list | tuple) else None

@@ -1,6 +1,6 @@
 """A table of scores per test item, with what is known about each item."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,9 +11,10 @@ from foldwise._notes import Note, warn_of_cautions
 from foldwise._per_model import Lineup, Runs
 from foldwise._readers.tables.assemble import assemble, factorize
 from foldwise._readers.tables.columns import RawColumn, has_named_columns, named_columns
+from foldwise._readers.tables.item_keys import is_item_title
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.scores import read_roles
-from foldwise._readers.tables.titles import ITEM
+from foldwise._readers.tables.titles import DATA_SET, MODEL
 from foldwise._sheet import ScoreSheet
 from foldwise._utils.checks import check_same_rows, dates_of, row_labels
 from foldwise._utils.metric_names import words_of
@@ -48,6 +49,11 @@ def read_items(
     table, about = _taken_out(table, about, keeps_columns=columns is not None)
     given = None
     if any(isinstance(values, Runs) for _, values in named_columns(table)):
+        if columns is not None or {"item", "id"} & dict(named_columns(table)).keys():
+            raise ValueError(
+                "With Runs, each entry of scores is a model, with its items in one "
+                "order. Leave out columns= and any column of items."
+            )
         given = Lineup.of({str(name): values for name, values in named_columns(table)})
         table, columns = given.members, {"score": list(given.members)}
     roles = read_roles(table, "item", "scores", columns)
@@ -88,7 +94,8 @@ def read_items(
         codes = RawColumn.read(argument, argument, values).factors[1]
         if (codes != codes[firsts][item_of_row]).any():
             raise ValueError(
-                f"{argument} must be the same in all the rows of one item."
+                f"{argument} must be the same in all the rows of one item. If it tells "
+                'items apart, name it too in columns={"item": [...]}.'
             )
         return _safe_indexing(values, firsts)
 
@@ -104,6 +111,9 @@ def _taken_out(
 ) -> tuple[Any, dict[str, Any]]:
     """Replace the names of columns with those columns, which are then no models."""
     available, used, found = dict(named_columns(table)), set[str](), dict(about)
+    n_rows = max(
+        (len(v) for v in available.values() if isinstance(v, Sized)), default=0
+    )
     for argument, given in about.items():
         names: Any = (
             [given] if isinstance(given, str) else given if argument == "by" else None
@@ -111,23 +121,30 @@ def _taken_out(
         is_list = isinstance(names, list | tuple) and all(
             isinstance(n, str) for n in names
         )
-        if not (
-            is_list and (isinstance(given, str) or any(n in available for n in names))
-        ):
+        # A list with an entry for each row holds labels, and no names of columns.
+        if not is_list or (names is given and len(names) == n_rows):
             continue
         if unknown := [name for name in names if name not in available]:
             raise ValueError(
                 f"{argument} names {quoted(unknown)}, which scores does not have. Its "
-                f"columns are {quoted(available, 20)}."
+                f"columns are {quoted(available, 20)}. For an index, call "
+                "reset_index()."
             )
         used.update(names)
         found[argument] = (
             {n: available[n] for n in names} if argument == "by" else available[given]
         )
+    titles = {name: " ".join(words_of(str(name))) for name in available}
+    is_long = any(map(MODEL.fullmatch, titles.values()))
+    # A column that may also tell the items apart has to stay in the table.
     used -= {
         name
         for name in used
-        if keeps_columns or ITEM.fullmatch(" ".join(words_of(name)))
+        if keeps_columns
+        or (
+            is_long
+            and (is_item_title(titles[name]) or DATA_SET.fullmatch(titles[name]))
+        )
     }
     if not used:
         return table, found

@@ -86,7 +86,16 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
     ]
     n_levels = len({(row.variable, row.level) for row in tested(found)})
     n_untested = len({(row.variable, row.level) for row in found.rows}) - n_levels
-    first = f"None of {count(n_levels, 'subgroup')} shows a clear difference."
+    if not n_levels:
+        return [f"No subgroup could be tested: {found.rows[0].reason}."]
+    is_one_sided = any(
+        math.isinf(r.ci_low or 0) != math.isinf(r.ci_high or 0) for r in found.rows
+    )
+    first = (
+        f"None of {count(n_levels, 'tested subgroup' if n_untested else 'subgroup')} "
+        "shows a clear difference"
+    )
+    first += " in the one direction that was tested." if is_one_sided else "."
     if claims:
         first = (
             f"By subgroup, {'; '.join(claims[:2])}{'; and more' * (len(claims) > 2)}."
@@ -201,7 +210,9 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
         headings, subject, has_one_pair = ("parameter", "value"), "minus best", True
     estimates = [
         ""
-        if row.p_value is None or row.a == row.b
+        if row.difference is None or row.a == row.b
+        else shown.signed(row.difference)
+        if row.p_value is None
         else shown.estimate(row.difference or 0, row.ci_low or 0, row.ci_high or 0)
         for row in rows
     ]

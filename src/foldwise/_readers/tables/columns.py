@@ -55,7 +55,7 @@ class RawColumn:
             cells = np.empty((0, 0))
         if cells.ndim != 1:
             raise ValueError(
-                f"{argument} must be one-dimensional, with one score per split; got "
+                f"{argument} must be one-dimensional, with one value per row; got "
                 f"shape {cells.shape}."
             )
         if cells.dtype.kind == "c":

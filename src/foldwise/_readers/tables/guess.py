@@ -11,10 +11,10 @@ from foldwise._notes import Note
 from foldwise._readers.tables import summary_rows, wide
 from foldwise._readers.tables.columns import RawColumn, are_distinct, joint_codes
 from foldwise._readers.tables.direction import is_unnamed
+from foldwise._readers.tables.item_keys import item_cautions, item_keys
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.titles import (
     DATA_SET,
-    ITEM,
     METRIC,
     MODEL,
     ROW_NUMBER,
@@ -72,9 +72,12 @@ def guess_roles(columns: Columns, index: Columns, unit: str, argument: str) -> R
         roles.keys = _keys([*rest, *index], replace(roles, metric=metric), unit)
     roles = replace(roles, metric=metric, kept=kept)
     keys = roles.keys
-    if not named or unit == "item":
+    if not named:
         keys = [c for c in [*rest, *index] if is_key(c)]
     roles.notes = [*notes, *found, *roles.notes, *_seed_cautions(roles, keys, unit)]
+    if unit == "item":
+        labels = [c for c in [*rest, *index] if c not in roles.scores]
+        roles.notes += item_cautions(roles, labels)
     return roles
 
 
@@ -242,9 +245,10 @@ def _keys(columns: Columns, roles: Roles, unit: str) -> list[RawColumn]:
     kinds = {
         "split": [SPLIT],
         "block": [SPLIT, DATA_SET],
-        "item": [ITEM, DATA_SET],
     }.get(unit, [DATA_SET])
     columns = [c for c in columns if c not in roles.scores and len(c.labels) > 1]
+    if unit == "item" and (keys := item_keys(columns, is_long=True)):
+        return keys
     if keys := [c for c in columns if any(kind.fullmatch(c.title) for kind in kinds)]:
         # A label that no two models share, such as a run's id, names no split.
         shared = [
@@ -270,19 +274,6 @@ def _seed_cautions(roles: Roles, keys: Columns, unit: str) -> Iterator[Note]:
     seeds = [c for c in keys if SEED.fullmatch(c.title) and len(c.labels) > 1]
     splits = [c for c in keys if c not in seeds]
     adds_splits = not are_distinct([*roles.model, *roles.metric, *splits])
-    if (
-        unit == "item"
-        and seeds
-        and roles.keys
-        and not are_distinct([*roles.model, *roles.metric, *roles.keys])
-    ):
-        yield Note(
-            "caution",
-            f"The scores were averaged over {quoted(c.name for c in seeds)}. If those "
-            "are separate trainings, the p-values are too small.",
-            "In that case give it the role 'run': "
-            f"{replace(roles, runs=seeds).as_argument(unit)}.",
-        )
     if unit == "split" and seeds and adds_splits and (splits or roles.model):
         as_runs = replace(roles, keys=splits, runs=seeds).as_argument(unit)
         yield Note(

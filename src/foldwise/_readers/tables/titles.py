@@ -28,7 +28,8 @@ ROW_NUMBER = re.compile(
 )
 _BOOKKEEPING = re.compile(
     r"(n|num) (train|test|val|samples|rows|features|classes)|(train|test) size|"
-    r"(is|has|use) (?!correct|right).*|.*\b(flag|seed|id)|converged|shuffled?|"
+    r"(is|has|use) (?!correct|right|pass|(re)?solved|success|match).*|"
+    r".*\b(flag|seed|u?u?id)|converged|shuffled?|"
     r"stratified|attempt|year|month|date|timestamp"
 )
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from foldwise._notes import Note
 from foldwise._readers.tables.columns import RawColumn
+from foldwise._readers.tables.item_keys import item_keys
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.summary_rows import naming_column, printed_precision
 from foldwise._readers.tables.titles import (
-    DATA_SET,
     ITEM,
     MODEL,
     are_split_names,
@@ -70,13 +70,7 @@ def wide_roles(columns: Columns, index: Columns, unit: str, argument: str) -> Ro
     names = None if unit == "item" else _row_names([*others, *index], unit, argument)
     roles.keys = [names] if names and unit == "data set" else []
     if unit == "item":
-        labels = [c for c in [*others, *index] if c.repeats]
-        if any(ITEM.fullmatch(c.title) and c.title != "topic" for c in labels):
-            roles.keys = [
-                c
-                for c in [*others, *index]
-                if ITEM.fullmatch(c.title) or DATA_SET.fullmatch(c.title)
-            ]
+        roles.keys = item_keys([*others, *index], is_long=False)
     roles.notes += [
         *_layout_cautions(roles.scores, names, unit),
         *_scale_cautions(roles.scores),
@@ -131,16 +125,17 @@ def _judged(
     return True, "is named like a time" if is_time else ""
 
 
-def _judged_among_items(
-    column: RawColumn, candidates: Columns
-) -> tuple[bool | None, str]:
+def _judged_among_items(column: RawColumn, columns: Columns) -> tuple[bool | None, str]:
     """Decide on a column of a table of items, where whole numbers are usual scores."""
-    if is_label(column) or (
-        len(column.cells) > 5 and _n_counted(column) == len(column.cells)
-    ):
+    if is_label(column):
+        is_binary = set(column.finite) == {0, 1} and len(column.cells) > 5
+        is_model = is_binary and ITEM.fullmatch(column.title) is not None
+        return is_model, "is named like an item" * is_model
+    if len(column.cells) > 5 and _n_counted(column) == len(column.cells):
         return False, ""
-    n_shares = sum(c.finite.max(initial=0) <= 1 for c in candidates)
-    if column.finite.max(initial=0) > 1 and not column.is_fractional and n_shares >= 2:
+    tops = sorted(c.finite.max(initial=0) for c in columns if c is not column)
+    most = np.inf if len(tops) < 2 else 1 if tops[1] <= 1 else 10 * tops[1]
+    if column.finite.max(initial=0) > most and not column.is_fractional:
         return False, "is off the scale of the other models"
     return True, ""
 
