@@ -346,6 +346,6 @@ def test_a_column_of_groups_does_not_merge_its_items(passes):
 def test_a_level_without_variance_shows_its_difference_untested(kind):
     a = np.r_[np.zeros(50), np.linspace(0, 1, 50)]
     found = compare_items({"a": a, "b": np.ones(100)}, by=kind(["a"] * 50 + ["b"] * 50))
-    row = found.subgroups().rows[0]
+    row = found.subgroups.rows[0]
     assert (row.difference, row.ci_low, row.p_value) == (-1, None, None)
-    assert "same difference in every row" in " ".join(str(found.subgroups()).split())
+    assert "same difference in every row" in " ".join(str(found.subgroups).split())
