@@ -2,12 +2,16 @@
 
 Usage: python benchmarks/searches.py [--only LABEL]
 
+The grids of ensemble sizes have "sizes" in their labels.
+
 A search's loss is the best mean AUC on all 30 splits, minus that of its choice.
 """
 
 import argparse
+import tracemalloc
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import real_data
@@ -15,7 +19,9 @@ from lightgbm import LGBMClassifier
 from printing import print_environment, print_table
 from race_study import replay, winner
 from sklearn import model_selection as ms
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -26,7 +32,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 from workloads import timed
 
-from foldwise import RaceSearchCV
+from foldwise import RaceSearchCV, compare_estimators
 
 CV = ms.StratifiedShuffleSplit(30, test_size=0.2, random_state=0)
 N_ORDERS = 300
@@ -107,6 +113,72 @@ def grids():
     )
 
 
+def grids_of_sizes():
+    X, y = real_data.credit()
+    rates = {"learning_rate": [0.01, 0.03, 0.1, 0.3]}
+    for name, model, size, most, others in (
+        (
+            "forest",
+            RandomForestClassifier(random_state=0),
+            "n_estimators",
+            50,
+            {"max_depth": [2, 4, 8, None]},
+        ),
+        (
+            "histogram boosting",
+            HistGradientBoostingClassifier(max_leaf_nodes=8),
+            "max_iter",
+            100,
+            rates,
+        ),
+        (
+            "LightGBM",
+            LGBMClassifier(num_leaves=12, n_jobs=1, verbose=-1),
+            "n_estimators",
+            200,
+            rates,
+        ),
+    ):
+        for n in (5, 10):
+            sizes = list(range(most // n, most + 1, most // n))
+            yield Grid(f"{n} sizes, {name}", model, {size: sizes, **others}, X, y)
+
+
+def peak_bytes(grid, params):
+    """Return the peak of the memory that Python and NumPy allocate for two splits."""
+    tracemalloc.start()
+    replace(grid, grid=params).search(RaceSearchCV, 1, cv=2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def measure_sizes(grid):
+    full_seconds, full = grid.search(ms.GridSearchCV, 1, cv=CV)
+    models = {
+        str(p): clone(grid.model).set_params(**p) for p in full.cv_results_["params"]
+    }
+    seconds, result = timed(
+        partial(compare_estimators, cv=CV, scoring="roc_auc"), models, grid.X, grid.y
+    )
+    expected = np.transpose(
+        [full.cv_results_[f"split{i}_test_score"] for i in range(30)]
+    )
+    np.testing.assert_array_equal([result.scores[name] for name in models], expected)
+    (size, sizes), (other, values) = grid.grid.items()
+    peaks = [
+        peak_bytes(grid, {size: some, other: values[-2:]})
+        for some in (sizes, sizes[-1:])
+    ]
+    return {
+        "grid": grid.label,
+        "GridSearchCV": f"{full_seconds:.0f} s",
+        "not raced": f"{full_seconds / seconds:.1f}x",
+        "raced": f"{full_seconds / grid.search(RaceSearchCV, 1, cv=CV)[0]:.1f}x",
+        "memory over the largest size's": f"{peaks[0] / peaks[1]:.2f}x",
+    }
+
+
 def over_orders(scores):
     """Return the fits saved and the mean losses, with the splits in random orders."""
     rng, losses = (
@@ -153,6 +225,10 @@ def main():
         print_table(
             "Searches",
             (measure(g, n) for g in grids() if args.only in g.label for n in g.workers),
+        )
+        print_table(
+            "Ensembles",
+            (measure_sizes(g) for g in grids_of_sizes() if args.only in g.label),
         )
 
 

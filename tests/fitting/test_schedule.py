@@ -8,10 +8,15 @@ from foldwise._fitting.parallel.schedule import Cell, Scheduler
 GROUP = tuple(range(6))
 
 
-def batches(n_splits, n_workers, own=None, shared=0.0, group=GROUP):
+def batches(n_splits, n_workers, own=None, shared=0.0, group=GROUP, ensembles=None):
     costs = {} if own is None else dict.fromkeys(group, (own, shared))
     return list(
-        Scheduler([Cell(split, group) for split in range(n_splits)], n_workers, costs)
+        Scheduler(
+            [Cell(split, group) for split in range(n_splits)],
+            n_workers,
+            costs,
+            ensembles or {},
+        )
     )
 
 
@@ -41,3 +46,8 @@ def test_the_workers_finish_close_to_the_ideal_time(n_splits, n_workers, own, sh
     ideal = own * math.ceil(n_splits * len(GROUP) / n_workers)
     ideal += shared * math.ceil(n_splits / n_workers)
     assert max(busy_until) < 1.1 * ideal
+
+
+def test_the_sizes_of_an_ensemble_are_never_divided():
+    found = batches(1, 8, own=5, ensembles=dict(enumerate("aaabbb")))
+    assert [cell.models for (cell,) in found] == [(0, 1, 2), (3, 4, 5)]

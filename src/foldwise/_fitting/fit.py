@@ -15,6 +15,8 @@ from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome, RowScores
 from foldwise._fitting.sharing import steps as sharing
 from foldwise._fitting.sharing.copies import Unshareable
+from foldwise._fitting.sharing.ensembles import SharedEnsemble
+from foldwise._fitting.sharing.sizes import final_step, with_final_step
 from foldwise._fitting.sharing.steps import SharedStep
 from foldwise._metrics.closed_forms import basis_of
 from foldwise._metrics.measurement import Measurement, as_number
@@ -32,14 +34,16 @@ def fit_and_score(
     model: Model,
     fold: Fold,
     chain: Sequence[SharedStep],
+    ensemble: SharedEnsemble | None,
     raises: bool,
 ) -> None:
     """Fill in `outcome`. Unless `raises`, an error becomes part of it."""
     start, shared_before = time.perf_counter(), _seconds(chain)
     try:
         with fit_warnings.collecting(outcome.warnings):
-            if not (chain and _succeeds_shared(outcome, model, fold, chain)):
-                _attempt(outcome, model, fold, ())
+            shares = chain or ensemble
+            if not (shares and _succeeds_shared(outcome, model, fold, chain, ensemble)):
+                _attempt(outcome, model, fold, (), None)
     except Exception as error:
         if raises:
             error.add_note(
@@ -61,31 +65,63 @@ def _seconds(chain: Sequence[SharedStep]) -> float:
 
 
 def _succeeds_shared(
-    outcome: Outcome, model: Model, fold: Fold, chain: Sequence[SharedStep]
+    outcome: Outcome,
+    model: Model,
+    fold: Fold,
+    chain: Sequence[SharedStep],
+    ensemble: SharedEnsemble | None,
 ) -> bool:
-    """Try the shared steps. A model counts as failed only if it also fails alone."""
+    """Try the shared work. A model counts as failed only if it also fails alone."""
     try:
-        _attempt(outcome, model, fold, chain)
+        _attempt(outcome, model, fold, chain, ensemble)
     except (Unshareable, Exception):
         outcome.ran_alone = True
     return not outcome.ran_alone
 
 
-def _attempt(
-    outcome: Outcome, model: Model, fold: Fold, chain: Sequence[SharedStep]
-) -> None:
+def _fitted(
+    outcome: Outcome,
+    model: Model,
+    fold: Fold,
+    chain: Sequence[SharedStep],
+    ensemble: SharedEnsemble | None,
+) -> Any:
+    """Return the fitted model. Its fit time is what it would have cost alone."""
     estimator = clone(model.estimator)
     if chain:
         sharing.insert_stand_ins(estimator, model, chain)
-    # The fit time is what the model would cost alone, so it counts borrowed work.
-    start = time.perf_counter() - sum(step.fit_seconds for step in chain)
+    if ensemble is not None and model.size is not None and ensemble.was_tried:
+        final = ensemble.at(model.size.n)
+        outcome.fit_time = _fit_seconds(chain) + ensemble.seconds(model.size.n)
+        outcome.warnings += ensemble.warnings
+        return with_final_step(estimator, final)
+    if ensemble is not None:
+        ensemble.was_tried = True
+    start = time.perf_counter() - _fit_seconds(chain)
     estimator.fit(
         None if chain else fold.X("train", model.features, model.pairwise),
         *fold.y("train"),
         **fold.params("train", model.fit_routes),
     )
     outcome.fit_time = time.perf_counter() - start
+    if ensemble is not None:
+        seconds = outcome.fit_time - _fit_seconds(chain)
+        ensemble.keep(final_step(estimator), seconds, outcome.warnings)
+    return estimator
 
+
+def _fit_seconds(chain: Sequence[SharedStep]) -> float:
+    return sum(step.fit_seconds for step in chain)
+
+
+def _attempt(
+    outcome: Outcome,
+    model: Model,
+    fold: Fold,
+    chain: Sequence[SharedStep],
+    ensemble: SharedEnsemble | None,
+) -> None:
+    estimator = _fitted(outcome, model, fold, chain, ensemble)
     start = time.perf_counter()
     uses_stand_ins = bool(chain) and model.scorer_only_predicts
     if not uses_stand_ins:

@@ -14,6 +14,7 @@ from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.routing import Routes, model_routes
 from foldwise._fitting.sharing.prefixes import LeadingStep, leading_steps
+from foldwise._fitting.sharing.sizes import Size, size_of
 from foldwise._metrics.metric import (
     Metric,
     accepts_weights,
@@ -47,6 +48,7 @@ class Model:
     scorer_only_predicts: bool
     may_skip_validation: bool
     leading_steps: tuple[LeadingStep, ...]
+    size: Size | None
 
     def params_of_metric(
         self, name: str, params: Mapping[str, Any]
@@ -112,6 +114,9 @@ class ModelFactory:
         # scikit-learn sorts out the weights for its own scorers, and fails on others.
         if is_several and score_routes and not (is_standard or is_routing_on()):
             scorer = _PartlyWeighted(named_scorers(config.scoring), config.raises)
+        source = share.features, pairwise
+        steps = leading_steps(estimator, fit_routes, source)
+        size = size_of(estimator, steps, fit_routes, source, self.data.n_rows)
         return Model(
             name=name,
             estimator=estimator,
@@ -127,9 +132,9 @@ class ModelFactory:
             scores_training_rows=config.scores_training_rows,
             scorer_only_predicts=is_standard,
             may_skip_validation=is_standard and _success_proves_validity(estimator),
-            leading_steps=leading_steps(
-                estimator, fit_routes, (share.features, pairwise)
-            ),
+            leading_steps=steps,
+            # Any other scorer could look at the members.
+            size=size if is_standard else None,
         )
 
     def _routes(

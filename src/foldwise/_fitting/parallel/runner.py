@@ -99,8 +99,9 @@ class Runner:
         self._bar.update(n_done - self._bar.n)
 
     def _fit_the_rest(self, models: Collection[int], splits: range) -> None:
+        ensembles = {i: size.key for i in models if (size := self._models[i].size)}
         scheduler = Scheduler(
-            self._pending(models, splits), self.n_workers, self._costs
+            self._pending(models, splits), self.n_workers, self._costs, ensembles
         )
         for outcome in self._outcomes(map(self._task, scheduler)):
             self._under_way.discard((outcome.model, outcome.split))

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from foldwise._fitting.model import Model
@@ -17,21 +18,24 @@ Costs = dict[int, tuple[float, float]]
 
 
 class Cell(NamedTuple):
-    """Models that share their first step, on one split."""
+    """Models that share their first step or their ensemble, on one split."""
 
     split: int
     models: tuple[int, ...]
 
 
 def sharing_groups(models: Sequence[Model], chosen: Iterable[int]) -> list[list[int]]:
-    """Group some models by first step, with those that share the most side by side."""
-    keys = {
-        index: [step.key for step in models[index].leading_steps] for index in chosen
-    }
-    groups: dict[object, list[int]] = {}
-    for index, own_keys in keys.items():
-        groups.setdefault(own_keys[0] if own_keys else index, []).append(index)
-    return [sorted(group, key=keys.__getitem__) for group in groups.values()]
+    """Group the models that share work, with those that share the most side by side.
+
+    The largest size of an ensemble comes before its other sizes.
+    """
+    groups: dict[object, list[tuple[list[str], int, int]]] = {}
+    for index in chosen:
+        steps, size = models[index].leading_steps, models[index].size
+        keys = [part.key for part in (*steps, size) if part is not None]
+        group = groups.setdefault(keys[0] if keys else index, [])
+        group.append((keys, -size.n if size else 0, index))
+    return [[index for *_, index in sorted(group)] for group in groups.values()]
 
 
 class Scheduler:
@@ -39,15 +43,23 @@ class Scheduler:
 
     A cell of unknown cost goes alone. After that, each batch takes a share of the work
     that is left, so batches start large and end small and the workers finish together.
+    Models with the same key in `ensembles` stay in one cell.
     """
 
-    def __init__(self, cells: Iterable[Cell], n_workers: int, costs: Costs) -> None:
+    def __init__(
+        self,
+        cells: Iterable[Cell],
+        n_workers: int,
+        costs: Costs,
+        ensembles: Mapping[int, str],
+    ) -> None:
+        self._ensembles = ensembles
         self._queue = deque(cells)
         self._n_workers = n_workers
         self._waiting = Counter(cell.models for cell in self._queue)
         self._seconds = costs
         # Groups that make up an incomplete last round would leave workers idle.
-        divisible = [cell for cell in self._queue if len(cell.models) > 1]
+        divisible = [cell for cell in self._queue if len(self._fits(cell)) > 1]
         self._last_round = set(divisible[len(divisible) - len(divisible) % n_workers :])
 
     def __iter__(self) -> Iterator[list[Cell]]:
@@ -89,10 +101,16 @@ class Scheduler:
         own, shared = self._cost(cell.models)
         return own > max(shared, _SHORTEST_TASK_SECONDS)
 
+    def _fits(self, cell: Cell) -> list[tuple[int, ...]]:
+        """Return the models of a cell, with those that come from one fit together."""
+        runs = groupby(cell.models, key=lambda model: self._ensembles.get(model, model))
+        return [tuple(models) for _, models in runs]
+
     def _divided(self, cell: Cell) -> list[Cell]:
-        size = len(cell.models)
+        fits = self._fits(cell)
+        size = len(fits)
         n = min(size, math.ceil(self._n_workers / len(self._last_round)))
         return [
-            Cell(cell.split, cell.models[i * size // n : (i + 1) * size // n])
+            Cell(cell.split, tuple(chain(*fits[i * size // n : (i + 1) * size // n])))
             for i in range(n)
         ]

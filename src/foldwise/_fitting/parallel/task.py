@@ -14,6 +14,7 @@ from foldwise._fitting.data import Dataset, Fold
 from foldwise._fitting.fit import fit_and_score
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome
+from foldwise._fitting.sharing.ensembles import plan_ensembles
 from foldwise._fitting.sharing.steps import plan_chains
 from foldwise._fitting.spool import PackedSplit
 
@@ -51,14 +52,22 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
     altered = {index for index, check in task.code_checks.items() if not check.holds()}
     for work in task.work:
         fold = Fold(data, *work.rows.rows())
-        chains = plan_chains([models[index] for index in work.models], fold)
+        chosen = [models[index] for index in work.models]
+        chains, ensembles = plan_chains(chosen, fold), plan_ensembles(chosen)
         for index in work.models:
             model = models[index]
             outcome = Outcome(index, work.split, ran_other_code=index in altered)
             skips = model.may_skip_validation and index in validated
             # None leaves the user's own setting in force.
             with config_context(skip_parameter_validation=skips or None):
-                fit_and_score(outcome, model, fold, chains.popleft(), task.raises)
+                fit_and_score(
+                    outcome,
+                    model,
+                    fold,
+                    chains.popleft(),
+                    ensembles.popleft(),
+                    task.raises,
+                )
             if outcome.succeeded:
                 validated.add(index)
             if outcome.ran_alone:
@@ -72,8 +81,8 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
 
 
 def unshared(model: Model) -> Model:
-    """Return a copy of the model that fits all its pipeline steps itself."""
-    return replace(model, leading_steps=())
+    """Return a copy of the model that fits its ensemble, or else its steps, itself."""
+    return replace(model, size=None) if model.size else replace(model, leading_steps=())
 
 
 def run_task(data: Dataset, task: Task) -> list[Outcome]:

@@ -24,12 +24,12 @@ def leading_steps(
 
     `source` stands for the X that the first step is given.
     """
-    if not _is_plain_pipeline(estimator, fit_routes):
+    if not is_plain_pipeline(estimator, fit_routes):
         return ()
     found = []
     key = str(source)
     for position, (name, step) in enumerate(estimator.steps[:-1]):
-        if step is None or (isinstance(step, str) and step == "passthrough"):
+        if is_skipped(step):
             continue
         if not _is_repeatable(step, fit_routes):
             break
@@ -43,7 +43,12 @@ def leading_steps(
     return tuple(found)
 
 
-def _is_plain_pipeline(estimator: Any, fit_routes: Mapping[str, str]) -> bool:
+def is_skipped(step: Any) -> bool:
+    """Tell whether a pipeline passes over this step."""
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def is_plain_pipeline(estimator: Any, fit_routes: Mapping[str, str]) -> bool:
     """Rule out whatever treats steps in its own way: subclasses, memory, callbacks."""
     arguments = {argument.rpartition("__")[2] for argument in fit_routes}
     return (

@@ -31,7 +31,8 @@ class SharedStep:
     def __init__(self, fold: Fold, model: Model, parent: "SharedStep | None") -> None:
         self._fold, self._parent = fold, parent
         self._source = model.features, model.pairwise
-        self.n_consumers = self._n_served = 0
+        # A smaller size of a shared ensemble takes the test output only.
+        self.n_consumers = self.n_left_to_train = 0
         self.fit_seconds = self.transform_seconds = 0.0
         self.warnings: list[Caught] = []
         self.fitted: Any = None
@@ -78,8 +79,8 @@ class SharedStep:
 
     def take_train(self) -> Any:
         """Return the training output: a copy, or for the last consumer the original."""
-        self._n_served += 1
-        if self._n_served < self.n_consumers:
+        self.n_left_to_train -= 1
+        if self.n_left_to_train:
             return private_copy(self._train_output)
         output, self._train_output = self._train_output, None
         return output
@@ -147,6 +148,7 @@ def plan_chains(models: Sequence[Model], fold: Fold) -> deque[list[SharedStep]]:
     n_users = Counter(step.key for model in models for step in model.leading_steps)
     steps: dict[str, SharedStep] = {}
     chains: deque[list[SharedStep]] = deque()
+    trained: set[str] = set()
     for model in models:
         chain: list[SharedStep] = []
         for key in (step.key for step in model.leading_steps if n_users[step.key] > 1):
@@ -154,9 +156,13 @@ def plan_chains(models: Sequence[Model], fold: Fold) -> deque[list[SharedStep]]:
                 steps[key] = SharedStep(fold, model, chain[-1] if chain else None)
                 if chain:
                     chain[-1].n_consumers += 1
+                    chain[-1].n_left_to_train += 1
             chain.append(steps[key])
         if chain:
             chain[-1].n_consumers += 1
+            chain[-1].n_left_to_train += not (model.size and model.size.key in trained)
+        if model.size:
+            trained.add(model.size.key)
         chains.append(chain)
     return chains
 
