@@ -31,6 +31,10 @@ LEARNERS = {
         neighbors.KNeighborsClassifier(10),
         neighbors.KNeighborsRegressor(10),
     ),
+    "30 neighbours": (
+        neighbors.KNeighborsClassifier(30),
+        neighbors.KNeighborsRegressor(30),
+    ),
     "tree": (
         tree.DecisionTreeClassifier(random_state=0),
         tree.DecisionTreeRegressor(random_state=0),
@@ -85,6 +89,15 @@ def resampled(load, rng, n_rows):
     X, y = load()
     rows = rng.integers(len(y), size=n_rows)
     return [X[rows]], y[rows], None
+
+
+def resampled_people(load, rng, n_people):
+    X, y, people = load()
+    rows = [
+        np.flatnonzero(people == p) for p in rng.choice(np.unique(people), n_people)
+    ]
+    chosen = np.concatenate(rows)
+    return [X[chosen]], y[chosen], np.repeat(range(n_people), list(map(len, rows)))
 
 
 @dataclass(frozen=True)
@@ -182,6 +195,17 @@ POPULATIONS = [
         ("linear", "tree"),
     ),
     Population("unseen: 50 patients, 400", patients, 400, NUMBERS, QUICK),
+]
+# These serve as a check on real data, and are summed up apart from the others.
+CHECKS = [
+    Population(
+        f"check: {label}", partial(draw, load), n, NUMBERS, (*QUICK, "30 neighbours")
+    )
+    for label, draw, load, n in (
+        ("doctor visits, 100 patients", resampled_people, real_data.doctor_visits, 100),
+        ("wages, 50 men", resampled_people, real_data.young_wages, 50),
+        ("computers, 200", resampled, real_data.computers, 200),
+    )
 ]
 
 
@@ -316,7 +340,12 @@ def print_cells(found):
 
 
 def report(only, n_sets):
-    chosen = [population for population in POPULATIONS if only in population.label]
-    print_cells(
-        [cell for p in chosen for cell in cells(p.label, simulate(trial, p, n_sets))]
-    )
+    for populations in (POPULATIONS, CHECKS):
+        if chosen := [p for p in populations if only in p.label]:
+            print_cells(
+                [
+                    cell
+                    for p in chosen
+                    for cell in cells(p.label, simulate(trial, p, n_sets))
+                ]
+            )

@@ -44,3 +44,29 @@ def concrete():
     """The strengths of 1,030 concrete mixtures (modeldata's concrete)."""
     X, y = frame("modeldata", "concrete", "compressive_strength")
     return _numeric(X), y.to_numpy()
+
+
+@cache
+def doctor_visits():
+    """Yearly visits of 6,127 Germans, a heavy-tailed count (COUNT's rwm5yr)."""
+    X, y = frame("COUNT", "rwm5yr", "docvis")
+    return (
+        _numeric(X.drop(columns=["id", "hospvis"])),
+        y.to_numpy(float),
+        X["id"].to_numpy(),
+    )
+
+
+@cache
+def young_wages():
+    """The log wages of 545 young men in eight years (Ecdat's Males)."""
+    X, y = frame("Ecdat", "Males", "wage")
+    kept = ["year", "school", "exper", "union", "ethn", "maried", "health"]
+    return _numeric(X[kept]), y.to_numpy(), X["nr"].to_numpy()
+
+
+@cache
+def computers():
+    """The log prices of 6,259 computers (Ecdat's Computers)."""
+    X, y = frame("Ecdat", "Computers", "price")
+    return _numeric(X), np.log(y.to_numpy(float))
