@@ -150,6 +150,67 @@ def test_without_effects_the_printout_goes_on():
     with pytest.raises(ValueError, match="needs the parameters of a search"):
         compared(random_scores([0.8, 0.9])).effects()
     result, _ = search([{"a": 1, "b": 1}, {"a": 2, "b": 2}], lambda params: 0.8)
-    with pytest.raises(ValueError, match="too few candidates"):
+    with pytest.raises(ValueError, match="too few, or too alike"):
         result.effects()
     assert "expect about" in str(result)
+
+
+def test_a_steady_winner_still_owes_something_to_its_noisy_rivals():
+    steady, noisy = [0.75] * 4, [0.5, 1, 0.5, 1]
+    # The greater of two equal models gains the gap's standard error / sqrt(2 pi).
+    expected = np.std(noisy, ddof=1) * np.sqrt((1 / 4 + 1 / 4) / (2 * np.pi))
+    for scores in ({"a": steady, "b": noisy}, {"b": noisy, "a": steady}):
+        found = compared(scores).optimism()
+        assert found.optimism == approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("rates", [[1e-5, 0.01, 1], [1e-5, 0.01, 1, 2, 3]])
+def test_candidates_that_diverged_do_not_hide_the_best_value(rates):
+    grid = list(ParameterGrid({"rate": rates, "idle": ["a", "b"]}))
+    _, scores = search(grid, lambda p: 0.1 if p["rate"] < 0.01 else 0.9)
+    scores[[p["rate"] >= 1 for p in grid]] *= -1e20
+    results = {f"split{i}_test_score": own for i, own in enumerate(scores.T)}
+    found = compare_search(results | {"params": grid}, n_train=80, n_test=20).effects()
+    (row,) = (row for row in found.rows if row.level == "1e-05")
+    assert (row.b, row.difference) == ("0.01", approx(-0.8, abs=0.02))
+    assert not any("edge" in note for note in found.notes)
+
+
+def test_the_rounding_of_a_fit_is_no_effect():
+    space = {"alpha": list(range(6)), "tol": [1, 2, 3], "seed": [0, 1, 2, 3]}
+    by_alpha = np.random.default_rng(0).random((6, 5))
+    for seed in range(20):
+        params = list(ParameterSampler(space, 25, random_state=seed))
+        scores = by_alpha[[p["alpha"] for p in params]]
+        results = {f"split{i}_test_score": own for i, own in enumerate(scores.T)}
+        result = compare_search(results | {"params": params}, n_train=80, n_test=20)
+        varies = result.effects().varies
+        assert (varies["tol"], varies["seed"]) == (1, 1)
+
+
+@pytest.mark.parametrize("n_values", [3, 6])
+def test_parameters_that_move_together_get_no_verdict(n_values):
+    grid = [
+        {"kernel": [kernel], "cache": [cache], "C": list(range(n_values))}
+        for kernel, cache in (("linear", 100), ("rbf", 200))
+    ]
+    result, _ = search(list(ParameterGrid(grid)), lambda p: p["cache"] / 400)
+    found = result.effects()
+    assert list(found.varies) == ["C"]
+    assert [note.split()[0] for note in found.notes] == ["cache", "kernel"]
+
+
+def test_a_peak_inside_the_last_range_is_not_at_the_edge():
+    grid = [{"x": x} for x in np.linspace(0.01, 1, 40)]
+    inside, _ = search(grid, lambda p: -abs(p["x"] - 0.85))
+    beyond, _ = search(grid, lambda p: p["x"])
+    assert inside.effects().notes == ()
+    assert "upper edge" in beyond.effects().notes[0]
+
+
+def test_narrow_ranges_have_labels_of_their_own():
+    grid = [{"beta": beta} for beta in np.linspace(0.999, 0.9999, 30)]
+    levels = [row.level for row in search(grid, lambda p: 0.8)[0].effects().rows]
+    ends = [float(end) for level in levels for end in level.split(" to ")]
+    assert ends == sorted(set(ends))
+    assert ends[-1] == approx(0.9999)

@@ -17,6 +17,7 @@ from foldwise._stats.rounding import (
     rounding_noise,
     without_noise,
 )
+from foldwise._stats.standings import Standings
 from foldwise._utils.checks import is_number
 from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Bools, Ints
@@ -27,6 +28,10 @@ _MOST_SAMPLED, _MOST_NUMBERS = 6, 20
 _MOST_VALUES = 50
 _N_RANGES = 4
 _ABSENT = -1
+# Scores this many times as large as the usual ones would swamp every average.
+_DIVERGED = 1e6
+# The weights of a least-squares fit are about this precise.
+_FIT_EPS = 1e-11
 
 
 class _Parameter(NamedTuple):
@@ -51,15 +56,26 @@ def effects_of(
         (analysis.table.candidate_params or [])[i]
         for i in analysis.standings.models.tolist()
     ]
-    exact = {key: _parameter(key, own, candidates) for key, own in labels.items()}
+    is_diverged = _is_diverged(analysis.standings)
+    exact = {
+        key: _parameter(
+            key, {i: text for i, text in own.items() if not is_diverged[i]}, candidates
+        )
+        for key, own in labels.items()
+    }
     coarse = {key: _in_ranges(found) for key, found in exact.items()}
     tests, notes = {}, []
     if failed := len(analysis.sample.failures):
         notes.append(f"The effects leave out {count(failed, 'candidate')} that failed.")
+    if diverged := int(is_diverged.sum()):
+        notes.append(
+            f"The effects leave out {count(diverged, 'candidate')} that diverged."
+        )
     for key in (key for key, found in exact.items() if len(found.labels) > 1):
         if (found := _test(analysis, key, exact, coarse)) is None:
             notes.append(
-                f"{key} is left out: too few candidates share each of its values."
+                f"{key} is left out: these candidates are too few, or too alike, to "
+                "separate its effect from those of the other parameters."
             )
         else:
             tests[key] = found
@@ -80,8 +96,19 @@ def effects_of(
             key, parameter, differences, best, n_tests, analysis.options.alpha
         )
         is_clear = p_values[best] * len(tests) < analysis.options.alpha
-        notes += _edge_notes(key, parameter, best, is_clear)
+        side = _edge(parameter, best, is_clear)
+        if side and _is_open(analysis, key, exact[key], parameter.codes == best, side):
+            notes.append(
+                f"The best {key} is at the {'upper' if side > 0 else 'lower'} edge of "
+                "its range. If it can go further, widen the grid."
+            )
     return {"rows": tuple(rows), "varies": FrozenDict(varies), "notes": tuple(notes)}
+
+
+def _is_diverged(standings: Standings) -> Bools:
+    largest = np.nanmax(np.abs(standings.scores), axis=1)
+    usual = max(largest[standings.order[0]], np.median(largest))
+    return np.asarray((largest / _DIVERGED > usual) & (usual > 0))
 
 
 def _parameter(
@@ -110,9 +137,7 @@ def _in_ranges(found: _Parameter) -> _Parameter:
     _, firsts, ranges = np.unique((middles * n_ranges).astype(int), True, True)
     ends = zip(firsts, [*(firsts[1:] - 1), n - 1], strict=True)
     labels = [
-        found.labels[i]
-        if i == j
-        else f"{found.numbers[i]:.3g} to {found.numbers[j]:.3g}"
+        found.labels[i] if i == j else f"{found.labels[i]} to {found.labels[j]}"
         for i, j in ends
     ]
     others = len(labels) + np.arange(len(found.labels) - n)
@@ -139,8 +164,9 @@ def _test(
         return None
     best, values = standings.order[0], parameter.codes[has_it]
     gaps = (standings.comparable_means - standings.means[best])[has_it]
-    # The gaps of a candidate that diverged could be too large to square.
-    unit = binary_scale(np.nanmax(np.abs(standings.scores)))
+    largest = np.nanmax(np.abs(standings.scores), axis=1)
+    largest = np.maximum(largest, largest[best])[has_it]
+    unit = binary_scale(largest.max())  # Huge gaps could be too large to square.
     fitted = [
         coarse[k].codes[has_it] for k in others if len(coarse[k].labels) <= _MOST_VALUES
     ]
@@ -163,7 +189,9 @@ def _test(
         + ratio_or_limit(found.variances, total) ** 2 / found.df
     )
     np.fill_diagonal(total, 0)
-    scores, noise = found.weights @ gaps, rounding_noise(unit, standings.eps)
+    scores, sizes = found.weights @ gaps, np.abs(found.weights) @ largest
+    eps = standings.eps if is_even else max(standings.eps, _FIT_EPS)
+    noise = rounding_noise(np.maximum.outer(sizes, sizes), eps)
     return parameter, Differences(
         without_noise(scores[:, None] - scores, noise),
         without_noise(np.sqrt(total) * unit, noise),
@@ -213,20 +241,30 @@ def _rows(
         )
 
 
-def _edge_notes(
-    key: str, parameter: _Parameter, best: int, is_clear: Bools
-) -> Iterator[str]:
-    """Yield advice if the best value is at an edge, and clearly beats its neighbour."""
+def _edge(parameter: _Parameter, best: int, is_clear: Bools) -> int:
+    """Return -1 or 1 if the lowest or highest value is best and beats its neighbour."""
     n = len(parameter.numbers)
-    if n < 2 or best not in (0, n - 1) or not is_clear[1 if best == 0 else n - 2]:
-        return
+    if n < 2 or best not in (0, n - 1):
+        return 0
+    side = -1 if best == 0 else 1
+    return side if is_clear[best - side] else 0
+
+
+def _is_open(
+    analysis: Analysis, key: str, exact: _Parameter, is_best: Bools, side: int
+) -> bool:
+    """Tell whether better values may lie beyond the best one, on that side."""
+    last = exact.numbers[0 if side < 0 else -1]
+    tried = [params.get(key) for params in analysis.table.candidate_params or []]
+    if any(is_number(value) and side * (value - last) > 0 for value in tried):
+        return False  # A value beyond it failed or diverged.
+    # Within a range of values, the leading candidate must lie in the outer third.
+    order = analysis.standings.order
+    codes, leader = side * exact.codes[is_best], order[is_best[order]][0]
+    if side * exact.codes[leader] < codes.max() - np.ptp(codes) / 3:
+        return False
     # Nothing lies below 0 or a count of 1, or beyond None, which lifts a limit.
-    least = parameter.numbers[0]
-    is_floor = least == 0 or (
-        least == 1 and all(isinstance(x, Integral) for x in parameter.numbers)
-    )
-    if not (is_floor if best == 0 else "None" in parameter.labels):
-        yield (
-            f"The best {key} is at the {'lower' if best == 0 else 'upper'} edge of its "
-            "range, so widen the grid."
-        )
+    if side > 0:
+        return "None" not in exact.labels
+    are_counts = all(isinstance(x, Integral) for x in exact.numbers)
+    return not (last == 0 or (last == 1 and are_counts))

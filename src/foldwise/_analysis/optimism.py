@@ -9,9 +9,10 @@ from foldwise._stats.optimism import winners_luck
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._utils.typing import Floats
 
-# A model whose gap varies this many times more than the best score does has diverged
-# somewhere. Normal noise of that size would let it win by a margin it never could.
-_DIVERGED = 10
+# A model that has diverged somewhere has a huge standard error, and normal noise of
+# that size would let it win by a margin that it never could. These limits are multiples
+# of the most that any score exceeds the best mean, and of the best's standard error.
+_MOST_ON_SPLITS, _MOST_ON_ONE_TEST_SET = 4, 10
 
 
 def optimism_of(analysis: Analysis) -> Optimism:
@@ -24,8 +25,8 @@ def optimism_of(analysis: Analysis) -> Optimism:
             factor = variance_factor(len(design.ratios), design.r_bar)
             scale = np.sqrt(factor / (standings.n_scores - 1))
             errors = standings.gap_deviations() * scale[:, None]
-            own = factor * standings.scores[best].var(ddof=1)
-            is_sound = np.sum(errors**2, axis=1) <= _DIVERGED**2 * own
+            reach = np.nanmax(standings.sign * (standings.scores - means[best]))
+            is_sound = np.linalg.norm(errors, axis=1) <= _MOST_ON_SPLITS * abs(reach)
             gaps, errors = gaps[is_sound], errors[is_sound]
         else:
             gaps, errors = _on_one_test_set(analysis, gaps)
@@ -39,6 +40,7 @@ def _on_one_test_set(analysis: Analysis, gaps: Floats) -> tuple[Floats, Floats]:
     variances, best = found.variances, analysis.standings.order[0]
     # An order that follows from the numbers gives each model the same draws.
     order = np.lexsort((np.array(analysis.sample.names), np.diag(variances), -gaps))
-    order = order[variances[best, order] <= _DIVERGED**2 * variances[best, best]]
+    own = np.diag(variances)[gaps == 0].max()
+    order = order[variances[best, order] <= _MOST_ON_ONE_TEST_SET**2 * own]
     points = points_at_distances(variances[np.ix_(order, order)])
     return gaps[order], points - points[0]

@@ -84,7 +84,8 @@ def _contenders(verdicts: Sequence[Verdict]) -> str:
         return f"The first candidate below is clearly the best of {k:,}."
     n_stopped = sum(f.name in verdict.stopped for f in verdict.having("undecided"))
     stopped = f", counting {n_stopped:,} stopped early" * bool(n_stopped)
-    return f"{n_open:,} of {k:,} candidates could be the best{stopped}."
+    scored = "scored " * (len(verdict.recorded.scores) > k)
+    return f"{n_open:,} of {k:,} {scored}candidates could be the best{stopped}."
 
 
 def _notes(verdicts: Sequence[Verdict]) -> list[Note]:

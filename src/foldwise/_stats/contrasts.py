@@ -10,6 +10,8 @@ from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.typing import Bools, Floats, Ints
 
 _FEWEST_RESIDUAL_DF = 3
+# With fewer candidates, the other parameters' effects are too lumpy to count as noise.
+_FEWEST_UNADJUSTED = 10
 
 
 class Contrasts(NamedTuple):
@@ -54,25 +56,24 @@ def adjusted_means(
 
     With too few candidates to fit the other parameters, their effects count as noise.
     """
-    own, n = _indicators(values), len(values)
-    for design in (np.vstack([own, *map(_indicators, others)]).T, own.T):
-        inverse = np.linalg.pinv(design.T @ design, 1e-10, hermitian=True) @ design.T
-        leverages = np.einsum("ij,ji->i", design, inverse)
-        weights, df = inverse[: len(own)], round(n - leverages.sum())
-        # A difference between two values must not pick up another parameter's effect.
-        picked_up = weights @ design[:, len(own) :]
-        is_separable = np.allclose(picked_up, picked_up[0], atol=1e-6)
-        if is_separable and df >= (
-            _FEWEST_RESIDUAL_DF if design.shape[1] > len(own) else 1
-        ):
-            residuals = means - design @ (inverse @ means)
-            each = residuals / np.sqrt(np.maximum(1 - leverages, 1e-9))
-            pooled = pair_squares(weights) * np.sum(residuals**2) / df
-            # The first estimate allows for uneven noise, and the second is steadier.
-            return Contrasts(
-                weights, np.maximum(pair_squares(weights * each), pooled), df
-            )
-    return None
+    own = _indicators(values)
+    design = np.vstack([own, *map(_indicators, others)]).T
+    if len(values) - np.linalg.matrix_rank(design) < _FEWEST_RESIDUAL_DF:
+        if len(values) < max(_FEWEST_UNADJUSTED, len(own) + 1):
+            return None
+        design = own.T
+    inverse = np.linalg.pinv(design.T @ design, 1e-10, hermitian=True) @ design.T
+    leverages = np.einsum("ij,ji->i", design, inverse)
+    weights, df = inverse[: len(own)], round(len(values) - leverages.sum())
+    # A difference between two values must not pick up another parameter's effect.
+    picked_up = weights @ design[:, len(own) :]
+    if not np.allclose(picked_up, picked_up[0], atol=1e-6):
+        return None
+    residuals = means - design @ (inverse @ means)
+    each = residuals / np.sqrt(np.maximum(1 - leverages, 1e-9))
+    pooled = pair_squares(weights) * np.sum(residuals**2) / df
+    # The first estimate allows for uneven noise, and the second is steadier.
+    return Contrasts(weights, np.maximum(pair_squares(weights * each), pooled), df)
 
 
 def _indicators(codes: Ints) -> Floats:

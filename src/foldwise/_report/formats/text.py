@@ -117,13 +117,19 @@ def _total(widths: Sequence[int]) -> int:
 
 
 def _panels(columns: Sequence[Column]) -> Iterator[list[Column]]:
-    """Split a table that is too wide, repeating its first column."""
-    first, *others = columns
-    panel = [first]
-    for column in others:
+    """Split a table that is too wide, repeating the columns that name its rows."""
+    widths = [_least_width(column) for column in columns]
+    has_second_name = (
+        len(columns) > 2
+        and not columns[1].is_numeric
+        and _total([*widths[:2], max(widths[2:])]) <= WIDTH
+    )
+    names = columns[: 1 + has_second_name]
+    panel = list(names)
+    for column in columns[len(names) :]:
         if _total([*map(_least_width, panel), _least_width(column)]) > WIDTH:
             yield panel
-            panel = [first]
+            panel = list(names)
         panel.append(column)
     yield panel
 
