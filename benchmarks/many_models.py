@@ -11,7 +11,7 @@ from printing import print_environment, print_table
 from scipy import stats
 from workloads import timed
 
-from foldwise import compare_scores, compare_search, paired_tukey_hsd
+from foldwise import Comparison, compare_scores, compare_search, paired_tukey_hsd
 
 SIZES = {"n_train": 80, "n_test": 20}
 
@@ -75,10 +75,15 @@ def search(n_candidates):
     results = {f"split{i}_test_score": s for i, s in enumerate(draw(n_candidates).T)}
     draws = np.random.default_rng(0).lognormal(size=(n_candidates, 2))
     results["params"] = [{"C": C, "gamma": gamma} for C, gamma in draws]
-    return row(
-        f"a search of {n_candidates:,} candidates, ranked and printed",
-        lambda: str(compare_search(results, **SIZES)),
-    )
+    for work, ask in (
+        ("printed", str),
+        ("optimism", Comparison.optimism),
+        ("effects", Comparison.effects),
+    ):
+        yield row(
+            f"a search of {n_candidates:,} candidates: {work}",
+            lambda ask=ask: ask(compare_search(results, **SIZES)),
+        )
 
 
 def rows():
@@ -86,8 +91,7 @@ def rows():
     yield all_pairs(1000, "holm", with_peer=True)
     yield all_pairs(2000, "holm")
     yield all_pairs(316, "max-t")
-    yield search(1000)
-    yield search(10_000)
+    yield from search(10_000)
 
 
 if __name__ == "__main__":

@@ -45,6 +45,10 @@ def all_pairs(y, scores):
     return list(compare_predictions(scores, y, scoring="roc_auc").pairs)
 
 
+def subgroups(y, scores, by):
+    return compare_predictions(scores, y, scoring="roc_auc", by=by).subgroups.rows
+
+
 def each_auc(y, scores):
     return [roc_auc_score(y, own) for own in scores.values()]
 
@@ -67,6 +71,14 @@ def rows():
             partial(all_pairs, *data),
             "roc_auc_score, once each",
             partial(each_auc, *data),
+        )
+    for n_rows in (100_000, 1_000_000):
+        data = scored_rows(5, n_rows)
+        yield row(
+            f"AUC, 5 models, 20 subgroups, {n_rows:,} rows",
+            partial(subgroups, *data, rng.integers(20, size=n_rows)),
+            "the same without subgroups",
+            partial(all_pairs, *data),
         )
     data = scored_rows(2, 100_000)
     yield row(

@@ -71,13 +71,45 @@ LEARNERS = {
 }
 
 
-def population(name):
-    if name in ("credit", "concrete"):
-        return getattr(real_data, name)()
+def explained(y, guess, variance):
+    return -np.mean((guess - y) ** 2) / variance
+
+
+def accuracy(y, guess, variance):
+    return np.mean((guess > 0.5) == y)
+
+
+def auc(y, guess, variance):
+    gaps = guess[y == 1, None] - guess[y == 0]
+    return 0.5 + np.sign(gaps).mean() / 2
+
+
+# The population, the metric and the number of rows.
+PROBLEMS = (
+    *((name, explained, 150) for name in ("credit", "concrete", "generated", "noise")),
+    ("credit", accuracy, 300),
+    ("churn", auc, 500),
+    ("generated", accuracy, 200),
+    ("noise", auc, 100),
+)
+
+
+def population(name, metric):
+    if name in ("credit", "concrete", "churn"):
+        X, y = getattr(real_data, name)()
+        return X, y.astype(float)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(5000, 12))
     signal = X[:, 0] * X[:, 1] + X[:, 2:6].sum(axis=1) / 2
-    return X, signal * (name == "generated") + rng.normal(size=5000)
+    y = signal * (name == "generated") + rng.normal(size=5000)
+    return X, y if metric is explained else (y > 0).astype(float)
+
+
+def searches():
+    for name, metric, n_rows in PROBLEMS:
+        for kind, (learner, grid) in LEARNERS.items():
+            label, data = f"{kind}, {name}, {metric.__name__}", population(name, metric)
+            yield Search(label, learner, list(grid), data, metric, n_rows)
 
 
 def as_result(candidates, scores, n_rows):
@@ -92,13 +124,13 @@ class Search:
     learner: object
     candidates: list
     data: tuple
-    n_rows: int = 150
+    metric: object
+    n_rows: int
 
     def scores(self, X, y, train, test):
         found = self.learner(X[train], y[train], X[test], self.candidates)
-        return [
-            -np.mean((guess - y[test]) ** 2) / self.data[1].var() for guess in found
-        ]
+        variance = self.data[1].var()
+        return [self.metric(y[test], guess, variance) for guess in found]
 
     def run(self, X, y, cv):
         return np.transpose([self.scores(X, y, *split) for split in cv.split(y)])
@@ -183,33 +215,27 @@ class Idle:
 
 def report(only, n_sets):
     designs, rows, biases, misses = ("5 folds", "30 splits", "raced"), [], [], []
-    for name in ("credit", "concrete", "generated", "noise"):
-        for kind, (learner, grid) in LEARNERS.items():
-            search = Search(f"{kind}, {name}", learner, list(grid), population(name))
-            if only not in search.label:
-                continue
-            run = simulate(Search.trial, search, n_sets)
-            bias = 100 * np.array([run[design].mean(axis=0) for design in designs])
-            biases.append([*bias.ravel(), 100 * run["nested"].mean()])
-            rows.append(
+    for search in (s for s in searches() if only in s.label):
+        run = simulate(Search.trial, search, n_sets)
+        bias = 100 * np.array([run[design].mean(axis=0) for design in designs])
+        biases.append([*bias.ravel(), 100 * run["nested"].mean()])
+        rows.append(
+            {"search": search.label}
+            | {
+                d: "{:.1f}, {:.1f}".format(*own)
+                for d, own in zip(designs, bias, strict=True)
+            }
+            | {
+                "nested": f"{biases[-1][-1]:.1f}",
+                "its cost": f"{np.median(run['cost']):.1f}x",
+            }
+        )
+        if len(search.candidates[0]) > 1:
+            misses.append(
                 {"search": search.label}
-                | {
-                    d: "{:.1f}, {:.1f}".format(*own)
-                    for d, own in zip(designs, bias, strict=True)
-                }
-                | {
-                    "nested": f"{biases[-1][-1]:.1f}",
-                    "its cost": f"{np.median(run['cost']):.1f}x",
-                }
+                | {d: f"{search.misses(run, d):.1f}" for d in designs}
             )
-            if kind != "40 subsets":
-                misses.append(
-                    {"search": search.label}
-                    | {d: f"{search.misses(run, d):.1f}" for d in designs}
-                )
-    print_table(
-        "Bias in % of the target's variance: the best mean, then corrected", rows
-    )
+    print_table("Bias of the score, times 100: the best mean, then corrected", rows)
     if biases:
         print(
             "\nMean absolute bias, in that order:", np.abs(biases).mean(axis=0).round(2)
