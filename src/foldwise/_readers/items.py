@@ -11,7 +11,7 @@ from foldwise._notes import Note, warn_of_cautions
 from foldwise._per_model import Lineup, Runs
 from foldwise._readers.tables.assemble import assemble, factorize
 from foldwise._readers.tables.columns import RawColumn, has_named_columns, named_columns
-from foldwise._readers.tables.item_keys import is_item_title
+from foldwise._readers.tables.item_ids import is_item_title
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.scores import read_roles
 from foldwise._readers.tables.titles import DATA_SET, MODEL

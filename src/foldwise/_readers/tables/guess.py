@@ -11,7 +11,7 @@ from foldwise._notes import Note
 from foldwise._readers.tables import summary_rows, wide
 from foldwise._readers.tables.columns import RawColumn, are_distinct, joint_codes
 from foldwise._readers.tables.direction import is_unnamed
-from foldwise._readers.tables.item_keys import item_cautions, item_keys
+from foldwise._readers.tables.item_ids import item_cautions, item_keys
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.titles import (
     DATA_SET,

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise._notes import Note
 from foldwise._readers.tables.columns import RawColumn
-from foldwise._readers.tables.item_keys import item_keys
+from foldwise._readers.tables.item_ids import item_keys
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.summary_rows import naming_column, printed_precision
 from foldwise._readers.tables.titles import (
