@@ -96,7 +96,7 @@ def test_an_effect_is_the_corrected_test_of_the_averaged_scores():
 def test_a_best_value_at_the_edge():
     result, _ = search(GRID, lambda params: 0.8 + 0.03 * np.log10(params["rate"]))
     assert "upper edge" in result.effects().notes[0]
-    assert "widen the grid" in str(result)
+    assert "widen the grid" in " ".join(str(result).split())
 
 
 def test_a_parameter_that_only_some_candidates_have():

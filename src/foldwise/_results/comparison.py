@@ -214,7 +214,16 @@ class Comparison(Ranked[Analysis]):
 
     @cached_property
     def subgroups(self) -> Breakdown | None:
-        """The differences within the levels of ``by``, or None without it."""
+        """The differences within the levels of ``by``, or None without it.
+
+        Examples
+        --------
+        >>> from foldwise import compare_items
+        >>> right = {"new": [1, 1, 1, 0] * 20, "old": [1, 0, 1, 1] * 20}
+        >>> result = compare_items(right, by=["short", "long"] * 40)
+        >>> sorted(row.level for row in result.subgroups.rows)
+        ['long', 'short']
+        """
         if not self._analysis.table.metrics[self.metric].subgroups:
             return None
         found = subgroups_of(self._analysis)

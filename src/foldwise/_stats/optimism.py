@@ -29,4 +29,4 @@ def winners_luck(gaps: Floats, errors: Floats) -> float:
         for side in (noise, -noise):
             winners = np.argmax(gaps + side, axis=1)
             total += side[np.arange(len(side)), winners].sum()
-    return max(total / (2 * n_draws), 0.0)
+    return max(float(total) / (2 * n_draws), 0.0)
