@@ -214,3 +214,11 @@ def test_narrow_ranges_have_labels_of_their_own():
     ends = [float(end) for level in levels for end in level.split(" to ")]
     assert ends == sorted(set(ends))
     assert ends[-1] == approx(0.9999)
+
+
+def test_ranges_that_coincide_by_chance_are_still_compared():
+    # The three lowest values of each parameter were drawn together.
+    others = [0, 1, 2, 3, 6, 9, 4, 7, 10, 5, 8, 11]
+    grid = [{"x": x, "z": z} for x, z in enumerate(others)]
+    found = search(grid, lambda p: p["x"] / 20)[0].effects()
+    assert found.varies["x"] < 0.05

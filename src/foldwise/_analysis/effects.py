@@ -170,10 +170,11 @@ def _test(
     fitted = [
         coarse[k].codes[has_it] for k in others if len(coarse[k].labels) <= _MOST_VALUES
     ]
+    is_drawn = len(exact[key].numbers) > max(_MOST_SAMPLED, len(values) / 2)
     found = (
         contrasts.plain_means(values)
         if is_even
-        else contrasts.adjusted_means(values, fitted, gaps / unit)
+        else contrasts.adjusted_means(values, fitted, gaps / unit, is_drawn)
     )
     if found is None:
         return None

@@ -50,23 +50,29 @@ def plain_means(values: Ints) -> Contrasts:
 
 
 def adjusted_means(
-    values: Ints, others: Sequence[Ints], means: Floats
+    values: Ints, others: Sequence[Ints], means: Floats, is_drawn: bool
 ) -> Contrasts | None:
     """Return the weights of an additive least-squares fit, or None if none is possible.
 
     With too few candidates to fit the other parameters, their effects count as noise.
+    They also do if a parameter that `is_drawn` coincides with another by chance.
     """
-    own = _indicators(values)
+    own, n = _indicators(values), len(values)
     design = np.vstack([own, *map(_indicators, others)]).T
-    if len(values) - np.linalg.matrix_rank(design) < _FEWEST_RESIDUAL_DF:
-        if len(values) < max(_FEWEST_UNADJUSTED, len(own) + 1):
-            return None
-        design = own.T
+    has_room = n - np.linalg.matrix_rank(design) >= _FEWEST_RESIDUAL_DF
+    found = _least_squares(design, len(own), means) if has_room else None
+    may_ignore_others = (is_drawn or not has_room) and n >= _FEWEST_UNADJUSTED
+    if found is None and may_ignore_others and n > len(own):
+        return _least_squares(own.T, len(own), means)
+    return found
+
+
+def _least_squares(design: Floats, n_values: int, means: Floats) -> Contrasts | None:
+    """Return the contrasts of the first columns, unless the others confound them."""
     inverse = np.linalg.pinv(design.T @ design, 1e-10, hermitian=True) @ design.T
     leverages = np.einsum("ij,ji->i", design, inverse)
-    weights, df = inverse[: len(own)], round(len(values) - leverages.sum())
-    # A difference between two values must not pick up another parameter's effect.
-    picked_up = weights @ design[:, len(own) :]
+    weights, df = inverse[:n_values], round(len(means) - leverages.sum())
+    picked_up = weights @ design[:, n_values:]
     if not np.allclose(picked_up, picked_up[0], atol=1e-6):
         return None
     residuals = means - design @ (inverse @ means)
