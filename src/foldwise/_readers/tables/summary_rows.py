@@ -101,17 +101,19 @@ def by_value(
 ) -> tuple[int, list[Note]]:
     """Return how many of the last rows are summaries. `scores` has a row per model."""
     n = scores.shape[1]
-    for n_last in range(min(_LONGEST_TAIL, n - 3), 0, -1):
+    if labels is not None and all(labels) and are_split_names(labels):
+        labels = None
+    for n_last in range(min(2 if labels is None else _LONGEST_TAIL, n - 3), 0, -1):
         body, tail = scores[:, :-n_last], scores[:, -n_last:].T
         usable = (np.abs(body) < 1e100).all(axis=1)
         body, tail = body[usable], tail[:, usable]
         if len(body) < 2:
             continue
-        chances = np.array([_chance_of_match(row, body) for row in tail])
+        statistics = _statistics(body)
+        chances = np.array([_chance_of_match(row, body, statistics) for row in tail])
         is_off = np.array([_is_off_scale(row, body) for row in tail])
-        if labels is None or (all(labels) and are_split_names(labels)):
-            # With no label to go by, only a mean with a spread after it is beyond
-            # doubt.
+        if labels is None:
+            # Without labels, only a mean with a spread after it is beyond doubt.
             if (
                 n_last == 2
                 and (chances < 1).all()
@@ -156,24 +158,28 @@ def by_value(
     return 0, []
 
 
-def _chance_of_match(row: Floats, body: Floats) -> float:
-    """Return the chance of a row's match with a statistic, or 1 if it has none."""
-    n, is_given = body.shape[1], np.isfinite(row)
-    if np.count_nonzero(is_given) < 2:
-        return 1
-    statistics = [
+def _statistics(body: Floats) -> list[Floats]:
+    """Return the summaries that people put beneath their scores."""
+    n, ranks = body.shape[1], stats.rankdata(body, axis=0).mean(axis=1)
+    found = [
         body.mean(axis=1),
         np.median(body, axis=1),
         body.sum(axis=1),
         body.var(axis=1, ddof=1),
+        *(body.std(axis=1, ddof=d) / size for d in (0, 1) for size in (1, n**0.5)),
+        ranks,
+        len(body) + 1 - ranks,
     ]
-    statistics += [
-        body.std(axis=1, ddof=ddof) / size for ddof in (0, 1) for size in (1, n**0.5)
-    ]
-    statistics += [stats.rankdata(side * body, axis=0).mean(axis=1) for side in (1, -1)]
-
     if (body > 0).all():
-        statistics += [stats.gmean(body, axis=1), stats.hmean(body, axis=1)]
+        found += [stats.gmean(body, axis=1), stats.hmean(body, axis=1)]
+    return found
+
+
+def _chance_of_match(row: Floats, body: Floats, statistics: list[Floats]) -> float:
+    """Return the chance of a row's match with a statistic, or 1 if it has none."""
+    is_given = np.isfinite(row)
+    if np.count_nonzero(is_given) < 2:
+        return 1
     # The rows above may have been rounded after the statistic was computed.
     tolerance = (
         printed_precision(row[is_given])
