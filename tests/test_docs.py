@@ -49,7 +49,7 @@ def test_the_examples_of_a_public_class(name):
 
 
 def test_the_reference_has_every_public_name():
-    listed = re.findall(r"auto\w+:: (\w+)", (ROOT / "docs" / "api.md").read_text())
+    listed = re.findall(r"(?m)^   (\w+)$", (ROOT / "docs" / "api.md").read_text())
     assert {*listed, "__version__"} == set(foldwise.__all__)
 
 
