@@ -134,3 +134,4 @@ class BrokenDown:
     method: str
     is_of_parameters: bool = False
     notes: tuple[str, ...] = ()
+    margin: float | None = None

@@ -1,11 +1,14 @@
 """Non-inferiority, equivalence, planning, and losses."""
 
+import warnings
+
 import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer
+from sklearn.naive_bayes import GaussianNB
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.power import TTestPower
 from statsmodels.stats.weightstats import ttost_paired
@@ -13,6 +16,8 @@ from statsmodels.stats.weightstats import ttost_paired
 from foldwise import (
     ComparisonWarning,
     compare_estimators,
+    compare_fitted,
+    compare_items,
     compare_predictions,
     compare_scores,
 )
@@ -251,3 +256,50 @@ def test_a_plan_for_several_models_uses_the_level_of_their_verdict():
     assert compared(SCORES).plan("a", "b") == compared(pair, alpha=0.05 / 3).plan(
         "a", "b"
     )
+
+
+def test_a_pass_says_which_metrics_it_did_not_judge():
+    models, scoring = {"new": Ridge(3), "old": Ridge()}, ["r2", "neg_max_error"]
+    result = compare_estimators(
+        models, X_reg, y_reg, scoring=scoring, reference="old", margin=0.1
+    )
+    with pytest.warns(ComparisonWarning, match="only r2, and not neg_max_error"):
+        result.assert_noninferior("new")
+    assert result.with_options(margin={"r2": 0.1}).assert_noninferior("new") is None
+
+
+def graded(loss_of_the_few, margin):
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, 1000))
+    by = np.where(np.arange(1000) < 30, "few", "many")
+    grades = {"new": noise[0] - loss_of_the_few * (by == "few"), "old": noise[1]}
+    return compare_items(grades, by=by, reference="old", margin=margin)
+
+
+def test_a_pass_warns_of_an_inferior_subgroup():
+    with pytest.warns(ComparisonWarning, match="inferior in by=few"):
+        graded(0.5, margin=0.1).assert_noninferior("new")
+
+
+@pytest.mark.parametrize(
+    ("margin", "share"), [(0.2, "all"), (0.03, "only 1 of"), (0.001, "none of")]
+)
+def test_subgroups_say_where_a_harm_is_ruled_out(margin, share):
+    first, *_ = str(graded(0, margin).subgroups).splitlines()
+    assert first == f"A loss of {margin} or more is ruled out in {share} 2 subgroups."
+
+
+def test_an_inconclusive_gate_says_how_many_rows_it_needs():
+    result = graded(0, margin=0.001)
+    needed = result.plan("new", "old", difference=0).n_rows_noninferior
+    # The differences have a variance of 0.02, and the two quantiles add up to 2.49.
+    assert needed == approx(0.02 * (2.49 / 0.001) ** 2, rel=0.1)
+    with pytest.raises(AssertionError, match=f"about {needed:,} rows"):
+        result.assert_noninferior("new")
+
+
+def test_a_gate_names_the_test_of_each_metric():
+    models = {"new": GaussianNB(), "old": GaussianNB(var_smoothing=1)}
+    fitted = {name: model.fit(X, y) for name, model in models.items()}
+    with warnings.catch_warnings(action="ignore"):
+        result = compare_fitted(fitted, X, y, scoring=["roc_auc", "accuracy"])
+    assert "Other tests: McNemar test for accuracy." in str(result)

@@ -222,3 +222,8 @@ def test_ranges_that_coincide_by_chance_are_still_compared():
     grid = [{"x": x, "z": z} for x, z in enumerate(others)]
     found = search(grid, lambda p: p["x"] / 20)[0].effects()
     assert found.varies["x"] < 0.05
+
+
+def test_the_paragraph_for_a_paper_names_what_matters():
+    summary = search(GRID, peak)[0].summary()
+    assert summary.endswith("the score depends on rate (p < 0.001; best at 0.1).")

@@ -10,7 +10,6 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.losses import OPPOSITE
 from foldwise._analysis.margins import MarginTests
 from foldwise._stats.adjust import bonferroni
-from foldwise._utils.checks import check_choice
 from foldwise._utils.metric_names import is_share
 from foldwise._verdict import Finding, Verdict
 
@@ -122,28 +121,3 @@ def _width(analysis: Analysis) -> float:
     scores = analysis.standings.scores
     is_within = np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1
     return 1 if is_within and is_share(name) else np.inf
-
-
-def gate_failures(analysis: Analysis, name: str) -> list[str]:
-    """Return why a model is not shown to be within its margin, for each such metric."""
-    options = analysis.options
-    if options.reference is None or options.given_margin is None:
-        raise ValueError(
-            "assert_noninferior needs a reference and a margin. Pass reference= and "
-            "margin= to the comparison, or to with_options."
-        )
-    check_choice(
-        "name", name, [n for n in analysis.table.names if n != options.reference]
-    )
-    problems = []
-    for metric in options.margins or [analysis.metric]:
-        try:
-            pair = analysis.on_metric(metric).pair_tests.pair(name, options.reference)
-        except ValueError as error:
-            problems.append(f"on {metric}, {error}")
-            continue
-        if pair.margin_verdict == "inferior":
-            problems.append(f"on {metric} it is inferior, by more than the margin")
-        elif pair.margin_verdict == "inconclusive":
-            problems.append(f"on {metric} the data are inconclusive")
-    return problems

@@ -9,7 +9,7 @@ from foldwise._report import methods, numbers
 from foldwise._report.formats import text
 from foldwise._report.labels import Naming
 from foldwise._report.numbers import Digits
-from foldwise._report.table import Column, Page, Table, left_out
+from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._utils.wording import count, elide, listing
 from foldwise._verdict import BrokenDown
 
@@ -100,6 +100,8 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
         first = (
             f"By subgroup, {'; '.join(claims[:2])}{'; and more' * (len(claims) > 2)}."
         )
+    if found.margin is not None:
+        first = methods.sentences(first * bool(claims), _within_the_margin(found))
     varying = [
         f"{'the level' if name == 'by' else name} "
         f"({numbers.p_statement(p, found.alpha)})"
@@ -107,9 +109,9 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
         if p < found.alpha
     ]
     second = (
-        f"The gap varies with {listing(varying, _MOST_NAMED)}."
+        f"The difference varies with {listing(varying, _MOST_NAMED)}."
         if varying
-        else "The gap does not clearly vary between subgroups."
+        else "The difference does not clearly vary between subgroups."
     )
     return [
         first,
@@ -117,6 +119,21 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
             second, f"{n_untested:,} could not be tested." * bool(n_untested)
         ),
     ]
+
+
+def _within_the_margin(found: BrokenDown) -> str:
+    """Say in how many subgroups a harm is ruled out, which a tie does not do."""
+    passes: dict[tuple[str, str], bool] = {}
+    for row in found.rows:
+        is_safe = row.margin_verdict in ("equivalent", "non-inferior")
+        key = row.variable, row.level
+        passes[key] = passes.get(key, True) and is_safe
+    n_safe, subgroups = sum(passes.values()), count(len(passes), "subgroup")
+    share = "all" if n_safe == len(passes) else f"only {n_safe:,} of"
+    return (
+        f"A loss of {found.margin:g} or more is ruled out in "
+        f"{share if n_safe else 'none of'} {subgroups}."
+    )
 
 
 def _short(found: BrokenDown, key: str) -> str:
@@ -160,12 +177,30 @@ def effect_sentences(found: BrokenDown, digits: Digits) -> list[str]:
     return sentences
 
 
+def effects_summary(found: BrokenDown) -> str:
+    """Return the sentences on a search's parameters, for a paper."""
+    if not (names := _mattering(found)):
+        return which_matter(found)
+    claims = [
+        f"{visible(key)} ({numbers.p_statement(found.varies[key], found.alpha)}; best "
+        f"at {visible(next(row.b for row in found.rows if row.variable == key))})"
+        for key in names
+    ]
+    return (
+        "Averaged over the other parameters, and adjusted for all pairs of values, "
+        f"the score depends on {listing(claims)}."
+    )
+
+
 def page(found: BrokenDown) -> Page:
     """Return the overview."""
     shown = most_telling(found.rows, _MOST_ROWS)
     columns = _columns(found, shown)
-    if not text.fits(columns, wrap_headings=True):
-        columns = [column for column in columns if column.heading != "p"]
+    narrower = [column for column in columns if column.heading != "p"]
+    if not text.fits(columns, wrap_headings=True) and text.fits(
+        narrower, wrap_headings=True
+    ):
+        columns = narrower
     hidden = left_out(len(found.rows) - len(shown))
     answer = (
         [which_matter(found)] if found.is_of_parameters else subgroup_sentences(found)
@@ -180,7 +215,8 @@ def page(found: BrokenDown) -> Page:
 
 def _method(found: BrokenDown) -> str:
     metric = methods.directed(found.metric, found.greater_is_better)
-    return f"Differences in {metric}. {found.method}"
+    margin = "" if found.margin is None else f", with a margin of {found.margin:g}"
+    return f"Differences in {metric}{margin}. {found.method}"
 
 
 def table(found: BrokenDown, kind: str) -> Table:
@@ -216,6 +252,12 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
         else shown.estimate(row.difference or 0, row.ci_low or 0, row.ci_high or 0)
         for row in rows
     ]
+    p_values = [
+        ""
+        if row.p_adjusted is None or row.a == row.b
+        else numbers.p_value(row.p_adjusted, found.alpha)
+        for row in rows
+    ]
     variables = [
         row.variable * (i == 0 or row.variable != rows[i - 1].variable)
         for i, row in enumerate(rows)
@@ -226,15 +268,8 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
         Column("n", [f"{row.n:,}" for row in rows]),
         *[Column("model", [row.a for row in rows], False)] * (not has_one_pair),
         Column(f"{subject} ({methods.interval_name(found.alpha)})", estimates),
-        Column(
-            "p",
-            [
-                ""
-                if r.p_adjusted is None or r.a == r.b
-                else numbers.p_value(r.p_adjusted, found.alpha)
-                for r in rows
-            ],
-        ),
+        # These p-values test for a difference, and would not match a margin's verdict.
+        *[Column("p", p_values)] * (found.margin is None),
         Column(
             "verdict",
             [word(row, found.is_of_parameters) for row in rows],

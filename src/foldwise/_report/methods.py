@@ -38,16 +38,19 @@ def is_negated(verdict: Verdict) -> bool:
     return verdict.greater_is_better and (verdict.recorded.is_negated or is_named)
 
 
+def name_of_test(verdict: Verdict) -> str:
+    """Return the short name of the test."""
+    title = verdict.method.title.removesuffix(" on the test rows in order")
+    return title.replace("resampled ", "").replace("group-clustered ", "")
+
+
 def brief(verdict: Verdict, family: str | None = None) -> str:
     """Return the one sentence on the method that a printout has.
 
     `family` says what the tests are adjusted for, if not for the other models.
     """
     design, options, k = verdict.design, verdict.options, len(verdict.findings)
-    title = verdict.method.title.replace("resampled ", "").replace(
-        "group-clustered ", ""
-    )
-    title = title.removesuffix(" on the test rows in order")
+    title = name_of_test(verdict)
     is_one_sided = (
         options.margin is None and sidedness(verdict, verdict.from_pairs) != "two-sided"
     )
@@ -57,14 +60,16 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
         text += count(len(design.ratios), "split")
     else:
         text += f" on {count(design.size or 0, 'test row')}"
-        for n, noun in ((design.n_groups, "group"), (design.n_periods, "period")):
-            text += "" if n is None else f" in {count(n, noun)}"
-    text += _runs(design)
     positives = verdict.recorded.positives
     if positives and positives.label is not None:
-        text += (
-            f', {positives.n_rows:,} of them "{elide(visible(positives.label), 20)}"'
+        label = elide(visible(positives.label), 20)
+        text += f', {positives.n_rows:,} of them "{label}"'
+        text += "," * bool(
+            design.n_groups or design.n_periods or design.n_runs is not None
         )
+    for n, noun in ((design.n_groups, "group"), (design.n_periods, "period")):
+        text += "" if n is None or design.has_splits else f" in {count(n, noun)}"
+    text += _runs(design)
     if family is not None:
         return f"{text}. {family}"
     if k > 2:

@@ -36,9 +36,15 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
     fitting = next((choice for choice in choices if text.fits(choice)), choices[-1])
     first = answer(verdicts)
     footer = [tables.several_metrics(verdicts)] if several else []
+
     method = _method(verdict, (3 if len(shown) == 2 else 4) - text.n_lines(first))
     table = Table(fitting, left_out(len(verdict.findings) - len(shown)))
-    return Page([first], table, [*findings, *footer, method], _notes(verdicts))
+    return Page(
+        [first],
+        table,
+        [*findings, *footer, method, *_other_tests(verdicts)],
+        _notes(verdicts),
+    )
 
 
 def search_page(
@@ -86,6 +92,16 @@ def _contenders(verdicts: Sequence[Verdict]) -> str:
     stopped = f", counting {n_stopped:,} stopped early" * bool(n_stopped)
     scored = "scored " * (len(verdict.recorded.scores) > k)
     return f"{n_open:,} of {k:,} {scored}candidates could be the best{stopped}."
+
+
+def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
+    """Name the tests of the other metrics, where they differ from the judged one's."""
+    others = [
+        f"{methods.name_of_test(verdict)} for {elide(verdict.metric, 40)}"
+        for verdict in verdicts[1:]
+        if verdict.method.name != verdicts[0].method.name
+    ]
+    return [f"Other tests: {listing(others)}."] * bool(others)
 
 
 def _notes(verdicts: Sequence[Verdict]) -> list[Note]:

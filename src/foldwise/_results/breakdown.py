@@ -44,6 +44,8 @@ class Breakdown(Reportable, Record, BrokenDown):
         Whether the variables are the parameters of a search.
     notes : tuple of str
         What was left out, and advice on the search.
+    margin : float or None
+        The margin behind the rows' ``margin_verdict``.
 
     Examples
     --------

@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.effects import effects_of
+from foldwise._analysis.gate import gate_cautions, gate_failures
 from foldwise._analysis.losses import as_losses
 from foldwise._analysis.optimism import optimism_of
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
 from foldwise._analysis.subgroups import subgroups_of
 from foldwise._analysis.two_way import anova, tukey
-from foldwise._analysis.verdict import gate_failures, verdict_of, verdicts_by_metric
+from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
 from foldwise._notes import warn_of
 from foldwise._options import Options, checked_options
 from foldwise._readers.search.names import varying_parameters
 from foldwise._records import Interval, Optimism, Pair, Plan, Probabilities, RankedModel
 from foldwise._report import frames, methods, printout, prose, tables
-from foldwise._report.breakdown import subgroup_sentences
+from foldwise._report.breakdown import effects_summary, subgroup_sentences
 from foldwise._report.plots import bars, canvas, matrix, posterior
 from foldwise._report.table import Page, Table
 from foldwise._results.anova import AnovaResult
@@ -123,10 +124,13 @@ class Comparison(Ranked[Analysis]):
             short: {names[row]: label for row, label in by_row.items()}
             for short, by_row in self._parameters.values()
         }
-        effects = None
-        with suppress(ValueError):  # The rest of the page stands without them.
-            effects = self.effects()
+        effects = self._effects_if_any()
         return printout.search_page(self._verdicts, labels, self.optimism(), effects)
+
+    def _effects_if_any(self) -> Breakdown | None:
+        with suppress(ValueError):  # The rest of a report stands without them.
+            return self.effects()
+        return None
 
     def _table(self, kind: str) -> Table:
         if kind == "ranking":
@@ -228,8 +232,9 @@ class Comparison(Ranked[Analysis]):
             return None
         found = subgroups_of(self._analysis)
         n_tests = sum(row.p_value is not None for row in found["rows"])
+        adjusted = "P-values" if self.margin is None else "Verdicts"
         family = (
-            f"P-values are adjusted for {count(n_tests, 'test')}; intervals are not."
+            f"{adjusted} are adjusted for {count(n_tests, 'test')}; intervals are not."
         )
         if self.adjust == "none":
             family = f"Nothing is adjusted for the {count(n_tests, 'test')}."
@@ -239,6 +244,7 @@ class Comparison(Ranked[Analysis]):
             greater_is_better=self.greater_is_better,
             alpha=self.alpha,
             method=methods.brief(self._verdict, family),
+            margin=self.margin,
         )
 
     def pair(self, a: str, b: str) -> Pair:
@@ -298,10 +304,10 @@ class Comparison(Ranked[Analysis]):
     def plan(
         self, a: str, b: str, *, difference: float | None = None, power: float = 0.8
     ) -> Plan:
-        """Return the difference that this design can find, and the rows for less.
+        """Return the smallest difference that these data can reveal, and rows needed.
 
-        It assumes that the models stay as they are, and differ from row to row as they
-        do here. With k models, the level is the verdict's: ``alpha / (k - 1)``.
+        The plan is for the judged metric. It assumes that the models stay as they are.
+        With k models it plans for a test at ``alpha / (k - 1)``, as the printout uses.
 
         Parameters
         ----------
@@ -332,7 +338,8 @@ class Comparison(Ranked[Analysis]):
         """Raise an error unless a model is shown to be within its margins.
 
         This is a release gate: `name` must be non-inferior or equivalent to the
-        `reference` on every metric that has a margin.
+        `reference` on every metric that has a margin. A pass comes with a warning if a
+        subgroup is inferior, or if a single margin left other metrics unjudged.
 
         Parameters
         ----------
@@ -358,6 +365,7 @@ class Comparison(Ranked[Analysis]):
                 f"{name!r} is not shown to be non-inferior to {self.reference!r}: "
                 f"{'; '.join(problems)}.\n\n{self}"
             )
+        warn_of(gate_cautions(self._analysis, str(name)))
 
     def optimism(self) -> Optimism:
         """Estimate how much of the best score comes from having picked it.
@@ -633,10 +641,11 @@ class Comparison(Ranked[Analysis]):
         >>> print(result.summary())
         We compared 2 models on accuracy (higher is better) over the same 3 splits ...
         """
-        verdict = self._verdict
+        verdict, effects = self._verdict, self._effects_if_any()
         return methods.sentences(
             prose.summary(verdict),
             prose.optimism(verdict, self.optimism()) if verdict.is_search else "",
+            effects_summary(effects) if effects else "",
             *prose.other_margins(self._verdicts),
             *self._about_subgroups(),
         )

@@ -1,0 +1,72 @@
+"""The release gate: why a model fails it, and what a pass does not cover."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.subgroups import subgroups_of
+from foldwise._notes import Note
+from foldwise._utils.checks import check_choice
+from foldwise._utils.wording import listing
+
+
+def gate_failures(analysis: Analysis, name: str) -> list[str]:
+    """Return why a model is not shown to be within its margin, for each such metric."""
+    options = analysis.options
+    if options.reference is None or options.given_margin is None:
+        raise ValueError(
+            "assert_noninferior needs a reference and a margin. Pass reference= and "
+            "margin= to the comparison, or to with_options."
+        )
+    check_choice(
+        "name", name, [n for n in analysis.table.names if n != options.reference]
+    )
+    problems = []
+    for metric in options.margins or [analysis.metric]:
+        try:
+            own = analysis.on_metric(metric)
+            pair = own.pair_tests.pair(name, options.reference)
+        except ValueError as error:
+            problems.append(f"on {metric}, {error}")
+            continue
+        if pair.margin_verdict == "inferior":
+            problems.append(f"on {metric} it is inferior, by more than the margin")
+        elif pair.margin_verdict == "inconclusive":
+            problems.append(
+                f"on {metric} the data are inconclusive{_rows_needed(own, name)}"
+            )
+    return problems
+
+
+def _rows_needed(analysis: Analysis, name: str) -> str:
+    with suppress(ValueError):  # Without a variance, there is nothing to plan from.
+        plan = analysis.plan(name, str(analysis.options.reference), 0, 0.8)
+        if (needed := plan.n_rows_noninferior) and needed > (
+            analysis.sample.design.size or 0
+        ):
+            return f" (an equally good model would need about {needed:,} rows)"
+    return ""
+
+
+def gate_cautions(analysis: Analysis, name: str) -> Iterator[Note]:
+    """Yield what a user may wrongly take a pass to cover."""
+    margins, metrics = analysis.options.margins, analysis.table.metrics
+    if margins is None and len(metrics) > 1:
+        others = listing(metric for metric in metrics if metric != analysis.metric)
+        yield Note(
+            "caution",
+            f"The gate judged only {analysis.metric}, and not {others}.",
+            "Pass margin as a dict, with an entry for each metric to judge.",
+        )
+    for metric in (m for m in margins or [analysis.metric] if metrics[m].subgroups):
+        if harmed := [
+            f"{row.variable}={row.level}"
+            for row in subgroups_of(analysis.on_metric(metric))["rows"]
+            if row.a == name and row.margin_verdict == "inferior"
+        ]:
+            yield Note(
+                "caution",
+                f"{name!r} passes on the whole test set, but its {metric} is inferior "
+                f"in {listing(harmed)}.",
+                "To gate on subgroups too, check margin_verdict in subgroups.rows.",
+            )
