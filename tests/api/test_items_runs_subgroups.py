@@ -202,7 +202,7 @@ def test_a_harm_in_one_level_is_reported():
         harmed, by=pd.Series(SITES, name="site"), reference="old", metric="grade"
     )
     assert "new is worse than old in site=c" in str(result)
-    assert "The gap varies with site" in result.summary()
+    assert "The difference varies with site" in result.summary()
     assert {(row.a, row.b) for row in result.subgroups.rows} == {
         ("new", "old"),
         ("third", "old"),
