@@ -58,7 +58,13 @@ def weighted_hits(model, X, y, sample_weight=None):
             {"cv": ms.GroupKFold(3)},
             {"groups": np.arange(150) // 7},
         ),
-        (TREE, DEPTHS, (X, y), {"scoring": weighted_hits}, {"sample_weight": WEIGHTS}),
+        (
+            TREE,
+            {"min_samples_leaf": [5, 60]},
+            (X, y),
+            {"scoring": weighted_hits},
+            {"sample_weight": WEIGHTS},
+        ),
         (SVC(kernel="precomputed"), {"C": [0.1, 1]}, (X @ X.T, y), {}, {}),
         (KMeans(n_init=1, random_state=0), {"n_clusters": [2, 3]}, (X,), {}, {}),
         (KernelDensity(), {"bandwidth": [0.5, 2]}, (X,), {}, {}),
@@ -158,9 +164,9 @@ def test_a_search_that_swaps_in_another_score_method_is_refused():
 def test_a_routing_error_names_the_search():
     with (
         config_context(enable_metadata_routing=True),
-        pytest.raises(Exception, match="RaceSearchCV"),
+        pytest.raises(TypeError, match="RaceSearchCV"),
     ):
-        RaceSearchCV(Ridge(), ALPHAS).fit(X_reg, y_reg, **WEIGHTED)
+        RaceSearchCV(Ridge(), ALPHAS).fit(X_reg, y_reg, unknown=y_reg)
 
 
 def test_a_failed_candidate_has_a_fit_time():
