@@ -19,14 +19,16 @@ GRID = list(
 )
 
 
+def as_search(candidates, scores):
+    results = {f"split{i}_test_score": own for i, own in enumerate(scores.T)}
+    return compare_search(results | {"params": candidates}, n_train=80, n_test=20)
+
+
 def search(candidates, quality, seed=0, n_splits=30):
     scores = np.array(
         [*random_scores([quality(p) for p in candidates], n_splits, seed=seed).values()]
     )
-    results = {f"split{i}_test_score": scores[:, i] for i in range(n_splits)}
-    return compare_search(
-        results | {"params": candidates}, n_train=80, n_test=20
-    ), scores
+    return as_search(candidates, scores), scores
 
 
 def peak(params):
@@ -169,8 +171,7 @@ def test_candidates_that_diverged_do_not_hide_the_best_value(rates):
     grid = list(ParameterGrid({"rate": rates, "idle": ["a", "b"]}))
     _, scores = search(grid, lambda p: 0.1 if p["rate"] < 0.01 else 0.9)
     scores[[p["rate"] >= 1 for p in grid]] *= -1e20
-    results = {f"split{i}_test_score": own for i, own in enumerate(scores.T)}
-    found = compare_search(results | {"params": grid}, n_train=80, n_test=20).effects()
+    found = as_search(grid, scores).effects()
     (row,) = (row for row in found.rows if row.level == "1e-05")
     assert (row.b, row.difference) == ("0.01", approx(-0.8, abs=0.02))
     assert not any("edge" in note for note in found.notes)
@@ -182,9 +183,7 @@ def test_the_rounding_of_a_fit_is_no_effect():
     for seed in range(20):
         params = list(ParameterSampler(space, 25, random_state=seed))
         scores = by_alpha[[p["alpha"] for p in params]]
-        results = {f"split{i}_test_score": own for i, own in enumerate(scores.T)}
-        result = compare_search(results | {"params": params}, n_train=80, n_test=20)
-        varies = result.effects().varies
+        varies = as_search(params, scores).effects().varies
         assert (varies["tol"], varies["seed"]) == (1, 1)
 
 

@@ -106,7 +106,8 @@ def effects_of(
 
 
 def _is_diverged(standings: Standings) -> Bools:
-    largest = np.nanmax(np.abs(standings.scores), axis=1)
+    """Mark the candidates whose scores dwarf both the best's and the median's."""
+    largest = standings.largest
     usual = max(largest[standings.order[0]], np.median(largest))
     return np.asarray((largest / _DIVERGED > usual) & (usual > 0))
 
@@ -164,12 +165,12 @@ def _test(
         return None
     best, values = standings.order[0], parameter.codes[has_it]
     gaps = (standings.comparable_means - standings.means[best])[has_it]
-    largest = np.nanmax(np.abs(standings.scores), axis=1)
-    largest = np.maximum(largest, largest[best])[has_it]
+    largest = np.maximum(standings.largest, standings.largest[best])[has_it]
     unit = binary_scale(largest.max())  # Huge gaps could be too large to square.
     fitted = [
         coarse[k].codes[has_it] for k in others if len(coarse[k].labels) <= _MOST_VALUES
     ]
+    # Numbers that seldom repeat were drawn at random, and not listed in a grid.
     is_drawn = len(exact[key].numbers) > max(_MOST_SAMPLED, len(values) / 2)
     found = (
         contrasts.plain_means(values)
@@ -243,7 +244,10 @@ def _rows(
 
 
 def _edge(parameter: _Parameter, best: int, is_clear: Bools) -> int:
-    """Return -1 or 1 if the lowest or highest value is best and beats its neighbour."""
+    """Return -1 if the lowest value is best, 1 if the highest is, and otherwise 0.
+
+    The best value counts only if it clearly beats the value next to it.
+    """
     n = len(parameter.numbers)
     if n < 2 or best not in (0, n - 1):
         return 0

@@ -1,7 +1,6 @@
 """The release gate: why a model fails it, and what a pass does not cover."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.subgroups import subgroups_of
@@ -39,13 +38,16 @@ def gate_failures(analysis: Analysis, name: str) -> list[str]:
 
 
 def _rows_needed(analysis: Analysis, name: str) -> str:
-    with suppress(ValueError):  # Without a variance, there is nothing to plan from.
-        plan = analysis.plan(name, str(analysis.options.reference), 0, 0.8)
-        if (needed := plan.n_rows_noninferior) and needed > (
-            analysis.sample.design.size or 0
-        ):
-            return f" (an equally good model would need about {needed:,} rows)"
-    return ""
+    """Return a remark on the rows that the gate needs, if it has fewer."""
+    reference = str(analysis.options.reference)
+    try:
+        plan = analysis.plan(name, reference, difference=0, power=0.8)
+    except ValueError:  # Without a variance, there is nothing to plan from.
+        return ""
+    needed = plan.n_rows_noninferior
+    if needed is None or needed <= (analysis.sample.design.size or 0):
+        return ""
+    return f" (an equally good model would need about {needed:,} rows)"
 
 
 def gate_cautions(analysis: Analysis, name: str) -> Iterator[Note]:

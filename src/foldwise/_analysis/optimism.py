@@ -10,9 +10,12 @@ from foldwise._stats.pair_variances import points_at_distances
 from foldwise._utils.typing import Floats
 
 # A model that has diverged somewhere has a huge standard error, and normal noise of
-# that size would let it win by a margin that it never could. These limits are multiples
-# of the most that any score exceeds the best mean, and of the best's standard error.
-_MOST_ON_SPLITS, _MOST_ON_ONE_TEST_SET = 4, 10
+# that size would let it win by a margin that it never could. So a model is left out if
+# the standard error of its gap is over a limit. On splits, the limit is this many times
+# the furthest that any single score rises above the best mean.
+_MOST_ON_SPLITS = 4
+# On one test set, the limit is this many times the best score's own standard error.
+_MOST_ON_ONE_TEST_SET = 10
 
 
 def optimism_of(analysis: Analysis) -> Optimism:

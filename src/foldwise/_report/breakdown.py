@@ -122,17 +122,18 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
 
 
 def _within_the_margin(found: BrokenDown) -> str:
-    """Say in how many subgroups a harm is ruled out, which a tie does not do."""
-    passes: dict[tuple[str, str], bool] = {}
-    for row in found.rows:
-        is_safe = row.margin_verdict in ("equivalent", "non-inferior")
-        key = row.variable, row.level
-        passes[key] = passes.get(key, True) and is_safe
-    n_safe, subgroups = sum(passes.values()), count(len(passes), "subgroup")
-    share = "all" if n_safe == len(passes) else f"only {n_safe:,} of"
+    """Say in how many subgroups a loss as large as the margin is ruled out."""
+    levels = {(row.variable, row.level) for row in found.rows}
+    in_doubt = {
+        (row.variable, row.level)
+        for row in found.rows
+        if row.margin_verdict not in ("equivalent", "non-inferior")
+    }
+    n_safe = len(levels - in_doubt)
+    share = {0: "none of", len(levels): "all"}.get(n_safe, f"only {n_safe:,} of")
     return (
-        f"A loss of {found.margin:g} or more is ruled out in "
-        f"{share if n_safe else 'none of'} {subgroups}."
+        f"A loss of {found.margin:g} or more is ruled out in {share} "
+        f"{count(len(levels), 'subgroup')}."
     )
 
 

@@ -60,16 +60,12 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
         text += count(len(design.ratios), "split")
     else:
         text += f" on {count(design.size or 0, 'test row')}"
+    details = _groups_and_periods(design) + _runs(design)
     positives = verdict.recorded.positives
     if positives and positives.label is not None:
         label = elide(visible(positives.label), 20)
-        text += f', {positives.n_rows:,} of them "{label}"'
-        text += "," * bool(
-            design.n_groups or design.n_periods or design.n_runs is not None
-        )
-    for n, noun in ((design.n_groups, "group"), (design.n_periods, "period")):
-        text += "" if n is None or design.has_splits else f" in {count(n, noun)}"
-    text += _runs(design)
+        text += f', {positives.n_rows:,} of them "{label}"' + "," * bool(details)
+    text += details
     if family is not None:
         return f"{text}. {family}"
     if k > 2:
@@ -122,6 +118,13 @@ def _test_set(verdict: Verdict) -> str:
     if design.seed is not None and verdict.method.name == "bootstrap":
         facts.append(f"bootstrap seed {design.seed}")
     return (f"{text} ({'; '.join(facts)})" if facts else text) + _runs(design)
+
+
+def _groups_and_periods(design: Design) -> str:
+    if design.has_splits:
+        return ""
+    units = ((design.n_groups, "group"), (design.n_periods, "period"))
+    return "".join(f" in {count(n, noun)}" for n, noun in units if n is not None)
 
 
 def _runs(design: Design) -> str:

@@ -36,7 +36,6 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
     fitting = next((choice for choice in choices if text.fits(choice)), choices[-1])
     first = answer(verdicts)
     footer = [tables.several_metrics(verdicts)] if several else []
-
     method = _method(verdict, (3 if len(shown) == 2 else 4) - text.n_lines(first))
     table = Table(fitting, left_out(len(verdict.findings) - len(shown)))
     return Page(

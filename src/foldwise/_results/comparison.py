@@ -304,10 +304,11 @@ class Comparison(Ranked[Analysis]):
     def plan(
         self, a: str, b: str, *, difference: float | None = None, power: float = 0.8
     ) -> Plan:
-        """Return the smallest difference that these data can reveal, and rows needed.
+        """Return the difference that these data can reveal, and the rows for another.
 
-        The plan is for the judged metric. It assumes that the models stay as they are.
-        With k models it plans for a test at ``alpha / (k - 1)``, as the printout uses.
+        The plan is for the judged metric. It assumes that the models stay as they are,
+        and differ from row to row as they do here. With k models it plans for a test at
+        the level ``alpha / (k - 1)``, since the verdicts allow for k - 1 comparisons.
 
         Parameters
         ----------

@@ -54,8 +54,9 @@ def adjusted_means(
 ) -> Contrasts | None:
     """Return the weights of an additive least-squares fit, or None if none is possible.
 
-    With too few candidates to fit the other parameters, their effects count as noise.
-    They also do if a parameter that `is_drawn` coincides with another by chance.
+    The other parameters are left out of the fit, and count as noise, in two cases:
+    there are too few candidates to fit them, or this parameter was drawn at random and
+    its ranges happen to coincide with those of another.
     """
     own, n = _indicators(values), len(values)
     design = np.vstack([own, *map(_indicators, others)]).T

@@ -107,10 +107,15 @@ class Standings:
         is_ahead: Bools = ~self.is_finished & (lead > self.noise(everyone, best))
         return self.models[is_ahead]
 
+    @cached_property
+    def largest(self) -> Floats:
+        """Each model's largest absolute score."""
+        return np.asarray(np.nanmax(np.abs(self.scores), axis=1))
+
     def noise(self, a: Ints | int, b: Ints | int) -> Floats:
         """Return how far rounding may move the differences of models `a` and `b`."""
-        largest = np.nanmax(np.abs(self.scores), axis=1)
-        return np.asarray(rounding_noise(np.maximum(largest[a], largest[b]), self.eps))
+        size = np.maximum(self.largest[a], self.largest[b])
+        return np.asarray(rounding_noise(size, self.eps))
 
     @cached_property
     def _finished_best_first(self) -> Ints:

@@ -102,7 +102,7 @@ def by_value(
     """Return how many of the last rows are summaries. `scores` has a row per model."""
     n = scores.shape[1]
     if labels is not None and all(labels) and are_split_names(labels):
-        labels = None
+        labels = None  # Names such as "fold 3" do not tell which row is a summary.
     for n_last in range(min(2 if labels is None else _LONGEST_TAIL, n - 3), 0, -1):
         body, tail = scores[:, :-n_last], scores[:, -n_last:].T
         usable = (np.abs(body) < 1e100).all(axis=1)
