@@ -44,6 +44,12 @@ FIELDS = {
     fw.Comparison: "names metric metrics greater_is_better scores n_train n_test r_bar "
     "reference alpha alternative adjust ranking best contenders pairs failures notes",
 }
+# The results that come from the corrected t-test, or from the textbook's tests.
+CORRECTED = (
+    *("run", "other metric", "one-sided", "scores", "losses", "searched", "ranking"),
+    *("pairs", "pair", "probabilities", "anova", "own anova", "tukey", "shuffled"),
+    *("ttest", "scorer", "search"),
+)
 
 
 def bayes():

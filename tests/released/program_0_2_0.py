@@ -46,6 +46,8 @@ FIELDS = {
     kind: f"{earlier.FIELDS.get(kind, '')} {ADDED.get(kind, '')}".split()
     for kind in earlier.FIELDS | ADDED
 }
+# The results that come from the corrected t-test on all the splits, or from ranks.
+CORRECTED = ("corrected", "per model", "anova", "wilcoxon", "nemenyi", "rank pair")
 
 
 def bayes(smoothings=(1e-9, 1e-3, 0.1)):
@@ -124,14 +126,14 @@ def over_data_sets():
     }
 
 
-def numbers(value, path=""):
+def numbers(value, path="", fields=FIELDS):
     """Yield every number and name that a program can read from a value."""
     if isinstance(value, fw.RaceSearchCV):
         keys = ("mean_test_score", "rank_test_score", "n_splits_run")
         read = {key: value.cv_results_[key] for key in keys}
         yield from numbers(read | {"score": value.score(X, y)}, path)
-    if type(value) in FIELDS:
-        names = [name for name in FIELDS[type(value)] if name != "notes"]
+    if type(value) in fields:
+        names = [name for name in fields[type(value)] if name != "notes"]
         value = {name: getattr(value, name) for name in names}
     elif isinstance(value, fw.CorrectedTTestScorer):
         value = value(GaussianNB(), X, y)
@@ -141,7 +143,7 @@ def numbers(value, path=""):
         value = dict(enumerate(value))
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from numbers(item, f"{path}/{key}")
+            yield from numbers(item, f"{path}/{key}", fields)
     else:
         yield path, np.array(value).item()
 
@@ -155,6 +157,10 @@ def frames(found):
     assert fw.DatasetComparison.load("ranks.json").best in found["wilcoxon"].summary()
     kinds = dict.fromkeys(("raced", "f1", "wilcoxon"), ("ranking", "pairs", "scores"))
     kinds |= {"tukey": ("pairs",), "anova": ("sources", "means")}
+    return columns_of(found, kinds)
+
+
+def columns_of(found, kinds):
     columns = {}
     for name, own in kinds.items():
         for kind in own:
@@ -170,19 +176,20 @@ def results():
         return found, dict(numbers(found | {"frames": frames(found)}))
 
 
-def cached_runs(folder):
-    """Return runs whose entries hold scores alone, and scores per row as well."""
+# The cache's entries hold scores alone for the first, and also scores per row.
+CACHED = (
+    {"scoring": "roc_auc"},
+    {"scoring": ["neg_brier_score", "f1_macro"], "method": "by-row"},
+    {"scoring": "precision", "method": "by-row"},
+)
+
+
+def cached_run(folder, **options):
     settings = {"X": X[::4], "y": y[::4], "n_splits": 3, "test_size": 0.7}
     with earlier.pinned_environment():
-        return [
-            fw.compare_estimators(
-                bayes((1e-9, 0.1)), **settings, **options, cache_dir=folder
-            )
-            for options in (
-                {"scoring": "roc_auc"},
-                {"scoring": ["neg_brier_score", "f1_macro"], "method": "by-row"},
-            )
-        ]
+        return fw.compare_estimators(
+            bayes((1e-9, 0.1)), **settings, **options, cache_dir=folder
+        )
 
 
 if __name__ == "__main__":
@@ -190,5 +197,6 @@ if __name__ == "__main__":
     found, expected = results()
     (folder / "objects.pickle").write_bytes(pickle.dumps(found, protocol=4))
     (folder / "numbers.json").write_text(json.dumps(expected, indent=0) + "\n")
-    cached_runs(folder / "cache")
+    for options in CACHED:
+        cached_run(folder / "cache", **options)
     Path("ranks.json").unlink()

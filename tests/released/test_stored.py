@@ -1,0 +1,78 @@
+"""What any release stored still opens, with its numbers and its verdicts."""
+
+import pickle
+import shutil
+
+import pytest
+from pytest import approx
+from sklearn.naive_bayes import GaussianNB
+
+from foldwise import Comparison, DatasetComparison
+
+from released import program_0_2_0, program_0_3_0
+from released.fixtures import PROGRAMS, close_to, expected_numbers, folder_of, result_at
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
+    pytest.mark.filterwarnings("ignore:numpy.core:DeprecationWarning"),
+]
+
+
+def unpickled(release):
+    return pickle.loads((folder_of(release) / "objects.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("release", PROGRAMS)
+def test_pickles_open_whole_and_can_be_pickled_again(release):
+    found, expected = unpickled(release), expected_numbers(release)
+    expected = {k: v for k, v in expected.items() if result_at(k) != "frames"}
+    for objects in (found, pickle.loads(pickle.dumps(found))):
+        assert dict(PROGRAMS[release].numbers(objects)) == close_to(expected)
+        for result in objects.values():
+            assert repr(result)
+            if isinstance(result, Comparison):
+                assert f"in foldwise {release}" in result.summary()
+
+
+def test_unpickled_results_make_their_reports_and_searches_fit_again():
+    found = unpickled("0.1.0")
+    assert found["ranking"][0].fit_time == found["searched"].ranking[0].fit_time
+    found = unpickled("0.2.0")
+    assert program_0_2_0.frames(found)["wilcoxon ranking"][:2] == ["name", "mean_rank"]
+    best = found["search"].best_index_
+    assert found["search"].fit(program_0_2_0.X, program_0_2_0.y).best_index_ == best
+    columns = program_0_3_0.frames(unpickled("0.3.0"))
+    assert columns["effects varies"] == ["variable", "p_adjusted"]
+
+
+@pytest.mark.parametrize("name", program_0_3_0.SAVED)
+def test_a_file_of_version_3_keeps_its_numbers_when_it_is_saved_again(name):
+    expected = expected_numbers("0.3.0")
+    expected = {k: v for k, v in expected.items() if result_at(k) == name}
+    loaded = Comparison.load(folder_of("0.3.0") / f"{name}-v3.json")
+    loaded.save("again.json")
+    for result in (loaded, Comparison.load("again.json")):
+        assert dict(program_0_3_0.numbers({name: result})) == close_to(expected)
+
+
+def test_a_file_of_version_2_on_one_test_set():
+    result = Comparison.load(folder_of("0.2.0") / "comparison-v2.json")
+    # McNemar's test of 18 against 33 disagreements.
+    assert (result.pairs[0].p_value, result.margin) == (approx(0.03569, abs=5e-6), 0.02)
+
+
+def test_files_over_data_sets():
+    (pair,) = DatasetComparison.load(folder_of("0.2.0") / "datasets-v2.json").pairs
+    assert (pair.wins, pair.p_value) == (6, 2 / 2**6)
+    pair = DatasetComparison.load(folder_of("0.3.0") / "datasets-v3.json").pair(
+        "a", "c"
+    )
+    assert (pair.wins, pair.p_value) == (8, 2 / 2**8)
+
+
+def test_a_cache_of_0_2_0_serves_its_scores(monkeypatch):
+    shutil.copytree(folder_of("0.2.0") / "cache", "cache")
+    expected = program_0_2_0.cached_run(None, scoring="roc_auc", method="corrected")
+    monkeypatch.setattr(GaussianNB, "_partial_fit", None)  # A fit would now fail.
+    served = program_0_2_0.cached_run("cache", scoring="roc_auc", method="corrected")
+    assert served.pairs[0].p_value == approx(expected.pairs[0].p_value)
