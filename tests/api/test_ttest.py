@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from foldwise import ComparisonWarning, corrected_resampled_ttest
+from foldwise import ComparisonWarning, compare_scores, corrected_resampled_ttest
 
 STEPS = [0.01, 0.02, 0.03, 0.04, 0.05]
 UNEVEN = {
@@ -134,3 +134,34 @@ def test_tiny_p_values_survive():
 def test_bad_input(change, message):
     with pytest.raises(ValueError, match=message):
         corrected_resampled_ttest(**UNEVEN | change)
+
+
+def published_p_value(a, b, r_bar=0.25):
+    d = np.subtract(a, b)
+    t = d.mean() / (d.std(ddof=1) * math.sqrt(1 / len(d) + r_bar))
+    return 2 * stats.t.sf(abs(t), len(d) - 1)
+
+
+@pytest.mark.filterwarnings("ignore:The last (row|two rows) ")
+def test_short_lists_of_coarse_scores_get_the_published_formula():
+    rng = np.random.default_rng(0)
+    for _ in range(600):
+        hits = rng.integers(2, 6, (2, rng.integers(4, 8)))
+        hits[:, -1] = rng.integers(0, 3, 2)  # A low last score can pass for a spread.
+        if np.ptp(hits[0] - hits[1]):
+            a, b = (hits / rng.choice([10, 100])).tolist()
+            result = corrected_resampled_ttest(a, b, 80, 20)
+            assert result["df"] == len(a) - 1
+            assert result["p_value"] == approx(published_p_value(a, b))
+
+
+def test_real_splits_that_resemble_a_mean_and_a_spread_are_kept():
+    a, b = [0.03, 0.04, 0.02, 0.03, 0], [0.05, 0.05, 0.02, 0.04, 0.01]
+    result = corrected_resampled_ttest(a, b, [80] * 5, [20] * 5)
+    assert (result["df"], result["p_value"]) == (4, approx(0.103, abs=5e-4))
+    folds = [f"fold {i}" for i in range(5)]
+    wide = {"a": a, "b": b}
+    long = {"model": ["a"] * 5 + ["b"] * 5, "fold": folds * 2, "score": a + b}
+    for table in (wide, wide | {"fold": folds}, long):
+        (pair,) = compare_scores(table, n_train=80, n_test=20).pairs
+        assert (pair.df, pair.p_value) == (4, result["p_value"])

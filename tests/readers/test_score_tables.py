@@ -95,7 +95,6 @@ def summarised(labels=("Mean", "Std")):
         (summarised(("CV average", "std. dev.")), "'CV average'"),
         (through_csv(summarised()), "'Mean' and 'Std'"),
         (through_csv(summarised(), index_label="fold"), "'Mean' and 'Std'"),
-        (through_csv(summarised(), index=False), "means and spreads"),
         (
             summarised()[:6].assign(fold=[1, 2, 3, 4, 5, None]).reset_index(drop=True),
             "the mean",
@@ -105,6 +104,15 @@ def summarised(labels=("Mean", "Std")):
 )
 def test_summary_rows_are_set_aside(table, noted):
     assert_clean_answer(table, noted, approx(0.060813, abs=5e-7))
+
+
+@pytest.mark.parametrize("decimals", [2, 4])
+def test_summary_rows_without_labels_are_kept_with_a_caution(decimals):
+    table = through_csv(summarised().round(decimals), index=False)
+    with pytest.warns(ComparisonWarning, match="means and spreads"):
+        assert compare_scores(table, **K).pairs[0].df == 6
+    with pytest.warns(ComparisonWarning, match="means and spreads"):
+        assert corrected_resampled_ttest(table.a, table.b, 400, 100)["df"] == 6
 
 
 def test_sizes_may_come_from_a_table_with_summary_rows():

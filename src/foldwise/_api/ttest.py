@@ -73,8 +73,9 @@ def corrected_resampled_ttest(
     Warns
     -----
     ComparisonWarning
-        If the difference is the same non-zero number on every split, or if the scores
-        had to be reordered or freed of summary rows.
+        If the difference is the same non-zero number on every split, if Series were
+        reordered or had rows labelled like "mean", or if the last scores look like a
+        summary of the others. No score is dropped because of its value.
 
     See Also
     --------

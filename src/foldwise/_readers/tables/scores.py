@@ -102,14 +102,16 @@ def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
         )
     index = index_columns(values[0]) or index_columns(values[1])
     kept, by_label = summary_rows.by_label([a, b], index, "split")
-    kept, by_value = summary_rows.of_wide_table([a, b], index, kept, "split")
     if np.count_nonzero(kept) < 2:
         raise ValueError(
             f"{a.name} and {b.name} must cover at least two splits, to estimate a "
             f"variance; got {np.count_nonzero(kept)}."
         )
     scores = [a.on_rows(kept), b.on_rows(kept)]
-    roles = Roles(scores, kept=kept, notes=[*notes, *by_label, *by_value])
+    doubts = summary_rows.unlabelled_cautions(
+        np.array([column.numbers for column in scores]), "split"
+    )
+    roles = Roles(scores, kept=kept, notes=[*notes, *by_label, *doubts])
     return assemble(roles, "split", None, are_guessed=False)
 
 

@@ -100,44 +100,15 @@ def by_value(
     scores: Floats, labels: Sequence[str] | None, unit: str
 ) -> tuple[int, list[Note]]:
     """Return how many of the last rows are summaries. `scores` has a row per model."""
-    n = scores.shape[1]
-    if labels is not None and all(labels) and are_split_names(labels):
-        labels = None  # Names such as "fold 3" do not tell which row is a summary.
-    for n_last in range(min(2 if labels is None else _LONGEST_TAIL, n - 3), 0, -1):
-        body, tail = scores[:, :-n_last], scores[:, -n_last:].T
-        usable = (np.abs(body) < 1e100).all(axis=1)
-        body, tail = body[usable], tail[:, usable]
+    # Names such as "fold 3" do not tell which row is a summary.
+    if labels is None or (all(labels) and are_split_names(labels)):
+        return 0, unlabelled_cautions(scores, unit)
+    for n_last in range(min(_LONGEST_TAIL, scores.shape[1] - 3), 0, -1):
+        body, tail = _body_and_tail(scores, n_last)
         if len(body) < 2:
             continue
-        statistics = _statistics(body)
-        chances = np.array([_chance_of_match(row, body, statistics) for row in tail])
+        chances = _chances_of_match(tail, body)
         is_off = np.array([_is_off_scale(row, body) for row in tail])
-        if labels is None:
-            # Without labels, only a mean with a spread after it is beyond doubt.
-            if (
-                n_last == 2
-                and (chances < 1).all()
-                and (tail[1] < body.min(axis=1)).all()
-            ):
-                return 2, [
-                    Note(
-                        "remark",
-                        "The last two rows were set aside as the means and spreads of "
-                        "the others.",
-                    )
-                ]
-            if (
-                n_last == 1
-                and n > 4
-                and np.allclose(tail[0], body.mean(axis=1), 1e-9, 0)
-                and (abs(body - tail.T) > 1e-9).all()
-            ):
-                finding = (
-                    "The last row equals the mean of the others, and was taken for a "
-                    f"{unit}."
-                )
-                return 0, [Note("caution", finding, "If it is a summary, drop it.")]
-            continue
         last = labels[-n_last:]
         is_odd = are_split_names(labels[:-n_last]) & np.array(
             [not (x and are_split_names([labels[0], x])) for x in last]
@@ -148,14 +119,50 @@ def by_value(
         is_summary = chances < np.where(is_hinted, 1, 0.01)
         if (is_summary | (is_off & (is_odd | (unit == "data set")))).all():
             what = f"The rows {quoted(last)} were" if any(last) else "The last row was"
-            kind: NoteKind = (
-                "remark"
-                if ((chances < 1e-3) | is_hinted & is_summary).all()
-                else "caution"
-            )
+            is_sure = ((chances < 1e-3) | is_hinted & is_summary).all()
+            kind: NoteKind = "remark" if is_sure else "caution"
             finding = f"{what} set aside as the mean or another summary of the others."
             return n_last, [Note(kind, finding, "To keep all the rows, pass columns=.")]
     return 0, []
+
+
+def unlabelled_cautions(scores: Floats, unit: str) -> list[Note]:
+    """Return a caution if the last rows, which are kept, look like summaries."""
+    if scores.shape[1] < 5:
+        return []
+    body, tail = _body_and_tail(scores, 2)
+    if len(body) > 1 and _are_mean_and_spread(tail, body):
+        finding = (
+            "The last two rows look like the means and spreads of the others, and were "
+            f"taken for {unit}s."
+        )
+        return [Note("caution", finding, "If they are summaries, drop them.")]
+    body, (last,) = _body_and_tail(scores, 1)
+    is_mean = np.allclose(last, body.mean(axis=1), rtol=1e-9, atol=0)
+    if len(body) > 1 and is_mean and (abs(body.T - last) > 1e-9).all():
+        finding = (
+            f"The last row equals the mean of the others, and was taken for a {unit}."
+        )
+        return [Note("caution", finding, "If it is a summary, drop it.")]
+    return []
+
+
+def _body_and_tail(scores: Floats, n_last: int) -> tuple[Floats, Floats]:
+    """Split the scores of the models that neither failed nor diverged."""
+    usable = scores[(np.abs(scores[:, :-n_last]) < 1e100).all(axis=1)]
+    return usable[:, :-n_last], usable[:, -n_last:].T
+
+
+def _are_mean_and_spread(tail: Floats, body: Floats) -> bool:
+    chances, least = _chances_of_match(tail, body), body.min(axis=1)
+    # Coarse scores often match by chance, so the spread must then be far below them.
+    is_below = tail[1] < (least if chances.prod() < 0.1 else least / 3)
+    return bool((chances < 1).all() and is_below.all())
+
+
+def _chances_of_match(rows: Floats, body: Floats) -> Floats:
+    statistics = _statistics(body)
+    return np.array([_chance_of_match(row, body, statistics) for row in rows])
 
 
 def _statistics(body: Floats) -> list[Floats]:
@@ -190,7 +197,7 @@ def _chance_of_match(row: Floats, body: Floats, statistics: list[Floats]) -> flo
         (np.abs(row - found)[is_given] <= tolerance).all() for found in statistics
     ):
         return 1
-    # Any of about three statistics lies among the scores, where a row could hit it.
+    # A real row can equal the mean, median or geometric mean by chance.
     window = np.maximum(2 * tolerance, 0.2 * np.allclose(body, body.round(1)))
     per_model = np.minimum(
         ratio_or_limit(window, np.ptp(body, axis=1)[is_given] / 2), 1
@@ -210,7 +217,7 @@ def _is_off_scale(row: Floats, body: Floats) -> bool:
         and given.sum() <= body.size
     ):
         return bool(is_outside.all() or np.ptp(given) > np.ptp(body, axis=0).max())
-    # A hard data set is low for all the models alike, and p-values are not.
+    # On a hard data set all the models score about equally low, but p-values differ.
     is_alike = len(given) == len(row) and given.max() < 3 * given.min()
     return bool(low > high / 3 > 0 and is_outside.mean() >= 0.5 and not is_alike)
 
