@@ -180,7 +180,7 @@ def results():
 CACHED = (
     {"scoring": "roc_auc"},
     {"scoring": ["neg_brier_score", "f1_macro"], "method": "by-row"},
-    {"scoring": "precision", "method": "by-row"},
+    {"scoring": "precision", "method": "by-row", "X": X[::12], "y": y[::12]},
 )
 
 
@@ -188,7 +188,7 @@ def cached_run(folder, **options):
     settings = {"X": X[::4], "y": y[::4], "n_splits": 3, "test_size": 0.7}
     with earlier.pinned_environment():
         return fw.compare_estimators(
-            bayes((1e-9, 0.1)), **settings, **options, cache_dir=folder
+            bayes((1e-9, 0.1)), **(settings | options), cache_dir=folder
         )
 
 

@@ -9,7 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from foldwise import Comparison, DatasetComparison
 
-from released import program_0_2_0, program_0_3_0
+from released import program_0_1_0, program_0_2_0, program_0_3_0
 from released.fixtures import PROGRAMS, close_to, expected_numbers, folder_of, result_at
 
 pytestmark = [
@@ -76,3 +76,20 @@ def test_a_cache_of_0_2_0_serves_its_scores(monkeypatch):
     monkeypatch.setattr(GaussianNB, "_partial_fit", None)  # A fit would now fail.
     served = program_0_2_0.cached_run("cache", scoring="roc_auc", method="corrected")
     assert served.pairs[0].p_value == approx(expected.pairs[0].p_value)
+
+
+def test_the_entries_of_0_1_0_are_misses():
+    shutil.copytree(folder_of("0.1.0") / "cache", "cache")
+    assert (
+        program_0_1_0.cached_run("cache").pairs == program_0_1_0.cached_run(None).pairs
+    )
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+@pytest.mark.parametrize("options", program_0_2_0.CACHED)
+def test_a_cache_of_0_2_0_gives_the_current_results(options):
+    # Its entries for precision lack the predicted classes, which the test needs.
+    shutil.copytree(folder_of("0.2.0") / "cache", "cache")
+    cached, fresh = (program_0_2_0.cached_run(f, **options) for f in ("cache", None))
+    assert cached.pairs[0].p_value == approx(fresh.pairs[0].p_value)
+    assert cached.notes == fresh.notes

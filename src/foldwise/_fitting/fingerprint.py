@@ -28,17 +28,13 @@ class UnkeyableError(Exception):
     """Something in the value cannot be inspected, so sameness cannot be proved."""
 
 
-def fingerprint(
-    value: Any,
-    describe_code: Callable[[Any], Any] = id,
-    kind: "type[Walker] | None" = None,
-) -> str:
+def fingerprint(value: Any, describe_code: Callable[[Any], Any] = id) -> str:
     """Return a digest of the whole of `value`.
 
     `describe_code` turns a function, a class or another named object into a value that
     stands for it. The default, its identity, is valid within one process.
     """
-    walker = (kind or Walker)(describe_code)
+    walker = _Walker(describe_code)
     try:
         walker.add(value)
     except UnkeyableError:
@@ -48,7 +44,7 @@ def fingerprint(
     return walker.hash.hexdigest()
 
 
-class Walker:
+class _Walker:
     """Feeds all the parts of a value to a hash."""
 
     def __init__(self, describe_code: Callable[[Any], Any]) -> None:
@@ -97,14 +93,10 @@ class Walker:
             self.add(list(value.values()))
         elif kind in (set, frozenset):
             self._write(f"<{kind.__name__}>")
-            self.add(
-                sorted(
-                    fingerprint(item, self._describe_code, type(self)) for item in value
-                )
-            )
+            self.add(sorted(fingerprint(item, self._describe_code) for item in value))
         elif kind in (np.ndarray, np.memmap):
             self._add_array(value)
-        elif isinstance(state := _state(value, self._column), str):
+        elif isinstance(state := _state(value), str):
             self._add_code(value)
         else:
             self._write("<object>")
@@ -120,26 +112,24 @@ class Walker:
                 array.ravel("F" if array.flags.fnc else "C").view(np.uint8)
             )
 
-    def _column(self, column: Any) -> Any:
-        if isinstance(column.dtype, np.dtype):
-            return (column.to_numpy(),)
-        return self.extension_column(column)
 
-    def extension_column(self, column: Any) -> Any:
-        """Return the parts of a pandas column of a type that NumPy lacks."""
-        dtype, values = column.dtype, getattr(column, "array", column)
-        if hasattr(values, "sp_values"):
-            return repr(dtype), len(values), values.sp_index.indices, values.sp_values
-        if hasattr(dtype, "categories"):
-            return repr(dtype), dtype.categories, values.codes
-        plain = getattr(dtype, "numpy_dtype", None)
-        if plain is not None and plain.kind in "biuf":
-            filled = values.to_numpy(plain, na_value=plain.type(0))
-            return repr(dtype), np.asarray(values.isna()), filled
-        return repr(dtype), np.asarray(column.astype(object))
+def _column(column: Any) -> Any:
+    """Return the parts of a pandas column."""
+    dtype, values = column.dtype, getattr(column, "array", column)
+    if isinstance(dtype, np.dtype):
+        return (column.to_numpy(),)
+    if hasattr(values, "sp_values"):
+        return repr(dtype), len(values), values.sp_index.indices, values.sp_values
+    if hasattr(dtype, "categories"):
+        return repr(dtype), dtype.categories, values.codes
+    plain = getattr(dtype, "numpy_dtype", None)
+    if plain is not None and plain.kind in "biuf":
+        filled = values.to_numpy(plain, na_value=plain.type(0))
+        return repr(dtype), np.asarray(values.isna()), filled
+    return repr(dtype), np.asarray(column.astype(object))
 
 
-def _state(value: Any, read_column: Callable[[Any], Any]) -> Any:
+def _state(value: Any) -> Any:
     """Return the parts of an object, or a string if it is known by its name alone."""
     # The pickles of sparse and pandas objects vary with what has been cached in them.
     if sparse.issparse(value) and value.format in ("csr", "csc"):
@@ -147,7 +137,7 @@ def _state(value: Any, read_column: Callable[[Any], Any]) -> Any:
     if type(value).__module__.partition(".")[0] == "pandas" and hasattr(
         value, "to_numpy"
     ):
-        return _pandas_state(value, read_column)
+        return _pandas_state(value)
     if isinstance(value, property):
         return value.fget, value.fset, value.fdel
     if isinstance(value, cached_property):
@@ -165,12 +155,12 @@ def _state(value: Any, read_column: Callable[[Any], Any]) -> Any:
     ]
 
 
-def _pandas_state(value: Any, read_column: Callable[[Any], Any]) -> Any:
+def _pandas_state(value: Any) -> Any:
     if hasattr(value, "columns"):
-        columns = [read_column(column) for _, column in value.items()]
+        columns = [_column(column) for _, column in value.items()]
         return value.columns, value.index, value.attrs, columns
     if hasattr(value, "attrs"):
-        return value.name, value.index, value.attrs, read_column(value)
+        return value.name, value.index, value.attrs, _column(value)
     if hasattr(value, "names"):
-        return list(value.names), getattr(value, "freqstr", None), read_column(value)
-    return (str(value),) if np.ndim(value) == 0 else read_column(value)
+        return list(value.names), getattr(value, "freqstr", None), _column(value)
+    return (str(value),) if np.ndim(value) == 0 else _column(value)

@@ -79,11 +79,11 @@ def read(files: Files, model: int, split: int) -> Outcome | None:
 
 
 def _packed(rows: RowScores) -> list[Any]:
-    bases = [] if rows.bases is None else [_as_text(rows.bases)]
-    return [_as_text(rows.influence), rows.is_exact, *bases]
+    bases = None if rows.bases is None else _as_text(rows.bases)
+    return [_as_text(rows.influence), rows.is_exact, bases]
 
 
-def _unpacked(influence: str, is_exact: bool, bases: str | None = None) -> RowScores:
+def _unpacked(influence: str, is_exact: bool, bases: str | None) -> RowScores:
     codes = None if bases is None else _from_text(bases).astype(np.intp)
     return RowScores(_from_text(influence), is_exact, codes)
 

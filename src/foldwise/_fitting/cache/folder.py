@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from foldwise._fitting.cache import entry, epoch_1
-from foldwise._fitting.cache.keys import EPOCH, CodeCheck, KeyMaker
-from foldwise._fitting.data import Dataset, Fold
+from foldwise._fitting.cache import entry
+from foldwise._fitting.cache.keys import EPOCH, ROWS_EPOCH, CodeCheck, KeyMaker
+from foldwise._fitting.data import Dataset
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome
@@ -33,7 +32,7 @@ class Cache:
         models: Sequence[Model],
         splits: SplitStore,
     ) -> None:
-        self._root, self._data, self._models, self._splits = root, data, models, splits
+        self._data, self._models, self._splits = data, models, splits
         self._write_error: OSError | None = None
         self._ran_other_code: set[str] = set()
         self._unkeyed: dict[str, str] = {}
@@ -50,8 +49,7 @@ class Cache:
                 key = keys.key(model)
                 self.code_checks[index] = key.check()
                 name = key.digest[:_KEY_LENGTH]
-                # Equal models that have no seed get other scores, so each keeps its
-                # own.
+                # Equal models without a seed score differently, so each gets a folder.
                 if n_earlier := seen[key.digest]:
                     name += f"-{n_earlier}"
                 seen[key.digest] += 1
@@ -63,34 +61,14 @@ class Cache:
                 self._write_error = error
 
     @cached_property
-    def _old_folders(self) -> dict[int, Path]:
-        """The folders of epoch 1 that hold right scores for these models."""
-        if self._root is None or not (old := self._root / epoch_1.FOLDER).is_dir():
-            return {}
-        keys, folders = epoch_1.key_maker(self._data), dict[int, Path]()
-        fold = Fold(self._data, *self._splits[0].rows())
-        for index in self._folders:
-            with suppress(UnkeyableError):
-                model = self._models[index]
-                folder = old / keys.key(model).digest[:_KEY_LENGTH]
-                is_new = folder not in folders.values()
-                if (
-                    is_new
-                    and folder.is_dir()
-                    and epoch_1.was_right(model, self._data, fold)
-                ):
-                    folders[index] = folder
-        return folders
-
-    @cached_property
-    def _buckets_digest(self) -> str:
-        return fingerprint(self._data.buckets, repr)[:12]
+    def _rows_digest(self) -> str:
+        return fingerprint((ROWS_EPOCH, self._data.buckets), repr)[:12]
 
     def _files_in(self, folder: Path, split: int) -> entry.Files:
         stem = self._splits.digests[split][:_KEY_LENGTH]
         if self._data.buckets is None:
             return entry.Files(folder / f"{stem}.json")
-        with_rows = folder / f"{stem}-{self._buckets_digest}.json"
+        with_rows = folder / f"{stem}-{self._rows_digest}.json"
         return entry.Files(folder / f"{stem}.json", with_rows)
 
     def files(self, model: int, split: int) -> entry.Files | None:
@@ -103,9 +81,6 @@ class Cache:
         if (files := self.files(model, split)) is None:
             return None
         outcome = entry.read(files, model, split)
-        if outcome is None and files.with_rows is None and model in self._old_folders:
-            old = self._files_in(self._old_folders[model], split)
-            outcome = entry.read(old, model, split)
         if outcome is None and files.wanted.exists():
             self._damaged.add((model, split))
         return outcome

@@ -1,7 +1,7 @@
 """A key for each model, from everything but the split that its scores depend on."""
 
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -9,14 +9,17 @@ from sklearn import get_config
 
 from foldwise._fitting.cache.code_identity import describe_code, is_importable
 from foldwise._fitting.data import Dataset
-from foldwise._fitting.fingerprint import UnkeyableError, Walker, fingerprint
+from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.model import Model
 from foldwise._score_table import library_versions
 from foldwise._utils.estimators import whole_state
 
 # This stands in the key for foldwise's version. Raise it only when a release gives
-# some model other scores, and keep the entries that are still right, as epoch_1 does.
+# some model other scores. All earlier entries then become misses.
 EPOCH = 2
+# Raise this when a release records other scores per row. Only entries with rows then
+# become misses.
+ROWS_EPOCH = 1
 
 
 class Key(NamedTuple):
@@ -33,15 +36,9 @@ class Key(NamedTuple):
 class KeyMaker:
     """Makes the keys of models on one data set, whose parts it digests once each."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        epoch: object = EPOCH,
-        walker: type[Walker] = Walker,
-        describe: Callable[[Any], Any] = describe_code,
-    ) -> None:
-        self._data, self._walker, self._describe = data, walker, describe
-        self._environment = (library_versions() | {"foldwise": epoch}, get_config())
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+        self._environment = (library_versions() | {"foldwise": EPOCH}, get_config())
         self._digests: dict[int | str, str] = {}
 
     def key(self, model: Model) -> Key:
@@ -50,7 +47,7 @@ class KeyMaker:
 
         def describe(value: Any) -> Any:
             code.append(value)
-            return self._describe(value)
+            return describe_code(value)
 
         metadata = [
             sorted((argument, self._digest(key)) for argument, key in routes.items())
@@ -64,7 +61,7 @@ class KeyMaker:
             (self._digest(model.features), metadata),
             tuple(recipe),
         )
-        return Key(fingerprint(parts, describe, self._walker), code)
+        return Key(fingerprint(parts, describe), code)
 
     def _digest(self, source: int | str) -> str:
         """Return the digest of an X with y, or of some metadata."""
@@ -76,7 +73,7 @@ class KeyMaker:
                 if is_metadata
                 else (data.features[int(source)], data.y)
             )
-            self._digests[source] = fingerprint(value, self._describe, self._walker)
+            self._digests[source] = fingerprint(value, describe_code)
         return self._digests[source]
 
 
