@@ -1,5 +1,8 @@
 """A demonstration on the breast cancer data: ``python -m foldwise``."""
 
+import argparse
+from collections.abc import Sequence
+
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -11,8 +14,13 @@ from sklearn.tree import DecisionTreeClassifier
 from foldwise import compare_estimators
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
     """Compare four classifiers and print the result."""
+    argparse.ArgumentParser(
+        prog="python -m foldwise",
+        description="Run a demonstration that compares four classifiers. It takes no "
+        "arguments. To compare your own models or scores, import foldwise in Python.",
+    ).parse_args(arguments)
     X, y = load_breast_cancer(return_X_y=True)
     models = {
         "logistic": make_pipeline(StandardScaler(), LogisticRegression()),

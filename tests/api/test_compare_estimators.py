@@ -286,8 +286,16 @@ def test_bad_input_is_refused_before_any_fit(arguments, message):
     assert not take_counts("log")
 
 
+@pytest.mark.parametrize(("argument", "status"), [("--help", 0), ("scores.csv", 2)])
+def test_an_argument_to_the_demonstration_gets_its_usage(argument, status, capsys):
+    with pytest.raises(SystemExit) as stopped:
+        main([argument])
+    assert stopped.value.code == status
+    assert "".join(capsys.readouterr()).startswith("usage: python -m foldwise")
+
+
 def test_the_demonstration(capsys):
-    main()
+    main([])
     assert "tree is worse" in " ".join(capsys.readouterr().out.split())
 
 
