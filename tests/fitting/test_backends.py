@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 from foldwise import compare_estimators
 from foldwise._fitting.cache import entry as cache_entry
+from foldwise._fitting.parallel import runner
 
 from support import (
     CV,
@@ -184,6 +185,29 @@ def test_dask_survives_a_worker_that_dies(client, tmp_path, after):
     result = on_dask(client, models, n_splits=12, cache_dir="cache")
     assert (tmp_path / "died").exists()
     assert_same_scores(result, run(piped(), n_splits=12))
+
+
+def test_no_fit_runs_in_the_caller_while_a_dask_worker_restarts(client, tmp_path):
+    log, counts = str(tmp_path / "fits"), iter([2, 1, 1, 1])
+    cores = mock.patch.object(client, "ncores", lambda: {"all": next(counts, 2)})
+    client.wait_for_workers(2, timeout=60)
+    with cores, parallel_config(backend="dask"):
+        result = run(piped(log=log, label="{pid}"), n_splits=4)
+    assert next(counts, None) is None
+    assert str(os.getpid()) not in take_counts(log)
+    assert_same_scores(result, run(piped(), n_splits=4))
+
+
+def test_a_model_that_crashes_every_dask_worker_spares_the_caller(monkeypatch):
+    monkeypatch.setattr(runner, "_MOST_RESTARTS", 1)  # Each restart takes seconds.
+    caller = os.getpid()
+    killer = Probe(fails=lambda X: os.getpid() == caller or os._exit(1))
+    with (
+        local_cluster(n_workers=2, threads_per_worker=1) as cluster,
+        Client(cluster) as own_client,
+        pytest.raises(Exception, match=r"A worker was lost.*'killer'"),
+    ):
+        on_dask(own_client, {"sound": Probe(), "killer": killer}, cv=CV)
 
 
 @pytest.mark.parametrize("options", [{"method": "by-row"}, {"race": True}])

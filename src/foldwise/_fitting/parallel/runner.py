@@ -1,5 +1,8 @@
 """The fits that are asked for, from the cache or from one joblib pool."""
 
+import os
+import threading
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,7 +21,6 @@ from foldwise._fitting.parallel.schedule import Cell, Costs, Scheduler, sharing_
 from foldwise._fitting.parallel.task import (
     SplitWork,
     Task,
-    run_task,
     stream_task,
     unshared,
 )
@@ -27,6 +29,7 @@ from foldwise._fitting.spool import SplitStore
 from foldwise._utils.wording import quoted
 
 _MOST_RESTARTS = 5
+_MOST_SECONDS_TO_RESTART = 30
 
 
 class Runner:
@@ -84,7 +87,18 @@ class Runner:
                     self._fit_the_rest(models, splits)
                     return
                 self._pool = None
+                if not self._has_workers_again():
+                    break
             self._fit_the_rest(models, splits)
+
+    def _has_workers_again(self) -> bool:
+        """Wait for a lost worker to restart, if joblib counts too few to use any."""
+        deadline = time.monotonic() + _MOST_SECONDS_TO_RESTART
+        while effective_n_jobs(self._config.n_jobs) < 2:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.1)
+        return True
 
     def _show_progress(self, n_left: int) -> None:
         if not self._config.progress:
@@ -137,7 +151,8 @@ class Runner:
             return chain.from_iterable(stream_task(self._data, task) for task in tasks)
         if self._pool is None:
             self._pool = self._stack.enter_context(_new_pool(self._config.n_jobs))
-        calls = (delayed(run_task)(self._data, task) for task in tasks)
+        caller = _this_thread()
+        calls = (delayed(_run_in_worker)(self._data, task, caller) for task in tasks)
         return chain.from_iterable(self._pool(calls))
 
     @contextmanager
@@ -146,6 +161,8 @@ class Runner:
             yield
         except BrokenExecutor as error:
             raise type(error)(self._loss_report()) from error
+        except CancelledError as error:
+            raise BrokenExecutor(self._loss_report()) from error
         except Exception as error:
             if type(error).__name__ == "KilledWorker":  # Dask's.
                 error.add_note(self._loss_report())
@@ -166,6 +183,21 @@ class Runner:
             "may have crashed, run out of memory, or been unable to load a model. To "
             f"find the cause, try fewer workers or n_jobs=None. {kept}"
         )
+
+
+def _this_thread() -> tuple[int, int]:
+    return os.getpid(), threading.get_ident()
+
+
+def _run_in_worker(data: Dataset, task: Task, caller: tuple[int, int]) -> list[Outcome]:
+    """Run a task, unless joblib has handed it back to the thread that sent it.
+
+    joblib does that when it counts one core, as it may while a Dask worker restarts.
+    A model that crashed the worker would then crash the user's own process.
+    """
+    if _this_thread() == caller:
+        raise CancelledError
+    return list(stream_task(data, task))
 
 
 def _new_pool(n_jobs: int | None) -> Any:

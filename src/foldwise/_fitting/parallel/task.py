@@ -83,8 +83,3 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
 def unshared(model: Model) -> Model:
     """Return a copy of the model that fits its ensemble, or else its steps, itself."""
     return replace(model, size=None) if model.size else replace(model, leading_steps=())
-
-
-def run_task(data: Dataset, task: Task) -> list[Outcome]:
-    """Run a task in a worker."""
-    return list(stream_task(data, task))
