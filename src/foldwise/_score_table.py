@@ -219,7 +219,7 @@ class ScoreTable:
         The splits, one per column of the scores.
     eps
         The machine epsilon of the type that the scores were computed in.
-    n_run
+    n_tried
         After a race, the number of splits that each model was run on, from the first.
         A missing score within them is a failure, and one beyond them is not.
     fit_time
@@ -236,7 +236,7 @@ class ScoreTable:
     metrics: Mapping[str, MetricScores]
     design: Design
     eps: float = EPS
-    n_run: Ints | None = None
+    n_tried: Ints | None = None
     fit_time: Floats | None = None
     candidate_params: Sequence[Mapping[str, Any]] | None = None
     notes: tuple[Note, ...] = ()
@@ -246,7 +246,7 @@ class ScoreTable:
         """Return where the models stand on one metric."""
         found = self.metrics[metric]
         sign = 1 if found.greater_is_better else -1
-        return Standings(found.scores, self.n_run, sign, self.eps, found.tie_order)
+        return Standings(found.scores, self.n_tried, sign, self.eps, found.tie_order)
 
     def cause(self, metric: str, model: int, split: int) -> str:
         """Return why a score is missing."""
@@ -255,8 +255,8 @@ class ScoreTable:
 
     def failure(self, metric: str, model: int, splits: Ints) -> str:
         """Return why a model failed, and on how many of the usable `splits`."""
-        if self.n_run is not None:
-            splits = np.arange(self.n_run[model])
+        if self.n_tried is not None:
+            splits = np.arange(self.n_tried[model])
         missing = splits[~np.isfinite(self.metrics[metric].scores[model, splits])]
         cause = self.cause(metric, model, missing[0] if len(missing) else -1)
         return f"{cause} (on {len(missing)} of {count(len(splits), 'split')})"

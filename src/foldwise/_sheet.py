@@ -16,7 +16,7 @@ from foldwise._utils.wording import quoted
 class ScoreSheet:
     """Scores of shape (models, rows) by metric, with the metric to judge first.
 
-    `kept` marks the rows of a wide table that are splits. `n_run` and
+    `kept` marks the rows of a wide table that are splits. `n_tried` and
     `greater_is_better` are known if the table is one that foldwise wrote.
     """
 
@@ -27,7 +27,7 @@ class ScoreSheet:
     notes: tuple[Note, ...]
     fit_time: Floats | None = None
     kept: Bools | None = None
-    n_run: Ints | None = None
+    n_tried: Ints | None = None
     greater_is_better: bool | None = None
 
     def only(self, argument: str) -> Floats:

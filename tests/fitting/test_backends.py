@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 from foldwise import compare_estimators
 from foldwise._fitting.cache import entry as cache_entry
-from foldwise._fitting.parallel import runner
+from foldwise._fitting.parallel import dispatcher
 
 from support import (
     CV,
@@ -199,7 +199,7 @@ def test_no_fit_runs_in_the_caller_while_a_dask_worker_restarts(client, tmp_path
 
 
 def test_a_model_that_crashes_every_dask_worker_spares_the_caller(monkeypatch):
-    monkeypatch.setattr(runner, "_MOST_RESTARTS", 1)  # Each restart takes seconds.
+    monkeypatch.setattr(dispatcher, "_MOST_RESTARTS", 1)  # Each restart takes seconds.
     caller = os.getpid()
     killer = Probe(fails=lambda X: os.getpid() == caller or os._exit(1))
     with (

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._evaluation.cross_validation import Strategy, evaluate, fit_everything
+from foldwise._evaluation.race import Race
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
@@ -14,8 +16,6 @@ from foldwise._metrics.own_score import common_metric
 from foldwise._options import checked_options
 from foldwise._per_model import PerModel
 from foldwise._results.comparison import Comparison, judge
-from foldwise._runs.cross_validation import Strategy, fit_everything, run
-from foldwise._runs.race import Race
 from foldwise._utils.checks import check_flag
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method, OnError
 
@@ -176,7 +176,7 @@ def compare_estimators(
         position = None if reference is None else list(models).index(str(reference))
         strategy = Race(options.alpha, reference=position, margin=options.margin)
     data, shares = Dataset.checked(models, X, y, groups, params)
-    table, _ = run(
+    table, _ = evaluate(
         models, data, shares, config, strategy, refitting_cautions(originals, models)
     )
     return judge(table, next(iter(table.metrics)), options)

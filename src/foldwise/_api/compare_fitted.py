@@ -7,6 +7,14 @@ from typing import Any
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import check_scoring, get_scorer
 
+from foldwise._evaluation.holdout.table import (
+    check_lineup_fits,
+    measure_responses,
+    scorers_by_name,
+    tabulate,
+    with_directions,
+)
+from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._fitting.estimators import named_estimators
 from foldwise._metrics.measurement import Measurement, as_number
 from foldwise._metrics.metric import (
@@ -24,14 +32,6 @@ from foldwise._per_model import Lineup, PerModel, features_by_model
 from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout, complete_rows
 from foldwise._results.comparison import Comparison, judge
-from foldwise._runs.holdout import (
-    check_lineup_fits,
-    measure_responses,
-    scorers_by_name,
-    tabulate,
-    with_directions,
-)
-from foldwise._runs.row_variances import MeasuredMetric
 from foldwise._utils.checks import check_seed
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 

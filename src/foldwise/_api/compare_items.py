@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from foldwise._evaluation.holdout.table import check_lineup_fits, tabulate
+from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._metrics.measurement import Measurement, Predicted
 from foldwise._metrics.metric import Metric, mean_score, share_of_hits
 from foldwise._options import checked_options
@@ -12,8 +14,6 @@ from foldwise._readers.items import read_items
 from foldwise._readers.predictions import disagreement_cautions
 from foldwise._readers.tables.direction import direction
 from foldwise._results.comparison import Comparison, judge
-from foldwise._runs.holdout import check_lineup_fits, tabulate
-from foldwise._runs.row_variances import MeasuredMetric
 from foldwise._utils.checks import check_metric_name
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 

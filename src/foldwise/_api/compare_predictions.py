@@ -3,6 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from foldwise._evaluation.holdout.table import (
+    check_lineup_fits,
+    measure_responses,
+    scorers_by_name,
+    tabulate,
+    with_directions,
+)
 from foldwise._metrics.metric import (
     Metric,
     is_standard,
@@ -15,13 +22,6 @@ from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout, complete_rows
 from foldwise._readers.tables.columns import has_named_columns, named_columns
 from foldwise._results.comparison import Comparison, judge
-from foldwise._runs.holdout import (
-    check_lineup_fits,
-    measure_responses,
-    scorers_by_name,
-    tabulate,
-    with_directions,
-)
 from foldwise._utils.checks import check_names, check_seed
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 

@@ -106,7 +106,7 @@ def compare_scores(
         metrics,
         design,
         sheet.eps,
-        n_run=sheet.n_run,
+        n_tried=sheet.n_tried,
         fit_time=sheet.fit_time,
         notes=(*sheet.notes, *size_cautions(design)),
     )

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from foldwise._analysis.cautions import size_cautions, split_cautions
 from foldwise._api.race_search import RaceSearchCV
 from foldwise._design import search_sizes as sizes
+from foldwise._evaluation.cross_validation import design_cautions, metric_notes
 from foldwise._metrics.metric import UNNAMED, metric_of_scorer, named_scorers
 from foldwise._metrics.own_score import own_metric
 from foldwise._notes import Note, warn_of
@@ -17,7 +18,6 @@ from foldwise._options import checked_options
 from foldwise._readers.search.cv_results import SearchResults
 from foldwise._readers.tables.columns import has_named_columns
 from foldwise._results.comparison import Comparison, judge
-from foldwise._runs.cross_validation import design_cautions, metric_notes
 from foldwise._score_table import Design, ScoreTable
 from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.typing import Adjustment, Alternative, Margin

@@ -23,6 +23,9 @@ from sklearn.utils.metadata_routing import MethodMapping, process_routing
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.simplest import cost_of, simplest
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
+from foldwise._evaluation.cross_validation import evaluate
+from foldwise._evaluation.race import Race
+from foldwise._evaluation.search import candidates_of, cv_results
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.results import FitResults
@@ -32,9 +35,6 @@ from foldwise._notes import warn
 from foldwise._options import checked_options
 from foldwise._readers.search.names import candidate_names
 from foldwise._results.comparison import Comparison
-from foldwise._runs.cross_validation import run
-from foldwise._runs.race import Race
-from foldwise._runs.search import candidates_of, cv_results
 from foldwise._score_table import ScoreTable
 from foldwise._utils.checks import check_choice, check_count, is_number
 from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
@@ -181,7 +181,7 @@ class RaceSearchCV(GridSearchCV):
         models = {n: self._with(p) for n, p in zip(names, candidates, strict=True)}
         data, shares = Dataset.checked(names, X, y, groups, params)
         race = self._race(names, candidates)
-        table, results = run(models, data, shares, config, race)
+        table, results = evaluate(models, data, shares, config, race)
         table = replace(table, candidate_params=candidates)
         self.multimetric_ = lists_metrics(self.scoring) or (
             callable(self.scoring) and list(table.metrics) != ["score"]

@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from foldwise._evaluation.cross_validation import evaluate
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones
 from foldwise._options import checked_options
 from foldwise._results.comparison import Comparison, judge
-from foldwise._runs.cross_validation import run
 from foldwise._utils.checks import check_choice
 from foldwise._utils.estimators import is_routing_on
 from foldwise._utils.typing import Method
@@ -144,7 +144,9 @@ class CorrectedTTestScorer(BaseEstimator):
             by_row=self.method == "by-row",
             weights_only=("baseline",) if self.baseline is None else (),
         )
-        table, _ = run(models, *Dataset.checked(models, X, y, groups, params), config)
+        table, _ = evaluate(
+            models, *Dataset.checked(models, X, y, groups, params), config
+        )
         return judge(table, next(iter(table.metrics)), options)
 
 

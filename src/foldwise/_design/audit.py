@@ -120,8 +120,8 @@ class Audit:
         periods = self._periods if self._goes_by_period else None
         if periods is None and groups is not None:
             # Groups that follow one another in the rows, such as years, are periods.
-            runs = np.append(0, np.cumsum(np.diff(groups) != 0))
-            periods = runs if runs.max() == groups.max() else None
+            stretches = np.append(0, np.cumsum(np.diff(groups) != 0))
+            periods = stretches if stretches.max() == groups.max() else None
         if periods is None or np.array_equal(periods, rows):
             return Units(rows, horizon="auto")
         return Units(periods, "period", horizon="auto")

@@ -1,4 +1,4 @@
-"""How a comparison is run, as opposed to what is compared."""
+"""How the models are fitted, as opposed to what is compared."""
 
 import os
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from foldwise._utils.typing import OnError
 
 @dataclass(frozen=True, kw_only=True)
 class FitConfig:
-    """The arguments of `compare_estimators` that shape the run, with cheap checks."""
+    """The arguments of `compare_estimators` that shape the fits, with cheap checks."""
 
     scoring: Any
     cv: Any
@@ -53,7 +53,7 @@ class FitConfig:
 
     @property
     def raises(self) -> bool:
-        """Whether the first error of a fit ends the run."""
+        """Whether the first error of a fit ends the comparison."""
         return self.on_error == "raise"
 
     @property

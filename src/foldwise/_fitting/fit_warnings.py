@@ -65,7 +65,7 @@ def install_hook() -> None:
 
 @contextmanager
 def hooked() -> Iterator[None]:
-    """Keep the hook in place for a whole run, and then remove it."""
+    """Keep the hook in place for all the fits, and then remove it."""
     with warnings.catch_warnings():
         install_hook()
         _show_repeats()

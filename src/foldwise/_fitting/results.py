@@ -1,4 +1,4 @@
-"""The outcome of one fit, and the outcomes of a run in whatever order they arrive."""
+"""The outcome of one fit, and all the outcomes, in whatever order they arrive."""
 
 import math
 from collections import defaultdict
@@ -118,9 +118,9 @@ class FitResults:
         key = "bases", metric, model, split
         return np.frombuffer(self._spool[key], "i4") if key in self._spool else None
 
-    def raise_warnings(self, n_run: Ints) -> None:
-        """Raise each model's warnings from its first `n_run` splits, once each."""
-        fit_warnings.raise_once(self._names, self._warnings, n_run.tolist())
+    def raise_warnings(self, n_tried: Ints) -> None:
+        """Raise each model's warnings from its first `n_tried` splits, once each."""
+        fit_warnings.raise_once(self._names, self._warnings, n_tried.tolist())
 
     def errors(self, metric: str) -> dict[str, dict[int, str]]:
         """Return the reason for each missing score, by model and split."""

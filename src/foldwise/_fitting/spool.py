@@ -57,7 +57,7 @@ class PackedSplit(NamedTuple):
 
 
 class SplitStore:
-    """The splits of a run, and a digest of each."""
+    """The splits of a comparison, and a digest of each."""
 
     def __init__(self, spool: Spool, n_rows: int) -> None:
         self._spool, self._dtype = spool, np.min_scalar_type(n_rows).str

@@ -545,7 +545,7 @@ class Comparison(Ranked[Analysis]):
         return simplest(self._analysis, complexity, margin, self.alpha)
 
     def for_metric(self, name: str) -> "Comparison":
-        """Return the same run judged on another metric. Nothing is refitted.
+        """Return the same scores judged on another metric. Nothing is refitted.
 
         Parameters
         ----------

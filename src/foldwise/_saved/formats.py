@@ -117,7 +117,7 @@ _TABLE = record(
     **_EVERY_TABLE,
     design=_DESIGN,
     metrics=_METRICS,
-    n_run=optional(array(int, 1)),
+    n_tried=("n_run", optional(array(int, 1))),
     fit_time=optional(array(float, 1)),
     candidate_params=optional(
         sequence(mapping(Codec(lambda value: _as_json(value), lambda value: value)))
@@ -209,9 +209,10 @@ def _check_table(table: ScoreTable) -> None:
     _check_common_entries(table)
     _check_design(table.design)
     k, n_splits = len(table.names), len(table.design.ratios)
-    for key in ("n_run", "fit_time", "candidate_params"):
+    check_length("n_run", table.n_tried, k)
+    for key in ("fit_time", "candidate_params"):
         check_length(key, getattr(table, key), k)
-    for n in [] if table.n_run is None else table.n_run:
+    for n in [] if table.n_tried is None else table.n_tried:
         check_count("n_run", n, 1, n_splits)
     for found in table.metrics.values():
         _check_shape("scores", found.scores, k, n_splits)

@@ -9,11 +9,11 @@ from foldwise._utils.immutable import read_only
 from foldwise._utils.typing import Bools, Floats, Ints
 
 
-def was_run(shape: tuple[int, ...], n_run: Ints | None) -> Bools:
+def was_tried(shape: tuple[int, ...], n_tried: Ints | None) -> Bools:
     """Return which cells of a table of shape (models, splits) were attempted."""
-    if n_run is None:
+    if n_tried is None:
         return np.ones(shape, dtype=bool)
-    return np.arange(shape[1]) < n_run[:, None]
+    return np.arange(shape[1]) < n_tried[:, None]
 
 
 class Standings:
@@ -26,7 +26,7 @@ class Standings:
     ----------
     recorded
         Scores of shape (models, splits), in which a missing score is not finite.
-    n_run
+    n_tried
         After a race, the number of splits that each model was run on.
     sign
         1 if greater is better, else -1.
@@ -47,7 +47,7 @@ class Standings:
     def __init__(
         self,
         recorded: Floats,
-        n_run: Ints | None = None,
+        n_tried: Ints | None = None,
         sign: int = 1,
         eps: float = EPS,
         tie_order: Ints | None = None,
@@ -55,7 +55,9 @@ class Standings:
         finite = np.isfinite(recorded)
         # If no split has a score, all are kept, so that every model shows its error.
         is_kept = finite.any(axis=0) | ~finite.any()
-        has_no_gap = (finite | ~was_run(recorded.shape, n_run))[:, is_kept].all(axis=1)
+        has_no_gap = (finite | ~was_tried(recorded.shape, n_tried))[:, is_kept].all(
+            axis=1
+        )
         is_usable = has_no_gap & (finite.sum(axis=1) >= min(2, is_kept.sum()))
         self.models, self.splits = np.flatnonzero(is_usable), np.flatnonzero(is_kept)
         self.failed = np.flatnonzero(~is_usable)

@@ -26,7 +26,7 @@ class Files(NamedTuple):
 
     @property
     def wanted(self) -> Path:
-        """The file that holds all that this run needs."""
+        """The file that holds all that this comparison needs."""
         return self.with_rows or self.scores
 
 

@@ -97,7 +97,7 @@ class Cache:
         # this fit, which the worker has stored.
         if place in self._damaged or not files.wanted.exists():
             try:
-                # The folder may have been deleted since the run began.
+                # The folder may have been deleted since the comparison began.
                 files.scores.parent.mkdir(parents=True, exist_ok=True)
                 entry.write(files, outcome)
             except OSError as error:

@@ -103,8 +103,8 @@ class Scheduler:
 
     def _fits(self, cell: Cell) -> list[tuple[int, ...]]:
         """Return the models of a cell, with those that come from one fit together."""
-        runs = groupby(cell.models, key=lambda model: self._ensembles.get(model, model))
-        return [tuple(models) for _, models in runs]
+        fits = groupby(cell.models, key=lambda model: self._ensembles.get(model, model))
+        return [tuple(models) for _, models in fits]
 
     def _divided(self, cell: Cell) -> list[Cell]:
         fits = self._fits(cell)

@@ -109,12 +109,12 @@ class SearchResults:
                 },
                 tie_order=self._tie_order(metric, params),
             )
-        n_run = self.numbers("n_splits_run")
+        n_tried = self.numbers("n_splits_run")
         return ScoreTable(
             names=names,
             metrics=metrics,
             design=design,
-            n_run=None if n_run is None else n_run.astype(np.intp),
+            n_tried=None if n_tried is None else n_tried.astype(np.intp),
             fit_time=self.numbers("mean_fit_time"),
             candidate_params=params,
             notes=tuple(notes),

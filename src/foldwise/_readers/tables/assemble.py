@@ -82,8 +82,8 @@ def assemble(
         for name, column in roles.facts.items()
     }
     has_row = np.asarray(counts.any(axis=0))
-    n_run = has_row.sum(axis=1) if "stopped" in facts else None
-    if n_run is None and unit != "item":
+    n_tried = has_row.sum(axis=1) if "stopped" in facts else None
+    if n_tried is None and unit != "item":
         notes += _missing_rows(names, row_names, has_row, unit)
     return ScoreSheet(
         check_names("The table", names or [column.name for column in roles.scores]),
@@ -93,7 +93,7 @@ def assemble(
         tuple(notes),
         facts["fit_time"].mean(axis=1) if "fit_time" in facts else None,
         None if roles.model else roles.kept,
-        n_run,
+        n_tried,
         bool(np.nanmax(facts["greater_is_better"]))
         if "greater_is_better" in facts
         else None,

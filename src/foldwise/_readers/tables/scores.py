@@ -45,7 +45,7 @@ def read_scores(
     """
     roles = read_roles(table, unit, argument, columns)
     sheet = assemble(roles, unit, metric, are_guessed=columns is None)
-    if roles.model and columns is None and sheet.n_run is None:
+    if roles.model and columns is None and sheet.n_tried is None:
         sheet = _without_summaries(sheet, roles.keys[0], unit)
     if len(sheet.row_names) < 2:
         raise ValueError(

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._evaluation.holdout.subgroups import variables
+from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
 from foldwise._metrics.metric import (
     Metric,
     check_scoring_type,
@@ -19,8 +21,6 @@ from foldwise._options import check_rows_fit
 from foldwise._per_model import Lineup
 from foldwise._readers import predictions
 from foldwise._readers.holdout import Holdout
-from foldwise._runs.row_variances import MeasuredMetric, recorded
-from foldwise._runs.subgroups import variables
 from foldwise._score_table import (
     Design,
     ScoreTable,

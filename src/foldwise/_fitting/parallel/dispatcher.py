@@ -32,7 +32,7 @@ _MOST_RESTARTS = 5
 _MOST_SECONDS_TO_RESTART = 30
 
 
-class Runner:
+class Dispatcher:
     """Sends out the fits that the cache lacks, and records them in `results`.
 
     Within one ``with`` block, all calls share the workers and the progress bar.

@@ -1,4 +1,4 @@
-"""A whole run: check, split, fit what the cache lacks, and tabulate."""
+"""A whole cross-validation: check, split, fit what the cache lacks, and tabulate."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -19,12 +19,13 @@ from foldwise._design.audit import (
     rarest_class_size,
 )
 from foldwise._design.splitters import check_announced_size, choose_splitter, splits_of
+from foldwise._evaluation.by_row import RowLayout
 from foldwise._fitting.cache.folder import Cache
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.estimators import frozen_cautions
 from foldwise._fitting.model import ModelFactory
-from foldwise._fitting.parallel.runner import Runner
+from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.spool import SplitStore, Spool
@@ -38,39 +39,38 @@ from foldwise._metrics.metric import (
 )
 from foldwise._metrics.own_score import common_metric
 from foldwise._notes import Note, warn_of
-from foldwise._runs.by_row import RowLayout
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
-from foldwise._stats.standings import was_run
+from foldwise._stats.standings import was_tried
 from foldwise._utils.checks import check_same_rows, dates_of, period_codes
 from foldwise._utils.typing import Floats, Ints
 
 # Decides which fits to make, and returns how many splits each model got.
-Strategy = Callable[[Runner, Design], Ints]
+Strategy = Callable[[Dispatcher, Design], Ints]
 
 
-class Run(NamedTuple):
+class Evaluation(NamedTuple):
     """The table, and the finer record that it was made from."""
 
     table: ScoreTable
     results: FitResults
 
 
-def fit_everything(runner: Runner, design: Design) -> Ints:
+def fit_everything(dispatcher: Dispatcher, design: Design) -> Ints:
     """Fit every model on every split."""
-    k, n_splits = runner.results.is_done.shape
-    runner.fit(range(k), range(n_splits))
+    k, n_splits = dispatcher.results.is_done.shape
+    dispatcher.fit(range(k), range(n_splits))
     return np.full(k, n_splits)
 
 
-def run(
+def evaluate(
     estimators: Mapping[str, Any],
     data: Dataset,
     shares: Mapping[str, Share],
     config: FitConfig,
     strategy: Strategy = fit_everything,
     known: Iterable[Note] = (),
-) -> Run:
+) -> Evaluation:
     """Score the estimators on shared splits. `known` is what the caller has found."""
     splitter = _splitter(estimators, data, config)
     routes = splitter_routes(splitter, data.metadata)
@@ -101,14 +101,19 @@ def run(
         notes.add(cache.notes())
 
         results = FitResults(list(estimators), len(splits), spool)
-        with Runner(data, models, splits, cache, config, results) as runner:
-            n_run = strategy(runner, design)
+        with Dispatcher(data, models, splits, cache, config, results) as dispatcher:
+            n_tried = strategy(dispatcher, design)
         notes.add(cache.notes())
-        results.raise_warnings(n_run)
+        results.raise_warnings(n_tried)
         # With no score at all, the table still has to carry the errors.
         recorded = {
             name: _recorded(
-                name, parts.get(name), own_notes.get(name, ()), results, n_run, layout
+                name,
+                parts.get(name),
+                own_notes.get(name, ()),
+                results,
+                n_tried,
+                layout,
             )
             for name in results.scores or [metric]
         }
@@ -118,11 +123,11 @@ def run(
         metrics=recorded,
         design=design,
         eps=precision(results.is_single),
-        n_run=None if n_run.min() == len(design.ratios) else n_run,
-        fit_time=finite_mean(as_run(results.fit_times, n_run)),
+        n_tried=None if n_tried.min() == len(design.ratios) else n_tried,
+        fit_time=finite_mean(until_stopped(results.fit_times, n_tried)),
         notes=tuple(notes.kept),
     )
-    return Run(table, results)
+    return Evaluation(table, results)
 
 
 def _periods(data: Dataset, time: Any) -> Ints | None:
@@ -149,13 +154,13 @@ def _recorded(
     metric: Metric | None,
     notes: tuple[Note, ...],
     results: FitResults,
-    n_run: Ints,
+    n_tried: Ints,
     layout: RowLayout | None,
 ) -> MetricScores:
-    scores = as_run(results.scores.get(name, results.blank()), n_run)
+    scores = until_stopped(results.scores.get(name, results.blank()), n_tried)
     from_rows = None
     if layout is not None:
-        from_rows, cautions = layout.evidence(name, metric, scores, n_run, results)
+        from_rows, cautions = layout.evidence(name, metric, scores, n_tried, results)
         notes += cautions
     return MetricScores(
         scores,
@@ -167,9 +172,9 @@ def _recorded(
     )
 
 
-def as_run(values: Floats, n_run: Ints | None) -> Floats:
+def until_stopped(values: Floats, n_tried: Ints | None) -> Floats:
     """Return the values without those of any fits beyond a model's stop."""
-    return np.where(was_run(values.shape, n_run), values, np.nan)
+    return np.where(was_tried(values.shape, n_tried), values, np.nan)
 
 
 def finite_mean(values: Floats) -> Floats:
@@ -228,7 +233,7 @@ def _metrics(scoring: Any, name: str) -> dict[str, Metric | None]:
 
 
 class _Notes:
-    """The notes of a run, each raised as a warning when it is first found."""
+    """The notes of a comparison, each raised as a warning when it is first found."""
 
     def __init__(self, by_row: bool) -> None:
         self._by_row = by_row

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise._fitting.parallel.runner import Runner
+from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._score_table import Design
 from foldwise._stats.racing import FIRST_LOOK, StoppingRule
 from foldwise._stats.rounding import precision
-from foldwise._stats.standings import Standings, was_run
+from foldwise._stats.standings import Standings, was_tried
 from foldwise._utils.typing import Bools, Floats, Ints
 
 # With this many fits per worker in a wave, little time is lost waiting for the last.
@@ -23,7 +23,7 @@ _FITS_PER_WORKER = 6
 
 @dataclass(frozen=True)
 class Race:
-    """A strategy for `run`.
+    """A strategy for `evaluate`.
 
     Attributes
     ----------
@@ -44,12 +44,12 @@ class Race:
     margin: float | None = None
     costs: Floats | None = None
 
-    def __call__(self, runner: Runner, design: Design) -> Ints:
+    def __call__(self, dispatcher: Dispatcher, design: Design) -> Ints:
         """Race, and return the number of splits that each model got."""
         failed_after: dict[int, int] = {}
         while True:
-            heat = _Heat(self, runner, design, failed_after)
-            if heat.run():
+            heat = _Heat(self, dispatcher, design, failed_after)
+            if heat.race():
                 return heat.with_second_chances()
 
 
@@ -61,14 +61,24 @@ class _Heat:
     """
 
     def __init__(
-        self, race: Race, runner: Runner, design: Design, failed_after: dict[int, int]
+        self,
+        race: Race,
+        dispatcher: Dispatcher,
+        design: Design,
+        failed_after: dict[int, int],
     ) -> None:
-        self._race, self._runner, self._failed_after = race, runner, failed_after
-        k, self._n_splits = runner.results.is_done.shape
+        self._race, self._dispatcher, self._failed_after = (
+            race,
+            dispatcher,
+            failed_after,
+        )
+        k, self._n_splits = dispatcher.results.is_done.shape
         self._rule = StoppingRule(
             k, self._n_splits, design.r_bar, race.alpha, race.margin
         )
-        self._n_run = np.array([failed_after.get(i, self._n_splits) for i in range(k)])
+        self._n_tried = np.array(
+            [failed_after.get(i, self._n_splits) for i in range(k)]
+        )
         self._live = np.array(
             [i for i in range(k) if i not in failed_after], dtype=np.intp
         )
@@ -76,8 +86,8 @@ class _Heat:
         self._past_leaders: set[int] = set()
         self._defined: list[int] = []
 
-    def run(self) -> bool:
-        """Run the models until they stop, and tell whether the pass counts."""
+    def race(self) -> bool:
+        """Fit the models until they stop, and tell whether the pass counts."""
         for split in range(self._n_splits):
             self._fit_from(split)
             has_score = self._has_score(self._live, split)
@@ -98,17 +108,19 @@ class _Heat:
 
         They trailed an early leader that then fell back. Return each model's splits.
         """
-        n_run, eps = self._n_run, precision(self._runner.results.is_single)
+        n_tried, eps = (self._n_tried, precision(self._dispatcher.results.is_single))
         while True:
-            scores = np.where(was_run(self._scores.shape, n_run), self._scores, np.nan)
-            if not len(ahead := Standings(scores, n_run, eps=eps).stopped_ahead()):
-                return n_run
-            self._runner.fit(ahead.tolist(), range(self._n_splits))
-            n_run[ahead] = self._n_splits
+            scores = np.where(
+                was_tried(self._scores.shape, n_tried), self._scores, np.nan
+            )
+            if not len(ahead := Standings(scores, n_tried, eps=eps).stopped_ahead()):
+                return n_tried
+            self._dispatcher.fit(ahead.tolist(), range(self._n_splits))
+            n_tried[ahead] = self._n_splits
 
     @property
     def _scores(self) -> Floats:
-        results, metric = self._runner.results, self._race.metric
+        results, metric = self._dispatcher.results, self._race.metric
         found = results.scores.get(
             str(metric), next(iter(results.scores.values()), None)
         )
@@ -122,27 +134,27 @@ class _Heat:
 
         If so, the running models have failed. If not, the split is dropped.
         """
-        self._runner.fit(self._stopped, range(split, split + 1))
+        self._dispatcher.fit(self._stopped, range(split, split + 1))
         return bool(self._has_score(self._stopped, split).any())
 
     def _fit_from(self, split: int) -> None:
-        runner, live = self._runner, self._live.tolist()
-        if runner.results.is_done[live, split].all():
+        dispatcher, live = self._dispatcher, self._live.tolist()
+        if dispatcher.results.is_done[live, split].all():
             return
         width = max(1, FIRST_LOOK - split)
         if len(live) == 1:
             width = self._n_splits
-        elif runner.n_workers > 1:
+        elif dispatcher.n_workers > 1:
             width = max(
                 width,
-                math.ceil(runner.n_workers / runner.n_groups(live)),
-                math.ceil(_FITS_PER_WORKER * runner.n_workers / len(live)),
+                math.ceil(dispatcher.n_workers / dispatcher.n_groups(live)),
+                math.ceil(_FITS_PER_WORKER * dispatcher.n_workers / len(live)),
             )
         end = min(split + width, self._n_splits)
-        runner.fit(live, range(split, end), len(live) * (self._n_splits - end))
+        dispatcher.fit(live, range(split, end), len(live) * (self._n_splits - end))
 
     def _retire(self, leaves: Bools, split: int) -> None:
-        self._n_run[self._live[leaves]] = split + 1
+        self._n_tried[self._live[leaves]] = split + 1
         self._live = self._live[~leaves]
 
     def _look(self, split: int) -> None:
@@ -159,7 +171,7 @@ class _Heat:
             if race.reference in live.tolist()
             else None
         )
-        eps = precision(self._runner.results.is_single)
+        eps = precision(self._dispatcher.results.is_single)
         leader, stops = self._rule.stops(scores, eps, reference, needs_margin)
         if stops.any():
             self._past_leaders.add(int(live[leader]))

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
 from foldwise._metrics.closed_forms import basis_of
 from foldwise._readers.holdout import Holdout
-from foldwise._runs.row_variances import MeasuredMetric, recorded
 from foldwise._score_table import Level, RowVariances, Variable
 from foldwise._stats.evidence import Evidence
 from foldwise._stats.heterogeneity import p_of_equal_means

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
+from foldwise._evaluation.cross_validation import finite_mean, until_stopped
 from foldwise._fitting.results import FitResults
-from foldwise._runs.cross_validation import as_run, finite_mean
 from foldwise._score_table import ScoreTable
-from foldwise._stats.standings import Standings, was_run
+from foldwise._stats.standings import Standings, was_tried
 from foldwise._utils.checks import check_count
 from foldwise._utils.typing import Floats
 
@@ -51,11 +51,13 @@ def cv_results(
         ("fit_time", results.fit_times),
         ("score_time", results.score_times),
     ):
-        columns |= _moments(name, as_run(times, table.n_run))
+        columns |= _moments(name, until_stopped(times, table.n_tried))
     for key in dict.fromkeys(key for params in candidates for key in params):
         columns[f"param_{key}"] = _parameter_column(key, candidates)
     columns["params"] = candidates
-    columns["n_splits_run"] = was_run(results.is_done.shape, table.n_run).sum(axis=1)
+    columns["n_splits_run"] = was_tried(results.is_done.shape, table.n_tried).sum(
+        axis=1
+    )
     for metric, key in keys.items():
         scores = table.metrics[metric].scores
         means, ranks = _means_and_ranks(
@@ -64,7 +66,7 @@ def cv_results(
         columns |= _per_split(f"test_{key}", scores) | _moments(f"test_{key}", scores)
         columns |= {f"mean_test_{key}": means, f"rank_test_{key}": ranks}
         if metric in results.train_scores:
-            scores = as_run(results.train_scores[metric], table.n_run)
+            scores = until_stopped(results.train_scores[metric], table.n_tried)
             columns |= _per_split(f"train_{key}", scores) | _moments(
                 f"train_{key}", scores
             )

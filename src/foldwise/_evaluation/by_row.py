@@ -74,7 +74,7 @@ class RowLayout:
             )
         n_test = np.asarray(design.n_test)
         if facts.is_forward:
-            # Buckets are runs of neighbouring units, about _N_BUCKETS in each test set.
+            # Buckets hold neighbouring units, and a test set has about _N_BUCKETS.
             per_split = int(n_test.mean()) * units.count // data.n_rows
             buckets = np.arange(units.count) // max(1, per_split // _N_BUCKETS)
         else:
@@ -110,11 +110,11 @@ class RowLayout:
         name: str,
         metric: Metric | None,
         scores: Floats,
-        n_run: Ints,
+        n_tried: Ints,
         results: FitResults,
     ) -> tuple[RowVariances, tuple[Note, ...]]:
         """Return the variances, each pair's from the splits that both models have."""
-        usable = Standings(scores, n_run)
+        usable = Standings(scores, n_tried)
         variances, df = np.full((2, len(scores), len(scores)), [[[np.nan]], [[np.inf]]])
         is_tested = np.zeros(len(self.units.codes), dtype=bool)
         for split in usable.splits.tolist():
@@ -123,8 +123,8 @@ class RowLayout:
         units = replace(self.units, weights=self._weights(name)).subset(tested)
         bases = [self._bases(name, metric, i, results) for i in range(len(scores))]
         supports = supports_of(units, [b if b is None else b[tested] for b in bases])
-        for m in np.unique(n_run[usable.models]):
-            models = usable.models[n_run[usable.models] >= m]
+        for m in np.unique(n_tried[usable.models]):
+            models = usable.models[n_tried[usable.models] >= m]
             splits = usable.splits[usable.splits < m]
             is_short = self.is_forward or not self._retests_enough(m)
             if len(splits) < 2 or (m < len(self.splits) and is_short):

@@ -1,0 +1,1 @@
+"""From predictions on one test set to a ScoreTable."""
