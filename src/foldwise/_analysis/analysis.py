@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from foldwise._analysis import planning
-from foldwise._analysis.methods import inference_for
 from foldwise._analysis.pairs import PairTests
 from foldwise._analysis.ranking import rank
 from foldwise._analysis.screening import Sample
+from foldwise._methods import inference_for
 from foldwise._notes import Note, constant_difference
 from foldwise._options import Options
 from foldwise._records import Interval, Plan, Probabilities

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.margins import MarginTests
-from foldwise._analysis.methods import inference_for
+from foldwise._methods import inference_for
 from foldwise._records import BreakdownRow
 from foldwise._score_table import Level
 from foldwise._stats.adjust import adjusted, bonferroni, holm

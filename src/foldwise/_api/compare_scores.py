@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from foldwise._analysis.cautions import size_cautions
+from foldwise._design.cautions import size_cautions
 from foldwise._notes import warn_of_cautions
 from foldwise._options import checked_options
 from foldwise._readers.tables.columns import has_named_columns

@@ -7,9 +7,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 
-from foldwise._analysis.cautions import size_cautions, split_cautions
 from foldwise._api.race_search import RaceSearchCV
 from foldwise._design import search_sizes as sizes
+from foldwise._design.cautions import size_cautions, split_cautions
 from foldwise._evaluation.cross_validation import design_cautions, metric_notes
 from foldwise._metrics.metric import UNNAMED, metric_of_scorer, named_scorers
 from foldwise._metrics.own_score import own_metric

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from foldwise._analysis.cautions import evidence_cautions
 from foldwise._design.audit import Audit
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.spool import SplitStore
 from foldwise._metrics import closed_forms
+from foldwise._metrics.cautions import evidence_cautions
 from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note

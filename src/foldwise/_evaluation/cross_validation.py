@@ -7,17 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise._analysis.cautions import (
-    rare_class_cautions,
-    size_cautions,
-    split_cautions,
-)
 from foldwise._design.audit import (
     Audit,
     SplitFacts,
     facts_of_splitter,
     rarest_class_size,
 )
+from foldwise._design.cautions import size_cautions, split_cautions
 from foldwise._design.splitters import check_announced_size, choose_splitter, splits_of
 from foldwise._evaluation.by_row import RowLayout
 from foldwise._fitting.cache.folder import Cache
@@ -29,6 +25,7 @@ from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.spool import SplitStore, Spool
+from foldwise._metrics.cautions import rare_class_cautions
 from foldwise._metrics.metric import (
     UNNAMED,
     Metric,

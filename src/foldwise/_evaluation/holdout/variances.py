@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise._analysis.cautions import evidence_cautions
-from foldwise._analysis.methods import choose_row_test, variances_for
+from foldwise._methods import choose_row_test, variances_for
+from foldwise._metrics.cautions import evidence_cautions
 from foldwise._metrics.closed_forms import bounds_of, closed_form
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import (

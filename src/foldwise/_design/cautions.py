@@ -1,17 +1,12 @@
 """What the facts about a design mean for the tests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from foldwise._design.audit import SplitFacts
-from foldwise._metrics.closed_forms import Basis
 from foldwise._notes import Note
 from foldwise._score_table import Design
-from foldwise._stats.units import Support, Units
-from foldwise._utils.wording import count
 
 _MOST_TEST_SIZE_RATIO = 3
-_FEWEST_OF_A_CLASS = 30
-_FEWEST_UNITS = 20
 _NOT_DERIVED = (
     "which the correction was not derived for, so the p-values may be too small."
 )
@@ -109,56 +104,3 @@ def size_cautions(design: Design) -> Iterator[Note]:
             "The small test sets add noise. GroupKFold balances the sizes of grouped "
             "splits.",
         )
-
-
-def rare_class_cautions(metric: str, n_rarest: int | None) -> Iterator[Note]:
-    """Yield a caution if the corrected t-test has few rows of a class to go by."""
-    if n_rarest is not None and n_rarest < _FEWEST_OF_A_CLASS:
-        yield Note(
-            "correction",
-            f"The rarest class has only {n_rarest} rows (the positives, as a rule), on "
-            f"which {metric} rests, so p-values and intervals may be too small.",
-            'Distrust a p-value near alpha, or use method="by-row".',
-        )
-
-
-def evidence_cautions(
-    metric: str,
-    basis: Basis,
-    names: Sequence[str],
-    evidence: Sequence[Support],
-    units: Units,
-    on_one_test_set: bool = False,
-) -> Iterator[Note]:
-    """Yield a caution if few units stand behind some model's score."""
-    name, found = min(zip(names, evidence, strict=True), key=lambda pair: pair[1].df)
-    is_plain = units.count == len(units.codes) and not units.are_weighted
-    if basis == "all rows" and is_plain and units.kind != "group":
-        return  # The t-test is exact for any number of equal rows.
-    if found.n_units >= _FEWEST_UNITS and found.df + 1 >= _FEWEST_UNITS / 2:
-        return
-    noun = units.kind
-    amount = f"only {count(found.n_units, noun)}"
-    if found.n_units >= _FEWEST_UNITS or 2 * (found.df + 1) < found.n_units:
-        amount = (
-            f"a few {'heavily weighted' if units.are_weighted else 'large'} {noun}s"
-        )
-    subject = "The evidence" if basis == "all rows" else f"The evidence for {metric}"
-    which = {
-        "all rows": "",
-        "classes": " of the rarest class"
-        if found.n_bases <= 2
-        else " of small classes",
-        "positives": " with the positive class",
-        "predictions": f" that {name!r} predicts to be in the scored class",
-    }[basis]
-    outcome = "intervals are wide" if found.df else "no verdict is possible"
-    advice = f"More such {noun}s would help"
-    advice += "." if units.are_rows else "; more rows in each would not."
-    if on_one_test_set and noun == "group" and units.count < _FEWEST_UNITS:
-        advice += " If these are the only groups that matter, pass them as by= instead."
-    yield Note(
-        "caution",
-        f"{subject} rests on {amount}{which}, so {outcome}.",
-        advice,
-    )
