@@ -39,7 +39,8 @@ class Roster:
             f"{count(len(self.failures), 'model')} of {n_all:,} failed and went "
             f"unranked: {quoted(self.failures)}."
         )
-        return [Note("caution", finding, _causes(self.failures))] * bool(self.failures)
+        causes = _causes(self.failures)
+        return [Note("caution", finding, causes)] if self.failures else []
 
 
 class Sample(Roster):

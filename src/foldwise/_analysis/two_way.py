@@ -29,7 +29,7 @@ def anova(sheet: ScoreSheet, r_bar: float, alpha: float) -> dict[str, Any]:
     scores = sheet.only("scores")
     k, n = scores.shape
     fit = two_way.fit_two_way(scores, sheet.eps)
-    cautions = warn_of([constant_difference("The models")] * fit.is_degenerate)
+    cautions = warn_of([constant_difference("The models")] if fit.is_degenerate else [])
     factor = float(variance_factor(n, r_bar))
 
     def row(variance: float, df: int, *test: float) -> AnovaRow:

@@ -59,7 +59,7 @@ class Metric:
     @property
     def label(self) -> str:
         """The name that scikit-learn would give its scorer."""
-        return "neg_" * (self.sign < 0) + self.name
+        return f"neg_{self.name}" if self.sign < 0 else self.name
 
     @property
     def is_from_sklearn(self) -> bool:

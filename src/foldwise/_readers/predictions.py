@@ -254,7 +254,8 @@ def mix_up_cautions(
         if reads_scores and response.ndim == 1 and len(holdout.class_sizes) == 2:
             classes = list(holdout.class_sizes)
             label = classes.pop(metric.positive_position(classes))
-            backwards += [model] * _runs_against(response, y == label)
+            if _runs_against(response, y == label):
+                backwards.append(model)
     if backwards:
         yield Note(
             "caution",

@@ -72,14 +72,12 @@ def answer(verdicts: Sequence[Verdict]) -> str:
     what = f"the {'best' if verdict.greater_is_better else 'lowest'} {metric}"
     if gates := [each for each in verdicts if each.options.margin is not None]:
         naming = Naming(standings, always_quoted=False)
-        lead = f"{naming.one(verdict.anchor)} has {what}. " * (
-            verdict.anchor_role == "best"
-        )
-        return lead + (
-            _about_margins(gates, naming)
-            if len(gates) > 1
-            else _about_a_margin(gates[0], naming)
-        )
+        lead = f"{naming.one(verdict.anchor)} has {what}. "
+        if verdict.anchor_role != "best":
+            lead = ""
+        if len(gates) > 1:
+            return lead + _about_margins(gates, naming)
+        return lead + _about_a_margin(gates[0], naming)
     if verdict.anchor_role == "best":
         return about_the_best(standings, verdict.anchor, what)
     asked = ""

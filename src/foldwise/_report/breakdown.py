@@ -48,13 +48,9 @@ def word(row: BreakdownRow, is_of_parameters: bool) -> str:
         return "could be best"
     if row.reason or row.margin_verdict:
         return str(row.reason or row.margin_verdict)
-    return (
-        "inconclusive"
-        if row.winner is None
-        else "better"
-        if row.winner == row.a
-        else "worse"
-    )
+    if row.winner is None:
+        return "inconclusive"
+    return "better" if row.winner == row.a else "worse"
 
 
 def _place(found: BrokenDown, row: BreakdownRow) -> str:
@@ -69,13 +65,9 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
     places: dict[tuple[str, str, str], list[str]] = {}
     for row in sorted(tested(found), key=lambda row: row.p_value or 0):
         if row.margin_verdict == "inferior" or row.significant:
-            claim = (
-                "inferior to"
-                if row.margin_verdict == "inferior"
-                else "better than"
-                if row.winner == row.a
-                else "worse than"
-            )
+            claim = "better than" if row.winner == row.a else "worse than"
+            if row.margin_verdict == "inferior":
+                claim = "inferior to"
             places.setdefault((claim, row.a, row.b), []).append(_place(found, row))
     # A harm comes first, since that is what most readers look for.
     claims = [
@@ -97,11 +89,10 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
     )
     first += " in the one direction that was tested." if is_one_sided else "."
     if claims:
-        first = (
-            f"By subgroup, {'; '.join(claims[:2])}{'; and more' * (len(claims) > 2)}."
-        )
+        rest = "; and more" if len(claims) > 2 else ""
+        first = f"By subgroup, {'; '.join(claims[:2])}{rest}."
     if found.margin is not None:
-        first = methods.sentences(first * bool(claims), _within_the_margin(found))
+        first = methods.sentences(first if claims else "", _within_the_margin(found))
     varying = [
         f"{'the level' if name == 'by' else name} "
         f"({numbers.p_statement(p, found.alpha)})"
@@ -113,12 +104,9 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
         if varying
         else "The difference does not clearly vary between subgroups."
     )
-    return [
-        first,
-        methods.sentences(
-            second, f"{n_untested:,} could not be tested." * bool(n_untested)
-        ),
-    ]
+    if n_untested:
+        second += f" {n_untested:,} could not be tested."
+    return [first, second]
 
 
 def _within_the_margin(found: BrokenDown) -> str:
@@ -156,10 +144,9 @@ def which_matter(found: BrokenDown) -> str:
     names = [_short(found, key) for key in _mattering(found)]
     if not names:
         return "No parameter is shown to matter."
-    only = "Only " * (len(names) < len(found.varies))
-    return (
-        f"{only}{listing(names, _MOST_NAMED)} clearly matter{'s' * (len(names) == 1)}."
-    )
+    only = "Only " if len(names) < len(found.varies) else ""
+    verb = "matters" if len(names) == 1 else "matter"
+    return f"{only}{listing(names, _MOST_NAMED)} clearly {verb}."
 
 
 def effect_sentences(found: BrokenDown, digits: Digits) -> list[str]:
@@ -172,9 +159,8 @@ def effect_sentences(found: BrokenDown, digits: Digits) -> list[str]:
             f", and {row.a} costs {digits.plain(abs(row.difference or 0))} "
             f"({numbers.p_statement(row.p_adjusted or 0, found.alpha)})"
         )
-        sentences.append(
-            f"{_short(found, key)}: {row.b} is best on average{loss * row.significant}."
-        )
+        best = f"{_short(found, key)}: {row.b} is best on average"
+        sentences.append(f"{best}{loss}." if row.significant else f"{best}.")
     return sentences
 
 
@@ -242,9 +228,10 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
         if has_one_pair
         else f"minus {elide(first.b, 12)}"
     )
-    headings = ("variable", "level")
+    variable, level = "variable", "level"
     if found.is_of_parameters:
-        headings, subject, has_one_pair = ("parameter", "value"), "minus best", True
+        variable, level = "parameter", "value"
+        subject, has_one_pair = "minus best", True
     estimates = [
         ""
         if row.difference is None or row.a == row.b
@@ -259,22 +246,19 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
         else numbers.p_value(row.p_adjusted, found.alpha)
         for row in rows
     ]
-    variables = [
-        row.variable * (i == 0 or row.variable != rows[i - 1].variable)
+    names = [
+        (row.variable if i == 0 or row.variable != rows[i - 1].variable else "")
         for i, row in enumerate(rows)
     ]
-    return [
-        *[Column(headings[0], variables, False)] * (list(found.varies) != ["by"]),
-        Column(headings[1], [row.level for row in rows], False),
-        Column("n", [f"{row.n:,}" for row in rows]),
-        *[Column("model", [row.a for row in rows], False)] * (not has_one_pair),
-        Column(f"{subject} ({methods.interval_name(found.alpha)})", estimates),
-        # These p-values test for a difference, and would not match a margin's verdict.
-        *[Column("p", p_values)] * (found.margin is None),
-        Column(
-            "verdict",
-            [word(row, found.is_of_parameters) for row in rows],
-            False,
-            is_verdict=True,
-        ),
-    ]
+    columns = [] if list(found.varies) == ["by"] else [Column(variable, names, False)]
+    columns.append(Column(level, [row.level for row in rows], False))
+    columns.append(Column("n", [f"{row.n:,}" for row in rows]))
+    if not has_one_pair:
+        columns.append(Column("model", [row.a for row in rows], False))
+    interval = methods.interval_name(found.alpha)
+    columns.append(Column(f"{subject} ({interval})", estimates))
+    # These p-values test for a difference, and would not match a margin's verdict.
+    if found.margin is None:
+        columns.append(Column("p", p_values))
+    words = [word(row, found.is_of_parameters) for row in rows]
+    return [*columns, Column("verdict", words, False, is_verdict=True)]

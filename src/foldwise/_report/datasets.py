@@ -100,10 +100,8 @@ def page(verdict: DatasetVerdict) -> Page:
         has_reference = (
             verdict.options.reference is not None and verdict.test == "wilcoxon"
         )
-        method += (
-            f", {'not ' * is_raw}adjusted for "
-            f"{methods.family_of_pairs(k, has_reference)}"
-        )
+        family = methods.family_of_pairs(k, has_reference)
+        method += f", {'not adjusted' if is_raw else 'adjusted'} for {family}"
     anchor = Naming(verdict.names, always_quoted=False).one(verdict.anchor)
     method = methods.sentences(
         f"{method}.", f"Wins are against {anchor}.", _own_tests(verdict)

@@ -105,5 +105,5 @@ class Naming:
         """Return a sentence on the models that do not differ significantly from it."""
         return (
             f"There is no significant difference between {self.one(anchor)} and "
-            f"{'any of ' * (len(names) > 1)}{self.some(names)}."
+            f"{'any of ' if len(names) > 1 else ''}{self.some(names)}."
         )

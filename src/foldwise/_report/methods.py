@@ -64,13 +64,13 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
     positives = verdict.recorded.positives
     if positives and positives.label is not None:
         label = elide(visible(positives.label), 20)
-        text += f', {positives.n_rows:,} of them "{label}"' + "," * bool(details)
+        text += f', {positives.n_rows:,} of them "{label}"' + ("," if details else "")
     text += details
     if family is not None:
         return f"{text}. {family}"
     if k > 2:
         is_raw = verdict.from_pairs and options.adjust == "none"
-        text += f", {'not ' * is_raw}adjusted for {k - 1:,} comparisons"
+        text += f", {'not ' if is_raw else ''}adjusted for {k - 1:,} comparisons"
     return f"{text}."
 
 
@@ -219,12 +219,12 @@ def scope(verdict: Verdict) -> str:
     )
 
 
-def margin(verdict: Verdict) -> str:
+def margin(verdict: Verdict, name: str = "margin") -> str:
     """Return what the claims about a margin mean, or nothing."""
     if (size := verdict.options.margin) is None:
         return ""
     return (
-        f"The margin for {visible(verdict.metric)} is {size:g}: non-inferior means "
+        f"The {name} for {visible(verdict.metric)} is {size:g}: non-inferior means "
         "shown not to be worse by that much, equivalent shown to be within it either "
         "way, and inferior shown to be worse by more, each by one-sided tests."
     )

@@ -65,7 +65,7 @@ def search_page(
     columns, hidden = _search_columns(verdicts, shown, labels)
     caption = methods.sentences(
         left_out(len(verdict.findings) - len(shown)),
-        f"Not shown: {listing(hidden, 2)}." * bool(hidden),
+        f"Not shown: {listing(hidden, 2)}." if hidden else "",
     )
     footer = [tables.several_metrics(verdicts)] if len(verdicts) > 1 else []
     found = Page(answers, Table(columns, caption), [*footer, _method(verdict, 2)])
@@ -88,8 +88,8 @@ def _contenders(verdicts: Sequence[Verdict]) -> str:
     if (n_open := k - len(verdict.having("worse"))) == 1:
         return f"The first candidate below is clearly the best of {k:,}."
     n_stopped = sum(f.name in verdict.stopped for f in verdict.having("undecided"))
-    stopped = f", counting {n_stopped:,} stopped early" * bool(n_stopped)
-    scored = "scored " * (len(verdict.recorded.scores) > k)
+    stopped = f", counting {n_stopped:,} stopped early" if n_stopped else ""
+    scored = "scored " if len(verdict.recorded.scores) > k else ""
     return f"{n_open:,} of {k:,} {scored}candidates could be the best{stopped}."
 
 
@@ -100,7 +100,7 @@ def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
         for verdict in verdicts[1:]
         if verdict.method.name != verdicts[0].method.name
     ]
-    return [f"Other tests: {listing(others)}."] * bool(others)
+    return [f"Other tests: {listing(others)}."] if others else []
 
 
 def _notes(verdicts: Sequence[Verdict]) -> list[Note]:
@@ -112,12 +112,12 @@ def _method(verdict: Verdict, n_lines: int) -> str:
     method = methods.brief(verdict)
     if verdict.recorded.is_direction_assumed:
         method += " Higher is assumed better."
-    hints = [
-        "Scores are negated losses; see as_loss()." * methods.is_negated(verdict),
-        "These fitted models only."
-        * (not verdict.design.has_splits and verdict.design.n_runs is None),
-    ]
-    for hint in filter(None, hints):
+    hints = []
+    if methods.is_negated(verdict):
+        hints.append("Scores are negated losses; see as_loss().")
+    if not verdict.design.has_splits and verdict.design.n_runs is None:
+        hints.append("These fitted models only.")
+    for hint in hints:
         if text.n_lines(f"{method} {hint}") <= max(n_lines, text.n_lines(method)):
             method += f" {hint}"
     return method

@@ -45,7 +45,7 @@ def metrics(verdicts: Sequence[Verdict]) -> Table:
     return _standing_alone(
         verdict,
         metric_columns(verdicts, verdict.findings),
-        several_metrics(verdicts) * (len(verdicts) > 1),
+        several_metrics(verdicts) if len(verdicts) > 1 else "",
         methods.test(verdict),
         *map(methods.margin, verdicts),
         methods.race(verdict),
@@ -180,11 +180,9 @@ def metric_columns(
                 for c, more in zip([*block, words], filling, strict=True)
             ]
         )
-        remarks = [
-            "(lower is better)" * (not verdict.greater_is_better),
-            f"({methods.interval_name(verdict.interval_alpha)})"
-            * (verdict.interval_alpha != verdicts[0].interval_alpha),
-        ]
+        remarks = [] if verdict.greater_is_better else ["(lower is better)"]
+        if verdict.interval_alpha != verdicts[0].interval_alpha:
+            remarks.append(f"({methods.interval_name(verdict.interval_alpha)})")
         lines = [elide(verdict.metric, 60), methods.sentences(*remarks)]
         labels += [*lines, *[""] * len(shown)][: len(shown)]
     name, score, *rest = (

@@ -429,7 +429,7 @@ class Comparison(Ranked[Analysis]):
             metric=self._verdict.metric,
             greater_is_better=self.greater_is_better,
             alpha=self.alpha,
-            method=f"Corrected t-test on {'up to ' * bool(self.stopped)}{n_splits}. "
+            method=f"Corrected t-test on {'up to ' if self.stopped else ''}{n_splits}. "
             "P-values are adjusted for all pairs of values; intervals are not.",
             is_of_parameters=True,
         )

@@ -172,11 +172,8 @@ def _read_text(cell: str) -> tuple[float, bool, bool]:
 
 
 def _label(cell: Any) -> str:
-    return (
-        ""
-        if is_missing(cell)
-        else str(cell).removesuffix(".0" * isinstance(cell, float))
-    )
+    text = "" if is_missing(cell) else str(cell)
+    return text.removesuffix(".0") if isinstance(cell, float) else text
 
 
 def joint_codes(columns: Sequence[RawColumn]) -> Ints:

@@ -70,7 +70,8 @@ def choose_metrics(
         if len(same) != 1:
             known = quoted((name.removeprefix("test_") for name in tables), 10)
             raise ValueError(f"metric must be one of {known}; got {wanted!r}.")
-        judged, label = same[0], wanted.removeprefix("test_" * (len(usable) > 1))
+        judged = same[0]
+        label = wanted.removeprefix("test_") if len(usable) > 1 else wanted
     others = {n.removeprefix("test_"): n for n in usable if n != judged and is_clean[n]}
     return {label: judged} | {key: name for key, name in others.items() if key != label}
 

@@ -86,9 +86,9 @@ def named_roles(
     if len(set(listed)) < len(listed):
         raise ValueError(f"columns gives one column two roles: {given!r}.")
     is_wide = "model" not in names and len(names.get("score", ())) > 1
-    needed = (
-        [key] * any(map(names.get, [*averaged, "metric"])) if is_wide else known[:3]
-    )
+    needed = known[:3]
+    if is_wide:
+        needed = [key] if any(map(names.get, [*averaged, "metric"])) else []
     if missing := [role for role in needed if not names.get(role)]:
         raise ValueError(f"columns lacks the role {quoted(missing)}. Name its column.")
 

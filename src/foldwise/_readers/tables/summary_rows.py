@@ -73,7 +73,7 @@ def by_label(
     if dropped or any(map(is_label, columns)):
         kept &= ~np.all([column.is_blank for column in columns], axis=0)
     finding = f"The rows {quoted(dict.fromkeys(dropped))} were set aside as summaries."
-    return kept, [Note("remark", finding)] * bool(dropped)
+    return kept, [Note("remark", finding)] if dropped else []
 
 
 def of_wide_table(

@@ -48,7 +48,8 @@ def wide_roles(columns: Columns, index: Columns, unit: str, argument: str) -> Ro
                 f"{Roles([*without.scores, column]).as_argument(unit)}, and if "
                 f"not, {without.as_argument(unit)}."
             )
-        roles.scores += [column] * is_model
+        if is_model:
+            roles.scores.append(column)
         if doubt:
             outcome = "taken for a model" if is_model else "left out"
             finding = f"The column {column.name!r} {doubt} and was {outcome}."
@@ -130,7 +131,7 @@ def _judged_among_items(column: RawColumn, columns: Columns) -> tuple[bool | Non
     if is_label(column):
         is_binary = set(column.finite) == {0, 1} and len(column.cells) > 5
         is_model = is_binary and ITEM.fullmatch(column.title) is not None
-        return is_model, "is named like an item" * is_model
+        return is_model, "is named like an item" if is_model else ""
     if len(column.cells) > 5 and _n_counted(column) == len(column.cells):
         return False, ""
     tops = sorted(c.finite.max(initial=0) for c in columns if c is not column)
@@ -212,9 +213,8 @@ def _layout_cautions(
 ) -> Iterator[Note]:
     names = [column.name for column in scores]
     are_numbered = are_split_names(names)
-    is_transposed: object = are_numbered and re.match(
-        r"[A-Za-z]{3}", names[0]
-    )  # As "fold 1".
+    # Columns with names such as "fold 1" are splits.
+    is_transposed: object = are_numbered and re.match(r"[A-Za-z]{3}", names[0])
     if rows is not None and rows.is_words and not are_split_names(rows.labels):
         are_dates = re.search(r"\d{4}", rows.labels[0])
         are_positions = are_numbered and names[0] in ("0", "1") and unit != "data set"

@@ -75,7 +75,7 @@ def render(table: Table, caption: str | None = None, label: str | None = None) -
             floats.append(_float([*head, r"\smallskip", *body, *foot]))
             head, foot = [r"\addtocounter{table}{-1}", r"\caption{Continued.}"], []
             # LaTeX can hold only so many floats that it has not placed yet.
-            floats += ["\\clearpage\n"] * (len(floats) % _MOST_WAITING == 0)
+            floats += ["\\clearpage\n"] if len(floats) % _MOST_WAITING == 0 else []
     return "".join(floats)
 
 

@@ -103,8 +103,8 @@ def differences(verdict: Verdict, on: Canvas) -> "Axes":
         method=methods.sentences(
             f"Bars are {methods.interval_name(verdict.interval_alpha)}s.",
             methods.brief(verdict),
-            methods.margin(verdict).replace("margin", "shaded margin", 1),
-            "Models that a race stopped have no bar." * bool(verdict.stopped),
+            methods.margin(verdict, "shaded margin"),
+            "Models that a race stopped have no bar." if verdict.stopped else "",
         ),
         remark=canvas.truncation(len(findings), len(verdict.findings)),
     )
@@ -139,8 +139,8 @@ def metrics(verdicts: Sequence[Verdict], on: Canvas) -> "Axes":
         title = f"{methods.metric(verdict)}, {level}s"
         ax.set_title(title, fontsize="small", **canvas.literal())
     method = methods.sentences(
-        several_metrics(verdicts) * (len(verdicts) > 1),
-        "Margins are shaded." * any(v.options.margin is not None for v in verdicts),
+        several_metrics(verdicts) if len(verdicts) > 1 else "",
+        "Margins are shaded." if any(v.options.margin for v in verdicts) else "",
         canvas.truncation(len(labels), len(judged.findings)),
     )
     on.describe_panels(
@@ -175,7 +175,7 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
             f"mean. {methods.brief(verdict)}"
         )
     draw_bars(ax, bars)
-    method += " Models that a race stopped have no bar." * bool(verdict.stopped)
+    method += " Models that a race stopped have no bar." if verdict.stopped else ""
     on.describe(
         ax,
         f"Each model's {methods.metric(verdict)}",

@@ -107,6 +107,8 @@ def diagram(verdict: DatasetVerdict, on: Canvas) -> "Axes":
                 markersize=3.5,
                 gid="link",
             )
+    n_undrawn = len(links) - _MOST_LINKS
+    undrawn = f"{n_undrawn} more pairs that share no bar do not differ either."
     on.describe(
         ax,
         f"Mean rank on {datasets.subject(verdict)}",
@@ -114,9 +116,7 @@ def diagram(verdict: DatasetVerdict, on: Canvas) -> "Axes":
             _legend(has_reference, bool(links)), datasets.test(verdict)
         ),
         remark=methods.sentences(
-            canvas.truncation(len(shown), k),
-            f"{len(links) - _MOST_LINKS} more pairs that share no bar do not differ "
-            "either." * (len(links) > _MOST_LINKS),
+            canvas.truncation(len(shown), k), undrawn if n_undrawn > 0 else ""
         ),
     )
     return ax
@@ -194,5 +194,5 @@ def _legend(has_reference: bool, has_links: bool) -> str:
             "A model is significantly better (▲) or worse (▼) than the reference "
             "(◆), or neither (○)."
         )
-    dotted = ", and neither do the two ends of a dotted line" * has_links
+    dotted = ", and neither do the two ends of a dotted line" if has_links else ""
     return f"Models under one bar do not differ significantly{dotted}."

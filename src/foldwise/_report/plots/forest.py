@@ -28,9 +28,8 @@ def forest(found: BrokenDown, on: Canvas) -> "Axes":
     }
     shown = [row for rows in panels.values() for row in rows]
     names_models = not found.is_of_parameters and len({row.a for row in shown}) > 1
-    texts = {
-        id(r): f"{r.level}{f', {r.a}' * names_models} (n = {r.n:,})" for r in shown
-    }
+    models = {row.a: f", {row.a}" if names_models else "" for row in shown}
+    texts = {id(r): f"{r.level}{models[r.a]} (n = {r.n:,})" for r in shown}
     labels = canvas.labels(texts.values())
     heights = [0.27 * len(rows) + 0.1 for rows in panels.values()]
     axes = on.panels(
@@ -56,14 +55,14 @@ def forest(found: BrokenDown, on: Canvas) -> "Axes":
             f"{visible(shown[0].b)}"
         )
     )
+    part = f"Showing {len(shown)} of {len(found.rows):,} rows."
     on.describe_panels(
         axes,
         f"{subject} in {methods.directed(found.metric, found.greater_is_better)}",
         methods.sentences(
             f"Bars are {methods.interval_name(found.alpha)}s.",
             found.method,
-            f"Showing {len(shown)} of {len(found.rows):,} rows."
-            * (len(shown) < len(found.rows)),
+            part if len(shown) < len(found.rows) else "",
         ),
     )
     return axes[0]

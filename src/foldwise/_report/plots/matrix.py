@@ -46,8 +46,8 @@ def matrix(
         f"{methods.metric(verdict)}",
         method=methods.sentences(
             legend,
-            _ARROWS * bool(n_significant),
-            "Blank cells were not tested." * (len(cells) < k * (k - 1)),
+            _ARROWS if n_significant else "",
+            "Blank cells were not tested." if len(cells) < k * (k - 1) else "",
             methods.test(verdict, True),
             "" if verdict.from_pairs else "The ranking's p-values are another family.",
         ),
