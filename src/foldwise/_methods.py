@@ -1,6 +1,7 @@
 """The one place where a test is chosen."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -17,10 +18,22 @@ from foldwise._stats.standings import Standings
 from foldwise._stats.units import Units
 from foldwise._utils.typing import Method
 
+SplitTest = Literal["corrected", "by-row"]
+
 # With fewer rows in a class, DeLong's test makes over 11% false claims.
 _FEWEST_FOR_DELONG = 5
 # Many subgroups are tested far out in the tail, where the normal fits later.
 _FEWEST_FOR_DELONG_IN_A_LEVEL = 30
+
+
+def choose_split_test(method: Method) -> SplitTest:
+    """Return the test for models that are scored on splits."""
+    return "corrected" if method == "auto" else method
+
+
+def needs_rows(method: Method) -> bool:
+    """Tell whether the fits must record a score for each test row."""
+    return choose_split_test(method) == "by-row"
 
 
 def choose_row_test(form: FormKind | None, units: Units, has_runs: bool) -> RowTest:
@@ -68,7 +81,7 @@ def inference_for(
 ) -> Inference:
     """Return the test of these scores."""
     scores, eps = standings.scores, standings.eps
-    if method == "corrected" and design.has_splits:
+    if design.has_splits and choose_split_test(method) == "corrected":
         return CorrectedT(scores, design.ratios, eps)
     if found is None:
         raise ValueError(

@@ -54,9 +54,9 @@ class Note(NamedTuple):
         finding, line_break, advice = text.partition("\n")
         return cls("caution" if line_break else "remark", finding, advice)
 
-    def applies(self, by_row: bool) -> bool:
-        """Tell whether the note holds for the by-row test, or else for the others."""
-        return not (by_row and self.kind == "correction")
+    def holds_for(self, test: str) -> bool:
+        """Tell whether the note holds for the test of this name."""
+        return self.kind != "correction" or test == "corrected"
 
     def __str__(self) -> str:
         separator = " " if self.kind == "remark" else "\n"

@@ -18,14 +18,15 @@ class Options:
     """How the scores are tested. Make one with `checked_options`.
 
     `margin` is for the judged metric. If a margin was given for each metric, `margins`
-    holds them all, and `on_metric` picks one.
+    holds them all, and `on_metric` picks one. The `method` "auto" stands for no choice,
+    and `_methods` turns it into a test.
     """
 
     reference: str | None
     alpha: float
     alternative: Alternative
     adjust: Adjustment
-    method: Method = "corrected"
+    method: Method = "auto"
     margin: float | None = None
     margins: Mapping[str, float] | None = None
 
@@ -52,7 +53,7 @@ def checked_options(
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",
     adjust: Adjustment = "holm",
-    method: Method = "corrected",
+    method: Method = "auto",
     margin: Margin = None,
 ) -> Options:
     """Return the options, if they make sense for these models."""

@@ -15,6 +15,7 @@ from foldwise import (
     Comparison,
     Pair,
     compare_estimators,
+    compare_items,
     compare_predictions,
     compare_search,
 )
@@ -261,3 +262,10 @@ def test_a_huge_file_is_refused_unread(monkeypatch):
     with pytest.raises(ValueError, match="limit of 512 MB"):
         Comparison.load("huge")
     Path("huge").unlink()
+
+
+def test_a_result_on_one_test_set_saves_no_choice_of_a_test_on_splits():
+    scores = {"new": [1] * 90 + [0] * 10, "old": [1] * 75 + [0] * 25}
+    compare_items(scores, metric="accuracy").save("result.json")
+    saved = json.loads(Path("result.json").read_text())
+    assert (saved["method"], saved["options"]["method"]) == ("mcnemar", "auto")

@@ -43,7 +43,7 @@ class Analysis:
         self.notes = tuple(
             note
             for note in (*table.notes, *recorded.notes, *self.cautions)
-            if note.applies(options.method == "by-row")
+            if note.holds_for(self.inference.description.name)
         )
 
     @property

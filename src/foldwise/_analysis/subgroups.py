@@ -72,9 +72,7 @@ def _tests(analysis: Analysis, level: Level, a: Ints, b: Ints) -> Differences | 
         return None
     design = replace(analysis.table.design, n_rows=level.n_rows)
     standings = Standings(level.scores[:, None], eps=analysis.table.eps)
-    return inference_for(standings, design, level.from_rows, "corrected").differences(
-        a, b
-    )
+    return inference_for(standings, design, level.from_rows, "auto").differences(a, b)
 
 
 def _tested(analysis: Analysis, tests: Stacked) -> Iterator[dict[str, Any]]:

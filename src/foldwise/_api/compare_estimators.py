@@ -164,7 +164,6 @@ def compare_estimators(
         on_error=on_error,
         cache_dir=cache_dir,
         progress=progress,
-        by_row=method == "by-row",
         time=time,
     )
     if options.margins is not None and not callable(scoring):
@@ -176,7 +175,6 @@ def compare_estimators(
         position = None if reference is None else list(models).index(str(reference))
         strategy = Race(options.alpha, reference=position, margin=options.margin)
     data, shares = Dataset.checked(models, X, y, groups, params)
-    table, _ = evaluate(
-        models, data, shares, config, strategy, refitting_cautions(originals, models)
-    )
+    known = refitting_cautions(originals, models)
+    table, _ = evaluate(models, data, shares, config, method, strategy, known)
     return judge(table, next(iter(table.metrics)), options)

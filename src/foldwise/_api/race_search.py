@@ -181,7 +181,7 @@ class RaceSearchCV(GridSearchCV):
         models = {n: self._with(p) for n, p in zip(names, candidates, strict=True)}
         data, shares = Dataset.checked(names, X, y, groups, params)
         race = self._race(names, candidates)
-        table, results = evaluate(models, data, shares, config, race)
+        table, results = evaluate(models, data, shares, config, self.method, race)
         table = replace(table, candidate_params=candidates)
         self.multimetric_ = lists_metrics(self.scoring) or (
             callable(self.scoring) and list(table.metrics) != ["score"]
@@ -264,7 +264,6 @@ class RaceSearchCV(GridSearchCV):
             on_error="raise" if self.error_score == "raise" else "warn",
             cache_dir=self.cache_dir,
             progress=self.progress,
-            by_row=self.method == "by-row",
             caller="RaceSearchCV",
             weighs_scores=sklearn_is_at_least(1, 7),  # As GridSearchCV does.
             scores_training_rows=bool(self.return_train_score),

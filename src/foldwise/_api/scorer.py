@@ -141,12 +141,10 @@ class CorrectedTTestScorer(BaseEstimator):
             test_size=self.test_size,
             random_state=copy.deepcopy(self.random_state),
             n_jobs=self.n_jobs,
-            by_row=self.method == "by-row",
             weights_only=("baseline",) if self.baseline is None else (),
         )
-        table, _ = evaluate(
-            models, *Dataset.checked(models, X, y, groups, params), config
-        )
+        data, shares = Dataset.checked(models, X, y, groups, params)
+        table, _ = evaluate(models, data, shares, config, self.method)
         return judge(table, next(iter(table.metrics)), options)
 
 

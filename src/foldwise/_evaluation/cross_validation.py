@@ -25,6 +25,7 @@ from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.spool import SplitStore, Spool
+from foldwise._methods import choose_split_test, needs_rows
 from foldwise._metrics.cautions import rare_class_cautions
 from foldwise._metrics.metric import (
     UNNAMED,
@@ -40,7 +41,7 @@ from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import was_tried
 from foldwise._utils.checks import check_same_rows, dates_of, period_codes
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Floats, Ints, Method
 
 # Decides which fits to make, and returns how many splits each model got.
 Strategy = Callable[[Dispatcher, Design], Ints]
@@ -65,10 +66,12 @@ def evaluate(
     data: Dataset,
     shares: Mapping[str, Share],
     config: FitConfig,
+    method: Method,
     strategy: Strategy = fit_everything,
     known: Iterable[Note] = (),
 ) -> Evaluation:
     """Score the estimators on shared splits. `known` is what the caller has found."""
+    config = replace(config, records_rows=needs_rows(method))
     splitter = _splitter(estimators, data, config)
     routes = splitter_routes(splitter, data.metadata)
     metric, metric_cautions = _name_of_metric(estimators, config.scoring)
@@ -78,7 +81,7 @@ def evaluate(
     own_notes = {name: metric_notes(name, m, data.y) for name, m in parts.items()}
 
     # Cautions come before the work that they concern, while stopping costs nothing.
-    notes = _Notes(config.by_row)
+    notes = _Notes(choose_split_test(method))
     periods = _periods(data, config.time)
     for name, estimator in estimators.items():
         notes.add(factory.weight_cautions(estimator, shares[name]))
@@ -87,7 +90,7 @@ def evaluate(
         splits = SplitStore(spool, data.n_rows)
         audit = _make_splits(splitter, data, routes, periods, splits)
         design, layout = audit.design(), None
-        if config.by_row:
+        if config.records_rows:
             layout = RowLayout.checked(audit, splits, data, models)
             data = replace(data, buckets=layout.row_buckets)
             notes.add(layout.cautions())
@@ -232,8 +235,8 @@ def _metrics(scoring: Any, name: str) -> dict[str, Metric | None]:
 class _Notes:
     """The notes of a comparison, each raised as a warning when it is first found."""
 
-    def __init__(self, by_row: bool) -> None:
-        self._by_row = by_row
+    def __init__(self, test: str) -> None:
+        self._test = test
         self._raised: set[Note] = set()
         self.kept: list[Note] = []
 
@@ -247,5 +250,5 @@ class _Notes:
     def warn_of(self, notes: Iterable[Note]) -> None:
         """Raise the notes that are new, and that apply to the test in use."""
         for note in notes:
-            if note not in self._raised and note.applies(self._by_row):
+            if note not in self._raised and note.holds_for(self._test):
                 self._raised.update(warn_of([note]))

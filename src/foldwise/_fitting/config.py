@@ -25,7 +25,7 @@ class FitConfig:
     on_error: OnError = "warn"
     cache_dir: str | os.PathLike[str] | None = None
     progress: bool = False
-    by_row: bool = False
+    records_rows: bool = False
     time: Any = None
     caller: str = "compare_estimators"  # For scikit-learn's errors about routing.
     # The models that are given sample weights but no other metadata.

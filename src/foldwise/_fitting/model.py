@@ -117,6 +117,7 @@ class ModelFactory:
         source = share.features, pairwise
         steps = leading_steps(estimator, fit_routes, source)
         size = size_of(estimator, steps, fit_routes, source, self.data.n_rows)
+        own = metric_of_name(own_metric(estimator)) if config.records_rows else None
         return Model(
             name=name,
             estimator=estimator,
@@ -125,7 +126,7 @@ class ModelFactory:
             scorer=scorer,
             scorers=named_scorers(config.scoring) if is_several else {},
             metric=self.metric,
-            own_metric=metric_of_name(own_metric(estimator)) if config.by_row else None,
+            own_metric=own,
             fit_routes=fit_routes,
             score_routes=score_routes,
             pairwise=pairwise,

@@ -612,10 +612,10 @@ class Comparison(Ranked[Analysis]):
         (('forest',), ('forest', 'stump'))
         """
         table = self._analysis.table
-        chosen: Any = (
-            self._analysis.options.method if method in (..., self.method) else method
-        )
-        if not table.design.has_splits and method not in (..., self.method):
+        chosen: Any = method
+        if method is ... or not table.design.has_splits:
+            chosen = self._analysis.options.method
+        if not table.design.has_splits and method not in (..., "auto", self.method):
             raise ValueError(
                 f"On one test set the method follows from the metric, and is "
                 f"{self.method!r} here. The others need splits: use compare_estimators."

@@ -16,7 +16,7 @@ OnError: TypeAlias = Literal["warn", "raise"]
 PlotKind: TypeAlias = Literal[
     "differences", "means", "scores", "matrix", "posterior", "metrics"
 ]
-Method: TypeAlias = Literal["corrected", "by-row"]
+Method: TypeAlias = Literal["auto", "corrected", "by-row"]
 Horizon: TypeAlias = int | Literal["auto"] | None
 
 
