@@ -1,4 +1,4 @@
-"""The effect of each parameter of a search, averaged over the other parameters."""
+"""The effect of each parameter of a search, by the corrected t-test."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
@@ -11,6 +11,7 @@ from foldwise._records import BreakdownRow
 from foldwise._stats import contrasts
 from foldwise._stats.adjust import bonferroni
 from foldwise._stats.differences import Differences
+from foldwise._stats.methods.corrected import variances_of_sums
 from foldwise._stats.rounding import (
     binary_scale,
     ratio_or_limit,
@@ -179,7 +180,7 @@ def _test(
     )
     if found is None:
         return None
-    variances, df = contrasts.variances_over_splits(
+    variances, df = variances_of_sums(
         found.weights,
         standings.gap_deviations()[has_it] / unit,
         standings.n_scores[has_it],

@@ -1,4 +1,4 @@
-"""The optimism of the best score, on splits or on one test set."""
+"""The optimism of the best score. On splits, the noise is the corrected t-test's."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""ANOVA and Tukey's test, for finite scores on shared blocks."""
+"""ANOVA and Tukey's test, which take the corrected t-test's factor on splits."""
 
 from typing import Any
 

@@ -373,7 +373,8 @@ class Comparison(Ranked[Analysis]):
 
         The best of many scores is partly luck. This simulates that choice under the
         noise that the scores show, and needs no new fit. It is an estimate: for a
-        figure to publish, nest the search in cross-validation, or use new test rows.
+        figure to publish, nest the search in cross-validation, or use new test rows. On
+        splits, the noise is that of the corrected t-test, whatever the `method`.
 
         Returns
         -------
@@ -394,7 +395,8 @@ class Comparison(Ranked[Analysis]):
         """Compare the values of each parameter of a search, averaged over the others.
 
         A number that was drawn at random is put into about four ranges. A parameter
-        that only some candidates have is compared among those.
+        that only some candidates have is compared among those. The test is the
+        corrected t-test, whatever the `method`.
 
         Returns
         -------

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise._stats.pair_variances import pair_squares
-from foldwise._stats.rounding import ratio_or_limit
-from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.typing import Floats, Ints
 
 _FEWEST_RESIDUAL_DF = 3
 # With fewer candidates, the other parameters' effects are too lumpy to count as noise.
@@ -85,26 +84,3 @@ def _least_squares(design: Floats, n_values: int, means: Floats) -> Contrasts | 
 
 def _indicators(codes: Ints) -> Floats:
     return np.asarray(np.unique(codes)[:, None] == codes, dtype=float)
-
-
-def variances_over_splits(
-    weights: Floats, deviations: Floats, n_splits: Ints, r_bar: float
-) -> tuple[Floats, Floats]:
-    """Return the corrected pair variances of weighted sums of candidates, and their df.
-
-    A candidate has `n_splits` deviations, and zeros for the splits that it did not get.
-    If all have every split, this is the corrected t-test of each sum.
-    """
-
-    def corrected(some: Bools) -> Floats:
-        m = n_splits[some]
-        spread = weights[:, some] / np.sqrt(m - 1)
-        of_mean = pair_squares(spread / np.sqrt(m) @ deviations[some])
-        return of_mean + r_bar * pair_squares(spread @ deviations[some])
-
-    counts = np.unique(n_splits)
-    parts = np.array([corrected(n_splits == m) for m in counts])
-    # Satterthwaite's rule, with a part for the candidates of each number of splits.
-    shares = ratio_or_limit(parts, parts.sum(axis=0))
-    df = ratio_or_limit(1, np.tensordot(1 / (counts - 1), shares**2, 1))
-    return corrected(n_splits > 0), np.minimum(df, counts.max() - 1)

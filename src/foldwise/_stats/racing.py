@@ -1,4 +1,4 @@
-"""The rule that stops a model once more splits are unlikely to change its verdict."""
+"""The rule that stops a model once its corrected t-test is unlikely to change."""
 
 from dataclasses import dataclass
 from functools import lru_cache

@@ -1,1 +1,1 @@
-"""Leading pipeline steps that are fitted once for several models."""
+"""Fits that serve several models: leading pipeline steps, and sizes of an ensemble."""

@@ -1,1 +1,5 @@
-"""One file per test. Each gives an Inference, which is all that the analysis uses."""
+"""The tests of a difference between two models, each as an Inference.
+
+Rankings, pairs, margins and plans use the Inference alone. Races, effects, optimism,
+ANOVA and Tukey's test take the corrected t-test's variance from `corrected` instead.
+"""

@@ -6,13 +6,15 @@ import numpy as np
 
 from foldwise._stats.differences import Differences
 from foldwise._stats.methods.inference import Description, Inference
+from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.rounding import (
     CHUNK,
     binary_scale,
+    ratio_or_limit,
     rounding_noise,
     without_noise,
 )
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Bools, Floats, Ints
 
 
 def variance_factor(n_splits: Ints | int, r_bar: Floats | float) -> Floats:
@@ -38,6 +40,29 @@ def paired_moments(
         mean[part] = without_noise(differences.mean(axis=1) * unit, noise)
         std[part] = without_noise(differences.std(axis=1, ddof=1) * unit, noise)
     return mean, std
+
+
+def variances_of_sums(
+    weights: Floats, deviations: Floats, n_splits: Ints, r_bar: float
+) -> tuple[Floats, Floats]:
+    """Return the corrected pair variances of weighted sums of models, and their df.
+
+    A model has `n_splits` deviations, and zeros for the splits that it did not get.
+    If all have every split, this is the corrected t-test of each sum.
+    """
+
+    def corrected(some: Bools) -> Floats:
+        m = n_splits[some]
+        spread = weights[:, some] / np.sqrt(m - 1)
+        of_mean = pair_squares(spread / np.sqrt(m) @ deviations[some])
+        return of_mean + r_bar * pair_squares(spread @ deviations[some])
+
+    counts = np.unique(n_splits)
+    parts = np.array([corrected(n_splits == m) for m in counts])
+    # Satterthwaite's rule, with a part for the models of each number of splits.
+    shares = ratio_or_limit(parts, parts.sum(axis=0))
+    df = ratio_or_limit(1, np.tensordot(1 / (counts - 1), shares**2, 1))
+    return corrected(n_splits > 0), np.minimum(df, counts.max() - 1)
 
 
 class CorrectedT(Inference):
