@@ -16,6 +16,7 @@ from foldwise._stats.methods.inference import Description
 from foldwise._utils.typing import MarginVerdict
 
 Standing = Literal["anchor", "better", "worse", "undecided"]
+AnchorRole = Literal["best", "reference"]
 
 
 class _HasName(Protocol):
@@ -80,7 +81,7 @@ class Verdict:
     method: Description
     version: str
     anchor: str
-    anchor_role: Literal["best", "reference"]
+    anchor_role: AnchorRole
     from_pairs: bool
     findings: tuple[Finding, ...]
     stopped: Mapping[str, int]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from foldwise._analysis.pairs import PairLayout
-from foldwise._analysis.screening import Roster
+from foldwise._analysis.screening import Roster, choose_anchor
 from foldwise._datasets import (
     DatasetPair,
     DatasetTable,
@@ -190,8 +190,8 @@ class DatasetAnalysis:
     @cached_property
     def verdict(self) -> DatasetVerdict:
         """The findings for the reports."""
-        anchor = self.options.reference
-        anchor = self.ranking[0].name if anchor is None else anchor
+        best, reference = self.ranking[0].name, self.options.reference
+        anchor, _ = choose_anchor(self.names, best, reference)
         return DatasetVerdict(
             names=self.names,
             datasets=self.datasets,

@@ -1,7 +1,7 @@
 """The models and splits that can be tested on one metric."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,8 +10,21 @@ from foldwise._score_table import ScoreTable
 from foldwise._stats.standings import Standings
 from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.wording import count, elide, listing, quoted
+from foldwise._verdict import AnchorRole
 
 _MOST_CAUSES = 3
+
+
+def choose_anchor(
+    names: Sequence[str], best: str, reference: str | None, is_directed: bool = False
+) -> tuple[str, AnchorRole]:
+    """Return the model that the others are compared with, and why it is that model.
+
+    A directed question about two models asks about the first against the second.
+    """
+    if reference is None and is_directed and len(names) == 2:
+        reference = names[1]
+    return (best, "best") if reference is None else (reference, "reference")
 
 
 class Roster:

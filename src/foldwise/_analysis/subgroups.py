@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.margins import MarginTests
+from foldwise._analysis.screening import choose_anchor
 from foldwise._methods import inference_for
 from foldwise._records import BreakdownRow
 from foldwise._score_table import Level
@@ -25,9 +26,7 @@ def subgroups_of(analysis: Analysis) -> dict[str, Any]:
     """Return the `rows` and `varies` of a Breakdown."""
     options, names = analysis.options, analysis.table.names
     variables = analysis.table.metrics[analysis.metric].subgroups
-    anchor = options.reference or (
-        names[1] if len(names) == 2 else analysis.ranking[0].name
-    )
+    anchor, _ = choose_anchor(names, analysis.ranking[0].name, options.reference, True)
     a = np.delete(np.arange(len(names)), names.index(anchor))
     b = np.full_like(a, names.index(anchor))
     rows, places, parts = list[BreakdownRow](), list[int](), []

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.losses import OPPOSITE
 from foldwise._analysis.margins import MarginTests
+from foldwise._analysis.screening import choose_anchor
 from foldwise._stats.adjust import bonferroni
 from foldwise._utils.metric_names import is_share
 from foldwise._verdict import Finding, Verdict
@@ -17,11 +18,9 @@ from foldwise._verdict import Finding, Verdict
 def verdict_of(analysis: Analysis, anchor: str | None = None) -> Verdict:
     """Set every model against the anchor: by default the reference, else the best."""
     options, recorded = analysis.options, analysis.table.metrics[analysis.metric]
-    fixed = anchor or options.reference
     is_directed = options.margin is not None or options.alternative != "two-sided"
-    if fixed is None and analysis.reports_pairs and is_directed:
-        fixed = analysis.sample.names[1]  # Such tests are about a against b.
-    anchor = analysis.ranking[0].name if fixed is None else fixed
+    names, best = analysis.sample.names, analysis.ranking[0].name
+    anchor, role = choose_anchor(names, best, anchor or options.reference, is_directed)
     return Verdict(
         metric=recorded.label or analysis.metric,
         recorded=recorded,
@@ -30,7 +29,7 @@ def verdict_of(analysis: Analysis, anchor: str | None = None) -> Verdict:
         method=analysis.inference.description,
         version=analysis.table.versions["foldwise"],
         anchor=anchor,
-        anchor_role="best" if fixed is None else "reference",
+        anchor_role=role,
         from_pairs=analysis.reports_pairs,
         findings=_findings(analysis, anchor),
         stopped=analysis.sample.stopped,

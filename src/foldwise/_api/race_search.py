@@ -3,7 +3,6 @@
 import copy
 import os
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
@@ -13,10 +12,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import (
-    GridSearchCV,
-    GroupKFold,
-)
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MethodMapping, process_routing
 
@@ -25,7 +21,7 @@ from foldwise._analysis.simplest import cost_of, simplest
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
 from foldwise._evaluation.cross_validation import evaluate
 from foldwise._evaluation.race import Race
-from foldwise._evaluation.search import candidates_of, cv_results
+from foldwise._evaluation.search import candidates_of, cv_results, models_of
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.results import FitResults
@@ -178,7 +174,7 @@ class RaceSearchCV(GridSearchCV):
         )
         names = candidate_names(candidates)
         checked_options(names, method=self.method)
-        models = {n: self._with(p) for n, p in zip(names, candidates, strict=True)}
+        models = models_of(self.estimator, names, candidates)
         data, shares = Dataset.checked(names, X, y, groups, params)
         race = self._race(names, candidates)
         table, results = evaluate(models, data, shares, config, self.method, race)
@@ -292,9 +288,6 @@ class RaceSearchCV(GridSearchCV):
             callable(self.scoring) and not getattr(self, "multimetric_", True)
         )
         return name if isinstance(name, str) and not has_one else None
-
-    def _with(self, params: Mapping[str, Any]) -> Any:
-        return clone(self.estimator).set_params(**clone(dict(params), safe=False))
 
     def _race(self, names: tuple[str, ...], candidates: list[dict[str, Any]]) -> Race:
         race, rule = Race(metric=self._raced_metric()), self.refit

@@ -1,4 +1,4 @@
-"""The candidates of a raced search, and its results as a ``cv_results_``."""
+"""The candidates of a search, and the results of a race as a ``cv_results_``."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Number
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from foldwise._evaluation.cross_validation import finite_mean, until_stopped
@@ -33,6 +34,16 @@ def candidates_of(
     space = param_distributions if param_grid is None else param_grid
     n_iter = check_count("n_iter", n_iter, 1, MOST_CANDIDATES)
     return list(ParameterSampler(space, n_iter, random_state=random_state))
+
+
+def models_of(
+    estimator: Any, names: Sequence[str], candidates: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    """Return an unfitted model for each candidate, built as a search builds it."""
+    return {
+        name: clone(estimator).set_params(**clone(dict(params), safe=False))
+        for name, params in zip(names, candidates, strict=True)
+    }
 
 
 def _has_distributions(space: Any) -> bool:
