@@ -10,10 +10,10 @@ from typing import Literal, Protocol, TypeVar
 
 from foldwise._notes import Note
 from foldwise._options import Options
-from foldwise._records import BreakdownRow, Interval, RankedModel
+from foldwise._records import AnovaRow, BreakdownRow, Interval, RankedModel
 from foldwise._score_table import Design, MetricScores
 from foldwise._stats.methods.inference import Description
-from foldwise._utils.typing import MarginVerdict
+from foldwise._utils.typing import Floats, MarginVerdict, TukeyMethod
 
 Standing = Literal["anchor", "better", "worse", "undecided"]
 AnchorRole = Literal["best", "reference"]
@@ -124,15 +124,72 @@ class Verdict:
 
 
 @dataclass(frozen=True, repr=False)
-class BrokenDown:
-    """All that a report may say of a Breakdown, which documents these fields."""
+class LevelTests:
+    """The tests within subgroups, or between the values of parameters."""
 
     rows: tuple[BreakdownRow, ...]
     varies: Mapping[str, float]
     metric: str
     greater_is_better: bool
     alpha: float
+
+
+@dataclass(frozen=True)
+class Effects(LevelTests):
+    """The tests of a search's parameters.
+
+    `edges` has 1 or -1 for each parameter whose best value is at the upper or lower
+    edge of its range. `left_out` says what could not be compared.
+    """
+
+    edges: Mapping[str, int]
+    left_out: tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class BrokenDown(LevelTests):
+    """All that a report may say of a Breakdown, which documents these fields."""
+
     method: str
     is_of_parameters: bool = False
     notes: tuple[str, ...] = ()
     margin: float | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Anova:
+    """All that a report may say of an AnovaResult, which documents these fields."""
+
+    names: tuple[str, ...]
+    n_models: int
+    n_blocks: int
+    model_means: Floats
+    block_means: Floats
+    residual_variance: float
+    margin_of_error: float
+    models: AnovaRow
+    blocks: AnovaRow
+    residual: AnovaRow
+    alpha: float
+    r_bar: float
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tukey:
+    """All that a report may say of a TukeyResult, which documents these fields."""
+
+    names: tuple[str, ...]
+    n_models: int
+    n_blocks: int
+    differences: Floats
+    effect_sizes: Floats
+    p_values: Floats
+    ci_low: Floats
+    ci_high: Floats
+    alpha: float
+    r_bar: float
+    method: TukeyMethod
+    n_resamples: int | None
+    random_state: int | None
+    notes: tuple[str, ...]

@@ -30,6 +30,7 @@ class Analysis:
         recorded = table.metrics[metric]
         self.sample = Sample(table, metric, options.reference)
         self.standings = self.sample.standings
+        self.label = recorded.label or metric  # The metric's name for a reader.
         self.greater_is_better = recorded.greater_is_better
         self.inference = inference_for(
             self.standings, self.sample.design, recorded.from_rows, options.method

@@ -23,6 +23,7 @@ from foldwise._utils.checks import is_number
 from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Bools, Ints
 from foldwise._utils.wording import count
+from foldwise._verdict import Effects
 
 # Numbers are put into ranges beyond this many values: in a sampled grid, and in any.
 _MOST_SAMPLED, _MOST_NUMBERS = 6, 20
@@ -46,10 +47,8 @@ class _Parameter(NamedTuple):
     numbers: list[Any]
 
 
-def effects_of(
-    analysis: Analysis, labels: Mapping[str, Mapping[int, str]]
-) -> dict[str, Any]:
-    """Return the `rows`, `varies` and `notes` of a Breakdown.
+def effects_of(analysis: Analysis, labels: Mapping[str, Mapping[int, str]]) -> Effects:
+    """Return the test of each value of each parameter against its best value.
 
     `labels` has, for each parameter that varies, its value in each tested candidate.
     """
@@ -85,7 +84,7 @@ def effects_of(
             f"No parameter of this search can be compared. {' '.join(notes)}".strip()
         )
     rows: list[BreakdownRow] = []
-    varies = {}
+    varies, edges = {}, {}
     for key, (parameter, differences) in tests.items():
         n_values = len(parameter.labels)
         # The best value is picked from these scores, so any pair could have been shown.
@@ -99,11 +98,9 @@ def effects_of(
         is_clear = p_values[best] * len(tests) < analysis.options.alpha
         side = _edge(parameter, best, is_clear)
         if side and _is_open(analysis, key, exact[key], parameter.codes == best, side):
-            notes.append(
-                f"The best {key} is at the {'upper' if side > 0 else 'lower'} edge of "
-                "its range. If it can go further, widen the grid."
-            )
-    return {"rows": tuple(rows), "varies": FrozenDict(varies), "notes": tuple(notes)}
+            edges[key] = side
+    about = analysis.label, analysis.greater_is_better, analysis.options.alpha
+    return Effects(tuple(rows), FrozenDict(varies), *about, edges, tuple(notes))
 
 
 def _is_diverged(standings: Standings) -> Bools:

@@ -63,7 +63,7 @@ def gate_cautions(analysis: Analysis, name: str) -> Iterator[Note]:
     for metric in (m for m in margins or [analysis.metric] if metrics[m].subgroups):
         if harmed := [
             f"{row.variable}={row.level}"
-            for row in subgroups_of(analysis.on_metric(metric))["rows"]
+            for row in subgroups_of(analysis.on_metric(metric)).rows
             if row.a == name and row.margin_verdict == "inferior"
         ]:
             yield Note(

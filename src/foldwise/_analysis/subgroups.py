@@ -17,13 +17,14 @@ from foldwise._stats.differences import Differences, Stacked
 from foldwise._stats.standings import Standings
 from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Floats, Ints
+from foldwise._verdict import LevelTests
 
 _NO_VARIANCE = "too few rows to estimate a variance"
 _CONSTANT = "same difference in every row"
 
 
-def subgroups_of(analysis: Analysis) -> dict[str, Any]:
-    """Return the `rows` and `varies` of a Breakdown."""
+def subgroups_of(analysis: Analysis) -> LevelTests:
+    """Return the test of each model against the anchor within each level."""
     options, names = analysis.options, analysis.table.names
     variables = analysis.table.metrics[analysis.metric].subgroups
     anchor, _ = choose_anchor(names, analysis.ranking[0].name, options.reference, True)
@@ -46,24 +47,16 @@ def subgroups_of(analysis: Analysis) -> dict[str, Any]:
                 )
                 for i in a
             ]
-    if parts:
-        for place, numbers in zip(
-            places, _tested(analysis, Stacked.of(parts)), strict=True
-        ):
-            if "p_value" not in numbers:
-                rows[place] = replace(rows[place], **numbers)
-            else:
-                row, is_ahead = (
-                    rows[place],
-                    analysis.sample.sign * numbers["difference"] > 0,
-                )
-                winner = (
-                    (row.a if is_ahead else row.b) if numbers["significant"] else None
-                )
-                rows[place] = replace(row, **numbers, winner=winner, reason=None)
+    found = _tested(analysis, Stacked.of(parts)) if parts else []
+    for place, numbers in zip(places, found, strict=True):
+        row = rows[place] = replace(rows[place], **numbers)
+        if row.significant:
+            is_ahead = analysis.sample.sign * numbers["difference"] > 0
+            rows[place] = replace(row, winner=row.a if is_ahead else row.b)
     raw = np.array([bonferroni(v.p_varies[a, b], len(a)).min() for v in variables])
     varies = dict(zip((v.name for v in variables), holm(raw).tolist(), strict=True))
-    return {"rows": tuple(rows), "varies": FrozenDict(varies)}
+    about = analysis.label, analysis.greater_is_better, options.alpha
+    return LevelTests(tuple(rows), FrozenDict(varies), *about)
 
 
 def _tests(analysis: Analysis, level: Level, a: Ints, b: Ints) -> Differences | None:
@@ -108,7 +101,7 @@ def _tested(analysis: Analysis, tests: Stacked) -> Iterator[dict[str, Any]]:
         )
     for i, is_tested in enumerate(is_usable):
         if is_tested:
-            yield {key: column.item(i) for key, column in columns.items()}
+            yield {key: c.item(i) for key, c in columns.items()} | {"reason": None}
         elif is_constant[i]:
             yield {"difference": tests.mean.item(i), "reason": _CONSTANT}
         else:

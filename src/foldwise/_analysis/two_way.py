@@ -1,7 +1,5 @@
 """ANOVA and Tukey's test, which take the corrected t-test's factor on splits."""
 
-from typing import Any
-
 import numpy as np
 
 from foldwise._notes import Note, constant_difference, warn_of
@@ -13,6 +11,7 @@ from foldwise._stats.differences import critical_value
 from foldwise._stats.methods.corrected import variance_factor
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.immutable import read_only
+from foldwise._verdict import Anova, Tukey
 
 _UNEQUAL_VARIANCES = Note(
     "caution",
@@ -24,8 +23,8 @@ _UNEQUAL_VARIANCES = Note(
 )
 
 
-def anova(sheet: ScoreSheet, r_bar: float, alpha: float) -> dict[str, Any]:
-    """Return the fields of an AnovaResult. `r_bar` is 0 for independent blocks."""
+def anova(sheet: ScoreSheet, r_bar: float, alpha: float) -> Anova:
+    """Return the analysis of variance. `r_bar` is 0 for independent blocks."""
     scores = sheet.only("scores")
     k, n = scores.shape
     fit = two_way.fit_two_way(scores, sheet.eps)
@@ -45,22 +44,22 @@ def anova(sheet: ScoreSheet, r_bar: float, alpha: float) -> dict[str, Any]:
 
     residual = row(fit.variance, fit.df)
     std_error = float(np.sqrt(fit.variance * factor)) * fit.unit
-    return {
-        "names": sheet.names,
-        "n_models": k,
-        "n_blocks": n,
-        "model_means": read_only(scores.mean(axis=1)),
-        "block_means": read_only(scores.mean(axis=0)),
-        "residual_variance": residual.variance,
-        "margin_of_error": float(critical_value(fit.df, alpha, "two-sided"))
-        * std_error,
-        "models": tested(n * float(fit.model_effects.var(ddof=1)), k - 1, n * factor),
-        "blocks": tested(k * float(fit.block_effects.var(ddof=1)), n - 1, 1),
-        "residual": residual,
-        "alpha": alpha,
-        "r_bar": r_bar,
-        "notes": tuple(map(str, (*sheet.notes, *cautions))),
-    }
+    reach = float(critical_value(fit.df, alpha, "two-sided")) * std_error
+    return Anova(
+        names=sheet.names,
+        n_models=k,
+        n_blocks=n,
+        model_means=read_only(scores.mean(axis=1)),
+        block_means=read_only(scores.mean(axis=0)),
+        residual_variance=residual.variance,
+        margin_of_error=reach,
+        models=tested(n * float(fit.model_effects.var(ddof=1)), k - 1, n * factor),
+        blocks=tested(k * float(fit.block_effects.var(ddof=1)), n - 1, 1),
+        residual=residual,
+        alpha=alpha,
+        r_bar=r_bar,
+        notes=tuple(map(str, (*sheet.notes, *cautions))),
+    )
 
 
 def tukey(
@@ -69,8 +68,8 @@ def tukey(
     alpha: float,
     n_resamples: int | None = None,
     random_state: int | None = None,
-) -> dict[str, Any]:
-    """Return the fields of a TukeyResult, by shuffling if `n_resamples` is given."""
+) -> Tukey:
+    """Return the test of all pairs, by shuffling if `n_resamples` is given."""
     scores = sheet.only("scores")
     k, n = scores.shape
     check_all_pairs_fit(k)
@@ -95,19 +94,19 @@ def tukey(
         notes.append(constant_difference("The models"))
     if two_way.has_unequal_pair_variances(fit):
         notes.append(_UNEQUAL_VARIANCES)
-    return {
-        "names": sheet.names,
-        "n_models": k,
-        "n_blocks": n,
-        "differences": read_only(differences * fit.unit),
-        "effect_sizes": read_only(ratio_or_limit(differences, np.sqrt(fit.variance))),
-        "p_values": read_only(p_values),
-        "ci_low": read_only((differences - reach) * fit.unit),
-        "ci_high": read_only((differences + reach) * fit.unit),
-        "alpha": alpha,
-        "r_bar": r_bar,
-        "method": "exact" if n_resamples is None else "randomized",
-        "n_resamples": n_resamples,
-        "random_state": random_state,
-        "notes": tuple(map(str, (*sheet.notes, *warn_of(notes)))),
-    }
+    return Tukey(
+        names=sheet.names,
+        n_models=k,
+        n_blocks=n,
+        differences=read_only(differences * fit.unit),
+        effect_sizes=read_only(ratio_or_limit(differences, np.sqrt(fit.variance))),
+        p_values=read_only(p_values),
+        ci_low=read_only((differences - reach) * fit.unit),
+        ci_high=read_only((differences + reach) * fit.unit),
+        alpha=alpha,
+        r_bar=r_bar,
+        method="exact" if n_resamples is None else "randomized",
+        n_resamples=n_resamples,
+        random_state=random_state,
+        notes=tuple(map(str, (*sheet.notes, *warn_of(notes)))),
+    )

@@ -22,7 +22,7 @@ def verdict_of(analysis: Analysis, anchor: str | None = None) -> Verdict:
     names, best = analysis.sample.names, analysis.ranking[0].name
     anchor, role = choose_anchor(names, best, anchor or options.reference, is_directed)
     return Verdict(
-        metric=recorded.label or analysis.metric,
+        metric=analysis.label,
         recorded=recorded,
         design=analysis.sample.design,
         options=analysis.options_in_force,
@@ -116,7 +116,6 @@ def _findings(analysis: Analysis, anchor: str) -> tuple[Finding, ...]:
 
 def _width(analysis: Analysis) -> float:
     """Return the largest difference that the metric allows, to judge by its name."""
-    name = analysis.table.metrics[analysis.metric].label or analysis.metric
     scores = analysis.standings.scores
     is_within = np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1
-    return 1 if is_within and is_share(name) else np.inf
+    return 1 if is_within and is_share(analysis.label) else np.inf

@@ -68,4 +68,4 @@ def two_way_anova(
     """
     alpha = check_alpha(alpha)
     sheet, r_bar = read_blocks(scores, n_train, n_test, independent)
-    return AnovaResult(**anova(sheet, r_bar, alpha))
+    return AnovaResult(**vars(anova(sheet, r_bar, alpha)))

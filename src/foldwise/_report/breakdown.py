@@ -11,13 +11,13 @@ from foldwise._report.labels import Naming
 from foldwise._report.numbers import Digits
 from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._utils.wording import count, elide, listing
-from foldwise._verdict import BrokenDown
+from foldwise._verdict import BrokenDown, Effects, LevelTests, Verdict
 
 _MOST_ROWS = 30
 _MOST_NAMED = 3
 
 
-def tested(found: BrokenDown) -> list[BreakdownRow]:
+def tested(found: LevelTests) -> list[BreakdownRow]:
     """Return the rows that have numbers."""
     return [row for row in found.rows if row.p_value is not None]
 
@@ -125,21 +125,21 @@ def _within_the_margin(found: BrokenDown) -> str:
     )
 
 
-def _short(found: BrokenDown, key: str) -> str:
+def _short(found: LevelTests, key: str) -> str:
     """Return a parameter's name without its step, unless another has that name too."""
     endings = [name.rpartition("__")[2] for name in found.varies]
     ending = key.rpartition("__")[2]
     return elide(ending if endings.count(ending) == 1 else key, 30)
 
 
-def _mattering(found: BrokenDown) -> list[str]:
+def _mattering(found: LevelTests) -> list[str]:
     return sorted(
         (k for k, p in found.varies.items() if p < found.alpha),
         key=found.varies.__getitem__,
     )
 
 
-def which_matter(found: BrokenDown) -> str:
+def which_matter(found: LevelTests) -> str:
     """Return a sentence on the parameters whose values clearly differ."""
     names = [_short(found, key) for key in _mattering(found)]
     if not names:
@@ -149,7 +149,7 @@ def which_matter(found: BrokenDown) -> str:
     return f"{only}{listing(names, _MOST_NAMED)} clearly {verb}."
 
 
-def effect_sentences(found: BrokenDown, digits: Digits) -> list[str]:
+def effect_sentences(found: LevelTests, digits: Digits) -> list[str]:
     """Return each parameter that matters, with its best value and its clearest loss."""
     sentences = []
     for key in _mattering(found):
@@ -164,7 +164,35 @@ def effect_sentences(found: BrokenDown, digits: Digits) -> list[str]:
     return sentences
 
 
-def effects_summary(found: BrokenDown) -> str:
+def edge_sentences(found: Effects) -> list[str]:
+    """Return advice for each parameter whose best value may lie outside the grid."""
+    return [
+        f"The best {key} is at the {'upper' if side > 0 else 'lower'} edge of its "
+        "range. If it can go further, widen the grid."
+        for key, side in found.edges.items()
+    ]
+
+
+def method_of_effects(verdict: Verdict) -> str:
+    """Return the sentences on the tests of a search's parameters."""
+    splits = count(len(verdict.design.ratios), "split")
+    return (
+        f"Corrected t-test on {'up to ' if verdict.stopped else ''}{splits}. "
+        "P-values are adjusted for all pairs of values; intervals are not."
+    )
+
+
+def method_of_subgroups(verdict: Verdict, found: LevelTests) -> str:
+    """Return the sentences on the tests within subgroups."""
+    tests = count(len(tested(found)), "test")
+    if verdict.options.adjust == "none":
+        return methods.brief(verdict, f"Nothing is adjusted for the {tests}.")
+    what = "P-values" if verdict.options.margin is None else "Verdicts"
+    family = f"{what} are adjusted for {tests}; intervals are not."
+    return methods.brief(verdict, family)
+
+
+def effects_summary(found: LevelTests) -> str:
     """Return the sentences on a search's parameters, for a paper."""
     if not (names := _mattering(found)):
         return which_matter(found)

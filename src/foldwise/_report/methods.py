@@ -38,19 +38,13 @@ def is_negated(verdict: Verdict) -> bool:
     return verdict.greater_is_better and (verdict.recorded.is_negated or is_named)
 
 
-def name_of_test(verdict: Verdict) -> str:
-    """Return the short name of the test."""
-    title = verdict.method.title.removesuffix(" on the test rows in order")
-    return title.replace("resampled ", "").replace("group-clustered ", "")
-
-
 def brief(verdict: Verdict, family: str | None = None) -> str:
     """Return the one sentence on the method that a printout has.
 
     `family` says what the tests are adjusted for, if not for the other models.
     """
     design, options, k = verdict.design, verdict.options, len(verdict.findings)
-    title = name_of_test(verdict)
+    title = verdict.method.short_title
     is_one_sided = (
         options.margin is None and sidedness(verdict, verdict.from_pairs) != "two-sided"
     )
@@ -244,10 +238,3 @@ def findings_of(notes: Iterable[Note | str]) -> list[str]:
 def sentences(*parts: str) -> str:
     """Join the sentences that are not empty."""
     return " ".join(filter(None, parts))
-
-
-def blocks(n_models: int, n_blocks: int, r_bar: float) -> str:
-    """Return what an ANOVA or a Tukey test was run on."""
-    if r_bar == 0:
-        return f"{n_models:,} models on {n_blocks:,} independent blocks"
-    return f"{n_models:,} models on {n_blocks:,} splits, corrected for their overlap"

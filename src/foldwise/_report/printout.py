@@ -7,11 +7,11 @@ from foldwise._notes import Note
 from foldwise._records import Optimism
 from foldwise._report import methods, prose, tables
 from foldwise._report.answer import answer
-from foldwise._report.breakdown import effect_sentences, which_matter
+from foldwise._report.breakdown import edge_sentences, effect_sentences, which_matter
 from foldwise._report.formats import text
 from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.wording import elide, listing
-from foldwise._verdict import BrokenDown, Finding, Verdict
+from foldwise._verdict import Effects, Finding, Verdict
 
 MOST_ROWS = 20
 _MOST_CANDIDATES = 5
@@ -32,7 +32,7 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
         if several
         else tables.ranking_columns(verdict, shown)
     )
-    choices = list(_ever_narrower(columns))
+    choices = list(_ever_narrower(columns, verdict))
     fitting = next((choice for choice in choices if text.fits(choice)), choices[-1])
     first = answer(verdicts)
     footer = [tables.several_metrics(verdicts)] if several else []
@@ -50,7 +50,7 @@ def search_page(
     verdicts: Sequence[Verdict],
     labels: Mapping[str, Mapping[str, str]],
     optimism: Optimism,
-    effects: BrokenDown | None,
+    effects: Effects | None,
 ) -> Page:
     """Return the overview of a search. `labels` has each parameter's values as text."""
     verdict, digits = verdicts[0], prose.digits(verdicts[0])
@@ -72,7 +72,7 @@ def search_page(
     details = []
     if effects is not None:
         sentences = effect_sentences(effects, digits)
-        edges = [note for note in effects.notes if note.endswith("widen the grid.")]
+        edges = edge_sentences(effects)
         details = [*sentences[:1], *edges, *sentences[1:]]
     spare = _MOST_LINES - len(text.render(found).splitlines())
     while text.n_lines(*details) > max(spare, 0):
@@ -96,7 +96,7 @@ def _contenders(verdicts: Sequence[Verdict]) -> str:
 def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
     """Name the tests of the other metrics, where they differ from the judged one's."""
     others = [
-        f"{methods.name_of_test(verdict)} for {elide(verdict.metric, 40)}"
+        f"{verdict.method.short_title} for {elide(verdict.metric, 40)}"
         for verdict in verdicts[1:]
         if verdict.method.name != verdicts[0].method.name
     ]
@@ -123,14 +123,16 @@ def _method(verdict: Verdict, n_lines: int) -> str:
     return method
 
 
-def _ever_narrower(columns: Sequence[Column]) -> Iterator[Sequence[Column]]:
+def _ever_narrower(
+    columns: Sequence[Column], judged: Verdict
+) -> Iterator[Sequence[Column]]:
     """Yield a table, then the same with plainer headings, then without its p-values."""
     yield columns
     *names, score, difference, p_value, verdict = columns
-    level = difference.heading[difference.heading.rfind("(") :]
-    yield [*names, replace(score, heading="score"), difference, p_value, verdict]
     score = replace(score, heading="score")
-    difference = replace(difference, heading=f"difference {level}")
+    yield [*names, score, difference, p_value, verdict]
+    level = methods.interval_name(judged.interval_alpha)
+    difference = replace(difference, heading=f"difference ({level})")
     yield [*names, score, difference, p_value, verdict]
     yield [*names, score, difference, verdict]
 
@@ -143,8 +145,8 @@ def _search_columns(
     """Return a column for each parameter that varies, and the names of any left out."""
     names = [finding.name for finding in shown]
     name, score, estimate, _, word = tables.ranking_columns(verdicts[0], shown)
-    level = estimate.heading[estimate.heading.rfind("(") :]
-    anchor = "best" if verdicts[0].anchor_role == "best" else "reference"
+    level = methods.interval_name(verdicts[0].interval_alpha)
+    anchor = verdicts[0].anchor_role
     digits = prose.digits(verdicts[0])
     gaps = [
         "" if f.standing == "anchor" else digits.signed(f.difference) for f in shown
@@ -158,8 +160,10 @@ def _search_columns(
         for c in parameters
     ] or [name]
     others = [tables.score_column(verdict, names) for verdict in verdicts[1:]]
-    estimate = replace(estimate, heading=f"minus {anchor} {level}")
-    has_intervals = any("(" in cell for cell in estimate.cells)
+    estimate = replace(estimate, heading=f"minus {anchor} ({level})")
+    has_intervals = any(
+        f.standing != "anchor" and f.name not in verdicts[0].stopped for f in shown
+    )
     hidden: list[str] = []
     while True:
         bare = Column(f"minus {anchor}", gaps)

@@ -164,10 +164,11 @@ def metric_columns(
     for verdict in verdicts:
         findings = [finding for finding in verdict.findings if finding.name in names]
         *block, words = ranking_columns(verdict, findings)
-        if verdict.anchor_role != verdicts[0].anchor_role:  # It is the best elsewhere.
-            words = replace(
-                words, cells=[w.replace("reference", "") for w in words.cells]
-            )
+        # The anchor is the best on the judged metric, which says nothing of this one.
+        if verdict.anchor_role != verdicts[0].anchor_role:
+            cells = zip(findings, words.cells, strict=True)
+            blanked = ["" if f.standing == "anchor" else word for f, word in cells]
+            words = replace(words, cells=blanked)
         scored = {finding.name for finding in findings}
         failed = [finding.name for finding in shown if finding.name not in scored]
         filling = (

@@ -1,22 +1,19 @@
 """The result of a two-way analysis of variance."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
-from foldwise._notes import Note
 from foldwise._records import AnovaRow
-from foldwise._report import methods, numbers
-from foldwise._report.table import Column, Page, Table
+from foldwise._report import two_way as report
+from foldwise._report.table import Page, Table
 from foldwise._results.reportable import Reportable
 from foldwise._utils.immutable import Record
-from foldwise._utils.typing import Floats
-
-_SOURCES = ("models", "blocks", "residual")
+from foldwise._verdict import Anova
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AnovaResult(Reportable, Record):
+class AnovaResult(Reportable, Record, Anova):
     """The result of `two_way_anova`. It prints as a table.
 
     Its tables are "sources", which is that one, and "means".
@@ -51,85 +48,19 @@ class AnovaResult(Reportable, Record):
     array([2., 5.])
     """
 
-    names: tuple[str, ...]
-    n_models: int
-    n_blocks: int
-    model_means: Floats
-    block_means: Floats
-    residual_variance: float
-    margin_of_error: float
-    models: AnovaRow
-    blocks: AnovaRow
-    residual: AnovaRow
-    alpha: float
-    r_bar: float
-    notes: tuple[str, ...] = ()
-
     _KINDS = ("sources", "means")
 
-    def _title(self) -> str:
-        subject = methods.blocks(self.n_models, self.n_blocks, self.r_bar)
-        return f"Two-way ANOVA of {subject}"
-
     def _page(self) -> Page:
-        p_value = self.models.p_value or 0
-        models, p = (
-            f"the {self.n_models:,} models",
-            numbers.p_statement(p_value, self.alpha),
-        )
-        answer = (
-            f"At least two of {models} differ ({p}). Tukey's test says which."
-            if p_value < self.alpha
-            else f"The differences between {models} are too close to call ({p})."
-        )
-        table = replace(self._sources(), caption="")
-        return Page(
-            [answer],
-            table,
-            [f"{self._title()}."],
-            list(map(Note.from_text, self.notes)),
-        )
+        return report.anova_page(self)
 
     def _table(self, kind: str) -> Table:
-        table = self._sources()
-        if kind == "means":
-            digits = numbers.Digits.fitting(
-                self.model_means.max(), [self.margin_of_error]
-            )
-            means = Column("mean", list(map(digits.plain, self.model_means.tolist())))
-            table = replace(table, columns=[Column("model", self.names, False), means])
-        findings = methods.findings_of(self.notes)
-        return replace(
-            table,
-            caption=methods.sentences(f"{self._title()}.", table.caption, *findings),
-        )
+        return report.anova_table(self, kind)
 
     def _columns(self, kind: str) -> Mapping[str, Any]:
         if kind == "means":
             return {"name": list(self.names), "mean": self.model_means}
-        rows = [getattr(self, source) for source in _SOURCES]
+        rows = [getattr(self, source) for source in report.SOURCES]
         values = {
             f.name: [getattr(row, f.name) for row in rows] for f in fields(AnovaRow)
         }
-        return {"source": list(_SOURCES), **values}
-
-    def _sources(self) -> Table:
-        rows, tested = (
-            (self.models, self.blocks, self.residual),
-            (self.models, self.blocks),
-        )
-        f_stats = [f"{row.f_stat:.4g}" for row in tested]
-        p_values = [numbers.p_value(row.p_value or 0, self.alpha) for row in tested]
-        columns = [
-            Column("source", _SOURCES, False),
-            Column("sum of squares", [f"{row.sum_of_squares:.4g}" for row in rows]),
-            Column("df", [str(row.df) for row in rows]),
-            Column("variance", [f"{row.variance:.4g}" for row in rows]),
-            Column("F", [*f_stats, ""]),
-            Column("p", [*p_values, ""]),
-        ]
-        caption = (
-            f"The {numbers.level(self.alpha)} margin of error of a model's mean is "
-            f"{self.margin_of_error:.3g}."
-        )
-        return Table(columns, caption)
+        return {"source": list(report.SOURCES), **values}

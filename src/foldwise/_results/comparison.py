@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, get_args
@@ -21,8 +21,7 @@ from foldwise._notes import warn_of
 from foldwise._options import Options, checked_options
 from foldwise._readers.search.names import varying_parameters
 from foldwise._records import Interval, Optimism, Pair, Plan, Probabilities, RankedModel
-from foldwise._report import frames, methods, printout, prose, tables
-from foldwise._report.breakdown import effects_summary, subgroup_sentences
+from foldwise._report import breakdown, frames, methods, printout, prose, tables
 from foldwise._report.plots import bars, canvas, matrix, posterior
 from foldwise._report.table import Page, Table
 from foldwise._results.anova import AnovaResult
@@ -43,8 +42,7 @@ from foldwise._utils.typing import (
     Margin,
     PlotKind,
 )
-from foldwise._utils.wording import count
-from foldwise._verdict import Verdict
+from foldwise._verdict import Effects, LevelTests, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -127,9 +125,9 @@ class Comparison(Ranked[Analysis]):
         effects = self._effects_if_any()
         return printout.search_page(self._verdicts, labels, self.optimism(), effects)
 
-    def _effects_if_any(self) -> Breakdown | None:
+    def _effects_if_any(self) -> Effects | None:
         with suppress(ValueError):  # The rest of a report stands without them.
-            return self.effects()
+            return self._effects()
         return None
 
     def _table(self, kind: str) -> Table:
@@ -231,21 +229,8 @@ class Comparison(Ranked[Analysis]):
         if not self._analysis.table.metrics[self.metric].subgroups:
             return None
         found = subgroups_of(self._analysis)
-        n_tests = sum(row.p_value is not None for row in found["rows"])
-        adjusted = "P-values" if self.margin is None else "Verdicts"
-        family = (
-            f"{adjusted} are adjusted for {count(n_tests, 'test')}; intervals are not."
-        )
-        if self.adjust == "none":
-            family = f"Nothing is adjusted for the {count(n_tests, 'test')}."
-        return Breakdown(
-            **found,
-            metric=self._verdict.metric,
-            greater_is_better=self.greater_is_better,
-            alpha=self.alpha,
-            method=methods.brief(self._verdict, family),
-            margin=self.margin,
-        )
+        method = breakdown.method_of_subgroups(self._verdict, found)
+        return Breakdown(**vars(found), method=method, margin=self.margin)
 
     def pair(self, a: str, b: str) -> Pair:
         """Return the test of model `a` minus model `b`.
@@ -419,22 +404,22 @@ class Comparison(Ranked[Analysis]):
         >>> [key for key, p in search.comparison_.effects().varies.items() if p < 0.05]
         ['alpha']
         """
+        found = self._effects()
+        return Breakdown(
+            **{field.name: getattr(found, field.name) for field in fields(LevelTests)},
+            method=breakdown.method_of_effects(self._verdict),
+            is_of_parameters=True,
+            notes=(*found.left_out, *breakdown.edge_sentences(found)),
+        )
+
+    def _effects(self) -> Effects:
         if self._analysis.table.candidate_params is None:
             raise ValueError(
                 "effects() needs the parameters of a search, and these models have "
                 "none. Use compare_search or RaceSearchCV."
             )
         labels = {key: by_row for key, (_, by_row) in self._parameters.items()}
-        n_splits = count(len(self._analysis.standings.splits), "split")
-        return Breakdown(
-            **effects_of(self._analysis, labels),
-            metric=self._verdict.metric,
-            greater_is_better=self.greater_is_better,
-            alpha=self.alpha,
-            method=f"Corrected t-test on {'up to ' if self.stopped else ''}{n_splits}. "
-            "P-values are adjusted for all pairs of values; intervals are not.",
-            is_of_parameters=True,
-        )
+        return effects_of(self._analysis, labels)
 
     @cached_property
     def _parameters(self) -> dict[str, tuple[str, dict[int, str]]]:
@@ -483,7 +468,7 @@ class Comparison(Ranked[Analysis]):
         >>> round(result.anova().models.p_value, 3)
         0.006
         """
-        return AnovaResult(**anova(self._sheet("anova"), self.r_bar, self.alpha))
+        return AnovaResult(**vars(anova(self._sheet("anova"), self.r_bar, self.alpha)))
 
     def tukey(self) -> TukeyResult:
         """Return `paired_tukey_hsd` of the scores, corrected with the fold sizes.
@@ -496,7 +481,7 @@ class Comparison(Ranked[Analysis]):
         >>> result.tukey().p_values[0].round(3)
         array([1.   , 0.006])
         """
-        return TukeyResult(**tukey(self._sheet("tukey"), self.r_bar, self.alpha))
+        return TukeyResult(**vars(tukey(self._sheet("tukey"), self.r_bar, self.alpha)))
 
     def _sheet(self, member: str) -> ScoreSheet:
         sample, found = self._analysis.sample, self._analysis.standings
@@ -648,13 +633,14 @@ class Comparison(Ranked[Analysis]):
         return methods.sentences(
             prose.summary(verdict),
             prose.optimism(verdict, self.optimism()) if verdict.is_search else "",
-            effects_summary(effects) if effects else "",
+            breakdown.effects_summary(effects) if effects else "",
             *prose.other_margins(self._verdicts),
             *self._about_subgroups(),
         )
 
     def _about_subgroups(self) -> list[str]:
-        return [] if self.subgroups is None else subgroup_sentences(self.subgroups)
+        found = self.subgroups
+        return [] if found is None else breakdown.subgroup_sentences(found)
 
     def plot(
         self,

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from foldwise._report import methods
+from foldwise._report import methods, numbers, two_way
 from foldwise._report.answer import word_of
 from foldwise._report.plots import canvas
 from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._report.tables import several_metrics
 from foldwise._utils.typing import Floats
-from foldwise._verdict import Finding, Verdict
+from foldwise._verdict import Finding, Tukey, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -209,18 +209,22 @@ def scores(verdict: Verdict, by_model: Mapping[str, Floats], on: Canvas) -> "Axe
     return ax
 
 
-def pairs(
-    bars: Mapping[tuple[str, str], Bar], method: str, remark: str, on: Canvas
-) -> "Axes":
+def tukey(found: Tukey, on: Canvas) -> "Axes":
     """Draw a row for each pair of models, a minus b."""
-    labels = canvas.labels(name for pair in bars for name in pair)
-    minus = (
-        " \N{MINUS SIGN} "
-        if max(map(len, labels.values())) < 24
-        else "\n\N{MINUS SIGN} "
-    )
-    ax = on.rows([f"{labels[a]}{minus}{labels[b]}" for a, b in bars], 6)
+    a, b, remark = two_way.largest_pairs(found, canvas.MOST_MODELS)
+    ends = found.ci_low[a, b], found.differences[a, b], found.ci_high[a, b]
+    p_values = found.p_values[a, b].tolist()
+    marks = ["own" if p < found.alpha else "undecided" for p in p_values]
+    remarks = [numbers.p_statement(p, found.alpha) for p in p_values]
+    pairs = [(found.names[i], found.names[j]) for i, j in zip(a, b, strict=True)]
+    labels = canvas.labels(name for pair in pairs for name in pair)
+    gap = " " if max(map(len, labels.values())) < 24 else "\n"
+    ax = on.rows([f"{labels[x]}{gap}\N{MINUS SIGN} {labels[y]}" for x, y in pairs], 6)
     ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
-    draw_bars(ax, list(bars.values()), [0])
+    draw_bars(ax, list(map(Bar, *ends, marks, remarks)), [0])
+    method = (
+        f"{two_way.title(found)} Bars are {methods.interval_name(found.alpha)}s that "
+        "hold for all pairs at once. Filled marks are significant."
+    )
     on.describe(ax, "Differences of the means", method, remark)
     return ax

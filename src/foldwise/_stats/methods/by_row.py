@@ -106,16 +106,17 @@ class ByRow(Inference):
         self._noise = rounding_noise(np.nanmax(np.abs(scores), axis=1), eps)
         self._most_df = df
         if is_forward:
-            title = "Diebold-Mariano test on the test rows in order"
-            source = ADAPTIVE_SOURCE
+            short, source = "Diebold-Mariano test", ADAPTIVE_SOURCE
+            title = f"{short} on the test rows in order"
         else:
-            title, df = "by-row t-test", np.minimum(df, len(ratios) - 1)
+            title = short = "by-row t-test"
+            df = np.minimum(df, len(ratios) - 1)
             source = (
                 "after Bayle, Bayle, Janson and Mackey, 2020, with an allowance for "
                 "training that was fitted by simulation"
             )
         self._df = df
-        self.description = Description("by-row", title, source, least_df(df))
+        self.description = Description("by-row", title, short, source, least_df(df))
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the tests of a minus b."""

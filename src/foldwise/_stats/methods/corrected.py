@@ -78,6 +78,7 @@ class CorrectedT(Inference):
         self.description = Description(
             "corrected",
             "corrected resampled t-test",
+            "corrected t-test",
             "Nadeau and Bengio, 2003",
             len(ratios) - 1,
             "Bayesian correlated t-test",

@@ -14,6 +14,7 @@ class Description(NamedTuple):
 
     name: str  # As in Comparison.method.
     title: str
+    short_title: str  # For the one line that a printout has.
     source: str
     df: float
     posterior: str = "Flat prior, with the test's standard error"

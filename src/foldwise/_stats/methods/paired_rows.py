@@ -30,9 +30,8 @@ def describe(test: str, df: float, by_group: bool, is_adaptive: bool) -> Descrip
     title, source = _DESCRIPTIONS[test]
     if is_adaptive and test == "diebold-mariano":
         source = ADAPTIVE_SOURCE
-    return Description(
-        test, f"group-clustered {title}" if by_group else title, source, df
-    )
+    full_title = f"group-clustered {title}" if by_group else title
+    return Description(test, full_title, title, source, df)
 
 
 class PairedRows(Inference):
