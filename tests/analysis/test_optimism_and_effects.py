@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from pytest import approx
 from scipy import stats
 from scipy.linalg import hadamard
@@ -11,6 +12,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from foldwise import RaceSearchCV, compare_items, compare_search
+from foldwise._stats.methods.corrected import variances_of_sums
 
 from support import X_reg, compared, random_scores, y_reg
 
@@ -93,6 +95,46 @@ def test_an_effect_is_the_corrected_test_of_the_averaged_scores():
     assert rest[-2].startswith("rate: 0.1 is best on average")
     assert len(found.plot().figure.axes) == 3
     assert pickle.loads(pickle.dumps(found)) == found
+
+
+def welch(*parts):
+    """Return the sum of some (variance, df), and Satterthwaite's df for it."""
+    total = sum(variance for variance, _ in parts)
+    return total, total**2 / sum(variance**2 / df for variance, df in parts)
+
+
+@pytest.mark.parametrize("noisy", ["a", "b"])
+def test_an_effect_in_an_uneven_grid_against_least_squares(noisy):
+    # Noise in the rare value makes the robust variance the larger, else the pooled.
+    first, second = np.array([*"aaabbbbbbbbb"]), np.array([*"xxyxxxyyyyyy"])
+    luck = np.random.default_rng(0).normal(size=12) * np.where(first == noisy, 9, 1)
+    means = 0.7 + 0.03 * (first == "b") + luck / 300
+    scores = np.array([*random_scores(means).values()])
+    grid = [{"first": a, "second": b} for a, b in zip(first, second, strict=True)]
+    design = np.c_[np.ones(12), first == "b", second == "y"]
+    fit = sm.OLS(scores.mean(axis=1), design).fit()
+    by_split = np.linalg.lstsq(design, scores, rcond=None)[0][1]
+    assert (fit.HC2_se[1] > fit.bse[1]) == (noisy == "a")
+    variance, df = welch(
+        (by_split.var(ddof=1) * (1 / 30 + 0.25), 29),
+        (max(fit.HC2_se[1], fit.bse[1]) ** 2, fit.df_resid),
+    )
+    row = as_search(grid, scores).effects().rows[0]
+    assert row.p_value == approx(2 * stats.t.sf(fit.params[1] / variance**0.5, df))
+
+
+def test_a_stopped_candidate_brings_its_few_degrees_of_freedom_to_an_effect():
+    finished, stopped = (np.random.default_rng(n).normal(size=n) for n in (30, 4))
+    deviations = np.zeros((2, 30))
+    deviations[0] = finished - finished.mean()
+    deviations[1, :4] = stopped - stopped.mean()
+    _, df = variances_of_sums(np.eye(2), deviations, np.array([30, 4]), 0.25)
+    _, expected = welch(
+        (finished.var(ddof=1) * (1 / 30 + 0.25), 29),
+        (stopped.var(ddof=1) * (1 / 4 + 0.25), 3),
+    )
+    assert df[0, 1] == approx(expected)
+    assert expected < 20
 
 
 def test_a_best_value_at_the_edge():

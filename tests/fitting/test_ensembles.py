@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
-from foldwise import ComparisonWarning, RaceSearchCV, compare_estimators
+from foldwise import ComparisonWarning, PerModel, RaceSearchCV, compare_estimators
 
 CV = ShuffleSplit(2, test_size=0.3, random_state=0)
 X, LABELS = make_classification(240, 6, n_informative=4, n_classes=3, random_state=0)
@@ -131,6 +131,34 @@ def test_what_is_not_known_to_be_exact_is_fitted_alone(model, options, fitted_si
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("steps", [(), (StandardScaler(),)])
+@pytest.mark.parametrize("differs", ["X", "params"])
+def test_sizes_with_their_own_features_or_weights_score_as_if_alone(differs, steps):
+    models, rng = sized(FOREST_0, [3, 6], *steps), np.random.default_rng(0)
+    key = "randomforestclassifier__sample_weight" if steps else "sample_weight"
+    features, params = dict.fromkeys(models, X), dict.fromkeys(models)
+    if differs == "X":
+        features = {"3": X[:, :3], "6": X[:, 3:]}
+    else:
+        params = {name: {key: rng.uniform(0.1, 9, len(X))} for name in models}
+    options = {"cv": CV, "scoring": "neg_log_loss"}
+    result = compare_estimators(
+        models, PerModel(features), LABELS, params=PerModel(params), **options
+    )
+    for name, model in models.items():
+        own = features[name], LABELS
+        expected = cross_validate(model, *own, params=params[name], **options)
+        np.testing.assert_array_equal(result.scores[name], expected["test_score"])
+
+
+def test_unseeded_histogram_boosting_is_fitted_alone_once_it_draws_rows(fitted_sizes):
+    # Above 10,000 training rows, it draws a validation set by default.
+    rows, model = np.arange(10_100) % len(X), e.HistGradientBoostingRegressor()
+    fitted, cv = fitted_sizes(model), ShuffleSplit(2, test_size=50, random_state=0)
+    compare_estimators(sized(model, [2, 4]), X[rows], X[rows, 0], cv=cv)
+    assert sorted(fitted) == [2, 2, 4, 4]
+
+
 def test_lightgbm_with_rounds_that_find_no_split():
     model = LGBMRegressor(
         n_jobs=1, verbose=-1, min_child_samples=40, subsample=0.5, subsample_freq=1
