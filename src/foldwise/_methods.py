@@ -22,7 +22,8 @@ SplitTest = Literal["corrected", "by-row"]
 
 # With fewer rows in a class, DeLong's test makes over 11% false claims.
 _FEWEST_FOR_DELONG = 5
-# Many subgroups are tested far out in the tail, where the normal fits later.
+# Adjusting for many subgroups needs small p-values, for which the normal approximation
+# takes more rows.
 _FEWEST_FOR_DELONG_IN_A_LEVEL = 30
 
 

@@ -263,7 +263,7 @@ class DatasetAnalysis:
         if self.test != "wilcoxon" or (is_share and not is_in_target_units(metric)):
             return
         if self.scores.max() > 0 and direction_of_name(metric) is True:
-            sizes = np.maximum(sizes, 1)  # R2 and the like are on one scale near 0.
+            sizes = np.maximum(sizes, 1)  # An R2 near 0 is not on a smaller scale.
         sizes = sizes[sizes > 0]
         if sizes.size and sizes.max() > _WIDEST_SCALE_RATIO * sizes.min():
             yield Note(

@@ -25,7 +25,8 @@ from foldwise._utils.typing import Bools, Ints
 from foldwise._utils.wording import count
 from foldwise._verdict import Effects
 
-# Numbers are put into ranges beyond this many values: in a sampled grid, and in any.
+# A numeric parameter is put into ranges if it has more values than these limits. The
+# first limit is for a sampled grid, and the second for a full one.
 _MOST_SAMPLED, _MOST_NUMBERS = 6, 20
 _MOST_VALUES = 50
 _N_RANGES = 4
@@ -266,7 +267,7 @@ def _is_open(
     codes, leader = side * exact.codes[is_best], order[is_best[order]][0]
     if side * exact.codes[leader] < codes.max() - np.ptp(codes) / 3:
         return False
-    # Nothing lies below 0 or a count of 1, or beyond None, which lifts a limit.
+    # A grid cannot be widened below 0, below a count of 1, or above None (no limit).
     if side > 0:
         return "None" not in exact.labels
     are_counts = all(isinstance(x, Integral) for x in exact.numbers)

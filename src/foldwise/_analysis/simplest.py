@@ -42,7 +42,7 @@ def simplest(
     _, most_loss = analysis.inference.differences(*as_loss).interval(alpha, "less")
     qualifies = most_loss <= margin + standings.noise(order, best)
     qualifies[0] = True
-    # min keeps the first of equals, which has the better mean.
+    # Among equally simple models, min returns the first, which has the best mean.
     return ranking[min(np.flatnonzero(qualifies).tolist(), key=costs.__getitem__)].name
 
 

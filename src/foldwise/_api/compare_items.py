@@ -91,7 +91,7 @@ def compare_items(
     )
     measured: dict[str, MeasuredMetric] = {}
     for name, table in items.metrics.items():
-        # A direction that is given speaks of the judged metric.
+        # greater_is_better applies to the judged metric only, which is the first.
         is_greater, notes = direction(
             name, table, None if measured else greater_is_better
         )

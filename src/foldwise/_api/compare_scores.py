@@ -90,7 +90,7 @@ def compare_scores(
     )
     metrics: dict[str, MetricScores] = {}
     for name, values in sheet.metrics.items():
-        # A direction that is given speaks of the judged metric.
+        # greater_is_better applies to the judged metric only, which is the first.
         is_greater, notes = direction(
             name, values, None if metrics else greater_is_better
         )

@@ -135,7 +135,7 @@ class RowLayout:
             deviations = self._deviations(name, offsets, models, splits, results)
             rates = usable.means[np.isin(usable.models, models)]
             hits = rates if metric and metric.is_hit_rate else None
-            # Later rounds overwrite the pairs that ran for longer.
+            # A pair with more splits gets its final variance in a later round.
             with np.errstate(over="ignore", invalid="ignore"):
                 if self.is_forward:
                     influence = self._in_time_order(deviations, offsets)[:, tested]

@@ -80,7 +80,7 @@ def evaluate(
     parts = _metrics(config.scoring, metric)
     own_notes = {name: metric_notes(name, m, data.y) for name, m in parts.items()}
 
-    # Cautions come before the work that they concern, while stopping costs nothing.
+    # Each caution is raised before the fits, so that a user who stops loses no work.
     notes = _Notes(choose_split_test(method))
     periods = _periods(data, config.time)
     for name, estimator in estimators.items():

@@ -16,7 +16,8 @@ from foldwise._utils.typing import Ints
 
 Part = Literal["train", "test"]
 
-# A kept slice beside each model's copy would raise the peak memory of large data.
+# Larger arrays are sliced afresh for each model, because keeping a slice beside the
+# model's copy would raise the peak memory.
 _MOST_KEPT_NUMBERS = 2**22
 
 # From 1.10, cross_validate takes these for a validation set, however long they are.

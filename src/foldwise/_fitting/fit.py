@@ -151,7 +151,7 @@ def _score(
     results = model.scorer(estimator, X, *fold.y(part), **params)
     if isinstance(results, dict):
         return {str(metric): result for metric, result in results.items()}
-    as_number(results)  # Raise if it is text, which in a dict would report a failure.
+    as_number(results)  # Text is an error here, and must not pass for a traceback.
     return {model.metric: results}
 
 

@@ -134,7 +134,7 @@ class ModelFactory:
             scorer_only_predicts=is_standard,
             may_skip_validation=is_standard and _success_proves_validity(estimator),
             leading_steps=steps,
-            # Any other scorer could look at the members.
+            # A custom scorer could inspect the ensemble, and see that it is shared.
             size=size if is_standard else None,
         )
 

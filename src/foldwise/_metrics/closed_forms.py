@@ -19,7 +19,7 @@ from foldwise._utils.typing import Floats, Ints
 Found = tuple[Any, Floats]
 Basis = Literal["all rows", "classes", "positives", "predictions"]
 FormKind = Literal["share of hits", "ranking", "mean", "function of means"]
-# Single precision, in which some models predict, agrees no better than this.
+# Some models predict in single precision, so a formula may miss the score by this much.
 _AGREEMENT = 1e-4
 
 

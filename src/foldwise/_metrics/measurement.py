@@ -47,7 +47,7 @@ class Predicted(NamedTuple):
     params: Mapping[str, Any]
 
     def subset(self, rows: Ints) -> "Predicted":
-        """Return the same for these rows only."""
+        """Return the targets and the predictions of these rows only."""
         return Predicted(*(on_rows(part, rows, len(self.y)) for part in self))
 
     def score(self) -> Any:
@@ -84,7 +84,8 @@ class Measurement:
         n_rows = count_rows(targets[0] if targets else X)
 
         def score_on(rows: Ints) -> Any:
-            # X is None behind shared steps, and a standard scorer only passes it on.
+            # Shared steps hold the test rows, so X may be None. A standard scorer only
+            # hands X to the model, whose predictions are remembered.
             some = None if X is None or is_standard(scorer) else _safe_indexing(X, rows)
             found = on_rows(scorer, rows, n_rows)(
                 model.on_rows(rows, some),
@@ -123,8 +124,8 @@ class Measurement:
             and (np.ndim(y) > 1 or not closed_forms.closed_form(metric))
             and self.reads_labels(y)
         ):
-            # A metric that keeps its value on the rarer predictions rests on them
-            # alone.
+            # If dropping the other rows leaves the metric unchanged, as for precision,
+            # only the predicted positives count as evidence.
             flagged = np.reshape(response != _commonest(response), (len(y), -1)).any(
                 axis=1
             )
@@ -155,7 +156,7 @@ class Measurement:
         try:
             with config_context(skip_parameter_validation=True):
                 return as_number(self._on_rows(rows))
-        except (ArithmeticError, IndexError, ValueError):  # As with a class gone.
+        except (ArithmeticError, IndexError, ValueError):  # A class may be missing.
             return math.nan
 
     def influence_of_buckets(self, buckets: Ints) -> Floats:

@@ -43,7 +43,7 @@ class PredictOnce:
                 self._responses[name] = method(self._all_rows)
             return _copy_of_rows(self._responses[name], self._rows)
 
-        respond.__name__ = name  # scikit-learn's scorers go by it.
+        respond.__name__ = name  # scikit-learn's scorers read the method's name.
         return respond
 
     def _score(self, X: Any, y: Any, **params: Any) -> Any:

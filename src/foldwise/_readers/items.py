@@ -121,7 +121,7 @@ def _taken_out(
         is_list = isinstance(names, list | tuple) and all(
             isinstance(n, str) for n in names
         )
-        # A list with an entry for each row holds labels, and no names of columns.
+        # A list as long as the table holds a label per row, not names of columns.
         if not is_list or (names is given and len(names) == n_rows):
             continue
         if unknown := [name for name in names if name not in available]:

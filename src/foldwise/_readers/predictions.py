@@ -16,7 +16,7 @@ from foldwise._utils.wording import count, quoted
 
 _FEWEST_DISAGREEMENTS = 10
 _MOST_UNKNOWN_LABELS = 0.1
-# Scores that carry no information fall this many standard errors short once in 1,000.
+# Random scores have an AUC this many standard errors below 0.5 once in 1,000 times.
 _CLEARLY_REVERSED = 3.1
 _MOST_CLASSES = 20
 

@@ -15,7 +15,7 @@ from foldwise._verdict import Effects, Finding, Verdict
 
 MOST_ROWS = 20
 _MOST_CANDIDATES = 5
-_MOST_LINES = 20  # Of a search, apart from cautions.
+_MOST_LINES = 20  # The length of a search's printout, without its cautions.
 _LONGEST_VALUE = 24
 
 

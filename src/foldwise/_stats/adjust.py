@@ -73,7 +73,7 @@ def max_t(raw: Floats, joint: JointTests) -> Floats:
             np.maximum(running_max, null_of_pair, out=running_max)
             hits[pair] = np.count_nonzero(running_max >= observed[pair])
 
-    # Tests with equal evidence share the hits of the last of them, in any order.
+    # Tests with equal statistics get the same count, so that their order cannot matter.
     sorted_evidence = observed[weakest_first]
     hits = hits[weakest_first[np.searchsorted(sorted_evidence, observed, "right") - 1]]
     # The exact value lies between these bounds, so they only trim simulation error.

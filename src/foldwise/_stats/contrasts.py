@@ -9,7 +9,7 @@ from foldwise._stats.pair_variances import pair_squares
 from foldwise._utils.typing import Floats, Ints
 
 _FEWEST_RESIDUAL_DF = 3
-# With fewer candidates, the other parameters' effects are too lumpy to count as noise.
+# It takes this many candidates for the other parameters' effects to pass for noise.
 _FEWEST_UNADJUSTED = 10
 
 

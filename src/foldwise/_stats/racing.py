@@ -14,8 +14,8 @@ FIRST_LOOK = 3
 # A model is tested after every split. Dividing alpha by at least this much allows for
 # the repeated testing.
 _LEAST_DIVISOR = 50
-# Up to this many models, only those that are clearly worse are stopped. Their fits are
-# few, and all the splits give narrower intervals.
+# A race of this many models or fewer stops only the clearly worse ones. Fitting the
+# others on every split costs little, and gives them narrower intervals.
 _MOST_RUN_TO_THE_END = 5
 _DRIFT_LEVEL = 0.05
 
@@ -74,7 +74,7 @@ class StoppingRule:
             return np.asarray(_critical(n_splits, level) * factor * spread)
 
         # A coarse metric can give the same gap a few times by chance, which proves
-        # nothing. With each further split that is at most half as likely.
+        # nothing. Each further split at least halves that chance.
         level = self.alpha / max(n_rivals, _LEAST_DIVISOR)
         is_trusted = (spread > 0) | (0.5**m < level)
         is_worse = is_trusted & (gap > threshold(m, level))

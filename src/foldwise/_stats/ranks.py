@@ -34,7 +34,7 @@ def friedman(ranks: Floats) -> tuple[float, float, float]:
     between, total = np.sum(centred.sum(axis=0) ** 2), n * np.sum(centred**2)
     chi2 = float(ratio_or_limit(n * (k - 1) * between, total))
     f_stat = float(ratio_or_limit((n - 1) * between, total - between))
-    # F is infinite when all data sets agree, which chance does with this probability.
+    # F is infinite if all data sets rank alike, so p is kept above the chance of that.
     all_agree = math.exp(-(n - 1) * math.lgamma(k + 1))
     return (
         chi2,

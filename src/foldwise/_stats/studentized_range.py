@@ -38,7 +38,7 @@ def sf(q: ArrayLike, k: int, df: float) -> Floats:
 def isf(p: ArrayLike, k: int, df: float) -> Floats:
     """Return the q at which `sf` equals `p`, for 0 < p < 1."""
     target = np.log(np.asarray(p, dtype=np.float64))
-    # Bisection on log q, over all the floats that can be an answer.
+    # Bisect on log q, over the whole range of floating-point numbers.
     log_q, step = np.zeros(target.size), 350.0
     while step > 1e-13:
         is_low = _log_sf(log_q, k, df) > target.ravel()

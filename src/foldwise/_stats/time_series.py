@@ -6,7 +6,7 @@ from scipy import fft
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._utils.typing import Bools, Floats, Horizon, Ints
 
-# Time is uneven if its variance lies, in effect, in two thirds of the blocks or fewer.
+# Periods are merged if two thirds of the blocks of time, or fewer, hold the variance.
 _MOST_UNEVEN = 1.5
 
 

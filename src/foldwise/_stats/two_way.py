@@ -18,7 +18,7 @@ from foldwise._utils.typing import Floats
 # because on any one data set even unrelated models vary a little unequally, while
 # near-copies miss it by many orders of magnitude.
 _UNEQUAL_VARIANCE_LEVEL = 0.001
-# With many blocks any inequality is beyond chance, so it must be large as well.
+# With many blocks, even a slight inequality is significant, so it must also be large.
 _LEAST_VARIANCE_RATIO = 4
 
 

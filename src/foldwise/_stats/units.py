@@ -176,8 +176,8 @@ def _combined(dfs: Floats, variances: Any) -> float:
     """Return the df of a mean over bases, which have these df and variances."""
     if len(dfs) <= 2:
         return float(dfs.min())
-    # Among many classes one small class is a small part of the mean, so it does not
-    # decide alone. This is Satterthwaite's rule.
+    # Among many classes, the smallest has little weight in the mean and should not set
+    # the degrees of freedom alone. Satterthwaite's rule weighs all the classes.
     return float(variances.sum() ** 2 / np.sum(variances**2 / np.maximum(dfs, 1)))
 
 

@@ -14,7 +14,7 @@ _GAINS = re.compile(
     r"specificity|mcc|matthews|kappa|jaccard|n?dcg|mrr|bleu|rouge|explained|silhouette|correct|grade|reward"
 )
 _WEAK_LOSSES = {"l1", "l2", "time", "entropy", "hamming", "huber"}
-# With one of these, a loss has been turned into a score.
+# These words in a name mean that a loss has been turned into a score.
 _REVERSALS = re.compile(
     r"neg(ative|ated)?|minus|d2|inverse|reduction|savings?|saved|gain|improvement|skill"
 )
@@ -33,7 +33,7 @@ def direction_of_name(name: str) -> bool | None:
     is_loss, is_gain, is_reversed = (
         any(map(kind.fullmatch, words)) for kind in (_LOSSES, _GAINS, _REVERSALS)
     )
-    # Beside "accuracy", a word such as "time" or "l2" only says of what it is.
+    # In a name such as "l2 accuracy", the word "accuracy" sets the direction.
     if is_gain and is_loss:
         is_loss = any(_LOSSES.fullmatch(w) for w in words if w not in _WEAK_LOSSES)
     is_reversed |= bool(re.match(r"\s*1?\s*[-\N{MINUS SIGN}/]", name))

@@ -52,7 +52,7 @@ def variables(
         ends = np.cumsum(np.bincount(codes, minlength=len(labels)))
         for label, rows in zip(labels, np.split(order, ends[:-1]), strict=True):
             try:
-                # A metric's warnings about one level end in a reason, if they matter.
+                # A level on which the metric fails records why, so warnings are noise.
                 with warnings.catch_warnings(action="ignore"):
                     part = _measure(name, measured, holdout, rows, owners, seed)
             except ValueError as error:

@@ -47,7 +47,7 @@ class MeasuredMetric(NamedTuple):
     notes: Sequence[Note] = ()
 
     def subset(self, rows: Ints) -> "MeasuredMetric":
-        """Return the same on these rows only."""
+        """Return the measurements on these rows only."""
         found = {name: each.subset(rows) for name, each in self.measurements.items()}
         return self._replace(measurements=found)
 

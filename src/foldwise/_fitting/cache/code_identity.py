@@ -47,7 +47,7 @@ _INERT_CLASS_ATTRIBUTES = frozenset(
         "_abc_impl",
     }
 )
-# What reaches code by a name that the bytecode does not show.
+# These can look code up by a name that does not appear in the bytecode.
 _LOOKUP_BUILTINS = frozenset({"__builtins__", "__import__", "eval", "exec", "globals"})
 _LOOKUP_ATTRIBUTES = frozenset(
     {"__builtins__", "__globals__", "_getframe", "f_globals"}

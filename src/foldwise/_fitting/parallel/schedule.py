@@ -58,7 +58,7 @@ class Scheduler:
         self._n_workers = n_workers
         self._waiting = Counter(cell.models for cell in self._queue)
         self._seconds = costs
-        # Groups that make up an incomplete last round would leave workers idle.
+        # If the last round has fewer cells than workers, its cells may be divided.
         divisible = [cell for cell in self._queue if len(self._fits(cell)) > 1]
         self._last_round = set(divisible[len(divisible) - len(divisible) % n_workers :])
 

@@ -29,8 +29,8 @@ class SharedEnsemble:
     def keep(self, fitted: Any, seconds: float, warnings: Sequence[Caught]) -> None:
         """Take the largest size once it is fitted, if the others are a part of it."""
         n = self.sizes[0]
-        # LightGBM drops a round without a split, so its first trees may be later
-        # rounds.
+        # LightGBM skips a round that finds no split. Its first n trees are then not
+        # those of a fit with n rounds.
         if hasattr(fitted, "booster_") and fitted.booster_.current_iteration() < n:
             return
         if hasattr(fitted, "estimators_"):

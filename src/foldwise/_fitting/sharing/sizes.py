@@ -43,7 +43,8 @@ def _is_seeded(params: Params, n_rows: int) -> bool:
 
 
 def _is_seeded_or_draws_nothing(params: Params, n_rows: int) -> bool:
-    # Beyond these numbers of rows, it draws a validation set, or the rows for its bins.
+    # With more rows than these, histogram boosting draws a random validation set, or a
+    # random sample for its bins.
     most_rows = {"auto": 10_000, False: 200_000}.get(params["early_stopping"], 0)
     return _is_seeded(params, n_rows) or (
         n_rows <= most_rows and params["max_features"] == 1

@@ -80,7 +80,7 @@ def _full_text(value: Any) -> str:
 
 def _brief(value: Any, text: str, digits: int) -> str:
     if isinstance(value, float | np.floating):
-        # "1000" reads better than "1e+03". The last resort tells 1.0 from 1.
+        # "1000" reads better than "1e+03". The last format tells 1.0 from 1.
         rounded = f"{float(f'{value:.{digits}g}'):.{max(digits, 6)}g}"
         return text if digits > 15 else rounded
     if hasattr(value, "__name__"):

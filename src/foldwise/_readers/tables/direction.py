@@ -107,7 +107,7 @@ def direction(
     A direction that is given is obeyed. Otherwise the metric's name decides.
     """
     named = direction_of_name(metric)
-    # As cross_val_score returns them.
+    # cross_val_score returns a loss as a negative number.
     is_negated = named is False and bool(np.any(scores < 0)) and not np.any(scores > 0)
     expected = True if is_negated else named
     if given is not None:

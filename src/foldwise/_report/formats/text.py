@@ -138,7 +138,7 @@ def _grid(columns: Sequence[Column]) -> str:
     widths = [_least_width(column) for column in columns]
     for i, column in enumerate(columns):
         spare = WIDTH - _total(widths)
-        # A heading that must wrap anyway leaves the room to those that need not.
+        # A heading that must wrap in any case gives its room to the other headings.
         if _natural_width(column) <= widths[i] + spare or not column.is_numeric:
             widths[i] = max(widths[i], min(_natural_width(column), widths[i] + spare))
     rows = zip(*map(_texts, columns), strict=True)

@@ -18,7 +18,7 @@ Link = tuple[MeanRank, MeanRank]
 # The y axis is in inches, downward from the axis of ranks.
 _BAR_STEP = 0.1
 _LINE_HEIGHT = 0.17
-_OVERHANG = 0.012  # Of a bar, as a share of the axis.
+_OVERHANG = 0.012  # How far a bar extends past its models, as a share of the axis.
 _MOST_LINKS = 12
 _LABEL_WIDTH = 28  # There are labels on both sides.
 
