@@ -220,7 +220,7 @@ class ScoreTable:
     eps
         The machine epsilon of the type that the scores were computed in.
     n_tried
-        After a race, the number of splits that each model was run on, from the first.
+        After a race, the number of splits that each model was tried on, from the first.
         A missing score within them is a failure, and one beyond them is not.
     fit_time
         Each model's mean seconds per fit, NaN where unknown.

@@ -137,6 +137,13 @@ def test_a_stopped_candidate_brings_its_few_degrees_of_freedom_to_an_effect():
     assert expected < 20
 
 
+def test_the_effect_of_a_raced_value_is_the_test_of_its_one_candidate():
+    search = RaceSearchCV(Ridge(), {"alpha": [0.1, 1000]}).fit(X_reg, y_reg)
+    result = search.comparison_
+    assert result.stopped["alpha=1000"] < 10
+    assert result.effects().rows[1].p_value == approx(result.pairs[0].p_value)
+
+
 def test_a_best_value_at_the_edge():
     result, _ = search(GRID, lambda params: 0.8 + 0.03 * np.log10(params["rate"]))
     assert "upper edge" in result.effects().notes[0]

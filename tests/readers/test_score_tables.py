@@ -95,10 +95,6 @@ def summarised(labels=("Mean", "Std")):
         (summarised(("CV average", "std. dev.")), "'CV average'"),
         (through_csv(summarised()), "'Mean' and 'Std'"),
         (through_csv(summarised(), index_label="fold"), "'Mean' and 'Std'"),
-        (
-            summarised()[:6].assign(fold=[1, 2, 3, 4, 5, None]).reset_index(drop=True),
-            "the mean",
-        ),
         (dict(summarised().items()), "'Mean' and 'Std'"),
     ],
 )
@@ -113,6 +109,15 @@ def test_summary_rows_without_labels_are_kept_with_a_caution(decimals):
         assert compare_scores(table, **K).pairs[0].df == 6
     with pytest.warns(ComparisonWarning, match="means and spreads"):
         assert corrected_resampled_ttest(table.a, table.b, 400, 100)["df"] == 6
+
+
+def test_coarse_summary_rows_and_rows_with_a_blank_label_get_a_caution():
+    a, b = [0.6, 0.9, 0.6, 0.8, 0.7, 0.72, 0.12], [0.9, 0.5, 0.5, 0.9, 0.5, 0.66, 0.2]
+    with pytest.warns(ComparisonWarning, match="means and spreads"):
+        assert corrected_resampled_ttest(a, b, 80, 20)["df"] == 6
+    table = summarised()[:6].assign(fold=[1, 2, 3, 4, 5, None]).reset_index(drop=True)
+    with pytest.warns(ComparisonWarning, match="without a label was taken for a split"):
+        assert compare_scores(table, **K).pairs[0].df == 5
 
 
 def test_sizes_may_come_from_a_table_with_summary_rows():

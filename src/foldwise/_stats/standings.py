@@ -20,14 +20,14 @@ class Standings:
     """The usable part of a table of scores: who finished, who leads, and by how much.
 
     A split is usable if some model has a score on it. A model is usable if it has a
-    score on every usable split that it was run on.
+    score on every usable split that it was tried on.
 
     Parameters
     ----------
     recorded
         Scores of shape (models, splits), in which a missing score is not finite.
     n_tried
-        After a race, the number of splits that each model was run on.
+        After a race, the number of splits that each model was tried on.
     sign
         1 if greater is better, else -1.
     eps

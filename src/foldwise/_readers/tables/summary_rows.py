@@ -118,10 +118,18 @@ def by_value(
         ]
         is_summary = chances < np.where(is_hinted, 1, 0.01)
         if (is_summary | (is_off & (is_odd | (unit == "data set")))).all():
-            what = f"The rows {quoted(last)} were" if any(last) else "The last row was"
+            if not all(last):
+                finding = (
+                    f"A row without a label was taken for a {unit}, although it looks "
+                    "like a summary of the others."
+                )
+                return 0, [Note("caution", finding, "If it is a summary, drop it.")]
             is_sure = ((chances < 1e-3) | is_hinted & is_summary).all()
             kind: NoteKind = "remark" if is_sure else "caution"
-            finding = f"{what} set aside as the mean or another summary of the others."
+            finding = (
+                f"The rows {quoted(last)} were set aside as the mean or another "
+                "summary of the others."
+            )
             return n_last, [Note(kind, finding, "To keep all the rows, pass columns=.")]
     return 0, []
 
@@ -154,10 +162,8 @@ def _body_and_tail(scores: Floats, n_last: int) -> tuple[Floats, Floats]:
 
 
 def _are_mean_and_spread(tail: Floats, body: Floats) -> bool:
-    chances, least = _chances_of_match(tail, body), body.min(axis=1)
-    # Coarse scores often match by chance, so the spread must then be far below them.
-    is_below = tail[1] < (least if chances.prod() < 0.1 else least / 3)
-    return bool((chances < 1).all() and is_below.all())
+    is_spread = (tail[1] > 0) & (tail[1] < body.min(axis=1))
+    return bool(is_spread.all() and (_chances_of_match(tail, body) < 1).all())
 
 
 def _chances_of_match(rows: Floats, body: Floats) -> Floats:
