@@ -18,17 +18,12 @@ from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._score_table import RowVariances
-from foldwise._stats.evidence import (
-    Evidence,
-    contrary_variances,
-    lost_shares,
-    pair_df,
-    supports_of,
-)
+from foldwise._stats.evidence import Evidence, contrary_variances
+from foldwise._stats.few_units import Support, lost_shares, pair_df, supports_of
 from foldwise._stats.methods.by_row import UnitMoments
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.standings import Standings
-from foldwise._stats.units import Support, Units
+from foldwise._stats.units import Units
 from foldwise._utils.checks import as_floats
 from foldwise._utils.typing import Floats, Ints
 

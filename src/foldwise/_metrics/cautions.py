@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from foldwise._metrics.closed_forms import Basis
 from foldwise._notes import Note
-from foldwise._stats.units import Support, Units
+from foldwise._stats.few_units import Support
+from foldwise._stats.units import Units
 from foldwise._utils.wording import count
 
 _FEWEST_OF_A_CLASS = 30

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn import metrics
 
 from foldwise._metrics.metric import Metric, mean_score, share_of_hits
-from foldwise._stats.units import OUTSIDE
+from foldwise._stats.few_units import OUTSIDE
 from foldwise._utils.typing import Floats, Ints
 
 Found = tuple[Any, Floats]

@@ -16,7 +16,7 @@ from foldwise._metrics import closed_forms
 from foldwise._metrics.closed_forms import Basis
 from foldwise._metrics.metric import Metric, is_standard, on_rows
 from foldwise._metrics.predict_once import PredictOnce
-from foldwise._stats.units import OUTSIDE
+from foldwise._stats.few_units import OUTSIDE
 from foldwise._utils.checks import count_rows
 from foldwise._utils.typing import Floats, Ints
 

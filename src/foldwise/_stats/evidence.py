@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise._stats import time_series
+from foldwise._stats.few_units import _AMPLE as AMPLE
+from foldwise._stats.few_units import Support, lost_shares, pair_df
 from foldwise._stats.pair_variances import pair_squares
-from foldwise._stats.units import AMPLE, Support, Units
-from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._stats.units import Units
+from foldwise._utils.typing import Bools, Floats
 
 
 class Spread(NamedTuple):
@@ -23,21 +25,6 @@ class Spread(NamedTuple):
     variances: Floats
     df: Floats
     is_replaced: bool = False
-
-
-def supports_of(units: Units, bases: Sequence[Ints | None]) -> list[Support]:
-    """Return each model's support, which most metrics make the same for all."""
-    found: list[Support] = []
-    for i, own in enumerate(bases):
-        is_repeat = i and np.array_equal(own, bases[i - 1])  # type: ignore[arg-type]
-        found.append(found[-1] if is_repeat else units.support(own))
-    return found
-
-
-def pair_df(supports: Sequence[Support], ample_df: float) -> Floats:
-    """Return each pair's df: the lesser of its two models', and at most `ample_df`."""
-    own = [ample_df if s.is_ample else min(s.df, ample_df) for s in supports]
-    return np.minimum.outer(own, own).astype(float)
 
 
 def contrary_variances(
@@ -61,21 +48,6 @@ def contrary_variances(
     is_perfect = (own < 1e-24) & (rates * (1 - rates) < 1e-12)
     whole, faded = (np.maximum.outer(s, s) for s in (step, step * fading))
     return np.asarray(np.where(np.outer(is_perfect, is_perfect), whole, faded))
-
-
-def lost_shares(supports: Sequence[Support], units: Units) -> Floats:
-    """Return the share of each pair's variance that is lost by centring on its mean.
-
-    That is 1 / m for a mean over m equal units, and more where a base has fewer.
-    """
-    m, is_even = units.count, not units.are_weighted
-    lost = [
-        1 / m
-        if s.is_ample or s.df == 0 or (is_even and s.n_units == m)
-        else s.concentration
-        for s in supports
-    ]
-    return np.minimum(np.maximum.outer(lost, lost), 0.9)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,8 @@
-"""The units of evidence in some rows, and how many of them stand behind a score.
-
-A unit is a row, a group of rows or a period. A metric is built from averages over
-certain rows, its *bases*: all rows for accuracy, each class for ROC AUC, the predicted
-positives for precision. A score is only as sure as the base with the fewest units, and
-units of very uneven weight count as fewer than they are.
-"""
+"""The units of evidence in some rows. A unit is a row, a group of rows or a period."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -17,40 +11,6 @@ from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.typing import Floats, Horizon, Ints
 
 UnitKind = Literal["row", "group", "period"]
-OUTSIDE = -1  # Marks a row that is in none of a metric's bases.
-# With this many units in every base, the large-sample formulas hold as they are.
-AMPLE = 50
-
-
-class Support(NamedTuple):
-    """How many units stand behind one model's score.
-
-    Attributes
-    ----------
-    n_units
-        The units in the weakest base.
-    df
-        The degrees of freedom. With 0, no variance can be estimated.
-    is_ample
-        Whether every base is large enough for the large-sample formulas.
-    shares
-        For each row, the share that its unit has in the weight of its base. It is 0 for
-        a unit that is alone in its base.
-    concentration
-        The largest sum of squared shares in any base: 1 / n for n equal units.
-    n_bases
-        The number of bases. The metric is taken to be their plain mean.
-    mass
-        Each unit's squared shares, summed over the bases: its part in the variance.
-    """
-
-    n_units: int
-    df: float
-    is_ample: bool
-    shares: Floats
-    concentration: float
-    n_bases: int
-    mass: Floats
 
 
 @dataclass(frozen=True)
@@ -108,7 +68,7 @@ class Units:
         """The degrees of freedom of an unweighted mean over all the rows."""
         if self.are_rows:
             return self.count - 1
-        return _rounded(_satterthwaite(self.shares, np.zeros(self.count, np.intp))[0])
+        return rounded_df(satterthwaite(self.shares, np.zeros(self.count, np.intp))[0])
 
     def totals(self, values: Floats) -> Floats:
         """Sum values of shape (models, rows) within each unit."""
@@ -123,43 +83,8 @@ class Units:
         blocks = time_series.blocks(self.count, self.horizon)
         return replace(self, codes=blocks[self.codes], kind="group", horizon=None)
 
-    def support(self, bases: Ints | None) -> Support:
-        """Count the units behind a score. `bases` gives each row's base, if not all."""
-        n = len(self.codes)
-        bases = np.zeros(n, np.intp) if bases is None else bases.astype(np.intp)
-        weights = np.ones(n) if self.weights is None else self.weights
-        rows, row_shares = np.flatnonzero((bases >= 0) & (weights > 0)), np.zeros(n)
-        if not len(rows):
-            return Support(0, 0, False, row_shares, 1.0, 1, self.shares**2)
-        # A cell is the part of one unit that lies in one base.
-        cell, base, unit = np.arange(len(rows)), bases[rows], rows
-        if not self.are_rows:
-            keys = base * self.count + self.codes[rows]
-            keys, cell = np.unique(keys, return_inverse=True)
-            base, unit = np.divmod(keys, self.count)
-        base = (np.cumsum(np.bincount(base) > 0) - 1)[base]
-        weights = weights[rows] / weights.max()
-        shares = _shares_within(base, np.bincount(cell, weights))
-        row_shares[rows] = np.where(shares < 1, shares, 0)[cell]
-        counts, squares = np.bincount(base), np.bincount(base, shares**2)
-        # A unit's variance goes with its squared weights, so those set the df.
-        dfs = _satterthwaite(_shares_within(base, np.bincount(cell, weights**2)), base)
-        df = _rounded(_combined(dfs, squares))
-        is_ample = counts.min() >= AMPLE and dfs.min() + 1 >= (
-            AMPLE - 1e-6 if self.are_weighted else AMPLE / 2
-        )
-        count = int(counts.min() if len(counts) <= 2 else counts.sum())
-        mass: Any = np.bincount(unit, shares**2, self.count)
-        return Support(
-            count, df, is_ample, row_shares, squares.max(), len(counts), mass
-        )
 
-
-def _shares_within(bases: Ints, amounts: Any) -> Floats:
-    return np.asarray(ratio_or_limit(amounts, np.bincount(bases, amounts)[bases]))
-
-
-def _satterthwaite(shares: Floats, bases: Ints) -> Floats:
+def satterthwaite(shares: Floats, bases: Ints) -> Floats:
     """Return Bell and McCaffrey's (2002) degrees of freedom for each base.
 
     They are one less than the number of units if the shares are equal, and fewer if
@@ -172,16 +97,7 @@ def _satterthwaite(shares: Floats, bases: Ints) -> Floats:
     return np.where(np.bincount(bases, is_alone) > 0, 0.0, dfs)
 
 
-def _combined(dfs: Floats, variances: Any) -> float:
-    """Return the df of a mean over bases, which have these df and variances."""
-    if len(dfs) <= 2:
-        return float(dfs.min())
-    # Among many classes, the smallest has little weight in the mean and should not set
-    # the degrees of freedom alone. Satterthwaite's rule weighs all the classes.
-    return float(variances.sum() ** 2 / np.sum(variances**2 / np.maximum(dfs, 1)))
-
-
-def _rounded(df: float) -> float:
+def rounded_df(df: float) -> float:
     """Keep whole degrees of freedom whole."""
     df = round(float(df), 4)
     return int(df) if df.is_integer() else df

@@ -21,7 +21,8 @@ from foldwise._score_table import (
     MetricScores,
     RowVariances,
 )
-from foldwise._stats.evidence import Evidence, supports_of
+from foldwise._stats.evidence import Evidence
+from foldwise._stats.few_units import supports_of
 from foldwise._stats.runs import mean_over_runs, spread_over_runs
 from foldwise._stats.units import Units
 from foldwise._utils.checks import as_floats, count_rows
