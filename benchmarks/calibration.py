@@ -15,6 +15,7 @@ STUDIES = {
     "holdout": 2000,
     "evidence": 1000,
     "gate": 2000,
+    "losing": 2000,
     "subgroups": 1000,
     "race": 200,
     "winner": 100,

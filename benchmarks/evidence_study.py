@@ -3,18 +3,20 @@
 To see an earlier release beside this one, put its source on PYTHONPATH.
 """
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from printing import print_table
-from scipy import signal
-from simulation import ALPHA, rate, simulate
+from scipy import signal, special
+from simulation import rate, simulate
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from foldwise import PerModel, compare_estimators, compare_predictions
+
+MAE, MSE = "neg_mean_absolute_error", "neg_mean_squared_error"
 
 
 def sick_patients(rng, gain, n_sick, scoring="roc_auc", n_visits=20):
@@ -65,10 +67,46 @@ def panel(rng, gain, n_series, n_periods, memory=0.0):
     shocks = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks)[:, 50:]
     time = np.repeat(np.arange(n_periods), n_series)
     errors = 5 + 0.5 * shocks[:, time] + rng.normal(size=(2, len(time)))
-    options = {"scoring": "neg_mean_absolute_error", "horizon": "auto"}
-    if "time" in inspect.signature(compare_predictions).parameters:
-        options["time"] = time
+    options = {"scoring": "neg_mean_absolute_error", "time": time}
     return errors - [[gain], [0]], np.zeros(len(time)), options
+
+
+def persistent(rng, gain, n, memory=0.0, horizon="auto", is_dated=False, scoring=MSE):
+    """Errors that follow AR(memory), or that sum the shocks within their horizon.
+
+    For other metrics than MSE, the losses themselves persist so, which is harder.
+    """
+    shocks = rng.normal(size=(2, n + 1000))
+    if horizon == "auto":
+        errors = signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], shocks)
+    else:
+        errors = signal.lfilter(np.full(horizon, horizon**-0.5), 1, shocks)
+    errors, y = errors[:, -n:], np.zeros(n)
+    if scoring != MSE:
+        errors = 5 + errors - [[gain], [0]]
+    if is_dated:
+        return errors, pd.Series(y, pd.date_range("2020", periods=n)), {"scoring": MSE}
+    return errors, y, {"scoring": scoring, "horizon": horizon}
+
+
+def costs(rng, gain, n, sigma, n_levels=None):
+    """Forecasts that are 30% too low and 30% too high for the mean of skewed costs."""
+    y = rng.lognormal(0, sigma, n)
+    forecasts = np.outer([0.7, 1.3], np.full(n, np.exp(sigma**2 / 2)))
+    by = None if n_levels is None else np.arange(n) % n_levels
+    return forecasts, y, {"scoring": "neg_mean_squared_error", "by": by}
+
+
+def ordinary(rng, gain, n, scoring):
+    """Two models that see one signal through their own noise."""
+    signal_, luck, *noise = rng.normal(size=(4, n))
+    y, scores = signal_ + 0.5 * luck, signal_ + np.c_[[0.6, 0.6 + gain]] * noise
+    if scoring == "neg_log_loss":
+        scores = special.expit(1.5 * scores)
+    elif scoring in ("recall", "f1"):
+        scores = (scores > 0).astype(int)
+    y = y if "error" in scoring else (y > 0).astype(int)
+    return scores, y, {"scoring": scoring}
 
 
 class Given(ClassifierMixin, BaseEstimator):
@@ -82,6 +120,9 @@ class Given(ClassifierMixin, BaseEstimator):
         return X[:, 0]
 
     decision_function = predict
+
+    def predict_proba(self, X):
+        return np.c_[1 - X[:, 0], X[:, 0]]
 
 
 def by_row(predictions, y, options):
@@ -116,7 +157,7 @@ def cells():
     for scoring in ("recall", "balanced_accuracy", "f1"):
         draw = partial(sick_patients, n_sick=3, scoring=scoring)
         yield Cell(f"{scoring}, 3 sick of 60 patients", draw)
-    for n in (2, 5):
+    for n in (2, 5, 10, 20):
         draw = partial(sick_patients, n_sick=n, n_visits=1)
         yield Cell(f"ROC AUC, {n} positives in 60 independent rows", draw)
     for label, weights in {
@@ -133,6 +174,20 @@ def cells():
     for n, periods, memory in ((46, 18, 0), (200, 12, 0), (500, 8, 0), (46, 18, 0.5)):
         draw = partial(panel, n_series=n, n_periods=periods, memory=memory)
         yield Cell(f"{n} series, {periods} periods, autocorrelation {memory}", draw)
+    for n, memory in ((100, 0), (100, 0.9), (60, 0.95), (365, 0.99)):
+        draw = partial(persistent, n=n, memory=memory)
+        yield Cell(f"AR({memory}), {n} periods", draw)
+        yield Cell(f"AR({memory}), {n} dated rows", partial(draw, is_dated=True))
+        yield Cell(f"AR({memory}) losses, {n} periods", partial(draw, scoring=MAE))
+    median = partial(persistent, n=60, memory=0.95, scoring="neg_median_absolute_error")
+    yield Cell("AR(0.95) losses, 60 periods, by the bootstrap", median)
+    for horizon in (3, 6, 10, 12, 24):
+        draw = partial(persistent, n=100, horizon=horizon)
+        yield Cell(f"horizon {horizon}, 100 periods", draw)
+    for n, sigma in ((200, 1.5), (1000, 1.5), (200, 2), (1000, 2)):
+        yield Cell(f"costs, sigma {sigma}, {n} rows", partial(costs, n=n, sigma=sigma))
+    by_level = partial(costs, n=800, sigma=1, n_levels=8)
+    yield Cell("costs, sigma 1, any of 8 subgroups", by_level)
     for label, draw in {
         "ROC AUC, 4 sick of 60 patients": partial(sick_patients, n_sick=4, n_visits=5),
         "precision, 10 predicted positives": partial(
@@ -148,6 +203,20 @@ def cells():
     flagged = partial(predicted_positives, n_predicted=50)
     yield Cell("power, 50 predicted positives", flagged, 0.2)
     yield Cell("power, group weights from 0.5 to 2", mild, 0.65)
+    for scoring, n, gain in (
+        ("recall", 600, 0.4),
+        ("f1", 300, 0.5),
+        ("roc_auc", 200, 0.35),
+        ("neg_log_loss", 200, 0.35),
+        ("neg_mean_squared_error", 60, 0.4),
+        ("neg_mean_squared_error", 200, 0.2),
+        (MAE, 60, 0.4),
+    ):
+        draw = partial(ordinary, n=n, scoring=scoring)
+        yield Cell(f"power, {scoring}, {n} rows", draw, gain)
+    for n in (30, 100, 365):
+        draw = partial(persistent, n=n, scoring=MAE)
+        yield Cell(f"power, {n} independent periods", draw, 4 / n**0.5)
 
 
 def trial(cell, rng):
@@ -157,7 +226,8 @@ def trial(cell, rng):
         result = by_row(predictions, y, options)
     else:
         result = compare_predictions(predictions, y, **options)
-    return {"claim": result.pairs[0].p_value < ALPHA}
+    tests = result.pairs if result.subgroups is None else result.subgroups.rows
+    return {"claim": any(test.significant for test in tests)}
 
 
 def report(only, n_sets):

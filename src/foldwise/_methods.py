@@ -1,6 +1,5 @@
 """The one place where a test is chosen."""
 
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -9,22 +8,17 @@ from foldwise._metrics.closed_forms import FormKind
 from foldwise._score_table import Design, RowTest, RowVariances
 from foldwise._stats.differences import least_df
 from foldwise._stats.evidence import Evidence, Spread
+from foldwise._stats.few_units import suits_delong
 from foldwise._stats.methods.by_row import ByRow
 from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.methods.inference import Inference
 from foldwise._stats.methods.mcnemar import McNemar
-from foldwise._stats.methods.paired_rows import PairedRows, describe
+from foldwise._stats.methods.paired_rows import DeLong, PairedRows, describe
 from foldwise._stats.standings import Standings
 from foldwise._stats.units import Units
 from foldwise._utils.typing import Method
 
 SplitTest = Literal["corrected", "by-row"]
-
-# With fewer rows in a class, DeLong's test makes over 11% false claims.
-_FEWEST_FOR_DELONG = 5
-# Adjusting for many subgroups needs small p-values, for which the normal approximation
-# takes more rows.
-_FEWEST_FOR_DELONG_IN_A_LEVEL = 30
 
 
 def choose_split_test(method: Method) -> SplitTest:
@@ -43,7 +37,7 @@ def choose_row_test(form: FormKind | None, units: Units, has_runs: bool) -> RowT
         return "bootstrap"
     if units.horizon is not None:
         return "diebold-mariano"
-    is_plain = units.are_rows and units.weights is None and not has_runs
+    is_plain = units.are_rows and not units.are_weighted and not has_runs
     if form == "share of hits" and is_plain:
         return "mcnemar"
     if form == "ranking":
@@ -51,29 +45,18 @@ def choose_row_test(form: FormKind | None, units: Units, has_runs: bool) -> RowT
     return "delta" if form == "function of means" else "paired-t"
 
 
-def variances_for(test: RowTest, evidence: Evidence, is_level: bool = False) -> Spread:
+def variances_for(test: RowTest, evidence: Evidence) -> Spread:
     """Return the variances that a test on one test set uses.
 
-    On independent and equal rows, McNemar's and DeLong's tests are used as published.
+    On independent and equal rows, McNemar's and DeLong's tests are used as published,
+    which infinite degrees of freedom mark.
     """
-    units, supports = evidence.units, evidence.supports
-    fewest = _FEWEST_FOR_DELONG_IN_A_LEVEL if is_level else _FEWEST_FOR_DELONG
-    is_published = test == "mcnemar" or (
-        test == "delong"
-        and units.are_rows
-        and (
-            supports[0].is_ample
-            or (not units.are_weighted and supports[0].n_units >= fewest)
-        )
-    )
-    if not is_published:
+    if test == "mcnemar":  # Tango's statistic has its own variance at the null.
+        found = evidence.as_if_ample().at_the_estimate()
+    elif test == "delong" and suits_delong(evidence.units, evidence.supports[0]):
+        found = evidence.as_if_ample().spread()
+    else:
         return evidence.spread()
-    # McNemar's test has score intervals, which need no allowance for a perfect score.
-    found = replace(
-        evidence,
-        supports=[support._replace(is_ample=True) for support in supports],
-        hit_rates=None if test == "mcnemar" else evidence.hit_rates,
-    ).spread()
     return found._replace(df=np.full_like(found.df, np.inf))
 
 
@@ -89,15 +72,13 @@ def inference_for(
             "The by-row test needs scores per row, and these were recorded per split. "
             'Run compare_estimators with method="by-row".'
         )
-    tested = np.ix_(standings.models, standings.models)
-    variances, df = found.variances[tested], found.df[tested]
-    is_adaptive = design.horizon == "auto"
+    found, is_adaptive = found.of_models(standings.models), design.horizon == "auto"
+    spread = Spread(found.variances, found.df, terms=found.terms)
     if design.has_splits:
-        return ByRow(
-            scores, design.ratios, variances, df, found.bounds, eps, is_adaptive
-        )
+        return ByRow(scores, design.ratios, spread, found.bounds, eps, is_adaptive)
     by_group = design.n_groups is not None
-    description = describe(found.test, least_df(df), by_group, is_adaptive)
+    description = describe(found.test, least_df(found.df), by_group, is_adaptive)
     if found.test == "mcnemar":
-        return McNemar(standings.means, variances, design.size or 0, description)
-    return PairedRows(standings.means, variances, df, found.bounds, eps, description)
+        return McNemar(standings.means, spread, design.size or 0, description)
+    kind = DeLong if found.test == "delong" and np.isinf(found.df).all() else PairedRows
+    return kind(standings.means, spread, found.bounds, eps, description)

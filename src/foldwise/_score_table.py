@@ -11,6 +11,8 @@ import scipy
 import sklearn
 
 from foldwise._notes import Note
+from foldwise._stats.evidence import Spread
+from foldwise._stats.few_units import NullTerms
 from foldwise._stats.rounding import EPS
 from foldwise._stats.standings import Standings
 from foldwise._utils.checks import as_sizes
@@ -130,12 +132,34 @@ class RowVariances:
         where too few units stand behind a score to estimate its variance.
     bounds
         The least and the greatest value that the metric can take.
+    terms
+        How the variances change with the value under test, if any of them does.
     """
 
     test: RowTest
     variances: Floats
     df: Floats
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    terms: NullTerms | None = None
+
+    @classmethod
+    def of(cls, test: RowTest, spread: Spread, bounds: tuple[float, float]) -> Self:
+        """Record the variances that some evidence gave."""
+        terms = spread.terms if spread.terms and spread.terms.jumps.any() else None
+        return cls(test, spread.variances, spread.df, bounds, terms)
+
+    def of_models(self, models: Ints) -> Self:
+        """Return the variances of these models only."""
+        pairs = np.ix_(models, models)
+        terms = self.terms and NullTerms(*(matrix[pairs] for matrix in self.terms))
+        variances, df = self.variances[pairs], self.df[pairs]
+        return replace(self, variances=variances, df=df, terms=terms)
+
+    def negated(self) -> Self:
+        """Return the variances of the scores with the opposite sign."""
+        terms = self.terms and self.terms._replace(slopes=0 - self.terms.slopes)
+        low, high = self.bounds
+        return replace(self, bounds=(0 - high, 0 - low), terms=terms)
 
 
 @dataclass(frozen=True)

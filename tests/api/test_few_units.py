@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import stats
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, make_scorer, precision_score
@@ -145,7 +146,7 @@ def test_a_perfect_model_has_an_interval(n_groups):
     own = compare_predictions(
         predictions, TRUTH, scoring="accuracy", groups=groups
     ).interval("a")
-    assert 1 - 3 / n_groups < own.ci_low < 1 - 1.5 / n_groups
+    assert own.ci_low == approx(1 - stats.t.isf(0.025, n_groups - 1) ** 2 / n_groups)
 
 
 def test_two_perfect_aucs_on_three_rows_are_not_equivalent():

@@ -343,9 +343,9 @@ def test_a_column_of_groups_does_not_merge_its_items(passes):
 
 
 @pytest.mark.parametrize("kind", [list, pd.Categorical])
-def test_a_level_without_variance_shows_its_difference_untested(kind):
-    a = np.r_[np.zeros(50), np.linspace(0, 1, 50)]
+def test_a_level_in_which_the_models_agree_is_not_tested(kind):
+    a = np.r_[np.ones(50), np.linspace(0, 1, 50)]
     found = compare_items({"a": a, "b": np.ones(100)}, by=kind(["a"] * 50 + ["b"] * 50))
     row = found.subgroups.rows[0]
-    assert (row.difference, row.ci_low, row.p_value) == (-1, None, None)
+    assert (row.difference, row.ci_low, row.p_value) == (0, None, None)
     assert "same difference in every row" in " ".join(str(found.subgroups).split())

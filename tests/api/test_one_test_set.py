@@ -28,20 +28,18 @@ LABELS = {name: (scores > 0.5).astype(int) for name, scores in SCORES.items()}
 
 
 def test_delong():
-    predictions = {
-        "a": [9, 8, 8, 6, 5, 3, 7, 5, 4, 3, 2, 2, 1, 1],
-        "b": [7, 4, 9, 3, 5, 2, 8, 3, 6, 5, 1, 4, 2, 2],
-    }
-    with pytest.warns(ComparisonWarning, match="only 6 rows"):
-        result = compare_predictions(predictions, [1] * 6 + [0] * 8, scoring="roc_auc")
-    (pair,), own = result.pairs, result.interval("a")
-    assert (pair.std_error, pair.t_stat, pair.p_value) == approx(
-        (0.107880, 2.220827, 0.026363), abs=5e-7
+    a = np.tile([9, 8, 8, 6, 5, 3, 7, 5, 4, 3, 2, 2, 1, 1], 4)
+    b = np.tile([7, 4, 9, 3, 5, 2, 8, 3, 6, 5, 1, 4, 2, 2], 4)
+    truth = np.tile([True] * 6 + [False] * 8, 4)
+    result = compare_predictions({"a": a, "b": b}, truth * 1, scoring="roc_auc")
+    wins = [np.sign(np.subtract.outer(s[truth], s[~truth])) / 2 for s in (a, b)]
+    gains = wins[0] - wins[1]
+    std_error = np.hypot(stats.sem(gains.mean(axis=0)), stats.sem(gains.mean(axis=1)))
+    (pair,) = result.pairs
+    assert (pair.std_error, pair.p_value) == approx(
+        (std_error, 2 * stats.norm.sf(gains.mean() / std_error))
     )
-    assert (own.estimate, own.std_error, own.ci_high) == approx(
-        (0.875, 0.094425, 1), abs=5e-7
-    )
-    assert '14 test rows (6 of the positive class, "1")' in result.summary()
+    assert '56 test rows (24 of the positive class, "1")' in result.summary()
 
 
 def from_counts(both, only_a, only_b, neither, **options):
@@ -98,25 +96,35 @@ def test_a_duplicated_model_is_no_proof_of_equality():
     assert twins.pair("a", "c").p_adjusted == 1
 
 
-@pytest.mark.parametrize(
-    ("horizon", "expected"), [(1, (2.323790, 0.040308)), (3, (2.121320, 0.057438))]
-)
-def test_diebold_mariano(horizon, expected):
+def test_diebold_mariano_one_step_ahead():
     errors = {
         "a": [1, 2, 2, 1, -1, 0, 3, 2, 1, -2, -1, 1],
         "b": [2, 3, 3, 1, 0, -1, 2, 4, 3, -3, -1, 2],
     }
-    (pair,) = compare_predictions(errors, [0] * 12, scoring=MSE, horizon=horizon).pairs
-    assert (pair.t_stat, pair.p_value, pair.df) == approx((*expected, 11), abs=5e-7)
+    (pair,) = compare_predictions(errors, [0] * 12, scoring=MSE, horizon=1).pairs
+    expected = 2.323790, 0.040308, 11
+    assert (pair.t_stat, pair.p_value, pair.df) == approx(expected, abs=5e-7)
+
+
+@pytest.mark.parametrize("h", [3, 15])
+def test_diebold_mariano_by_the_formula_of_dm_test(h):
+    gains, n = np.abs(ERRORS["b"]) - np.abs(ERRORS["a"]), 150
+    covariances = sm.tsa.acovf(gains, nlag=h - 1)
+    variance = (2 * covariances.sum() - covariances[0]) / n
+    t = gains.mean() * np.sqrt((n + 1 - 2 * h + h * (h - 1) / n) / n / variance)
+    result = compare_predictions(
+        ERRORS, ZEROS, scoring="neg_mean_absolute_error", horizon=h
+    )
+    assert result.pairs[0].p_value == approx(2 * stats.t.sf(abs(t), n - 1))
 
 
 def test_a_negative_variance_gives_way_to_a_cautious_one():
-    errors = {"a": [3, 1] * 4, "b": [1, 1] * 4}
+    errors = {"a": [3, 1] * 10, "b": [1, 1] * 10}
     with pytest.warns(ComparisonWarning, match="not positive"):
         result = compare_predictions(
-            errors, [0] * 8, scoring="neg_mean_absolute_error", horizon=2
+            errors, [0] * 20, scoring="neg_mean_absolute_error", horizon=2
         )
-    assert result.pairs[0].p_value >= stats.ttest_1samp([2, 0] * 4, 0).pvalue * (
+    assert result.pairs[0].p_value >= stats.ttest_1samp([2, 0] * 10, 0).pvalue * (
         1 - 1e-9
     )
 

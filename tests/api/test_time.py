@@ -6,13 +6,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import signal
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import TimeSeriesSplit
+from statsmodels.stats.stattools import durbin_watson
 
-from foldwise import ComparisonWarning, compare_estimators, compare_predictions
+from foldwise import (
+    ComparisonWarning,
+    compare_estimators,
+    compare_items,
+    compare_predictions,
+)
 
-pytestmark = pytest.mark.filterwarnings("ignore:The evidence rests")
+pytestmark = pytest.mark.filterwarnings("ignore:The evidence rests|A few periods")
 MSE = "neg_mean_squared_error"
 rng = np.random.default_rng(0)
 YEARS = np.tile(np.arange(1990, 2014), 8)  # Sorted by series, and not by time.
@@ -162,3 +169,39 @@ def test_dates_that_contradict_forward_splits_get_a_caution():
             cv=TimeSeriesSplit(3),
             method="by-row",
         )
+
+
+def persistent(seed, n, memory):
+    shocks = np.random.default_rng(seed).normal(size=(2, n + 500))
+    errors = 50 + signal.lfilter([1], [1, -memory], shocks)[:, 500:]
+    return dict(zip("ab", errors, strict=True))
+
+
+@pytest.mark.parametrize(("n", "memory"), [(100, 0.9), (60, 0.95), (365, 0.99)])
+def test_errors_that_persist_give_few_false_claims(n, memory):
+    options = {"y": np.full(n, 50), "scoring": MSE, "time": np.arange(n)}
+    draws = (persistent(seed, n, memory) for seed in range(300))
+    results = (compare_predictions(forecasts, **options) for forecasts in draws)
+    assert np.mean([result.pairs[0].significant for result in results]) <= 0.075
+
+
+def test_each_pair_gets_the_cosines_that_its_own_persistence_allows():
+    errors = persistent(0, 365, 0.7)
+    errors["c"] = errors["a"] + np.random.default_rng(1).normal(size=365)
+    result = compare_items(errors, horizon="auto")
+    r = 1 - durbin_watson(errors["a"] - errors["b"] - result.pairs[0].difference) / 2
+    assert result.pair("a", "b").df == int(365 * (1 - r) / (1 + r) / 5) < 20
+    assert result.pair("a", "c").df == 20
+
+
+def test_a_long_horizon_is_estimated_from_the_errors():
+    errors = persistent(0, 100, 0.8)
+    short, long, auto = (compare_items(errors, horizon=h) for h in (10, 11, "auto"))
+    assert short.pairs[0].df == 99
+    assert long.pairs == auto.pairs
+
+
+def test_a_bootstrap_in_time_has_few_blocks_if_errors_persist():
+    errors, y = persistent(0, 60, 0.95), np.zeros(60)
+    own = {"scoring": lambda y, p: np.abs(y - p).mean(), "greater_is_better": False}
+    assert compare_predictions(errors, y, horizon="auto", **own).pairs[0].df == 2

@@ -161,7 +161,7 @@ def test_a_failed_save_leaves_the_old_file(monkeypatch):
         (lambda text: "[1]", "not a saved foldwise comparison"),
         (lambda text: text.replace("null", "NaN"), "NaN is not a JSON number"),
         (
-            lambda text: text.replace('"format_version": 1', '"format_version": 4'),
+            lambda text: text.replace('"format_version": 1', '"format_version": 99'),
             "Upgrade foldwise",
         ),
         (lambda text: text.replace("[80, ", "[40, "), "disagree"),

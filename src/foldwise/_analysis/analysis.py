@@ -138,8 +138,7 @@ class Analysis:
         """Return the posterior of the mean of a minus b."""
         i, j = self.sample.position(a), self.sample.position(b)
         test = self.inference.differences(np.array([i]), np.array([j]))
-        df, noise = np.asarray(test.df).item(), self.standings.noise(i, j).item()
-        return Posterior(test.mean.item(), test.std_error.item(), df, noise)
+        return Posterior(test, self.standings.noise(i, j).item())
 
     def probabilities(self, a: str, b: str, rope: float) -> Probabilities:
         """Return the chances that a is better than, as good as or worse than b."""

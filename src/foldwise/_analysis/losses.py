@@ -75,7 +75,5 @@ def _flipped(recorded: MetricScores) -> MetricScores:
 def _negated(found: Scored) -> Scored:
     if found.scores is None:
         return found
-    rows = found.from_rows
-    if rows is not None:
-        rows = replace(rows, bounds=(0 - rows.bounds[1], 0 - rows.bounds[0]))
+    rows = found.from_rows and found.from_rows.negated()
     return replace(found, scores=np.subtract(0, found.scores), from_rows=rows)

@@ -11,6 +11,10 @@ from foldwise._stats.differences import Differences
 from foldwise._stats.methods.inference import Inference
 from foldwise._utils.checks import is_number
 
+# The variance at the null grows with the difference, which is found by iteration. Each
+# round at least halves the error.
+_N_ITERATIONS = 30
+
 
 def plan(
     sample: Sample,
@@ -40,33 +44,44 @@ def plan(
     a, b = np.array(pair)[:, None]
     names = [sample.names[position] for position in pair]
     tests = inference.differences(a, b)
-    if not 0 < tests.std_error.item() < math.inf:
+    if not 0 < tests.std_error_at(margin or 1).item() < math.inf:
         raise ValueError(
             f"The difference of {names[0]!r} and {names[1]!r} has no variance to plan "
             "from. Name two models that disagree on some rows."
         )
 
-    def detectable(design: Differences, level: float) -> float:
-        reach = stats.t.isf(level, design.df) + stats.t.ppf(power, design.df)
-        return float((reach * design.std_error).item())
+    truth = tests.mean.item() if difference is None else float(difference)
+    side = -1 if truth < 0 else 1
 
-    def rows_for(distance: float, level: float) -> int | None:
+    def reach(design: Differences, level: float, lead: float) -> float:
+        """Return the lead that has this power, with the null's variance at `lead`."""
+        critical = stats.t.isf(level, design.df) * design.std_error_at(-lead)
+        allowance = stats.t.ppf(power, design.df) * design.std_error
+        return float((critical + allowance).item())
+
+    def detectable(design: Differences) -> float:
+        found = design.std_error.item() or 1.0
+        for _ in range(_N_ITERATIONS):
+            found = reach(design, tail, side * found)
+        return found
+
+    def rows_for(lead: float, level: float) -> int | None:
         # More rows would not reduce the variance between training runs.
-        if not sample.design.size or distance <= 0 or sample.design.n_runs is not None:
+        if not (sample.design.size and lead) or sample.design.n_runs is not None:
             return None
-        # The variance of a mean falls in proportion to the rows.
-        ratio = detectable(tests, level) / distance
+        # The variance of a mean falls in proportion to the rows, also at the null.
+        ratio = reach(tests, level, lead) / lead
         needed = sample.design.size * ratio * ratio
         return math.ceil(needed) if math.isfinite(needed) else None
 
-    truth = tests.mean.item() if difference is None else float(difference)
+    room = 0 if margin is None else max(margin + sample.sign * truth, 0)
     return Plan(
         names[0],
         names[1],
         abs(truth),
         float(power),
-        detectable(tests, tail),
-        detectable(inference.limit_with_more_splits(a, b), tail),
-        rows_for(abs(truth), tail),
-        None if margin is None else rows_for(margin + sample.sign * truth, margin_tail),
+        detectable(tests),
+        detectable(inference.limit_with_more_splits(a, b)),
+        rows_for(truth, tail),
+        rows_for(sample.sign * room, margin_tail),
     )

@@ -71,7 +71,7 @@ def _tested(analysis: Analysis, tests: Stacked) -> Iterator[dict[str, Any]]:
     """Yield each test's numbers, or what is known if there is no variance."""
     options = analysis.options
     # Two models that agree on every row of a small level prove nothing by that.
-    is_constant = (tests.std_error == 0) | tests.is_constant
+    is_constant = (tests.std_error == 0) & (tests.mean == 0) | tests.is_constant
     is_usable = np.isfinite(tests.std_error) & ~is_constant
 
     def adjust(raw: Floats, *_: Any) -> Floats:

@@ -14,12 +14,17 @@ from foldwise._fitting.results import FitResults
 from foldwise._fitting.spool import SplitStore
 from foldwise._metrics import closed_forms
 from foldwise._metrics.cautions import evidence_cautions
-from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of
+from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_share
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._score_table import RowVariances
-from foldwise._stats.evidence import Evidence, contrary_variances
-from foldwise._stats.few_units import Support, lost_shares, pair_df, supports_of
+from foldwise._stats.evidence import Evidence, Spread, span_of
+from foldwise._stats.few_units import (
+    NullTerms,
+    lost_shares,
+    pair_df,
+    supports_of,
+)
 from foldwise._stats.methods.by_row import UnitMoments
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.standings import Standings
@@ -111,6 +116,7 @@ class RowLayout:
         """Return the variances, each pair's from the splits that both models have."""
         usable = Standings(scores, n_tried)
         variances, df = np.full((2, len(scores), len(scores)), [[[np.nan]], [[np.inf]]])
+        terms = NullTerms(*np.zeros((2, *df.shape)))
         is_tested = np.zeros(len(self.units.codes), dtype=bool)
         for split in usable.splits.tolist():
             is_tested[self._test_rows(split)] = True
@@ -127,26 +133,32 @@ class RowLayout:
             own, pairs = [supports[i] for i in models], np.ix_(models, models)
             offsets = scores[np.ix_(models, splits)]
             offsets = offsets - offsets.mean(axis=1, keepdims=True)
-            deviations = self._deviations(name, offsets, models, splits, results)
-            rates = usable.means[np.isin(usable.models, models)]
-            hits = rates if metric and metric.is_hit_rate else None
+            cells = name, offsets, models, splits, results
+            means = usable.means[np.isin(usable.models, models)]
             # A pair with more splits gets its final variance in a later round.
             with np.errstate(over="ignore", invalid="ignore"):
-                if self.is_forward:
-                    influence = self._in_time_order(deviations, offsets)[:, tested]
-                    evidence = Evidence(influence * len(tested), units, own, hits)
-                    variances[pairs], df[pairs], _ = evidence.spread()
-                else:
+                parts = self._parts(self._deviations(*cells), offsets)
+                influence = parts[:, tested] * len(tested)
+                is_share = metric is not None and metric.is_hit_rate
+                span = span_of(influence, means, units)
+                span = span_of_share(metric) if is_share else span
+                evidence = Evidence(influence, units, own, span, is_share)
+                spread = evidence.spread()
+                if not self.is_forward:
                     is_bucketed = any(
                         i in models and s in splits for i, s in results.bucketed[name]
                     )
-                    seen = self._over_splits(deviations, offsets, splits, is_bucketed)
-                    variances[pairs] = _for_few_units(seen, own, units, hits)
+                    again = self._deviations(*cells)
+                    seen = self._over_splits(again, offsets, splits, is_bucketed)
+                    seen *= (1 - 1 / units.count) / (1 - lost_shares(own, units))
                     most = min(self.units.df, _N_BUCKETS - 1 if is_bucketed else np.inf)
-                    df[pairs] = pair_df(own, most)
+                    spread = spread._replace(variances=seen, df=pair_df(own, most))
+            variances[pairs], df[pairs] = spread.variances, spread.df
+            terms.slopes[pairs], terms.jumps[pairs] = np.nan_to_num(spread.terms or 0)
         # A model that diverged may overflow. The corrected test copes with that.
         variances[~np.isfinite(variances)] = np.nan
-        found = RowVariances("by-row", variances, df, bounds_of(metric))
+        spread = Spread(variances, df, terms=terms)
+        found = RowVariances.of("by-row", spread, bounds_of(metric))
         finished = usable.models[usable.is_finished]
         if not len(finished):
             return found, ()
@@ -219,22 +231,9 @@ class RowLayout:
         sums = np.array([np.bincount(codes, row) for row in values])
         return units, sums * (len(units) / len(test))
 
-    def _in_time_order(self, deviations: Deviations, offsets: Floats) -> Floats:
-        """Return each row's part in the deviation of the mean over forward splits."""
+    def _parts(self, deviations: Deviations, offsets: Floats) -> Floats:
+        """Return each row's part in the deviation of the mean over the splits."""
         parts = np.zeros((len(offsets), len(self.units.codes)))
         for test, values in deviations:
             parts[:, test] += values / (len(test) * offsets.shape[1])
         return parts
-
-
-def _for_few_units(
-    variances: Floats,
-    supports: Sequence[Support],
-    units: Units,
-    hit_rates: Floats | None,
-) -> Floats:
-    """Widen the variances where a base has fewer units than the data have."""
-    variances = variances * (1 - 1 / units.count) / (1 - lost_shares(supports, units))
-    if hit_rates is None:
-        return variances
-    return variances + contrary_variances(supports, variances, hit_rates)

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from foldwise._metrics.closed_forms import Basis
 from foldwise._notes import Note
+from foldwise._score_table import RowVariances
 from foldwise._stats.few_units import Support
 from foldwise._stats.units import Units
 from foldwise._utils.wording import count
 
 _FEWEST_OF_A_CLASS = 30
-_FEWEST_UNITS = 20
+_MOST_AS_SUBGROUPS = 20
 
 
 def rare_class_cautions(metric: str, n_rarest: int | None) -> Iterator[Note]:
@@ -36,11 +39,11 @@ def evidence_cautions(
     is_plain = units.count == len(units.codes) and not units.are_weighted
     if basis == "all rows" and is_plain and units.kind != "group":
         return  # The t-test is exact for any number of equal rows.
-    if found.n_units >= _FEWEST_UNITS and found.df + 1 >= _FEWEST_UNITS / 2:
+    if not found.is_scant:
         return
     noun = units.kind
     amount = f"only {count(found.n_units, noun)}"
-    if found.n_units >= _FEWEST_UNITS or 2 * (found.df + 1) < found.n_units:
+    if found.is_uneven:
         amount = (
             f"a few {'heavily weighted' if units.are_weighted else 'large'} {noun}s"
         )
@@ -56,10 +59,28 @@ def evidence_cautions(
     outcome = "intervals are wide" if found.df else "no verdict is possible"
     advice = f"More such {noun}s would help"
     advice += "." if units.are_rows else "; more rows in each would not."
-    if on_one_test_set and noun == "group" and units.count < _FEWEST_UNITS:
+    if on_one_test_set and noun == "group" and units.count < _MOST_AS_SUBGROUPS:
         advice += " If these are the only groups that matter, pass them as by= instead."
     yield Note(
         "caution",
         f"{subject} rests on {amount}{which}, so {outcome}.",
         advice,
     )
+
+
+def skew_cautions(
+    metric: str, names: Sequence[str], found: RowVariances, units: Units
+) -> Iterator[Note]:
+    """Yield a caution if a few units carry the variance of some pair's difference."""
+    if found.terms is None:
+        return
+    is_few = found.terms.rest_on_few(found.variances, units.count)
+    for a, b in np.argwhere(np.triu(is_few, 1))[:1].tolist():
+        yield Note(
+            "caution",
+            f"A few {units.kind}s decide the difference in {metric} between "
+            f"{names[a]!r} and {names[b]!r}. The sample may lack others that are more "
+            "extreme, so the p-value may be too small.",
+            f"Use more {units.kind}s, or a metric that extreme values sway less, such "
+            "as the absolute error or an error on the log scale.",
+        )

@@ -14,6 +14,7 @@ from sklearn import metrics
 
 from foldwise._metrics.metric import Metric, mean_score, share_of_hits
 from foldwise._stats.few_units import OUTSIDE
+from foldwise._stats.rounding import EPS
 from foldwise._utils.typing import Floats, Ints
 
 Found = tuple[Any, Floats]
@@ -58,6 +59,21 @@ def bounds_of(metric: Metric | None) -> tuple[float, float]:
         return -1, 1
     is_share = metric.name.endswith(("_score", "_loss"))
     return ((0, 1) if metric.sign > 0 else (-1, 0)) if is_share else (-np.inf, np.inf)
+
+
+def span_of_share(metric: Metric | None) -> float:
+    """Return the range of a row's score, for a metric that counts successes."""
+    # In a ranking, a row answers for its whole class, and not for half of a mean.
+    is_ranking = metric is not None and "predict_proba" in metric.methods
+    return 2 if is_ranking or bounds_of(metric) == (-1, 1) else 1
+
+
+def worst_loss(metric: Metric, response: Any) -> float:
+    """Return the most that one row's probabilities could lose, or 0 if unknown."""
+    if metric.function is not metrics.log_loss:
+        return float(metric.function is metrics.brier_score_loss)
+    least = min(np.min(response), 1 - np.max(response))
+    return float(-np.log(max(least, EPS)))
 
 
 def influence(

@@ -11,6 +11,7 @@ from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._readers.tables.columns import has_named_columns, named_columns
 from foldwise._score_table import Positives
+from foldwise._stats.time_series import usable_horizon
 from foldwise._stats.units import Units
 from foldwise._utils.checks import (
     as_floats,
@@ -81,7 +82,7 @@ class Holdout:
     def subset(self, rows: Ints) -> Self:
         """Return the test set with these rows only."""
         units = self.units.subset(rows)
-        _checked_horizon(units.horizon, units.count)
+        units = replace(units, horizon=_checked_horizon(units.horizon, units.count))
         by = {name: (labels, codes[rows]) for name, (labels, codes) in self.by.items()}
         return replace(self, y=self.y[rows], units=units, by=by)
 
@@ -209,7 +210,8 @@ def _checked_horizon(horizon: Any, n_periods: int) -> Horizon:
                 f'horizon must be a whole number or "auto"; got {horizon!r}.'
             )
         return "auto"
-    return check_count("horizon", horizon, 1, max(1, n_periods // 2))
+    horizon = check_count("horizon", horizon, 1, max(1, n_periods // 2))
+    return usable_horizon(horizon, n_periods)
 
 
 def _variables(by: Any) -> dict[str, tuple[str, Any]]:

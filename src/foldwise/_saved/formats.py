@@ -36,6 +36,7 @@ from foldwise._score_table import (
     ScoreTable,
     Variable,
 )
+from foldwise._stats.few_units import NullTerms
 from foldwise._utils.checks import check_choice, check_count, check_names
 
 _NOTES = sequence(
@@ -65,6 +66,7 @@ _ROW_VARIANCES = record(
         lambda ends: _BOUNDS.write(np.array(ends, dtype=float)),
         lambda ends: tuple(_BOUNDS.read(ends).tolist()),
     ),
+    terms=optional(record(NullTerms, slopes=array(float, 2), jumps=array(float, 2))),
 )
 _LEVEL = record(
     Level,
@@ -250,6 +252,10 @@ def _check_variances(found: RowVariances, n_models: int) -> None:
     _check_shape("df", found.df, n_models, n_models)
     if (found.df < 0).any():
         raise ValueError("its df are negative.")
+    for matrix in found.terms or ():
+        _check_shape("terms", matrix, n_models, n_models)
+        if not np.isfinite(matrix).all():
+            raise ValueError("its terms are not finite.")
 
 
 def _as_json(value: Any) -> Any:

@@ -13,6 +13,8 @@ def upgraded(document: Document) -> Document:
         document = _to_version_2(document)
     if document["format_version"] <= 2:
         document = _to_version_3(document)
+    if document["format_version"] <= 3:
+        document = _to_version_4(document)
     return document
 
 
@@ -63,3 +65,18 @@ def _to_version_3(document: Document) -> Document:
         "design": design | {"kind": kind, "n_periods": None, "n_runs": None},
         "metrics": list(map(metric, _OBJECTS.read(document["metrics"]))),
     }
+
+
+def _to_version_4(document: Document) -> Document:
+    def without_terms(entries: Document) -> Document:
+        # Earlier versions took each variance at the estimate, and keep that verdict.
+        return entries | {"rows": entries["rows"] and entries["rows"] | {"terms": None}}
+
+    def metric(entries: Document) -> Document:
+        subgroups = [
+            each | {"levels": [*map(without_terms, _OBJECTS.read(each["levels"]))]}
+            for each in _OBJECTS.read(entries["subgroups"])
+        ]
+        return without_terms(entries) | {"subgroups": subgroups, "in_time": None}
+
+    return document | {"metrics": list(map(metric, _OBJECTS.read(document["metrics"])))}

@@ -59,12 +59,16 @@ class Differences:
 
     def statistic(self, null: Any = 0.0) -> Floats:
         """Return the statistics for the hypothesis that the difference is `null`."""
-        return ratio_or_limit(self.mean - null, self.std_error)
+        return ratio_or_limit(self.mean - null, self.std_error_at(null - self.mean))
+
+    def std_error_at(self, gap: Any) -> Floats:
+        """Return the standard errors if the truth is the estimate plus `gap`."""
+        return self.std_error
 
     @property
     def is_constant(self) -> Bools:
-        """Where the difference is not zero, and never varies."""
-        return np.asarray((self.std_error == 0) & (self.mean != 0))
+        """Where the test is certain, because a difference never varies."""
+        return np.asarray((self.std_error == 0) & np.isinf(self.statistic()))
 
     def p_value(self, alternative: Alternative, null: float = 0.0) -> Floats:
         """Return the p-values. Identical scores give 1 under every alternative."""
@@ -115,12 +119,24 @@ class Stacked(Differences):
 
 @dataclass(frozen=True)
 class Posterior:
-    """Student's t around `mean`, or a point mass there when `scale` is 0."""
+    """The distribution whose tails are the one-sided p-values of one test.
 
-    mean: float
-    scale: float
-    df: float
+    For a t-test it is Student's t around the mean. Without any variance it is a point.
+    """
+
+    test: Differences
     noise: float
+
+    @property
+    def mean(self) -> float:
+        """The estimate, which is the median."""
+        return self.test.mean.item()
+
+    @property
+    def scale(self) -> float:
+        """The distance at which the statistic is 1, on the wider side."""
+        reach = (abs(self.test._limit(side).item() - self.mean) for side in (1, -1))
+        return max(self.test.std_error.item(), *reach)
 
     def masses(self, rope: float) -> tuple[float, float, float]:
         """Return the probabilities below -rope, within the region, and above rope."""
@@ -128,16 +144,15 @@ class Posterior:
             reach = rope + self.noise
             below, above = self.mean < -reach, self.mean > reach
             return float(below), float(not (below or above)), float(above)
-        low, high = (np.array([-rope, rope]) - self.mean) / self.scale
+        low, high = -self.test.statistic(np.array([-rope, rope]))
+        tail = stats.t(np.asarray(self.test.df).item()).sf
         # Subtract in the tail that holds the region, where small masses survive.
         near, far = (low, high) if self.mean < 0 else (-high, -low)
-        within = stats.t.sf(near, self.df) - stats.t.sf(far, self.df)
-        return (
-            float(stats.t.cdf(low, self.df)),
-            float(within),
-            float(stats.t.sf(high, self.df)),
-        )
+        return float(tail(-low)), float(tail(near) - tail(far)), float(tail(high))
 
     def density(self, points: Floats) -> Floats:
         """Return the density at `points`. The scale must be positive."""
-        return np.asarray(stats.t.pdf(points, self.df, self.mean, self.scale))
+        step = 1e-4 * self.scale
+        left, right = (self.test.statistic(points + s) for s in (-step, step))
+        mass = stats.t.cdf(left, self.test.df) - stats.t.cdf(right, self.test.df)
+        return np.asarray(mass / (2 * step))

@@ -1,18 +1,17 @@
 """The evidence in the rows of a test, and the variances that follow from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from foldwise._stats import time_series
-from foldwise._stats.few_units import _AMPLE as AMPLE
-from foldwise._stats.few_units import Support, lost_shares, pair_df
+from foldwise._stats import few_units, time_series
+from foldwise._stats.few_units import NullTerms, Support
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.units import Units
-from foldwise._utils.typing import Bools, Floats
+from foldwise._utils.typing import Floats
 
 
 class Spread(NamedTuple):
@@ -25,29 +24,15 @@ class Spread(NamedTuple):
     variances: Floats
     df: Floats
     is_replaced: bool = False
+    terms: NullTerms | None = None
 
 
-def contrary_variances(
-    supports: Sequence[Support], variances: Floats, hit_rates: Floats
-) -> Floats:
-    """Return the pair variances of one contrary unit that the data happened to lack.
+class Resamples(NamedTuple):
+    """Centred scores on bootstrap resamples of `units`, with a row per model."""
 
-    They keep 5 right in 5 from looking certain, and fade out as the units become ample.
-    A model with a perfect score keeps its own however many units there are.
-    """
-    df, concentration, n_bases, is_ample = np.transpose(
-        [(s.df, s.concentration, s.n_bases, s.is_ample) for s in supports]
-    )
-    step = (concentration / n_bases) ** 2
-    # The step is that of a unit whose rows are all wrong. Where the units vary less
-    # than all-or-nothing ones would, a contrary unit would differ less as well.
-    own, rates = np.diag(variances), np.clip(np.abs(hit_rates), 0, 1)
-    all_or_nothing = rates * (1 - rates) * concentration / n_bases
-    step *= np.minimum((own + step) / (all_or_nothing + step), 1) ** 2
-    fading = np.where(is_ample, 0, np.maximum(1 - ((df + 1) / AMPLE) ** 2, 0))
-    is_perfect = (own < 1e-24) & (rates * (1 - rates) < 1e-12)
-    whole, faded = (np.maximum.outer(s, s) for s in (step, step * fading))
-    return np.asarray(np.where(np.outer(is_perfect, is_perfect), whole, faded))
+    scores: Floats
+    units: Units
+    supports: Sequence[Support]
 
 
 @dataclass(frozen=True)
@@ -56,64 +41,98 @@ class Evidence:
 
     Attributes
     ----------
-    deviations
-        A row per model. The columns are the centred influences of the rows or, if
-        `is_resampled`, the centred scores of bootstrap resamples of the units.
+    influences
+        The centred influence of each row on each model's score.
     units
         The units that were drawn.
     supports
         How many of them stand behind each model's score.
-    hit_rates
-        The scores, if the metric is a share of successes or of failures.
+    span
+        The range of one row's score, or 0 if it is unknown.
+    is_share
+        Whether the metric counts successes or failures, among labels or ranked rows.
+    resamples
+        For a metric without a formula, the source of the variances. The influences
+        then hold for whole buckets of units only, and `units` are those buckets.
     """
 
-    deviations: Floats
+    influences: Floats
     units: Units
     supports: Sequence[Support]
-    hit_rates: Floats | None = None
-    is_resampled: bool = False
+    span: float
+    is_share: bool
+    resamples: Resamples | None = None
 
     def spread(self) -> Spread:
-        """Return the pair variances of the scores, and their degrees of freedom."""
-        variances, df, is_replaced = self._observed()
-        if self.hit_rates is not None:
-            variances = variances + contrary_variances(
-                self.supports, variances, self.hit_rates
+        """Return the pair variances, with their df and their terms at the null."""
+        found = self.at_the_estimate()
+        size = found.variances
+        if self.units.horizon is not None and self.resamples is None:
+            # An estimate in time is noisy, and can hide how large single periods are.
+            size = np.maximum(size, self._if_independent())
+        terms = self.null_terms(size)
+        return found._replace(terms=terms.where_needed(found.variances))
+
+    def null_terms(self, variances: Floats) -> NullTerms:
+        """Return how these variances would change with the value under test."""
+        supports, totals = self.supports, self._unit_totals
+        steps = few_units.steps_of(self.influences, self.units, supports, self.span)
+        share_span = self.span if self.is_share else 0
+        return few_units.null_terms(totals, variances, steps, supports, share_span)
+
+    def at_the_estimate(self) -> Spread:
+        """Return the observed pair variances, and their degrees of freedom."""
+        units, supports, is_replaced = self.units, self.supports, False
+        df: Floats | float = units.df
+        if self.resamples is not None:
+            scores, units, supports = self.resamples
+            variances, df = pair_squares(scores) / (scores.shape[1] - 1), units.df
+            variances /= 1 - few_units.lost_shares(supports, units)
+        elif units.horizon == "auto":
+            mass = np.mean([s.mass / s.mass.sum() for s in supports], axis=0)
+            totals = time_series.evened_out(self._unit_totals, mass)
+            variances, df = time_series.cosine_variances(totals)
+        elif units.horizon is not None:
+            variances, has_failed = time_series.horizon_variances(
+                self._unit_totals, units.horizon
             )
-        return Spread(variances, pair_df(self.supports, df), is_replaced)
+            df, is_replaced = units.count - 1, bool(has_failed.any())
+        else:
+            variances = self._if_independent()
+        return Spread(variances, few_units.pair_df(supports, df), is_replaced)
+
+    def as_if_ample(self) -> "Evidence":
+        """Return the evidence without the allowance for a base with few units."""
+        ample = self.supports[0]._replace(is_ample=True)
+        return replace(self, supports=[ample] * len(self.supports))
+
+    def _if_independent(self) -> Floats:
+        m = self.units.count
+        return pair_squares(self._unit_totals) / (m * (m - 1))
 
     @cached_property
-    def _is_ample(self) -> Bools:
-        return np.array([support.is_ample for support in self.supports])
-
-    def _observed(self) -> tuple[Floats, float, bool]:
-        units, m = self.units, self.units.count
-        if self.is_resampled:
-            squares = pair_squares(self.deviations) / (self.deviations.shape[1] - 1)
-            return squares / (1 - lost_shares(self.supports, units)), units.df, False
-        totals = self._unit_totals()
-        if units.horizon == "auto":
-            mass = np.mean([s.mass / s.mass.sum() for s in self.supports], axis=0)
-            totals = time_series.evened_out(totals, mass)
-            return *time_series.cosine_variances(totals), False
-        if units.horizon is not None:
-            variances, has_failed = time_series.horizon_variances(totals, units.horizon)
-            return variances, m - 1, bool(has_failed.any())
-        return pair_squares(totals) / (m * (m - 1)), units.df, False
-
     def _unit_totals(self) -> Floats:
-        """Return a value for each unit, scaled to be averaged as if all were equal.
+        """A value for each unit, scaled to be averaged as if all were equal.
 
         A heavy unit pulls the mean toward itself, and so hides part of its own
         deviation. Bell and McCaffrey's (2002) factor restores that part.
         """
         units, m = self.units, self.units.count
-        if units.are_rows and self._is_ample.all():
-            return self.deviations
-        totals = np.empty((len(self.deviations), m))
+        if units.are_rows and all(support.is_ample for support in self.supports):
+            return self.influences
+        totals = np.empty((len(self.influences), m))
         for total, row, support in zip(
-            totals, self.deviations, self.supports, strict=True
+            totals, self.influences, self.supports, strict=True
         ):
             shares = units.shares[units.codes] if support.is_ample else support.shares
             total[:] = np.bincount(units.codes, row / np.sqrt(1 - shares))
         return np.asarray(totals * np.sqrt(m * (m - 1)) / len(units.codes))
+
+
+def span_of(influences: Floats, scores: Floats, units: Units) -> float:
+    """Return the range of the rows' scores, which for a mean are the losses."""
+    weights = units.row_weights
+    is_counted, scale = weights > 0, weights[weights > 0] / weights.mean()
+    values = (row[is_counted] / scale for row in influences)
+    ends = np.array([(own.min(), own.max()) for own in values])
+    return float(np.ptp(ends + scores[:, None]))

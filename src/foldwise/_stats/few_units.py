@@ -4,20 +4,43 @@ A metric is built from averages over certain rows, its *bases*: all rows for acc
 each class for ROC AUC, the predicted positives for precision. A score is only as sure
 as the base with the fewest units, and units of very uneven weight count as fewer than
 they are. That sets the degrees of freedom, and restores the variance that centring hid.
+
+Even among many units, a few may carry the variance. A sample that happens to hold few
+of a model's failures then looks both good and certain. So the variance is taken at the
+value under test, as in a score test, and not at the estimate. With x the units'
+influences on a difference, V its variance, and g the null value minus the estimate::
+
+    slope  = sum(x**3) / V
+    jump^2 = max(sum(x**4) / V - 3 V / n,  step^2,  slope^2)
+    V(g)   = max(V,  V / 2 + sqrt(V^2 / 4 + V slope g + jump^2 g^2))
+
+For rare disagreements between classifiers this tends to Tango's test, and for normal
+data to the t-test. The step stands for the disagreements that the sample lacks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise._stats.differences import Differences
+from foldwise._stats.pair_variances import pair_differences
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._stats.units import Units, rounded_df, satterthwaite
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Bools, Floats, Ints
 
 OUTSIDE = -1  # Marks a row that is in none of a metric's bases.
 # With this many units in every base, the large-sample formulas hold as they are.
 _AMPLE = 50
+# With 5 rows of a class, DeLong's test made over 10% false claims.
+_FEWEST_FOR_DELONG = 20
+# A score with fewer units than this gets a caution.
+_FEWEST_UNITS = 20
+# So does a difference whose variance rests, in effect, on fewer units than this.
+_FEWEST_EFFECTIVE_UNITS = 5
+# This many units are enough to find the value at which most of them tie.
+_TIE_SAMPLE = 63
 
 
 class Support(NamedTuple):
@@ -38,6 +61,8 @@ class Support(NamedTuple):
         The largest sum of squared shares in any base: 1 / n for n equal units.
     n_bases
         The number of bases. The metric is taken to be their plain mean.
+    bases
+        Each row's base, or OUTSIDE.
     mass
         Each unit's squared shares, summed over the bases: its part in the variance.
     """
@@ -48,7 +73,18 @@ class Support(NamedTuple):
     shares: Floats
     concentration: float
     n_bases: int
+    bases: Ints
     mass: Floats
+
+    @property
+    def is_scant(self) -> bool:
+        """Whether the units are so few, or so uneven, that the user should be told."""
+        return self.n_units < _FEWEST_UNITS or self.df + 1 < _FEWEST_UNITS / 2
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether a score is scant because a few of its units are heavy."""
+        return self.n_units >= _FEWEST_UNITS or 2 * (self.df + 1) < self.n_units
 
 
 def supports_of(units: Units, bases: Sequence[Ints | None]) -> list[Support]:
@@ -60,10 +96,16 @@ def supports_of(units: Units, bases: Sequence[Ints | None]) -> list[Support]:
     return found
 
 
-def pair_df(supports: Sequence[Support], ample_df: float) -> Floats:
+def pair_df(supports: Sequence[Support], ample_df: Floats | float) -> Floats:
     """Return each pair's df: the lesser of its two models', and at most `ample_df`."""
-    own = [ample_df if s.is_ample else min(s.df, ample_df) for s in supports]
-    return np.minimum.outer(own, own).astype(float)
+    own = [np.inf if support.is_ample else support.df for support in supports]
+    return np.asarray(np.minimum(np.minimum.outer(own, own), ample_df), dtype=float)
+
+
+def suits_delong(units: Units, support: Support) -> bool:
+    """Tell whether each class has enough equal rows for DeLong's published test."""
+    is_plain = units.are_rows and not units.are_weighted
+    return is_plain and support.n_units >= _FEWEST_FOR_DELONG
 
 
 def lost_shares(supports: Sequence[Support], units: Units) -> Floats:
@@ -85,10 +127,10 @@ def _support(units: Units, bases: Ints | None) -> Support:
     """Count the units behind a score. `bases` gives each row's base, if not all."""
     n = len(units.codes)
     bases = np.zeros(n, np.intp) if bases is None else bases.astype(np.intp)
-    weights = np.ones(n) if units.weights is None else units.weights
+    weights = units.row_weights
     rows, row_shares = np.flatnonzero((bases >= 0) & (weights > 0)), np.zeros(n)
     if not len(rows):
-        return Support(0, 0, False, row_shares, 1.0, 1, units.shares**2)
+        return Support(0, 0, False, row_shares, 1.0, 1, bases, units.shares**2)
     # A cell is the part of one unit that lies in one base.
     cell, base, unit = np.arange(len(rows)), bases[rows], rows
     if not units.are_rows:
@@ -108,7 +150,9 @@ def _support(units: Units, bases: Ints | None) -> Support:
     )
     count = int(counts.min() if len(counts) <= 2 else counts.sum())
     mass: Any = np.bincount(unit, shares**2, units.count)
-    return Support(count, df, is_ample, row_shares, squares.max(), len(counts), mass)
+    return Support(
+        count, df, is_ample, row_shares, squares.max(), len(counts), bases, mass
+    )
 
 
 def _shares_within(bases: Ints, amounts: Any) -> Floats:
@@ -122,3 +166,176 @@ def _combined(dfs: Floats, variances: Any) -> float:
     # Among many classes, the smallest has little weight in the mean and should not set
     # the degrees of freedom alone. Satterthwaite's rule weighs all the classes.
     return float(variances.sum() ** 2 / np.sum(variances**2 / np.maximum(dfs, 1)))
+
+
+class NullTerms(NamedTuple):
+    """The slopes and jumps of V(g), in matrices like those of the pair variances.
+
+    Both are 0 where the variance at the estimate is used for every null value.
+    """
+
+    slopes: Floats
+    jumps: Floats
+
+    def where_needed(self, variances: Floats) -> "NullTerms":
+        """Drop the terms that change little, so that ordinary data get a plain test."""
+        is_needed = self.jumps**2 > variances / _AMPLE
+        return NullTerms(self.slopes * is_needed, self.jumps * is_needed)
+
+    def rest_on_few(self, variances: Floats, n_units: int) -> Bools:
+        """Tell where the effective number of units, V^2 / sum(x^4), is small."""
+        share = ratio_or_limit(self.jumps**2, variances) + 3 / n_units
+        is_few = share > 1 / _FEWEST_EFFECTIVE_UNITS
+        return np.asarray(is_few & (self.jumps > 0) & (variances > 0))
+
+
+def null_terms(
+    totals: Floats,
+    variances: Floats,
+    steps: Floats,
+    supports: Sequence[Support],
+    share_span: float,
+) -> NullTerms:
+    """Return the terms for these variances, from the shape of the units' `totals`.
+
+    `share_span` is the range of a row's score if the metric counts successes, else 0.
+    """
+    skews, fourths = _standard_moments(totals)
+    # Normal values have the fourth moment 3 / n, with n the units in effect.
+    sizes = [s.mass.sum() ** 2 / (s.mass @ s.mass) for s in supports]
+    n = np.minimum(sizes, totals.shape[1])
+    excess = np.maximum(fourths - 3 / np.maximum.outer(n, n), 0)
+    if share_span:
+        # Any unit could move a share all the way, as a positive can move ROC AUC, even
+        # if none ties exactly. A share that is near perfect is itself in doubt.
+        most = share_span * np.array([s.concentration / s.n_bases for s in supports])
+        n_moving = np.where(fourths > 0, ratio_or_limit(1, fourths), 0)
+        steps = np.maximum(steps, np.maximum.outer(*[np.diag(steps)] * 2))
+        steps = np.maximum(steps, np.maximum.outer(most, most) / (1 + n_moving))
+    slopes = skews * np.sqrt(variances)
+    jumps = np.maximum(np.sqrt(excess * variances), steps)
+    # A jump of at least the slope makes the statistic fall steadily as the null rises.
+    return NullTerms(slopes, np.where(jumps > 0, np.maximum(jumps, abs(slopes)), 0))
+
+
+def _standard_moments(totals: Floats) -> tuple[Floats, Floats]:
+    """Return sum(x^3) / V^1.5 and sum(x^4) / V^2 for each pair's differences x."""
+    k, n = totals.shape
+    thirds, fourths = np.zeros((2, k, k))
+    for i, others, values in pair_differences(totals):
+        size = np.sqrt(np.einsum("ij,ij->i", values, values) * n / max(n - 1, 1))
+        values /= np.where(size > 0, size, 1)[:, None]
+        squares = values * values
+        thirds[i, others] = np.einsum("ij,ij->i", squares, values)
+        fourths[i, others] = np.einsum("ij,ij->i", squares, squares)
+    return thirds - np.triu(thirds, 1).T, fourths + np.triu(fourths, 1).T
+
+
+def steps_of(
+    influences: Floats, units: Units, supports: Sequence[Support], span: float
+) -> Floats:
+    """Return how far a unit might move each difference, where most units tie exactly.
+
+    That is the most that it could, divided by one plus the units that do not tie.
+    `influences` has a column per row, and `span` is the range of a row's score.
+    """
+    steps = np.zeros((len(supports),) * 2)
+    for rows, shares in _bases_and_shares(units, supports):
+        sample = rows[:: len(rows) // (4 * _TIE_SAMPLE) + 1]
+        # A sample of rows spares the full count for scores that seldom tie.
+        n_untied = _n_untied(influences, units, sample)
+        if units.are_rows and n_untied.min() > 0.75 * len(sample):
+            continue
+        if len(sample) < len(rows):
+            n_untied = _n_untied(influences, units, rows)
+        mostly_tie = 2 * n_untied < units.subset(rows).count
+        most = span * np.maximum.outer(shares, shares)
+        steps = np.maximum(steps, np.where(mostly_tie, most / (1 + n_untied), 0))
+    return steps
+
+
+def _bases_and_shares(
+    units: Units, supports: Sequence[Support]
+) -> Iterator[tuple[Ints, Floats]]:
+    """Yield the rows of each base, and a unit's share in each model's score."""
+    first, weights = supports[0], units.row_weights
+    if any(support is not first for support in supports):
+        # The bases follow the predictions, as for precision, so they are taken as one.
+        is_inside = np.any([support.bases >= 0 for support in supports], axis=0)
+        shares = np.array([s.concentration / s.n_bases for s in supports])
+        if len(rows := np.flatnonzero(is_inside & (weights > 0))):
+            yield rows, shares
+        return
+    for base in np.flatnonzero(np.bincount(first.bases + 1, weights)[1:]):
+        rows = np.flatnonzero((first.bases == base) & (weights > 0))
+        amounts = np.bincount(units.codes[rows], weights[rows] / weights[rows].sum())
+        yield rows, np.full(len(supports), amounts @ amounts / first.n_bases)
+
+
+def _n_untied(influences: Floats, units: Units, rows: Ints) -> Floats:
+    """Count the units whose mean difference on these rows is not the median one."""
+    some = units.subset(rows)
+    means = some.totals(influences[:, rows]) / some.totals(some.row_weights[None])
+    counts, sizes = np.zeros((len(means),) * 2), np.abs(means).max(axis=1)
+    for i, others, values in pair_differences(means):
+        tie = np.median(values[:, :: some.count // _TIE_SAMPLE + 1], axis=1)
+        noise = 1e-9 * np.maximum(sizes[i], sizes[others])
+        counts[i, others] = (abs(values - tie[:, None]) > noise[:, None]).sum(axis=1)
+    return counts + np.triu(counts, 1).T
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtTheNull(Differences):
+    """Tests that take the variance V(g) at the value under test."""
+
+    slope: Floats
+    jump: Floats
+
+    def std_error_at(self, gap: Any) -> Floats:
+        """Return the standard errors if the truth is the estimate plus `gap`."""
+        half = self.std_error**2 / 2
+        with np.errstate(over="ignore", invalid="ignore"):
+            added = gap * (2 * half * self.slope + self.jump**2 * gap)
+            widened = np.sqrt(half + np.hypot(half, np.sqrt(np.maximum(added, 0))))
+        return np.where(added > 0, widened, self.std_error)
+
+    def _limit(self, critical: Any) -> Floats:
+        # The distance h to the limit solves h^2 = critical^2 V(g). That is the cubic
+        # h^3 = p h + q, whose largest root has this closed form.
+        side, plain = -np.sign(critical), np.abs(critical) * self.std_error
+        with np.errstate(all="ignore"):
+            radius = np.hypot(plain, critical**2 * self.jump) / np.sqrt(3)
+            z = side * critical**2 * self.slope * (plain / radius) ** 2 / (2 * radius)
+            root = 2 * radius * np.cos(np.arccos(z + 0j) / 3).real
+        distance = np.where((self.jump > 0) & (z >= -1), np.maximum(root, plain), plain)
+        return np.asarray(np.clip(self.mean + side * distance, *self.bounds))
+
+
+def at_the_null(
+    tests: Differences, terms: NullTerms | None, a: Ints, b: Ints | None = None
+) -> Differences:
+    """Give V(g) to the tests of a minus b, or without b to those of a's own score."""
+    if terms is None:
+        return tests
+    slope, jump = (m[a, a] if b is None else m[a, b] * (a != b) for m in terms)
+    return AtTheNull(**vars(tests), slope=slope, jump=jump)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlainAtZero(AtTheNull):
+    """Tests with V(g), except that the test of no difference keeps the plain variance.
+
+    If that test rejects, so does the test of every value beyond zero.
+    """
+
+    def statistic(self, null: Any = 0.0) -> Floats:
+        """Return the statistics for the hypothesis that the difference is `null`."""
+        found = super().statistic(null)
+        plain = ratio_or_limit(self.mean, self.std_error)
+        is_beyond = (self.mean * null <= 0) & (self.std_error > 0)
+        return np.where(is_beyond & (abs(plain) > abs(found)), plain, found)
+
+    def _limit(self, critical: Any) -> Floats:
+        found, plain = super()._limit(critical), Differences._limit(self, critical)
+        is_rejected = (self.mean * plain > 0) & (self.std_error > 0)
+        return np.where(is_rejected & (self.mean * found <= 0), plain, found)

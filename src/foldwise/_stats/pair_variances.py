@@ -5,9 +5,12 @@ model j, and [i, i] that of model i alone. In an ordinary covariance matrix, the
 variance between two near-copies would be lost to cancellation.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
+from foldwise._stats.rounding import CHUNK
 from foldwise._utils.typing import Floats
 
 
@@ -16,6 +19,17 @@ def pair_squares(pieces: Floats) -> Floats:
     squares: Floats = squareform(pdist(pieces, "sqeuclidean"))
     np.fill_diagonal(squares, np.einsum("ij,ij->i", pieces, pieces))
     return squares
+
+
+def pair_differences(pieces: Floats) -> Iterator[tuple[int, slice, Floats]]:
+    """Yield i, some j >= i, and row i minus those rows. For j = i, it is row i."""
+    step = max(1, CHUNK // (8 * pieces.shape[1]))  # A chunk then fits a core's cache.
+    for i, row in enumerate(pieces):
+        for start in range(i, len(pieces), step):
+            values = row - pieces[start : start + step]
+            if start == i:
+                values[0] = row
+            yield i, slice(start, start + step), values
 
 
 def points_at_distances(variances: Floats) -> Floats:

@@ -1,11 +1,13 @@
 """The variance of a method's mean over training runs, on one test set."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from foldwise._stats.evidence import Evidence, Spread
+from foldwise._stats.evidence import Evidence, Resamples, Spread
+from foldwise._stats.few_units import NullTerms, Support
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.typing import Floats, Ints
 
@@ -21,27 +23,15 @@ def spread_over_runs(evidence: Evidence, scores: Floats, owners: Ints) -> Spread
     The test rows and the runs each add a variance. Both parts hold the noise of single
     cells, a run's luck on one row, which must be counted once only.
     """
-    n_runs, means = np.bincount(owners), mean_over_runs(evidence.deviations, owners)
-    weakest = [
-        min(
-            (evidence.supports[run] for run in np.flatnonzero(owners == i).tolist()),
-            key=lambda s: s.df,
-        )
-        for i in range(len(n_runs))
-    ]
-    rates = None if evidence.hit_rates is None else mean_over_runs(scores, owners)
-    rows = replace(
-        evidence, deviations=means, supports=weakest, hit_rates=rates
-    ).spread()
-    residuals = replace(
-        evidence, deviations=evidence.deviations - means[owners], hit_rates=None
-    )
+    n_runs = np.bincount(owners)
+    rows = _of_methods(evidence, owners).spread()
+    residuals = replace(evidence, influences=_residuals(evidence.influences, owners))
+    if (resamples := evidence.resamples) is not None:
+        resamples = resamples._replace(scores=_residuals(resamples.scores, owners))
+    own = replace(residuals, resamples=resamples).at_the_estimate().variances
     divisor = np.maximum(n_runs * (n_runs - 1), 1)
-    cells = np.bincount(owners, np.diag(residuals.spread().variances)) / divisor
-    runs = (
-        np.bincount(owners, (scores - mean_over_runs(scores, owners)[owners]) ** 2)
-        / divisor
-    )
+    cells = np.bincount(owners, np.diag(own)) / divisor
+    runs = np.bincount(owners, _residuals(scores, owners) ** 2) / divisor
     variances = rows.variances + _of_pairs(np.maximum(runs - cells, 0))
     # Satterthwaite's degrees of freedom, at most those of all the parts together.
     doubt = ratio_or_limit(rows.variances**2, rows.df) + _of_pairs(
@@ -51,7 +41,33 @@ def spread_over_runs(evidence: Evidence, scores: Floats, owners: Ints) -> Spread
         ratio_or_limit(variances**2, doubt), 1, rows.df + _of_pairs(n_runs - 1)
     )
     is_plain = (_of_pairs(runs) == 0) | (rows.df == 0)
-    return Spread(variances, np.where(is_plain, rows.df, df), rows.is_replaced)
+    df = np.where(is_plain, rows.df, df)
+    # Only the rows' part of the variance changes with the value under test.
+    slopes, jumps = rows.terms or np.zeros((2, *df.shape))
+    terms = NullTerms(slopes * ratio_or_limit(rows.variances, variances), jumps)
+    return Spread(variances, df, rows.is_replaced, terms.where_needed(variances))
+
+
+def _residuals(values: Floats, owners: Ints) -> Floats:
+    return np.asarray(values - mean_over_runs(values, owners)[owners])
+
+
+def _of_methods(evidence: Evidence, owners: Ints) -> Evidence:
+    """Average each method's runs. The run with the fewest units behind it counts."""
+
+    def weakest(supports: Sequence[Support]) -> list[Support]:
+        runs = (np.flatnonzero(owners == i).tolist() for i in range(owners.max() + 1))
+        return [min((supports[r] for r in own), key=lambda s: s.df) for own in runs]
+
+    if (resamples := evidence.resamples) is not None:
+        scores, units, supports = resamples
+        resamples = Resamples(mean_over_runs(scores, owners), units, weakest(supports))
+    return replace(
+        evidence,
+        influences=mean_over_runs(evidence.influences, owners),
+        supports=weakest(evidence.supports),
+        resamples=resamples,
+    )
 
 
 def _of_pairs(values: Any) -> Floats:

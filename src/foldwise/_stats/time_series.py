@@ -1,9 +1,12 @@
 """Variances of means over rows in time order, for centred scores (models, rows)."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import fft
 
 from foldwise._stats.pair_variances import pair_squares
+from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.typing import Bools, Floats, Horizon, Ints
 
 # Periods are merged if two thirds of the blocks of time, or fewer, hold the variance.
@@ -16,9 +19,28 @@ def n_cosines(n_rows: int) -> int:
     return max(1, int(0.4 * n_rows ** (2 / 3) + 1e-9))
 
 
-def blocks(n_periods: int, horizon: Horizon) -> Ints:
+def usable_horizon(horizon: Horizon, n_periods: int) -> Horizon:
+    """Return "auto" for a horizon so long that its autocovariances are mostly noise."""
+    is_long = isinstance(horizon, int) and horizon > max(1, n_periods / 10)
+    return "auto" if is_long else horizon
+
+
+def n_slow_cosines(influence: Floats) -> Floats:
+    """Return how many cosines are slower than the persistence of each difference.
+
+    With a lag-one autocorrelation r, n periods are worth n (1 - r) / (1 + r)
+    independent ones. Each cosine is given five of those, and there are at least two.
+    """
+    changes = pair_squares(np.diff(influence))
+    r = np.clip(1 - ratio_or_limit(changes, 2 * pair_squares(influence)), 0, 1)
+    r[changes == 0] = 0
+    n_independent = influence.shape[1] * (1 - r) / (1 + r)
+    return np.asarray(np.maximum(np.floor(n_independent / 5 + 1e-9), 2))
+
+
+def blocks(n_periods: int, horizon: Horizon, most: float = np.inf) -> Ints:
     """Return each period's block, for blocks long enough to be nearly independent."""
-    n_blocks = n_cosines(n_periods) + 1
+    n_blocks = int(min(n_cosines(n_periods) + 1, most))
     if isinstance(horizon, int):
         n_blocks = max(2, min(n_blocks, n_periods // (4 * horizon)))
     return np.arange(n_periods) * n_blocks // n_periods
@@ -39,12 +61,16 @@ def evened_out(values: Floats, mass: Floats) -> Floats:
     return np.array([np.bincount(bins, row, n_bins) for row in values]) * n_bins / n
 
 
-def cosine_variances(influence: Floats) -> tuple[Floats, int]:
-    """Return the equal-weighted cosine estimate, and its degrees of freedom."""
-    n = influence.shape[1]
-    df = n_cosines(n)
-    slow_waves = np.array([fft.dct(row, norm="ortho")[1 : df + 1] for row in influence])
-    return pair_squares(slow_waves) / (df * n), df
+def cosine_variances(influence: Floats) -> tuple[Floats, Floats]:
+    """Return the equal-weighted cosine estimates, and their degrees of freedom."""
+    n, most = influence.shape[1], n_cosines(influence.shape[1])
+    df = np.minimum(n_slow_cosines(influence), most)
+    waves = np.array([fft.dct(row, norm="ortho")[1 : most + 1] for row in influence])
+    total, squares = np.zeros((2, *df.shape))
+    for start, stop in pairwise([0, *np.unique(df).astype(int)]):
+        total += pair_squares(waves[:, start:stop])
+        squares[df == stop] = total[df == stop]
+    return squares / (df * n), df
 
 
 def horizon_variances(influence: Floats, horizon: int) -> tuple[Floats, Bools]:

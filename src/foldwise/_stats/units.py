@@ -45,6 +45,11 @@ class Units:
         """Whether some rows matter more than others."""
         return self.weights is not None and bool(np.ptp(self.weights))
 
+    @property
+    def row_weights(self) -> Floats:
+        """The weight of each row, which is 1 if none were given."""
+        return np.ones(len(self.codes)) if self.weights is None else self.weights
+
     def subset(self, rows: Ints) -> Self:
         """Return the units of these rows, numbered afresh in the same order."""
         codes = np.arange(len(rows))
@@ -76,11 +81,11 @@ class Units:
             return values
         return np.array([np.bincount(self.codes, row) for row in values])
 
-    def for_resampling(self) -> Self:
+    def for_resampling(self, most_blocks: float = np.inf) -> Self:
         """Return independent units: these, or blocks of time if they are correlated."""
         if self.horizon in (None, 1):
             return self
-        blocks = time_series.blocks(self.count, self.horizon)
+        blocks = time_series.blocks(self.count, self.horizon, most_blocks)
         return replace(self, codes=blocks[self.codes], kind="group", horizon=None)
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
 from foldwise._metrics.closed_forms import basis_of
+from foldwise._per_model import Lineup
 from foldwise._readers.holdout import Holdout
 from foldwise._score_table import Level, RowVariances, Variable
 from foldwise._stats.evidence import Evidence
@@ -42,8 +43,9 @@ def variables(
     name: str,
     measured: MeasuredMetric,
     holdout: Holdout,
-    owners: Ints,
+    lineup: Lineup,
     seed: int | None,
+    overall: Evidence,
 ) -> tuple[Variable, ...]:
     """Return the comparison within each level, by the same test as the whole."""
     found = []
@@ -54,14 +56,16 @@ def variables(
             try:
                 # A level on which the metric fails records why, so warnings are noise.
                 with warnings.catch_warnings(action="ignore"):
-                    part = _measure(name, measured, holdout, rows, owners, seed)
+                    part = _measure(
+                        name, measured, holdout, rows, lineup, seed, overall
+                    )
             except ValueError as error:
                 levels.append(Level(label, len(rows), reason=str(error)))
             else:
                 levels.append(Level(label, len(rows), part.scores, part.found))
                 parts.append(part)
         found.append(
-            Variable(variable, tuple(levels), _p_varies(parts, owners.max() + 1))
+            Variable(variable, tuple(levels), _p_varies(parts, len(lineup.names)))
         )
     return tuple(found)
 
@@ -71,8 +75,9 @@ def _measure(
     measured: MeasuredMetric,
     whole: Holdout,
     rows: Ints,
-    owners: Ints,
+    lineup: Lineup,
     seed: int | None,
+    overall: Evidence,
 ) -> _Part:
     """Test one level, or raise ValueError with the reason why that cannot be done."""
     if len(rows) < _FEWEST_ROWS:
@@ -93,11 +98,12 @@ def _measure(
     if not is_defined:
         raise ValueError("the metric is undefined")
     try:
-        scored, evidence = recorded(name, some, holdout, owners, seed, is_level=True)
+        scored, evidence = recorded(name, some, holdout, lineup, seed, overall)
     except ValueError as error:
         raise ValueError("the metric is undefined on most resamples") from error
     assert scored.from_rows is not None
-    sources, errors = _errors(some, evidence, whole.independent_codes, rows, owners)
+    codes = whole.independent_codes
+    sources, errors = _errors(some, evidence, codes, rows, lineup.owners)
     return _Part(scored.scores[:, 0], scored.from_rows, len(rows), sources, errors)
 
 
@@ -113,8 +119,8 @@ def _errors(
     if codes is None and len(owners) == k:
         return np.empty(0, np.intp), np.empty((k, 0))
     own = rows if codes is None else codes[rows]
-    influences = evidence.deviations
-    if evidence.is_resampled:
+    influences = evidence.influences
+    if evidence.resamples is not None:
         own = (
             own % _N_BUCKETS
             if codes is not None

@@ -107,10 +107,9 @@ def tabulate(
             f"sample_weight must be positive in at least two {units.kind}s."
         )
     for name, each in measured.items():
-        arguments = name, each, holdout, lineup.owners, seed
-        metrics[name] = replace(
-            recorded(*arguments)[0], subgroups=variables(*arguments)
-        )
+        found, evidence = recorded(name, each, holdout, lineup, seed)
+        subgroups = variables(name, each, holdout, lineup, seed, evidence)
+        metrics[name] = replace(found, subgroups=subgroups)
     warn_of_cautions(note for found in metrics.values() for note in found.notes)
     tests = [found.from_rows and found.from_rows.test for found in metrics.values()]
     design = Design(

@@ -3,27 +3,30 @@
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise._methods import choose_row_test, variances_for
-from foldwise._metrics.cautions import evidence_cautions
-from foldwise._metrics.closed_forms import bounds_of, closed_form
+from foldwise._metrics.cautions import evidence_cautions, skew_cautions
+from foldwise._metrics.closed_forms import (
+    bounds_of,
+    closed_form,
+    span_of_share,
+    worst_loss,
+)
 from foldwise._metrics.measurement import Measurement
-from foldwise._metrics.metric import (
-    Metric,
-)
+from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
+from foldwise._per_model import Lineup
 from foldwise._readers.holdout import Holdout
-from foldwise._score_table import (
-    MetricScores,
-    RowVariances,
-)
-from foldwise._stats.evidence import Evidence
+from foldwise._score_table import MetricScores, RowVariances
+from foldwise._stats.evidence import Evidence, Resamples, span_of
 from foldwise._stats.few_units import supports_of
 from foldwise._stats.runs import mean_over_runs, spread_over_runs
+from foldwise._stats.time_series import n_slow_cosines
 from foldwise._stats.units import Units
 from foldwise._utils.checks import as_floats, count_rows
 from foldwise._utils.typing import Floats, Ints
@@ -31,6 +34,9 @@ from foldwise._utils.typing import Floats, Ints
 # The standard error is then right to within about 2%.
 N_RESAMPLES = 1000
 
+# A metric with no formula is scored once more without each bucket of units. That shows
+# whether a few units carry its variance, and in time how long its errors persist.
+_N_BUCKETS, _N_BUCKETS_IN_TIME = 50, 200
 _MOST_UNDEFINED = 0.01
 _NO_OWN_VARIANCE = Note(
     "remark",
@@ -57,43 +63,49 @@ def recorded(
     name: str,
     measured: MeasuredMetric,
     holdout: Holdout,
-    owners: Ints,
+    lineup: Lineup,
     seed: int | None,
-    is_level: bool = False,
+    whole: Evidence | None = None,
 ) -> tuple[MetricScores, Evidence]:
     """Return the models' scores and variances, and the evidence of their single runs.
 
-    `owners` gives the model that each measurement is a run of.
+    For a subgroup, `whole` is the evidence of all the rows.
     """
     metric, notes = measured.metric, list(measured.notes)
     scores = np.array([each.score for each in measured.measurements.values()])
     evidence = _evidence(name, measured, holdout, seed, notes)
-    form, has_runs = closed_form(metric), len(owners) > owners.max() + 1
-    kind = form.kind if form and not evidence.is_resampled else None
-    test = choose_row_test(kind, evidence.units, has_runs)
-    variances, df, is_replaced = (
-        spread_over_runs(evidence, scores, owners)
-        if has_runs
-        else variances_for(test, evidence, is_level)
-    )
-    if is_replaced:
+    if whole is not None:  # A subgroup may lack the extremes that its rows could have.
+        evidence = replace(evidence, span=whole.span)
+    form = closed_form(metric)
+    kind = form.kind if form and evidence.resamples is None else None
+    test = choose_row_test(kind, evidence.units, lineup.has_runs)
+    with np.errstate(over="ignore", invalid="ignore"):
+        spread = (
+            spread_over_runs(evidence, scores, lineup.owners)
+            if lineup.has_runs
+            else variances_for(test, evidence)
+        )
+    if spread.is_replaced:
         finding = (
             f"At horizon {holdout.units.horizon} an estimate of a variance was not "
             "positive, so a more cautious one took its place."
         )
         notes.append(Note("caution", finding, 'Try horizon="auto".'))
-    if not np.isfinite(variances).all():
+    if not np.isfinite(spread.variances).all():
         raise ValueError(
             f"Some model's {name} is too large for its variance to be computed. Leave "
             "out the model that diverged, or rescale the target."
         )
-    if test != "mcnemar" and not np.diag(variances).all():
+    from_rows = RowVariances.of(test, spread, bounds_of(metric))
+    if not evidence.is_share:  # A row can move a share of hits only so far.
+        notes += skew_cautions(name, lineup.names, from_rows, holdout.units)
+    if evidence.span == 0 and not np.diag(spread.variances).all():
         notes.append(_NO_OWN_VARIANCE)
     found = MetricScores(
-        mean_over_runs(scores, owners)[:, None],
+        mean_over_runs(scores, lineup.owners)[:, None],
         measured.greater_is_better is not False,
         is_negated=metric is not None and metric.sign < 0,
-        from_rows=RowVariances(test, variances, df, bounds_of(metric)),
+        from_rows=from_rows,
         notes=tuple(notes),
         positives=holdout.positives(metric),
         is_direction_assumed=measured.greater_is_better is None,
@@ -109,24 +121,49 @@ def _evidence(
     notes: list[Note],
 ) -> Evidence:
     """Return the rows' influences, or else resamples. Cautions are added to `notes`."""
-    labels, measurements = (
-        list(measured.measurements),
-        list(measured.measurements.values()),
-    )
+    labels = list(measured.measurements)
+    measurements = list(measured.measurements.values())
     units = _with_bound_weights(holdout.units, measurements[0])
     kinds, bases = zip(*(each.bases(holdout.y) for each in measurements), strict=True)
     supports = supports_of(units, bases)
     basis = kinds[np.argmin([support.df for support in supports])]
     notes += evidence_cautions(name, basis, labels, supports, units, True)
     scores = np.array([each.score for each in measurements])
-    hit_rates = scores if _are_hit_rates(measured, holdout.y) else None
+    is_share = _are_hit_rates(measured, holdout.y)
+    span = span_of_share(measured.metric) if is_share else 0
     if (influences := _influences(measurements)) is not None:
-        return Evidence(influences, units, supports, hit_rates)
+        if not is_share:
+            given = filter(None, (each.predicted for each in measurements))
+            worst = max(worst_loss(own.metric, own.response) for own in given)
+            span = max(worst, span_of(influences, scores, units))
+        return Evidence(influences, units, supports, span, is_share)
     notes += _order_cautions(name, measurements[0], units)
-    if (blocks := units.for_resampling()) is not units:
-        units, supports = blocks, supports_of(blocks, bases)
-    resampled = _resampled(name, measurements, units, seed, notes)
-    return Evidence(resampled, units, supports, hit_rates, is_resampled=True)
+    influences, buckets = _jackknifed(measurements, units)
+    # Blocks of time must outlast the most persistent difference between the models.
+    n_cosines = n_slow_cosines(buckets.totals(influences))
+    drawn = units.for_resampling(n_cosines[~np.eye(len(scores), dtype=bool)].min() + 1)
+    resamples = Resamples(
+        _resampled(name, measurements, drawn, seed, notes),
+        drawn,
+        supports if drawn is units else supports_of(drawn, bases),
+    )
+    return Evidence(influences, buckets, supports, span, is_share, resamples)
+
+
+def _jackknifed(
+    measurements: Sequence[Measurement], units: Units
+) -> tuple[Floats, Units]:
+    """Return influences that hold for buckets of units, and those buckets."""
+    if units.horizon is None:
+        codes = units.codes % _N_BUCKETS
+    else:
+        codes = units.codes * min(units.count, _N_BUCKETS_IN_TIME) // units.count
+    influences = np.zeros((len(measurements), len(codes)))
+    # A user's function may refuse fewer rows in any way, and still suit the bootstrap.
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        influences[:] = [each.influence_of_buckets(codes) for each in measurements]
+    kind = "group" if units.count > codes.max() + 1 else units.kind
+    return influences, Units(codes, kind)
 
 
 def _are_hit_rates(measured: MeasuredMetric, y: Any) -> bool:

@@ -10,6 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from foldwise._stats.differences import Differences, least_df, with_df
+from foldwise._stats.evidence import Spread
+from foldwise._stats.few_units import at_the_null
 from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.methods.inference import Description, Inference
 from foldwise._stats.methods.paired_rows import ADAPTIVE_SOURCE
@@ -94,13 +96,13 @@ class ByRow(Inference):
         self,
         scores: Floats,
         ratios: Floats,
-        variances: Floats,
-        df: Floats,
+        spread: Spread,
         bounds: tuple[float, float],
         eps: float,
         is_forward: bool,
     ) -> None:
-        self._scores, self._variances = scores, variances
+        self._scores, self._variances, df = scores, spread.variances, spread.df
+        self._terms = spread.terms
         self._bounds, self._is_forward = bounds, is_forward
         self._corrected = CorrectedT(scores, ratios, eps)
         self._noise = rounding_noise(np.nanmax(np.abs(scores), axis=1), eps)
@@ -126,18 +128,20 @@ class ByRow(Inference):
         is_known = ~np.isnan(variance)
         std_error = without_noise(np.sqrt(variance), noise)
         df = self._most_df[a, b]
-        return with_df(
+        tests = with_df(
             corrected.mean,
             np.where(is_known, std_error, corrected.std_error),
             np.where(is_known & self._is_forward, df, np.minimum(corrected.df, df)),
             (-np.inf, np.inf),
         )
+        return at_the_null(tests, self._terms, a, b)
 
     def own(self, models: Ints) -> Differences:
         """Return the own means of models that have all the splits."""
         std_error = np.sqrt(self._variances[models, models])
         means = self._scores[models].mean(axis=1)
-        return with_df(means, std_error, self._df[models, models], self._bounds)
+        tests = with_df(means, std_error, self._df[models, models], self._bounds)
+        return at_the_null(tests, self._terms, models)
 
     def limit_with_more_splits(self, a: Ints, b: Ints) -> Differences:
         """Return the tests without the variance that comes from drawing splits."""

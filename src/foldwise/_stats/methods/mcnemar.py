@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._stats.differences import Differences
+from foldwise._stats.evidence import Spread
 from foldwise._stats.methods.inference import Description
 from foldwise._stats.methods.paired_rows import PairedRows
 from foldwise._stats.rounding import EPS, ratio_or_limit
@@ -21,14 +22,20 @@ class _Tango(Differences):
     n_rows: int
 
     def statistic(self, null: Any = 0.0) -> Floats:
-        n, only_a, only_b = self.n_rows, self.only_a, self.only_b
         null = np.clip(null, -1, 1)
+        lead = (self.only_a - self.only_b) / self.n_rows
+        return ratio_or_limit(lead - null, self._std_error_if(null))
+
+    def std_error_at(self, gap: Any) -> Floats:
+        return self._std_error_if(np.clip(self.mean + gap, -1, 1))
+
+    def _std_error_if(self, truth: Any) -> Floats:
+        n, only_a, only_b = self.n_rows, self.only_a, self.only_b
         # The likeliest share of rows that only b gets right, given the difference.
-        slope = (2 * n - only_a + only_b) * null - only_a - only_b
-        root = np.sqrt(np.maximum(slope**2 + 8 * n * only_b * null * (1 - null), 0))
+        slope = (2 * n - only_a + only_b) * truth - only_a - only_b
+        root = np.sqrt(np.maximum(slope**2 + 8 * n * only_b * truth * (1 - truth), 0))
         share = (root - slope) / (4 * n)
-        variance = np.maximum(n * (2 * share + null * (1 - null)), 0)
-        return ratio_or_limit(only_a - only_b - n * null, np.sqrt(variance))
+        return np.asarray(np.sqrt(np.maximum(2 * share + truth * (1 - truth), 0) / n))
 
     def _limit(self, critical: Any) -> Floats:
         limit, step = np.zeros_like(self.mean), 0.5
@@ -56,16 +63,15 @@ class McNemar(PairedRows):
     def __init__(
         self,
         estimates: Floats,
-        variances: Floats,
+        spread: Spread,
         n_rows: int,
         description: Description,
     ) -> None:
-        df = np.full(variances.shape, np.inf)
-        super().__init__(estimates, variances, df, (0, 1), EPS, description)
+        super().__init__(estimates, spread, (0, 1), EPS, description)
         self._n_rows = n_rows
 
     def differences(self, a: Ints, b: Ints) -> Differences:
-        """Return the tests of a minus b."""
+        """Return the tests of a minus b, with Tango's variance at the null."""
         n, plain = self._n_rows, super().differences(a, b)
         # Each row's difference is -1, 0 or 1, so its mean and variance fix the counts.
         n_differ = np.rint(n * ((n - 1) * plain.std_error**2 + plain.mean**2))

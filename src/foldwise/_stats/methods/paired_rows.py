@@ -5,6 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from foldwise._stats.differences import Differences, with_df
+from foldwise._stats.evidence import Spread
+from foldwise._stats.few_units import AtTheNull, PlainAtZero, at_the_null
 from foldwise._stats.methods.inference import Description, Inference
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
@@ -40,13 +42,13 @@ class PairedRows(Inference):
     def __init__(
         self,
         estimates: Floats,
-        variances: Floats,
-        df: Floats,
+        spread: Spread,
         bounds: tuple[float, float],
         eps: float,
         description: Description,
     ) -> None:
-        self._estimates, self._variances, self._df = estimates, variances, df
+        self._estimates, self._variances, self._df = estimates, *spread[:2]
+        self._terms = spread.terms
         self._bounds, self._eps = bounds, eps
         self.description = description
 
@@ -56,21 +58,31 @@ class PairedRows(Inference):
         noise = rounding_noise(np.maximum(np.abs(first), np.abs(second)), self._eps)
         std_error = np.sqrt(np.where(a == b, 0, self._variances[a, b]))
         width = self._bounds[1] - self._bounds[0]
-        return with_df(
+        tests = with_df(
             without_noise(first - second, noise),
             without_noise(std_error, noise),
             self._df[a, b],
             (-width, width),
         )
+        return at_the_null(tests, self._terms, a, b)
 
     def own(self, models: Ints) -> Differences:
         """Return the models' own scores."""
         std_error = np.sqrt(self._variances[models, models])
-        return with_df(
-            self._estimates[models], std_error, self._df[models, models], self._bounds
-        )
+        df = self._df[models, models]
+        tests = with_df(self._estimates[models], std_error, df, self._bounds)
+        return at_the_null(tests, self._terms, models)
 
     @cached_property
     def coordinates(self) -> Floats:
         """A point per model."""
         return points_at_distances(self._variances)
+
+
+class DeLong(PairedRows):
+    """ROC AUC on enough equal rows. The test of no difference is the published one."""
+
+    def differences(self, a: Ints, b: Ints) -> Differences:
+        """Return the tests of a minus b."""
+        tests = super().differences(a, b)
+        return PlainAtZero(**vars(tests)) if isinstance(tests, AtTheNull) else tests
