@@ -1,11 +1,13 @@
 """The one place where a test is chosen."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from foldwise._metrics.closed_forms import FormKind
-from foldwise._score_table import Design, RowTest, RowVariances
+from foldwise._options import Options
+from foldwise._score_table import Design, RowTest, RowVariances, ScoreTable
 from foldwise._stats.differences import least_df
 from foldwise._stats.evidence import Evidence, Spread
 from foldwise._stats.few_units import suits_delong
@@ -82,3 +84,15 @@ def inference_for(
         return McNemar(standings.means, spread, design.size or 0, description)
     kind = DeLong if found.test == "delong" and np.isinf(found.df).all() else PairedRows
     return kind(standings.means, spread, found.bounds, eps, description)
+
+
+def second_opinion(
+    table: ScoreTable, metric: str, options: Options
+) -> tuple[ScoreTable, str, Options] | None:
+    """Return what to analyse for the test that must confirm each claim, if any must."""
+    recorded = table.metrics[metric]
+    if (check := recorded.in_time) is None:
+        return None
+    metrics = {**table.metrics, metric: replace(recorded, **vars(check), in_time=None)}
+    design = replace(table.design, horizon="auto")
+    return replace(table, metrics=metrics, design=design), metric, options

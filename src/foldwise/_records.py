@@ -66,14 +66,15 @@ class Pair(Record):
         The ``1 - alpha`` interval of the difference. It is for this pair alone, not
         adjusted for the others, and open-ended if the test is one-sided.
     t_stat : float
-        The difference divided by its standard error.
+        The difference divided by its standard error. If few rows carry the variance,
+        the standard error is taken as if the models were equal.
     df : int or float
         The degrees of freedom: for the corrected test, the number of splits minus
         one. They are infinite for a test that uses the normal distribution.
     p_value, p_adjusted : float
         The p-value before and after adjustment for the family of pairs.
     significant : bool
-        Whether ``p_adjusted < alpha``.
+        Whether ``p_adjusted < alpha``, and no check refuses that claim.
     winner : str or None
         The better model if the difference is significant, else None.
     p_noninferior, p_equivalent : float or None
@@ -83,7 +84,11 @@ class Pair(Record):
     margin_verdict : str or None
         What is shown of a against b: "equivalent" (within the margin either way),
         "non-inferior" (not worse by the margin), "inferior" (worse by more than the
-        margin) or "inconclusive" (too little data to tell). None without a margin.
+        margin), "inconclusive" (too little data to tell) or "unconfirmed" (a check
+        refuses the claim). None without a margin.
+    confirmed : bool or None
+        Whether a second test makes this pair's claims too. Rows with dates in their
+        index are checked by a test in time. None if there was no claim or no check.
 
     Examples
     --------
@@ -109,6 +114,7 @@ class Pair(Record):
     p_noninferior: float | None = None
     p_equivalent: float | None = None
     margin_verdict: MarginVerdict | None = None
+    confirmed: bool | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -248,7 +254,7 @@ class BreakdownRow(Record):
     p_value, p_adjusted : float or None
         The p-value before and after adjustment for all the rows.
     significant : bool
-        Whether ``p_adjusted < alpha``.
+        Whether ``p_adjusted < alpha``, and no check refuses that claim.
     winner : str or None
         The better of a and b if the difference is significant, else None.
     margin_verdict : str or None

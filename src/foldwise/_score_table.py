@@ -186,6 +186,14 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class InTime:
+    """The variances of a test set whose dates are taken for periods."""
+
+    from_rows: RowVariances
+    subgroups: tuple[Variable, ...]
+
+
+@dataclass(frozen=True)
 class MetricScores:
     """All that was recorded of one metric.
 
@@ -214,6 +222,8 @@ class MetricScores:
         The same comparison within the levels of some variables.
     positives
         On one test set with two classes, the class that the metric takes as positive.
+    in_time
+        The check of a test set that has dates, and was tested as independent rows.
     """
 
     scores: Floats
@@ -227,6 +237,7 @@ class MetricScores:
     is_direction_assumed: bool = False
     label: str | None = None
     subgroups: tuple[Variable, ...] = ()
+    in_time: InTime | None = None
 
 
 @dataclass(frozen=True)

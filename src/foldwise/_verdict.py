@@ -15,7 +15,7 @@ from foldwise._score_table import Design, MetricScores
 from foldwise._stats.methods.inference import Description
 from foldwise._utils.typing import Floats, MarginVerdict, TukeyMethod
 
-Standing = Literal["anchor", "better", "worse", "undecided"]
+Standing = Literal["anchor", "better", "worse", "undecided", "unconfirmed"]
 AnchorRole = Literal["best", "reference"]
 
 
@@ -40,7 +40,8 @@ class Finding:
     """A model's raw difference from the anchor, and what the test makes of it.
 
     `score` is the model's mean, made comparable if a race stopped it. With a margin,
-    the interval and the p-value are those of `margin_verdict`.
+    the interval and the p-value are those of `margin_verdict`. `p_check` is the
+    p-value of the test that has to confirm a claim.
     """
 
     model: RankedModel
@@ -53,6 +54,12 @@ class Finding:
     p_noninferior: float | None = None
     p_equivalent: float | None = None
     margin_verdict: MarginVerdict | None = None
+    p_check: float | None = None
+
+    @property
+    def outcome(self) -> str:
+        """The margin's verdict if there is a margin, and otherwise the standing."""
+        return self.margin_verdict or self.standing
 
     @property
     def name(self) -> str:
@@ -72,6 +79,10 @@ class Verdict:
         Whether the anchor is the best on this metric, or was fixed beforehand.
     intervals
         Each model's own interval, where the method gives one.
+    check
+        The test that had to confirm each claim, if any did.
+    fitted_once
+        The single fitted models, if others are methods with several training runs.
     """
 
     metric: str
@@ -87,6 +98,8 @@ class Verdict:
     stopped: Mapping[str, int]
     intervals: Mapping[str, Interval]
     notes: tuple[Note, ...]
+    check: Description | None
+    fitted_once: tuple[str, ...]
 
     @property
     def greater_is_better(self) -> bool:
@@ -116,7 +129,12 @@ class Verdict:
     @property
     def rivals(self) -> list[Finding]:
         """All findings but the anchor's."""
-        return self.having("better", "worse", "undecided")
+        return [finding for finding in self.findings if finding.standing != "anchor"]
+
+    @property
+    def unconfirmed(self) -> list[Finding]:
+        """The findings whose claim the check refused."""
+        return [finding for finding in self.rivals if finding.outcome == "unconfirmed"]
 
     def leading(self, most: int) -> list[Finding]:
         """Return the best `most` findings, with the anchor always among them."""

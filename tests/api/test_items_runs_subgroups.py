@@ -349,3 +349,17 @@ def test_a_level_in_which_the_models_agree_is_not_tested(kind):
     row = found.subgroups.rows[0]
     assert (row.difference, row.ci_low, row.p_value) == (0, None, None)
     assert "same difference in every row" in " ".join(str(found.subgroups).split())
+
+
+def test_runs_against_one_model_say_that_it_is_one_fitted_model():
+    result = compare_items({"new": Runs(list(GRADES.values())), "old": GRADES["old"]})
+    first = " ".join(str(result).split("\n\n")[0].split())
+    assert "compared with the one fitted model old" in first
+    assert 'compared with the one fitted model "old"' in result.summary()
+    assert "about these methods" not in result.summary()
+
+
+def test_the_order_of_two_models_does_not_decide_the_first_line():
+    orders = GRADES, dict(reversed(GRADES.items()))
+    first, second = (str(compare_items(scores, margin=0.1)) for scores in orders)
+    assert first == second

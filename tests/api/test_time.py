@@ -205,3 +205,62 @@ def test_a_bootstrap_in_time_has_few_blocks_if_errors_persist():
     errors, y = persistent(0, 60, 0.95), np.zeros(60)
     own = {"scoring": lambda y, p: np.abs(y - p).mean(), "greater_is_better": False}
     assert compare_predictions(errors, y, horizon="auto", **own).pairs[0].df == 2
+
+
+def dated(seed, lead=0.0, **options):
+    """Compare forecasts whose errors persist, under an index of dates."""
+    table = pd.DataFrame(persistent(seed, 200, 0.9), pd.date_range("2020", periods=200))
+    table["b"] += lead
+    y, options = 0 * table["a"], {"scoring": "neg_mean_absolute_error"} | options
+    with pytest.warns(ComparisonWarning, match="only if a test in time"):
+        checked = compare_predictions(table, y, **options)
+    plain = compare_predictions(table.reset_index(drop=True), y.to_numpy(), **options)
+    return checked, plain, compare_predictions(table, y, time=table.index, **options)
+
+
+def test_a_claim_on_dated_rows_needs_the_test_in_time_to_agree():
+    seen = set()
+    for seed, lead in product(range(8), (0, 9)):
+        checked, plain, in_time = dated(seed, lead)
+        (pair,), (own,), (check,) = checked.pairs, plain.pairs, in_time.pairs
+        assert (pair.p_value, pair.ci_low) == (own.p_value, own.ci_low)
+        assert pair.significant == (own.significant and check.significant)
+        assert pair.confirmed == (check.significant if own.significant else None)
+        assert len(checked.contenders) == (1 if pair.winner else 2)
+        seen.add(pair.confirmed)
+    assert seen == {True, False, None}
+
+
+def test_every_report_agrees_on_a_claim_that_time_does_not_confirm():
+    checked, plain, in_time = dated(0, by=["all"] * 200)
+    assert (plain.pairs[0].significant, in_time.pairs[0].significant) == (True, False)
+    checked.save("result.json")
+    for result in (checked, checked.load("result.json"), checked.as_loss()):
+        assert "is not confirmed" in " ".join(str(result).split())
+        assert f"in time gives p = {in_time.pairs[0].p_value:.3f}" in " ".join(
+            str(result).split()
+        )
+        texts = [result.to_markdown(kind) for kind in ("ranking", "pairs", "metrics")]
+        texts += [result.summary(), str(result.subgroups)]
+        texts.append(" ".join(text.get_text() for text in result.plot().texts))
+        assert all("unconfirmed" in text for text in texts)
+        assert not any(row.significant for row in result.subgroups.rows)
+
+
+def test_the_gate_fails_on_a_verdict_that_time_does_not_confirm():
+    checked, plain, _ = dated(0)
+    best, other = (model.name for model in plain.ranking)
+    gate = {"reference": other, "margin": 0.01}
+    plain.with_options(**gate).assert_noninferior(best)
+    with pytest.raises(AssertionError, match="the verdict is unconfirmed"):
+        checked.with_options(**gate).assert_noninferior(best)
+
+
+def test_the_advice_and_the_summary_say_what_time_and_groups_speak_of():
+    shops = np.arange(192) // 24
+    with pytest.raises(ValueError, match=r"these same shops.*judge other shops"):
+        compare_predictions(ERRORS, ZEROS, scoring=MSE, time=YEARS, groups=shops)
+    by_time = compare_predictions(ERRORS, ZEROS, scoring=MSE, time=YEARS)
+    assert "these same series in further periods" in by_time.summary()
+    by_shop = compare_predictions(ERRORS, ZEROS, scoring=MSE, groups=shops)
+    assert "on other groups like these" in by_shop.summary()

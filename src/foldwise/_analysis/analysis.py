@@ -9,7 +9,7 @@ from foldwise._analysis import planning
 from foldwise._analysis.pairs import PairTests
 from foldwise._analysis.ranking import rank
 from foldwise._analysis.screening import Sample
-from foldwise._methods import inference_for
+from foldwise._methods import inference_for, second_opinion
 from foldwise._notes import Note, constant_difference
 from foldwise._options import Options
 from foldwise._records import Interval, Plan, Probabilities
@@ -21,7 +21,7 @@ from foldwise._utils.wording import quoted
 
 
 class Analysis:
-    """The ranking and the cautions are found at once, and all pairs on demand."""
+    """The ranking is found at once, and all else on demand."""
 
     def __init__(self, table: ScoreTable, metric: str, options: Options) -> None:
         self.table = table
@@ -36,16 +36,25 @@ class Analysis:
             self.standings, self.sample.design, recorded.from_rows, options.method
         )
         self.ranking = rank(table, self.standings, self.inference, options.alpha)
-        self.cautions = (
-            *self.sample.cautions,
-            *self._constant_differences(),
-            *self._margins_without_variance(),
-        )
-        self.notes = tuple(
-            note
-            for note in (*table.notes, *recorded.notes, *self.cautions)
-            if note.holds_for(self.inference.description.name)
-        )
+
+    @cached_property
+    def check(self) -> "Analysis | None":
+        """The analysis by the test that must confirm each claim, if there is one."""
+        found = second_opinion(self.table, self.metric, self.options)
+        return None if found is None else Analysis(*found)
+
+    @cached_property
+    def cautions(self) -> tuple[Note, ...]:
+        """What this analysis finds doubtful, beyond the notes of the table."""
+        found = *self._constant_differences(), *self._margins_without_variance()
+        return *self.sample.cautions, *found
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        """All the notes that hold for this metric and this test."""
+        recorded, test = self.table.metrics[self.metric], self.inference.description
+        notes = *self.table.notes, *recorded.notes, *self.cautions
+        return tuple(note for note in notes if note.holds_for(test.name))
 
     @property
     def options_in_force(self) -> Options:
@@ -66,15 +75,19 @@ class Analysis:
     @cached_property
     def pair_tests(self) -> PairTests:
         """The pairwise tests."""
-        return PairTests(self.sample, self.inference, self.options_in_force)
+        check = self.check.pair_tests if self.check else None
+        return PairTests(self.sample, self.inference, self.options_in_force, check)
 
     @cached_property
     def contenders(self) -> tuple[str, ...]:
         """The models that are not shown to be worse than the best."""
+        spared = set(self.check.contenders if self.check else ())
         return tuple(
             model.name
             for model in self.ranking
-            if model.p_vs_best >= self.options.alpha or self.sample.sign * model.gap > 0
+            if model.p_vs_best >= self.options.alpha
+            or self.sample.sign * model.gap > 0
+            or model.name in spared
         )
 
     @cached_property

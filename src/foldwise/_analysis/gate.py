@@ -6,6 +6,7 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.subgroups import subgroups_of
 from foldwise._notes import Note
 from foldwise._utils.checks import check_choice
+from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import listing
 
 
@@ -30,7 +31,9 @@ def gate_failures(analysis: Analysis, name: str) -> list[str]:
             continue
         if pair.margin_verdict == "inferior":
             problems.append(f"on {metric} it is inferior, by more than the margin")
-        elif pair.margin_verdict == "inconclusive":
+        elif pair.margin_verdict == "unconfirmed":
+            problems.append(f"on {metric} the verdict is unconfirmed")
+        elif pair.margin_verdict not in PASSING:
             problems.append(
                 f"on {metric} the data are inconclusive{_rows_needed(own, name)}"
             )

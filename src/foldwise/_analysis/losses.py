@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from foldwise._options import Options
-from foldwise._score_table import Level, MetricScores, ScoreTable
+from foldwise._score_table import InTime, Level, MetricScores, ScoreTable, Variable
 from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Alternative
 
@@ -58,18 +58,21 @@ def _is_negated(name: str, recorded: MetricScores) -> bool:
 
 
 def _flipped(recorded: MetricScores) -> MetricScores:
-    subgroups = tuple(
-        replace(variable, levels=tuple(map(_negated, variable.levels)))
-        for variable in recorded.subgroups
-    )
+    if (check := recorded.in_time) is not None:
+        check = InTime(check.from_rows.negated(), _negated_levels(check.subgroups))
     return replace(
         _negated(recorded),
         greater_is_better=False,
         is_negated=False,
         is_direction_assumed=False,
         label=recorded.label and recorded.label.removeprefix("neg_"),
-        subgroups=subgroups,
+        subgroups=_negated_levels(recorded.subgroups),
+        in_time=check,
     )
+
+
+def _negated_levels(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
+    return tuple(replace(v, levels=tuple(map(_negated, v.levels))) for v in variables)
 
 
 def _negated(found: Scored) -> Scored:

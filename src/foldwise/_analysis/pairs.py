@@ -3,11 +3,13 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import permutations
 from typing import Any, overload
 
 import numpy as np
 
+from foldwise._analysis.confirmation import Claims
 from foldwise._analysis.margins import MarginTests
 from foldwise._analysis.screening import Sample
 from foldwise._options import Options, check_all_pairs_fit
@@ -104,10 +106,19 @@ class PairLayout:
 
 
 class PairTests:
-    """All pairs, or each model minus the reference, adjusted together."""
+    """All pairs, or each model minus the reference, adjusted together.
 
-    def __init__(self, sample: Sample, inference: Inference, options: Options) -> None:
-        self._sample = sample
+    A claim stands only if the same pair in `check` makes it too.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        inference: Inference,
+        options: Options,
+        check: "PairTests | None",
+    ) -> None:
+        self._sample, self._check = sample, check
         reference = options.reference
         self.layout = PairLayout(
             sample.names, None if reference is None else sample.position(reference)
@@ -129,7 +140,14 @@ class PairTests:
         p_adjusted = adjust(
             p_value, toward_alternative(t_stat, alternative), alternative
         )
-        significant = p_adjusted < options.alpha
+        self._is_significant = p_adjusted < options.alpha
+        # A margin's claims are about a against b, so the other way round has its own.
+        self.margins = [
+            MarginTests(tests, margin, side * sample.sign, options.alpha, adjust)
+            for side in (1, -1)
+            if (margin := options.margin) is not None
+        ]
+        significant = self._claims(0).significant
         names = np.array([*sample.names, None], dtype=object)
         better = np.where(sample.sign * tests.mean > 0, a, b)
         self.columns: dict[str, Any] = {
@@ -146,14 +164,25 @@ class PairTests:
             "significant": significant,
             "winner": names[np.where(significant, better, -1)],
         }
-        self.margins: MarginTests | None = None
-        if (margin := options.margin) is not None:
-            self.margins, self._mirrored_margins = (
-                MarginTests(tests, margin, side * sample.sign, options.alpha, adjust)
-                for side in (1, -1)
-            )
-            self.columns |= _margin_columns(self.margins)
+        self.columns |= self._directed_columns(0)
         self.pairs = Pairs(self.columns)
+
+    def _claims(self, side: int) -> Claims:
+        verdicts = self.margins[side].verdicts if self.margins else None
+        own = Claims(self._is_significant, verdicts)
+        return own.checked_by(self._check._claims(side)) if self._check else own
+
+    def _directed_columns(self, side: int) -> dict[str, Any]:
+        claims, columns = self._claims(side), {}
+        if self.margins:
+            columns["p_noninferior"] = self.margins[side].p_noninferior
+            columns["p_equivalent"] = self.margins[side].p_equivalent
+            columns["margin_verdict"] = claims.margin_verdicts
+        return columns | ({"confirmed": claims.confirmed} if self._check else {})
+
+    @cached_property
+    def _mirrored_columns(self) -> dict[str, Any]:
+        return self._directed_columns(1)
 
     def among(self, names: Sequence[str]) -> dict[tuple[str, str], Pair]:
         """Return the tested pairs of these models, both ways round."""
@@ -170,18 +199,8 @@ class PairTests:
         found = self.pairs[index]
         if found.a == str(a):
             return found
-        if self.margins is not None:
-            columns = _margin_columns(self._mirrored_margins)
-            found = replace(found, **{k: v.item(index) for k, v in columns.items()})
-        return _mirrored(found)
-
-
-def _margin_columns(margins: MarginTests) -> dict[str, Any]:
-    return {
-        "p_noninferior": margins.p_noninferior,
-        "p_equivalent": margins.p_equivalent,
-        "margin_verdict": margins.verdicts,
-    }
+        other = {key: c.item(index) for key, c in self._mirrored_columns.items()}
+        return _mirrored(replace(found, **other))
 
 
 def _mirrored(pair: Pair) -> Pair:

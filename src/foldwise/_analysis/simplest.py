@@ -39,7 +39,8 @@ def simplest(
     ]
     best = np.full_like(order, order[0])
     as_loss = (best, order) if standings.sign > 0 else (order, best)
-    _, most_loss = analysis.inference.differences(*as_loss).interval(alpha, "less")
+    tests = (a.inference.differences(*as_loss) for a in (analysis, analysis.check) if a)
+    most_loss = np.max([each.interval(alpha, "less")[1] for each in tests], axis=0)
     qualifies = most_loss <= margin + standings.noise(order, best)
     qualifies[0] = True
     # Among equally simple models, min returns the first, which has the best mean.

@@ -1,12 +1,13 @@
 """The tests within the levels of a test set, adjusted as one family."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.confirmation import Claims
 from foldwise._analysis.margins import MarginTests
 from foldwise._analysis.screening import choose_anchor
 from foldwise._methods import inference_for
@@ -55,8 +56,28 @@ def subgroups_of(analysis: Analysis) -> LevelTests:
             rows[place] = replace(row, winner=row.a if is_ahead else row.b)
     raw = np.array([bonferroni(v.p_varies[a, b], len(a)).min() for v in variables])
     varies = dict(zip((v.name for v in variables), holm(raw).tolist(), strict=True))
+    if analysis.check is not None:
+        check = subgroups_of(analysis.check)
+        rows = list(_confirmed(rows, check.rows))
+        varies = {name: max(p, check.varies[name]) for name, p in varies.items()}
     about = analysis.label, analysis.greater_is_better, options.alpha
     return LevelTests(tuple(rows), FrozenDict(varies), *about)
+
+
+def _confirmed(
+    rows: Sequence[BreakdownRow], checks: Sequence[BreakdownRow]
+) -> Iterator[BreakdownRow]:
+    def claims_of(some: Sequence[BreakdownRow]) -> Claims:
+        verdicts = [row.margin_verdict or "inconclusive" for row in some]
+        significant = np.array([row.significant for row in some])
+        return Claims(significant, np.array(verdicts, object))
+
+    claims = claims_of(rows).checked_by(claims_of(checks))
+    for i, row in enumerate(rows):
+        if not claims.significant[i]:
+            row = replace(row, significant=False, winner=None)
+        verdict = row.margin_verdict and claims.margin_verdicts[i]
+        yield replace(row, margin_verdict=verdict)
 
 
 def _tests(analysis: Analysis, level: Level, a: Ints, b: Ints) -> Differences | None:

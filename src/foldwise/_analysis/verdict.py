@@ -2,23 +2,25 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.confirmation import Claims
 from foldwise._analysis.losses import OPPOSITE
 from foldwise._analysis.margins import MarginTests
 from foldwise._analysis.screening import choose_anchor
 from foldwise._stats.adjust import bonferroni
 from foldwise._utils.metric_names import is_share
+from foldwise._utils.typing import Floats, Ints
 from foldwise._verdict import Finding, Verdict
 
 
 def verdict_of(analysis: Analysis, anchor: str | None = None) -> Verdict:
     """Set every model against the anchor: by default the reference, else the best."""
     options, recorded = analysis.options, analysis.table.metrics[analysis.metric]
-    is_directed = options.margin is not None or options.alternative != "two-sided"
+    is_directed = options.alternative != "two-sided"
     names, best = analysis.sample.names, analysis.ranking[0].name
     anchor, role = choose_anchor(names, best, anchor or options.reference, is_directed)
     return Verdict(
@@ -35,6 +37,8 @@ def verdict_of(analysis: Analysis, anchor: str | None = None) -> Verdict:
         stopped=analysis.sample.stopped,
         intervals=analysis.intervals,
         notes=analysis.notes,
+        check=analysis.check.inference.description if analysis.check else None,
+        fitted_once=_fitted_once(analysis),
     )
 
 
@@ -60,56 +64,76 @@ def _asking_the_same(analysis: Analysis, metric: str) -> Analysis:
     return Analysis(analysis.table, metric, options)
 
 
-def _findings(analysis: Analysis, anchor: str) -> tuple[Finding, ...]:
-    options, standings = analysis.options, analysis.standings
-    position = analysis.sample.position(anchor)
-    rivals = np.delete(np.arange(len(standings.models)), position)
-    tests = analysis.inference.differences(rivals, np.full_like(rivals, position))
+def _fitted_once(analysis: Analysis) -> tuple[str, ...]:
+    n_runs, names = analysis.table.design.n_runs, analysis.table.names
+    return tuple(names[i] for i in np.flatnonzero(n_runs == 1))
+
+
+class _Rivals(NamedTuple):
+    """One test of each rival against the anchor. With a margin, it is the margin's."""
+
+    differences: Floats
+    low: Floats
+    high: Floats
+    p_values: Floats
+    claims: Claims
+    margins: MarginTests | None
+
+
+def _against(analysis: Analysis, rivals: Ints, anchor: int) -> _Rivals:
+    options, m, margins = analysis.options, len(rivals), None
+    tests = analysis.inference.differences(rivals, np.full_like(rivals, anchor))
     if analysis.reports_pairs:
-        # The tested pairs are these rivals against the anchor, in this order. The one
-        # pair of two models may be held the other way round.
-        pairs = analysis.pair_tests
-        p_values, margins = pairs.columns["p_adjusted"], pairs.margins
-        if margins is not None and pairs.layout.b[0] != position:
-            margins = MarginTests(
-                tests,
-                options.margin or 0,
-                standings.sign,
-                options.alpha,
-                lambda p, *_: p,
-            )
+        # The tested pairs are these rivals against the anchor, in this order.
+        p_values = analysis.pair_tests.columns["p_adjusted"]
         low, high = tests.interval(options.alpha, options.alternative)
     else:
-        m, margins = len(rivals), None
         p_values = bonferroni(tests.p_value("two-sided"), m)
         low, high = tests.interval(options.alpha / m, "two-sided")
-        if options.margin is not None:
-            margins = MarginTests(
-                tests,
-                options.margin,
-                standings.sign,
-                options.alpha,
-                lambda p, *_: bonferroni(p, m),
+    claims, sign = Claims(p_values < options.alpha), analysis.sample.sign
+    if (margin := options.margin) is not None:
+        margins = (
+            analysis.pair_tests.margins[0]
+            if options.reference is not None
+            else MarginTests(
+                tests, margin, sign, options.alpha, lambda p, *_: bonferroni(p, m)
             )
-    sides = np.where(standings.sign * tests.mean > 0, "better", "worse")
-    outcomes = np.where(p_values < options.alpha, sides, "undecided")
-    claims: list[Any] = []
-    if margins is not None:
+        )
         (low, high), p_values = margins.interval(), margins.p_values
-        claims = [margins.p_noninferior, margins.p_equivalent, margins.verdicts]
+        claims = claims._replace(margin_verdicts=margins.verdicts)
     width = _width(analysis)
     low, high = (np.where(np.isinf(x), x, x.clip(-width, width)) for x in (low, high))
-    columns = (outcomes, tests.mean, low, high, p_values, *claims)
-    found = dict(
-        zip(
-            rivals.tolist(),
-            zip(*(c.tolist() for c in columns), strict=True),
-            strict=True,
-        )
-    )
-    scores = standings.comparable_means.tolist()
+    return _Rivals(tests.mean, low, high, p_values, claims, margins)
+
+
+def _findings(analysis: Analysis, anchor: str) -> tuple[Finding, ...]:
+    standings, position = analysis.standings, analysis.sample.position(anchor)
+    rivals = np.delete(np.arange(len(standings.models)), position)
+    own = _against(analysis, rivals, position)
+    check = _against(analysis.check, rivals, position) if analysis.check else None
+    claims = own.claims.checked_by(check.claims if check else None)
+    sides = np.where(standings.sign * own.differences > 0, "better", "worse")
+    ties = np.where(own.claims.significant, "unconfirmed", "undecided")
+    columns = {
+        "standing": np.where(claims.significant, sides, ties),
+        "difference": own.differences,
+        "low": own.low,
+        "high": own.high,
+        "p_value": own.p_values,
+    }
+    if own.margins is not None:
+        columns["p_noninferior"] = own.margins.p_noninferior
+        columns["p_equivalent"] = own.margins.p_equivalent
+        columns["margin_verdict"] = claims.margin_verdicts
+    if check is not None:
+        columns["p_check"] = check.p_values
+    found = {
+        model: {key: column.item(i) for key, column in columns.items()}
+        for i, model in enumerate(rivals.tolist())
+    }
+    found[position], scores = {"standing": "anchor"}, standings.comparable_means
     return tuple(
-        Finding(model, scores[i], *found.get(i, ("anchor",)))
+        Finding(model, scores.item(i), **found[i])
         for model, i in zip(analysis.ranking, standings.order.tolist(), strict=True)
     )
 

@@ -35,7 +35,8 @@ _DATED = Note(
     "caution",
     "The rows have dates, and were tested as independent. If errors that are close in "
     "time are alike, the p-values are too small.",
-    "Pass the dates as time=. If the rows are independent, drop the index.",
+    "Pass the dates as time=. Until then, a claim stands only if a test in time makes "
+    "it too. If the rows are independent, drop the index.",
 )
 
 
@@ -47,6 +48,7 @@ class Holdout:
     units: Units
     notes: tuple[Note, ...]
     by: Mapping[str, tuple[list[str], Ints]]  # Each variable's levels, and each row's.
+    dates: Units | None = None  # The periods in the index, if they were not asked for.
 
     @classmethod
     def checked(
@@ -75,16 +77,26 @@ class Holdout:
         if weights is not None:
             units = replace(units, weights=_checked_weights(weights))
         notes: tuple[Note, ...] = ()
+        periods = None
         if groups is None and units.horizon is None:
             notes = (_DATED,) if dates is not None else tuple(_repeats(y, others))
-        return cls(complete_rows("y", y), units, notes, _levels(variables))
+            if dates is not None and not dates.hasnans:
+                periods = Units(period_codes(dates), "period", units.weights, "auto")
+        return cls(complete_rows("y", y), units, notes, _levels(variables), periods)
+
+    def in_time(self) -> Self | None:
+        """Return the test set with its dates as periods, if there are several."""
+        if self.dates is None or self.dates.count < 2:
+            return None
+        return replace(self, units=self.dates, dates=None)
 
     def subset(self, rows: Ints) -> Self:
         """Return the test set with these rows only."""
         units = self.units.subset(rows)
         units = replace(units, horizon=_checked_horizon(units.horizon, units.count))
+        dates = self.dates and self.dates.subset(rows)
         by = {name: (labels, codes[rows]) for name, (labels, codes) in self.by.items()}
-        return replace(self, y=self.y[rows], units=units, by=by)
+        return replace(self, y=self.y[rows], units=units, by=by, dates=dates)
 
     @cached_property
     def independent_codes(self) -> Ints | None:
@@ -160,8 +172,9 @@ def _units(n_rows: int, groups: Any, time: Any, horizon: Any) -> Units:
         if horizon is not None or time is not None:
             raise ValueError(
                 "Pass either groups, or time and horizon, not both: no test here "
-                "allows for both kinds of dependence. For several series, pass only "
-                "time, which makes each period one unit of evidence."
+                "allows for both kinds of dependence. For several series, such as "
+                "shops, pass only time to judge these same shops in later periods, or "
+                "only groups to judge other shops."
             )
         units = Units(group_codes(complete_rows("groups", groups)), "group")
     elif time is not None:

@@ -2,11 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
+from foldwise._records import BreakdownRow, Pair
+from foldwise._report import methods
 from foldwise._report.labels import Naming
+from foldwise._report.numbers import p_statement
+from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import elide, listing
 from foldwise._verdict import Finding, Standing, Verdict
 
 _LONGEST_METRIC = 40
+_MARGIN_VERDICTS = (*PASSING[::-1], "inferior", "inconclusive", "unconfirmed")
 
 
 def word(standing: Standing, anchor_role: str) -> str:
@@ -28,13 +33,24 @@ def word_of(verdict: Verdict, finding: Finding) -> str:
     return finding.margin_verdict or word(finding.standing, verdict.anchor_role)
 
 
+def word_of_test(test: Pair | BreakdownRow, alpha: float) -> str:
+    """Return the verdict on a from the test of no difference."""
+    if test.winner is not None:
+        return "better" if test.winner == test.a else "worse"
+    is_refused = test.p_adjusted is not None and test.p_adjusted < alpha
+    return "unconfirmed" if is_refused else "inconclusive"
+
+
 def about_the_best(standings: Mapping[str, Standing], anchor: str, what: str) -> str:
     """Return the answer when each model is compared with the one that has `what`."""
     naming = Naming(standings, always_quoted=False)
-    better, worse, undecided = _by_standing(standings)
+    better, worse, undecided, unconfirmed = _by_standing(standings)
+    doubts = [f"{naming.subject(undecided)} too close to call"] if undecided else []
+    if unconfirmed:
+        doubts.append(f"its lead over {naming.some(unconfirmed)} is not confirmed")
     text = f"{naming.one(anchor)} has {what}"
-    if undecided:
-        text += f", but {naming.subject(undecided)} too close to call."
+    if doubts:
+        text += f", but {', and '.join(doubts)}."
         text += f" {naming.subject(worse)} worse." if worse else ""
     else:
         text += f", and clearly beats {naming.some(worse)}." if worse else "."
@@ -49,22 +65,45 @@ def about_a_reference(
     """Return the answer against a fixed model. A one-sided test has `asked` a thing."""
     naming = Naming(standings, always_quoted=False)
     tie = f"not shown to be {asked}" if asked else "too close to call"
+    claims = {"better": "than", "worse": "than", tie: "than" if asked else "against"}
+    claims["not confirmed to differ"] = "from"
     sentences: list[str] = []
-    for names, claim in zip(
-        _by_standing(standings), ("better", "worse", tie), strict=True
-    ):
-        link = "against" if claim == "too close to call" else "than"
-        rest = "" if sentences else f" {link} {naming.one(anchor)} on {metric}"
+    for names, claim in zip(_by_standing(standings), claims, strict=True):
+        rest = "" if sentences else f" {claims[claim]} {naming.one(anchor)} on {metric}"
         sentences += [f"{naming.subject(names)} {claim}{rest}."] if names else []
     return " ".join(sentences)
 
 
 def _by_standing(standings: Mapping[str, Standing]) -> list[list[str]]:
-    kinds = ("better", "worse", "undecided")
+    kinds = ("better", "worse", "undecided", "unconfirmed")
     return [[name for name, own in standings.items() if own == kind] for kind in kinds]
 
 
 def answer(verdicts: Sequence[Verdict]) -> str:
+    """Return the first paragraph of a printout."""
+    verdict = verdicts[0]
+    naming = Naming((finding.name for finding in verdict.findings), always_quoted=False)
+    scope = methods.runs_against_one(verdict, naming)
+    return methods.sentences(_claims(verdicts), scope)
+
+
+def refusals(verdicts: Sequence[Verdict]) -> list[str]:
+    """Return both p-values of the first claim that was not confirmed, if any was."""
+    judged = [each for each in verdicts if each.options.margin] or verdicts[:1]
+    for verdict in (each for each in judged if each.unconfirmed):
+        first, alpha = verdict.unconfirmed[0], verdict.options.alpha
+        naming = Naming((f.name for f in verdict.findings), always_quoted=False)
+        lead = f"For {naming.one(first.name)}, the" if verdict.rivals[1:] else "The"
+        own = p_statement(first.p_value, alpha)
+        other = p_statement(first.p_check or 0, alpha)
+        check = "test rows give" if verdict.design.has_splits else "test in time gives"
+        return [
+            f"{lead} {verdict.method.short_title} gives {own}, but the {check} {other}."
+        ]
+    return []
+
+
+def _claims(verdicts: Sequence[Verdict]) -> str:
     """Return the answer for the judged metric, and for any others with a margin."""
     verdict = verdicts[0]
     metric = elide(verdict.metric, _LONGEST_METRIC)
@@ -99,6 +138,11 @@ def _about_a_margin(verdict: Verdict, naming: Naming) -> str:
                 f"Too little data to tell if {name} is non-inferior to {anchor} "
                 f"(margin {margin} in {metric})."
             )
+        if rival.margin_verdict == "unconfirmed":
+            return (
+                f"The verdict on {name} against {anchor} is not confirmed (margin "
+                f"{margin} in {metric})."
+            )
         meaning = {
             "equivalent": f"differs by less than {margin}",
             "non-inferior": f"is not {side} by {margin} or more",
@@ -107,7 +151,7 @@ def _about_a_margin(verdict: Verdict, naming: Naming) -> str:
         return f"{name} is {rival.margin_verdict} to {anchor}: its {metric} {meaning}."
     claims = [
         f"{naming.subject(names)} {claim}"
-        for claim in ("non-inferior", "equivalent", "inferior", "inconclusive")
+        for claim in _MARGIN_VERDICTS
         if (names := [f.name for f in verdict.rivals if f.margin_verdict == claim])
     ]
     return (
@@ -121,7 +165,7 @@ def _about_margins(gates: Sequence[Verdict], naming: Naming) -> str:
     for gate in gates:
         claims = {finding.name: finding.margin_verdict for finding in gate.rivals}
         for name, own in shortfalls.items():
-            if claims.get(name) not in ("equivalent", "non-inferior"):
+            if claims.get(name) not in PASSING:
                 own.append(f"{claims.get(name) or 'not scored'} on {gate.metric}")
     anchor, sentences = naming.one(gates[0].anchor), []
     if passed := [name for name, own in shortfalls.items() if not own]:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from foldwise._notes import Note
 from foldwise._records import BreakdownRow
 from foldwise._report import methods, numbers
+from foldwise._report.answer import word_of_test
 from foldwise._report.formats import text
 from foldwise._report.labels import Naming
 from foldwise._report.numbers import Digits
 from foldwise._report.table import Column, Page, Table, left_out, visible
+from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import count, elide, listing
 from foldwise._verdict import BrokenDown, Effects, LevelTests, Verdict
 
@@ -40,17 +42,13 @@ def digits(found: BrokenDown) -> Digits:
     return Digits.fitting(0, sizes)
 
 
-def word(row: BreakdownRow, is_of_parameters: bool) -> str:
+def word(row: BreakdownRow, found: BrokenDown) -> str:
     """Return the verdict on a, or the reason why there is none."""
     if row.a == row.b:
         return "best"
-    if is_of_parameters and row.winner is None:
+    if found.is_of_parameters and row.winner is None:
         return "could be best"
-    if row.reason or row.margin_verdict:
-        return str(row.reason or row.margin_verdict)
-    if row.winner is None:
-        return "inconclusive"
-    return "better" if row.winner == row.a else "worse"
+    return row.reason or row.margin_verdict or word_of_test(row, found.alpha)
 
 
 def _place(found: BrokenDown, row: BreakdownRow) -> str:
@@ -115,7 +113,7 @@ def _within_the_margin(found: BrokenDown) -> str:
     in_doubt = {
         (row.variable, row.level)
         for row in found.rows
-        if row.margin_verdict not in ("equivalent", "non-inferior")
+        if row.margin_verdict not in PASSING
     }
     n_safe = len(levels - in_doubt)
     share = {0: "none of", len(levels): "all"}.get(n_safe, f"only {n_safe:,} of")
@@ -288,5 +286,5 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
     # These p-values test for a difference, and would not match a margin's verdict.
     if found.margin is None:
         columns.append(Column("p", p_values))
-    words = [word(row, found.is_of_parameters) for row in rows]
+    words = [word(row, found) for row in rows]
     return [*columns, Column("verdict", words, False, is_verdict=True)]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from foldwise._notes import Note
 from foldwise._report import numbers
+from foldwise._report.labels import Naming
 from foldwise._report.table import visible
 from foldwise._score_table import Design
 from foldwise._utils.typing import Adjustment, Ints
@@ -65,7 +66,20 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
     if k > 2:
         is_raw = verdict.from_pairs and options.adjust == "none"
         text += f", {'not ' if is_raw else ''}adjusted for {k - 1:,} comparisons"
+    if verdict.check is not None:
+        has_claims = {f.outcome for f in verdict.rivals} - {"undecided", "inconclusive"}
+        verb = "confirmed" if has_claims and not verdict.unconfirmed else "checked"
+        rows = count(design.size or 0, "row")
+        text += f", and {verb} {f'on {rows}' if design.has_splits else 'in time order'}"
     return f"{text}."
+
+
+def check(verdict: Verdict) -> str:
+    """Return a sentence on the test that had to confirm each claim, or nothing."""
+    if (test := verdict.check) is None:
+        return ""
+    where = "on the test rows" if verdict.design.has_splits else "in time order"
+    return f"A claim was accepted only if the {test.short_title} {where} also made it."
 
 
 def data(verdict: Verdict) -> str:
@@ -178,9 +192,10 @@ def test(verdict: Verdict, of_pairs: bool = False) -> str:
     if verdict.options.margin is not None and not of_pairs:
         sides = "one-sided against a margin"
     title = verdict.method.title
-    return (
-        f"{title[0].upper()}{title[1:]}, {sides}, alpha = "
-        f"{verdict.options.alpha:g}. {adjustment(verdict, of_pairs)}"
+    return sentences(
+        f"{title[0].upper()}{title[1:]}, {sides}, alpha = {verdict.options.alpha:g}.",
+        adjustment(verdict, of_pairs),
+        check(verdict),
     )
 
 
@@ -200,16 +215,33 @@ def race(verdict: Verdict) -> str:
 
 def scope(verdict: Verdict) -> str:
     """Return what a verdict from one test set is about, or nothing."""
-    if verdict.design.has_splits:
+    design, new = verdict.design, "on new rows"
+    if design.has_splits:
         return ""
-    if verdict.design.n_runs is not None:
+    if design.n_groups is not None:
+        new = "on other groups like these"
+    elif design.n_periods is not None and design.n_periods < (design.size or 0):
+        new = "on these same series in further periods, and not on other series"
+    if design.n_runs is None:
         return (
-            "The verdict is about these methods on this training set, and allows both "
-            "for the training runs and for the test rows."
+            f"The verdict is about these fitted models {new}. It is not about the "
+            "procedures that made them."
         )
+    naming = Naming(finding.name for finding in verdict.findings)
+    return runs_against_one(verdict, naming) or (
+        f"The verdict is about these methods on this training set, tested {new}. It "
+        "allows both for the training runs and for the test rows."
+    )
+
+
+def runs_against_one(verdict: Verdict, naming: Naming) -> str:
+    """Return a sentence on the models that were trained once beside methods' runs."""
+    if not (names := verdict.fitted_once):
+        return ""
+    which = "the one fitted model" if len(names) == 1 else "the single fitted models"
     return (
-        "The verdict is about these fitted models on new rows, not about the "
-        "procedures that made them."
+        f"A method's mean over its runs is compared with {which} {naming.some(names)}, "
+        "whose luck in training is not allowed for."
     )
 
 

@@ -37,7 +37,18 @@ def conclusion(verdict: Verdict) -> str:
         claims = [*about(verdict, naming), _left_open(verdict)]
     else:
         claims = _about_the_margin(verdict, naming)
-    return methods.sentences(*claims, methods.scope(verdict))
+    return methods.sentences(*claims, _refused(verdict, naming), methods.scope(verdict))
+
+
+def _refused(verdict: Verdict, naming: Naming) -> str:
+    if not (refused := verdict.unconfirmed):
+        return ""
+    p = numbers.p_statement(min(f.p_check or 0 for f in refused), verdict.options.alpha)
+    return (
+        f"{naming.subject(_names(refused))} unconfirmed against "
+        f"{naming.one(verdict.anchor)}, because the second test does not support the "
+        f"claim ({p}{' at best' if refused[1:] else ''})."
+    )
 
 
 def optimism(verdict: Verdict, found: Optimism) -> str:
@@ -66,6 +77,7 @@ def summary(verdict: Verdict) -> str:
         f"{sides}, with {df}alpha = "
         f"{verdict.options.alpha:g}, in foldwise {verdict.version}.",
         methods.adjustment(verdict),
+        methods.check(verdict),
         methods.race(verdict),
         _figures(verdict),
         conclusion(verdict),
@@ -77,8 +89,10 @@ def other_margins(verdicts: Sequence[Verdict]) -> Iterator[str]:
     """Yield the claims on the metrics that have a margin, beside the judged one."""
     for verdict in verdicts[1:]:
         if verdict.options.margin is not None:
-            claims = _about_the_margin(verdict, Naming(_names(verdict.findings)))
-            yield f"On {methods.metric(verdict)}, {' '.join(claims)}"
+            naming = Naming(_names(verdict.findings))
+            claims = _about_the_margin(verdict, naming)
+            text = methods.sentences(*claims, _refused(verdict, naming))
+            yield f"On {methods.metric(verdict)}, {text}"
 
 
 def _degrees(df: float) -> str:
@@ -90,7 +104,7 @@ def _about_contenders(verdict: Verdict, naming: Naming) -> list[str]:
     better, worse, undecided = (
         _names(verdict.having(o)) for o in ("better", "worse", "undecided")
     )
-    if not (undecided or better):
+    if len(worse) == len(verdict.rivals):
         others = "both" if len(worse) == 2 else f"all {len(worse):,}"
         return [f"{best} is significantly better than {others} other models."]
     among = " among the finished models" if verdict.stopped else ""

@@ -8,7 +8,7 @@ from typing import Any
 
 from foldwise._records import Pair
 from foldwise._report import methods, numbers, prose
-from foldwise._report.answer import word_of
+from foldwise._report.answer import word_of, word_of_test
 from foldwise._report.table import Column, Table
 from foldwise._utils.wording import elide, listing
 from foldwise._verdict import Finding, Verdict
@@ -64,9 +64,7 @@ def several_metrics(verdicts: Sequence[Verdict]) -> str:
 def pairs(verdict: Verdict, tested: Iterable[Pair]) -> Table:
     """Return a row per pair."""
     digits, alpha, listed = prose.digits(verdict), verdict.options.alpha, list(tested)
-    words = [
-        {None: "inconclusive", p.a: "better", p.b: "worse"}[p.winner] for p in listed
-    ]
+    words = [word_of_test(pair, alpha) for pair in listed]
     columns = [
         Column("a", [pair.a for pair in listed], False),
         Column("b", [pair.b for pair in listed], False),

@@ -28,6 +28,7 @@ from foldwise._saved.documents import VERSION, Document
 from foldwise._score_table import (
     Design,
     DesignKind,
+    InTime,
     Level,
     MetricScores,
     Positives,
@@ -79,6 +80,9 @@ _LEVEL = record(
 _VARIABLE = record(
     Variable, name=TEXT, levels=sequence(_LEVEL), p_varies=array(float, 2)
 )
+_IN_TIME = record(
+    InTime, from_rows=("rows", _ROW_VARIANCES), subgroups=sequence(_VARIABLE)
+)
 _METRIC = record(
     MetricScores,
     scores=array(float, 2),
@@ -92,6 +96,7 @@ _METRIC = record(
     from_rows=("rows", optional(_ROW_VARIANCES)),
     positives=optional(record(Positives, label=optional(TEXT), n_rows=COUNT)),
     notes=_NOTES,
+    in_time=optional(_IN_TIME),
 )
 
 
@@ -219,14 +224,38 @@ def _check_table(table: ScoreTable) -> None:
     for found in table.metrics.values():
         _check_shape("scores", found.scores, k, n_splits)
         check_length("tie_order", found.tie_order, k)
-        levels = [level for variable in found.subgroups for level in variable.levels]
-        for variable in found.subgroups:
-            _check_shape("p_varies", variable.p_varies, k, k)
-        for level in levels:
-            check_length("a level's scores", level.scores, k)
-        for variances in (found.from_rows, *(level.from_rows for level in levels)):
-            if variances is not None:
-                _check_variances(variances, k)
+        if table.design.has_splits and (found.subgroups or found.in_time):
+            raise ValueError("it has entries for one test set, and also splits.")
+        _check_rows(found, k)
+        if found.in_time is not None:
+            _check_rows(found.in_time, k)
+        if found.in_time and _layout(found.in_time) != _layout(found):
+            raise ValueError("its subgroups in time differ from its subgroups.")
+        if found.subgroups and not np.isfinite(found.scores).all():
+            raise ValueError("it has subgroups, but lacks a model's score.")
+
+
+def _check_rows(found: MetricScores | InTime, n_models: int) -> None:
+    _check_variances(found.from_rows, n_models)
+    for variable in found.subgroups:
+        _check_variable(variable, n_models)
+
+
+def _layout(found: MetricScores | InTime) -> list[list[str]]:
+    return [[level.name for level in each.levels] for each in found.subgroups]
+
+
+def _check_variable(variable: Variable, n_models: int) -> None:
+    _check_shape("p_varies", variable.p_varies, n_models, n_models)
+    if not (variable.levels and np.all(abs(variable.p_varies - 0.5) <= 0.5)):
+        raise ValueError(f"its subgroups by {variable.name!r} lack levels or p-values.")
+    for level in variable.levels:
+        check_length("a level's scores", level.scores, n_models)
+        _check_variances(level.from_rows, n_models)
+        if level.scores is not None and not (
+            level.from_rows and level.n_rows > 1 and np.isfinite(level.scores).all()
+        ):
+            raise ValueError(f"its subgroup {level.name!r} is incomplete.")
 
 
 def _check_design(design: Design) -> None:
@@ -242,7 +271,9 @@ def _check_design(design: Design) -> None:
             raise ValueError("its fold sizes disagree with its ratios.")
 
 
-def _check_variances(found: RowVariances, n_models: int) -> None:
+def _check_variances(found: RowVariances | None, n_models: int) -> None:
+    if found is None:
+        return
     variances = found.variances
     _check_shape("variances", variances, n_models, n_models)
     if (variances < 0).any() or not np.array_equal(

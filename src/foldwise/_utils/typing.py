@@ -20,6 +20,7 @@ Method: TypeAlias = Literal["auto", "corrected", "by-row"]
 Horizon: TypeAlias = int | Literal["auto"] | None
 TukeyMethod: TypeAlias = Literal["exact", "randomized"]
 MarginVerdict: TypeAlias = Literal[
-    "equivalent", "non-inferior", "inferior", "inconclusive"
+    "equivalent", "non-inferior", "inferior", "inconclusive", "unconfirmed"
 ]
+PASSING = ("equivalent", "non-inferior")
 Margin: TypeAlias = float | Mapping[str, float] | None

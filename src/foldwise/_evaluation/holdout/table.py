@@ -21,10 +21,7 @@ from foldwise._options import check_rows_fit
 from foldwise._per_model import Lineup
 from foldwise._readers import predictions
 from foldwise._readers.holdout import Holdout
-from foldwise._score_table import (
-    Design,
-    ScoreTable,
-)
+from foldwise._score_table import Design, InTime, MetricScores, ScoreTable
 from foldwise._utils.checks import check_flag
 
 _MOST_MODELS_WITH_BY = 100
@@ -107,9 +104,12 @@ def tabulate(
             f"sample_weight must be positive in at least two {units.kind}s."
         )
     for name, each in measured.items():
-        found, evidence = recorded(name, each, holdout, lineup, seed)
-        subgroups = variables(name, each, holdout, lineup, seed, evidence)
-        metrics[name] = replace(found, subgroups=subgroups)
+        metrics[name] = _with_subgroups(name, each, holdout, lineup, seed)
+        if (dated := holdout.in_time()) is not None:
+            check = _with_subgroups(name, each, dated, lineup, seed)
+            assert check.from_rows is not None
+            in_time = InTime(check.from_rows, check.subgroups)
+            metrics[name] = replace(metrics[name], in_time=in_time)
     warn_of_cautions(note for found in metrics.values() for note in found.notes)
     tests = [found.from_rows and found.from_rows.test for found in metrics.values()]
     design = Design(
@@ -124,6 +124,14 @@ def tabulate(
         kind="test set",
     )
     return ScoreTable(lineup.names, metrics, design, notes=tuple(kept))
+
+
+def _with_subgroups(
+    name: str, each: MeasuredMetric, holdout: Holdout, lineup: Lineup, seed: int | None
+) -> MetricScores:
+    found, evidence = recorded(name, each, holdout, lineup, seed)
+    subgroups = variables(name, each, holdout, lineup, seed, evidence)
+    return replace(found, subgroups=subgroups)
 
 
 def check_lineup_fits(lineup: Lineup, by: Any) -> None:

@@ -21,6 +21,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "better": {"marker": "^", "color": BLUE},
     "worse": {"marker": "v", "color": VERMILION},
     "undecided": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
+    "unconfirmed": {"marker": "s", "color": GREY, "markerfacecolor": "white"},
     "own": {"marker": "D", "color": BLUE},
 }
 _MARGIN_MARKS = {
@@ -28,6 +29,7 @@ _MARGIN_MARKS = {
     "non-inferior": "own",
     "inferior": "worse",
     "inconclusive": "undecided",
+    "unconfirmed": "unconfirmed",
 }
 _MOST_STOPPED = 10
 

@@ -69,7 +69,7 @@ def forest(found: BrokenDown, on: Canvas) -> "Axes":
 
 
 def _bar(found: BrokenDown, row: BreakdownRow) -> Bar:
-    word = breakdown.word(row, found.is_of_parameters)
+    word = breakdown.word(row, found)
     if row.difference is None:
         return Bar(math.nan, math.nan, math.nan, "undecided", word)
     mark = (
