@@ -95,7 +95,7 @@ def many_model_trial(scenario, rng):
     return {
         **{("false", method): beats.any() for method, beats in false.items()},
         **{("power", method): beats[-1].any() for method, beats in true.items()},
-        ("other", "Tukey warns"): bool(null.tukey().notes),
+        ("other", "Tukey does not pool"): null.tukey().method != "exact",
         ("other", "first equal model dropped"): equal[0] not in null.contenders,
         ("other", "last equal model dropped"): equal[-1] not in null.contenders,
         ("other", "better model dropped"): better not in real.contenders,

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -126,17 +127,22 @@ def test_no_residual_variance():
     assert "<0.001" in str(tukey)
 
 
-@pytest.mark.filterwarnings("ignore:The variances of the pairs")
-def test_tukey_warns_on_near_copies_and_seldom_otherwise():
+def test_near_copies_get_their_own_variances_or_else_a_warning():
     unrelated = [random_scores([0] * 6, seed=seed) for seed in range(60)]
-    assert sum(bool(compared(scores).tukey().notes) for scores in unrelated) <= 1
-    copies = {
+    assert sum(compared(scores).tukey().method != "exact" for scores in unrelated) <= 1
+    scores = {"other": unrelated[0]["m5"]} | {
         f"copy {i}": 0.95 * unrelated[0]["m0"] + 0.05 * unrelated[0][f"m{i}"]
         for i in range(1, 5)
     }
-    with pytest.warns(ComparisonWarning, match="Comparison.pairs"):
-        result = compared(copies | {"other": unrelated[0]["m5"]}).tukey()
-    assert "near-copies" in str(result)
+    with pytest.warns(ComparisonWarning, match="near-copies"):
+        assert paired_tukey_hsd(scores, n_train=80, n_test=20).method == "exact"
+    result = compared(scores)
+    found, q = result.tukey(), stats.studentized_range(5, 29)
+    for (i, j), pair in zip(combinations(range(5), 2), result.pairs, strict=True):
+        assert found.p_values[i, j] == approx(q.sf(abs(pair.t_stat) * 2**0.5), rel=1e-5)
+        reach = found.ci_high[i, j] - pair.difference
+        assert reach == approx(4.111 * pair.std_error / 2**0.5, rel=1e-3)
+    assert "Games and Howell" in str(found)
 
 
 def test_a_large_tukey_prints_briefly():

@@ -1,5 +1,7 @@
 """ANOVA and Tukey's test, which take the corrected t-test's factor on splits."""
 
+from typing import Any
+
 import numpy as np
 
 from foldwise._notes import Note, constant_difference, warn_of
@@ -11,6 +13,7 @@ from foldwise._stats.differences import critical_value
 from foldwise._stats.methods.corrected import variance_factor
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.immutable import read_only
+from foldwise._utils.typing import TukeyMethod
 from foldwise._verdict import Anova, Tukey
 
 _UNEQUAL_VARIANCES = Note(
@@ -18,8 +21,7 @@ _UNEQUAL_VARIANCES = Note(
     "The variances of the pairs' differences are more unequal than chance explains, as "
     "when some models are near-copies. Tukey's test pools them, so it is overconfident "
     "about the noisier pairs.",
-    "Read Comparison.pairs instead, best with "
-    "adjust='max-t': it gives each pair its own variance.",
+    "Use compare_scores, whose pairs and tukey() give each pair its own variance.",
 )
 
 
@@ -68,8 +70,12 @@ def tukey(
     alpha: float,
     n_resamples: int | None = None,
     random_state: int | None = None,
+    may_unpool: bool = False,
 ) -> Tukey:
-    """Return the test of all pairs, by shuffling if `n_resamples` is given."""
+    """Return the test of all pairs, by shuffling if `n_resamples` is given.
+
+    With `may_unpool`, pairs whose variances differ each get their own.
+    """
     scores = sheet.only("scores")
     k, n = scores.shape
     check_all_pairs_fit(k)
@@ -77,12 +83,17 @@ def tukey(
     differences = fit.differences()
     upper = np.triu_indices(k, 1)
     gaps = np.abs(differences[upper])
+    are_unequal = two_way.has_unequal_pair_variances(fit)
+    method: TukeyMethod = "games-howell" if may_unpool and are_unequal else "exact"
     if n_resamples is None:
-        std_error = np.sqrt(fit.variance * variance_factor(n, r_bar))
-        tails = studentized_range.sf(ratio_or_limit(gaps, std_error), k, fit.df)
-        reach = float(studentized_range.isf(alpha, k, fit.df) * std_error)
+        variances, df = np.full((k, k), fit.variance), fit.df
+        if method == "games-howell":
+            variances, df = fit.pair_variances() / 2, n - 1
+        std_errors = np.sqrt(variances * variance_factor(n, r_bar))
+        tails = studentized_range.sf(ratio_or_limit(gaps, std_errors[upper]), k, df)
+        reach: Any = studentized_range.isf(alpha, k, df) * std_errors
     else:
-        rng = np.random.default_rng(random_state)
+        method, rng = "randomized", np.random.default_rng(random_state)
         ranges = two_way.shuffled_ranges(fit, n_resamples, rng)
         tails = two_way.permutation_p_values(ranges, gaps, fit.noise)
         reach = two_way.permutation_critical_range(ranges, alpha) + fit.noise
@@ -92,7 +103,7 @@ def tukey(
     notes = []
     if fit.is_degenerate:
         notes.append(constant_difference("The models"))
-    if two_way.has_unequal_pair_variances(fit):
+    if are_unequal and not may_unpool:
         notes.append(_UNEQUAL_VARIANCES)
     return Tukey(
         names=sheet.names,
@@ -105,7 +116,7 @@ def tukey(
         ci_high=read_only((differences + reach) * fit.unit),
         alpha=alpha,
         r_bar=r_bar,
-        method="exact" if n_resamples is None else "randomized",
+        method=method,
         n_resamples=n_resamples,
         random_state=random_state,
         notes=tuple(map(str, (*sheet.notes, *warn_of(notes)))),

@@ -1,6 +1,6 @@
 """Tukey's honestly significant difference, for models scored on the same blocks."""
 
-from typing import Any, get_args
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -8,7 +8,6 @@ from foldwise._analysis.two_way import tukey
 from foldwise._readers.tables.scores import read_blocks
 from foldwise._results.tukey import TukeyResult
 from foldwise._utils.checks import check_alpha, check_choice, check_count, check_seed
-from foldwise._utils.typing import TukeyMethod
 
 MOST_RESAMPLES = 10**8
 
@@ -20,7 +19,7 @@ def paired_tukey_hsd(
     n_test: ArrayLike | None = None,
     independent: bool = False,
     alpha: float = 0.05,
-    method: TukeyMethod = "exact",
+    method: Literal["exact", "randomized"] = "exact",
     n_resamples: int = 10_000,
     random_state: int | None = 0,
 ) -> TukeyResult:
@@ -86,7 +85,7 @@ def paired_tukey_hsd(
     Tukey's HSD of 3 models on 4 independent blocks.
     """
     alpha = check_alpha(alpha)
-    check_choice("method", method, get_args(TukeyMethod))
+    check_choice("method", method, ["exact", "randomized"])
     n_resamples = check_count("n_resamples", n_resamples, 1, MOST_RESAMPLES)
     random_state = check_seed(random_state)
     sheet, r_bar = read_blocks(scores, n_train, n_test, independent)

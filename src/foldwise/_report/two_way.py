@@ -20,6 +20,8 @@ def title(found: Anova | Tukey) -> str:
     if found.r_bar:
         blocks = "splits, corrected for their overlap"
     text = f"{test} of {found.n_models:,} models on {found.n_blocks:,} {blocks}"
+    if isinstance(found, Tukey) and found.method == "games-howell":
+        text += ", with each pair's own variance as in Games and Howell's test"
     if isinstance(found, Tukey) and found.method == "randomized":
         text += f", from {found.n_resamples:,} shuffles with seed {found.random_state}"
     return f"{text}."

@@ -473,6 +473,9 @@ class Comparison(Ranked[Analysis]):
     def tukey(self) -> TukeyResult:
         """Return `paired_tukey_hsd` of the scores, corrected with the fold sizes.
 
+        If the pairs' variances are too unequal to pool, as for near-copies, each pair
+        gets its own, as in Games and Howell's test.
+
         Examples
         --------
         >>> from foldwise import compare_scores
@@ -481,7 +484,8 @@ class Comparison(Ranked[Analysis]):
         >>> result.tukey().p_values[0].round(3)
         array([1.   , 0.006])
         """
-        return TukeyResult(**vars(tukey(self._sheet("tukey"), self.r_bar, self.alpha)))
+        found = tukey(self._sheet("tukey"), self.r_bar, self.alpha, may_unpool=True)
+        return TukeyResult(**vars(found))
 
     def _sheet(self, member: str) -> ScoreSheet:
         sample, found = self._analysis.sample, self._analysis.standings

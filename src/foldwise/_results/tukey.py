@@ -42,8 +42,9 @@ class TukeyResult(Reportable, Record, Tukey):
     alpha, r_bar : float
         The significance level, and the mean of ``n_test / n_train`` (0 for
         independent blocks).
-    method : {"exact", "randomized"}
-        How the p-values and intervals were found.
+    method : {"exact", "randomized", "games-howell"}
+        How the p-values and intervals were found. The last gives each pair its own
+        variance, and comes from `Comparison.tukey` only.
     n_resamples, random_state : int or None
         The settings of the randomized method.
     notes : tuple of str

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.rounding import (
     CHUNK,
     binary_scale,
@@ -47,6 +48,11 @@ class TwoWayFit:
         """Whether the models differ while the residuals vanish."""
         return self.variance == 0 and bool(self.model_effects.any())
 
+    def pair_variances(self) -> Floats:
+        """Return the variance over the blocks of model i minus model j."""
+        squares = pair_squares(self.residuals) / (len(self.block_effects) - 1)
+        return without_noise(squares, self.noise**2)
+
     def differences(self) -> Floats:
         """Return mean i minus mean j for all models."""
         effects = self.model_effects
@@ -88,10 +94,8 @@ def has_unequal_pair_variances(fit: TwoWayFit) -> bool:
     k, n = fit.residuals.shape
     if k < 3 or fit.variance == 0:
         return False
-    products = fit.residuals @ fit.residuals.T
-    a, b = np.triu_indices(k, 1)
-    squares = products[a, a] + products[b, b] - 2 * products[a, b]
-    shares = squares / (2 * np.trace(products))
+    variances = fit.pair_variances()[np.triu_indices(k, 1)]
+    shares = variances / (2 * (k - 1) * fit.variance)
     if shares.max() < _LEAST_VARIANCE_RATIO * shares.min():
         return False
     null = stats.beta((n - 1) / 2, (k - 2) * (n - 1) / 2)

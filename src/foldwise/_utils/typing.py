@@ -18,7 +18,7 @@ PlotKind: TypeAlias = Literal[
 ]
 Method: TypeAlias = Literal["auto", "corrected", "by-row"]
 Horizon: TypeAlias = int | Literal["auto"] | None
-TukeyMethod: TypeAlias = Literal["exact", "randomized"]
+TukeyMethod: TypeAlias = Literal["exact", "randomized", "games-howell"]
 MarginVerdict: TypeAlias = Literal[
     "equivalent", "non-inferior", "inferior", "inconclusive", "unconfirmed"
 ]
