@@ -64,6 +64,15 @@ def bootstrap(y, scores):
 
 
 def rows():
+    for n_models, n_levels in ((2, 1000), (100, 25)):
+        data, by = scored_rows(n_models, 50_000), np.arange(50_000) % n_levels
+        yield row(
+            f"AUC, {n_models} models, {n_levels:,} subgroups, 50,000 rows",
+            partial(subgroups, *data, by),
+            "the same without subgroups",
+            partial(all_pairs, *data),
+            rounds=1,
+        )
     for n_rows in (100_000, 1_000_000):
         data = scored_rows(10, n_rows)
         yield row(

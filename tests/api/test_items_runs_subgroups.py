@@ -1,5 +1,6 @@
 """Item scores, training runs and subgroups, alone and together."""
 
+import json
 import pickle
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.oneway import anova_oneway
 
 from foldwise import (
     Comparison,
@@ -287,7 +289,7 @@ def test_few_groups_point_to_by():
         ),
         (
             lambda: compare_items(GRADES, by={"a": range(N), "b": range(N)}),
-            "limit is 1,000",
+            "limit for 2 models is 1,000",
         ),
         (
             lambda: compare_items(pd.DataFrame(GRADES), by=pd.Series(SITES)[::-1]),
@@ -363,3 +365,47 @@ def test_the_order_of_two_models_does_not_decide_the_first_line():
     orders = GRADES, dict(reversed(GRADES.items()))
     first, second = (str(compare_items(scores, margin=0.1)) for scores in orders)
     assert first == second
+
+
+def test_the_order_of_the_models_does_not_move_max_t():
+    scores = dict(enumerate(np.random.default_rng(0).normal(size=(5, 80))))
+    first, second = (
+        compare_items(models, adjust="max-t")
+        for models in (scores, dict(reversed(scores.items())))
+    )
+    assert [second.pair(p.a, p.b).p_adjusted for p in first.pairs] == approx(
+        [pair.p_adjusted for pair in first.pairs], abs=1e-9
+    )
+
+
+def test_varies_is_brown_and_forsythes_test():
+    gains, spreads = GRADES["new"] - GRADES["old"], 1 + (SITES == "a")
+    result = compare_items({"new": gains * spreads, "old": 0 * gains}, by=SITES)
+    expected = anova_oneway(gains * spreads, SITES, use_var="bf").pvalue
+    assert result.subgroups.varies["by"] == approx(expected)
+
+
+def test_too_many_levels_for_the_models_are_refused():
+    scores = dict(enumerate(np.random.default_rng(0).normal(size=(10, N))))
+    with pytest.raises(ValueError, match="the limit for 10 models is 250"):
+        compare_items(scores, by=np.arange(N) % 251)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda variable: variable["levels"].clear(),
+        lambda variable: variable["levels"][0].update(rows=None),
+        lambda variable: variable["levels"][0].update(scores=[None, 1]),
+        lambda variable: variable["levels"][0].update(n_rows=0),
+        lambda variable: variable["levels"][0]["rows"].update(df=[]),
+        lambda variable: variable.update(p_varies=[[None, 2], [2, None]]),
+    ],
+)
+def test_damaged_subgroups_are_refused_on_loading(damage, tmp_path):
+    compare_items(GRADES, by=SITES).save(path := tmp_path / "result.json")
+    document = json.loads(path.read_text())
+    damage(document["metrics"][0]["subgroups"][0])
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="is damaged"):
+        Comparison.load(path)

@@ -130,6 +130,7 @@ def compare_fitted(
         time=time,
         horizon=horizon,
         by=by,
+        n_models=len(lineup.members),
     )
     scorers, notes = _scorers(models, scoring)
     directed = with_directions(scorers, greater_is_better)

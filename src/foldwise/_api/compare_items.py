@@ -88,6 +88,7 @@ def compare_items(
         time=about["time"],
         horizon=horizon,
         by=about["by"],
+        n_models=len(lineup.members),
     )
     measured: dict[str, MeasuredMetric] = {}
     for name, table in items.metrics.items():

@@ -68,11 +68,13 @@ def compare_predictions(
         such as the forecasts for several shops, are then one unit of evidence.
     horizon : int or "auto", optional
         How many periods ahead the forecasts look. "auto", the default with `time`,
-        estimates how far the errors are correlated. Without `time`, the periods are
-        the dates in the index of `y`, or else the rows in their order.
+        estimates how far the errors are correlated, as does any horizon over a tenth of
+        the periods. Without `time`, the periods are the dates in the index of `y`, or
+        else the rows in their order.
     by : array-like of shape (n_rows,), data frame or dict, optional
         One or more variables, such as sex and age group, with up to 1,000 levels in
-        all. The models are also compared within each level, in ``subgroups``.
+        all, and 2,500 levels times models. The models are also compared within each
+        level, in ``subgroups``.
     greater_is_better : bool, optional
         The direction of a plain function, which needs one. Scorers have their own.
     reference, alpha, alternative, adjust, margin : optional
@@ -135,6 +137,7 @@ def compare_predictions(
         time=time,
         horizon=horizon,
         by=by,
+        n_models=len(lineup.members),
     )
     responses = {
         name: complete_rows(argument, reader.in_label_order(values, y, holdout))

@@ -31,6 +31,8 @@ from foldwise._utils.wording import count
 _LEAST_SHARE_OF_COPIES = 0.95
 _MOST_ROWS_COMPARED = 1000
 _MOST_LEVELS = 1000
+# Every model, or training run, is scored once more in every level.
+_MOST_LEVELS_TIMES_MODELS = 2500
 _DATED = Note(
     "caution",
     "The rows have dates, and were tested as independent. If errors that are close in "
@@ -61,6 +63,7 @@ class Holdout:
         time: Any,
         horizon: Any,
         by: Any,
+        n_models: int,
     ) -> Self:
         """Check the arguments against each other, and against `others`."""
         if (n_rows := count_rows(y) or 0) < 2:
@@ -82,7 +85,8 @@ class Holdout:
             notes = (_DATED,) if dates is not None else tuple(_repeats(y, others))
             if dates is not None and not dates.hasnans:
                 periods = Units(period_codes(dates), "period", units.weights, "auto")
-        return cls(complete_rows("y", y), units, notes, _levels(variables), periods)
+        levels = _levels(variables, n_models)
+        return cls(complete_rows("y", y), units, notes, levels, periods)
 
     def in_time(self) -> Self | None:
         """Return the test set with its dates as periods, if there are several."""
@@ -240,9 +244,10 @@ def _variables(by: Any) -> dict[str, tuple[str, Any]]:
 
 
 def _levels(
-    variables: Mapping[str, tuple[str, Any]],
+    variables: Mapping[str, tuple[str, Any]], n_models: int
 ) -> dict[str, tuple[list[str], Ints]]:
     levels, n_levels = {}, 0
+    most = min(_MOST_LEVELS, _MOST_LEVELS_TIMES_MODELS // n_models)
     for name, (argument, values) in variables.items():
         if np.ndim(values) != 1:
             raise ValueError(
@@ -253,13 +258,13 @@ def _levels(
         if (is_gap := codes < 0).any():
             raise ValueError(
                 f"{argument} is missing at row {is_gap.argmax()}, counting from 0. "
-                "Give "
-                'such rows a level of their own, such as "unknown".'
+                'Give such rows a level of their own, such as "unknown".'
             )
-        if (n_levels := n_levels + len(labels)) > _MOST_LEVELS:
+        if (n_levels := n_levels + len(labels)) > most:
             raise ValueError(
-                f"by has {n_levels:,} levels or more, and the limit is "
-                f"{_MOST_LEVELS:,}. Put numbers into ranges, as with pandas.qcut."
+                f"by has {n_levels:,} levels or more, and the limit for {n_models:,} "
+                f"models is {most:,}. Put numbers into ranges, as with pandas.qcut, or "
+                "compare fewer models."
             )
         if len(set(texts := list(map(str, labels)))) < len(texts):
             raise ValueError(

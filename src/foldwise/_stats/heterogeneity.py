@@ -13,8 +13,9 @@ def p_of_equal_means(
     sizes: Floats,
     correlations: Floats | None,
 ) -> float:
-    """Return the p-value of Brunner, Dette and Munk's test (JASA 92, 1997).
+    """Return the p-value of Brown and Forsythe's (1974) test of equal means.
 
+    Both degrees of freedom are Satterthwaite's, and the levels may be correlated.
     The statistic is the spread of the estimates, weighted by their `sizes`, over its
     expectation. Unlike a Wald statistic it inverts no covariance, so it stays sound for
     small levels and for more levels than groups. For two estimates it is Welch's t.

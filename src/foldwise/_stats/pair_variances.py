@@ -40,4 +40,7 @@ def points_at_distances(variances: Floats) -> Floats:
     products = (centres + centres[:, None] - squares - centres.mean()) / 2
     values, vectors = np.linalg.eigh(products)
     # Unlike the eigenvectors, the symmetric root is the same with every LAPACK.
-    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)
+    root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
+    # Each axis gets its own random draws, which must not follow the models' order.
+    axes = np.lexsort((np.diag(variances), np.sort(squares).sum(axis=1)))
+    return np.asarray(root[:, axes])
