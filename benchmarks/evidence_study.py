@@ -13,6 +13,7 @@ from printing import print_table
 from scipy import signal, special
 from simulation import rate, simulate
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import make_scorer
 
 from foldwise import PerModel, compare_estimators, compare_predictions
 
@@ -179,8 +180,9 @@ def cells():
         yield Cell(f"AR({memory}), {n} periods", draw)
         yield Cell(f"AR({memory}), {n} dated rows", partial(draw, is_dated=True))
         yield Cell(f"AR({memory}) losses, {n} periods", partial(draw, scoring=MAE))
-    median = partial(persistent, n=60, memory=0.95, scoring="neg_median_absolute_error")
-    yield Cell("AR(0.95) losses, 60 periods, by the bootstrap", median)
+    own = make_scorer(lambda y, p: np.abs(y - p).mean(), greater_is_better=False)
+    resampled = partial(persistent, n=60, memory=0.95, scoring=own)
+    yield Cell("AR(0.95) losses, 60 periods, by the bootstrap", resampled)
     for horizon in (3, 6, 10, 12, 24):
         draw = partial(persistent, n=100, horizon=horizon)
         yield Cell(f"horizon {horizon}, 100 periods", draw)

@@ -23,6 +23,11 @@ SPECIFICITY = make_scorer(recall_score, pos_label=0)
 TRUTH_SCALE = 10_000
 
 
+def correlation(y, labels):
+    """Matthews's coefficient, without scikit-learn's slow checks of the input."""
+    return (y @ labels / len(y) - y.mean() * labels.mean()) / (y.std() * labels.std())
+
+
 def classes(n_positives, n_negatives, scale):
     return np.repeat([1, 0], [scale * n_positives, scale * n_negatives])
 
@@ -107,7 +112,7 @@ def gates():
         ("precision", "precision", 0),
         ("F1", "f1", 1),
         ("balanced accuracy", "balanced_accuracy", 1),
-        ("MCC, by the bootstrap", "matthews_corrcoef", 1),
+        ("MCC, by the bootstrap", make_scorer(correlation), 1),
     ):
         for n, loss in ((30, 0.05), (100, 0.02))[: 1 if "MCC" in name else 2]:
             draw = partial(labels, scoring=scoring, n_positives=n, loss=loss, side=side)

@@ -17,7 +17,6 @@ from foldwise._stats.methods.inference import Inference
 from foldwise._stats.methods.mcnemar import McNemar
 from foldwise._stats.methods.paired_rows import DeLong, PairedRows, describe
 from foldwise._stats.standings import Standings
-from foldwise._stats.units import Units
 from foldwise._utils.typing import Method
 
 SplitTest = Literal["corrected", "by-row"]
@@ -33,18 +32,21 @@ def needs_rows(method: Method) -> bool:
     return choose_split_test(method) == "by-row"
 
 
-def choose_row_test(form: FormKind | None, units: Units, has_runs: bool) -> RowTest:
+def choose_row_test(
+    form: FormKind | None, evidence: Evidence, has_runs: bool
+) -> RowTest:
     """Return the test on one test set, for a metric with this kind of formula."""
-    if form is None:
+    units = evidence.units
+    if form is None or evidence.resamples is not None:
         return "bootstrap"
     if units.horizon is not None:
         return "diebold-mariano"
     is_plain = units.are_rows and not units.are_weighted and not has_runs
     if form == "share of hits" and is_plain:
         return "mcnemar"
-    if form == "ranking":
+    if form == "ranking" and evidence.supports[0].n_bases <= 2:
         return "delong"
-    return "delta" if form == "function of means" else "paired-t"
+    return "delta" if form in ("ranking", "function of means") else "paired-t"
 
 
 def variances_for(test: RowTest, evidence: Evidence) -> Spread:

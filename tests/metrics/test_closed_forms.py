@@ -36,9 +36,10 @@ ERRORS = [
         ),
         *(
             (n, TWO, SHARES[:, 0].round(1).clip(0.1))
-            for n in ("roc_auc", "neg_log_loss", "neg_brier_score")
+            for n in ("roc_auc", "average_precision", "neg_log_loss", "neg_brier_score")
         ),
-        ("neg_log_loss", THREE, SHARES),
+        *((n, THREE, SHARES) for n in ("neg_log_loss", "roc_auc_ovr")),
+        ("roc_auc_ovr_weighted", THREE, SHARES),
         *((n, *NUMBERS[:, :, 0]) for n in ERRORS),
         *((n, *NUMBERS) for n in ERRORS),
     ],
@@ -55,6 +56,16 @@ def test_influence_is_the_derivative_by_a_rows_weight(name, y, response):
         expected *= np.sqrt(12 / 11 * 23 / 24)  # DeLong's variances are unbiased.
     found = influence(metric, y, response, {"sample_weight": WEIGHTS}, score)
     assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["roc_auc_ovo", "roc_auc_ovo_weighted"])
+def test_one_against_one_by_adding_a_copy_of_a_row(name):
+    # scikit-learn takes no weights here, so every row is repeated to make a small step.
+    metric, y = metric_of_name(name), np.sort(THREE)[np.arange(N) * 3 // 4]
+    rows, score = np.repeat(np.arange(N), 300), metric(y, SHARES)
+    nudged = [metric(y[np.r_[rows, i]], SHARES[np.r_[rows, i]]) for i in range(N)]
+    expected = len(rows) * (np.array(nudged) - score)
+    assert_allclose(influence(metric, y, SHARES, {}, score), expected, atol=5e-3)
 
 
 def test_a_formula_that_does_not_give_the_score_is_not_used():

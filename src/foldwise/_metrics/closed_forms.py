@@ -12,12 +12,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from sklearn import metrics
 
+from foldwise._metrics import rankings
 from foldwise._metrics.metric import Metric, mean_score, share_of_hits
+from foldwise._metrics.rankings import Found
 from foldwise._stats.few_units import OUTSIDE
 from foldwise._stats.rounding import EPS
 from foldwise._utils.typing import Floats, Ints
 
-Found = tuple[Any, Floats]
 Basis = Literal["all rows", "classes", "positives", "predictions"]
 FormKind = Literal["share of hits", "ranking", "mean", "function of means"]
 # Some models predict in single precision, so a formula may miss the score by this much.
@@ -213,25 +214,32 @@ def _brier(y: Any, response: Any, weights: Floats, pos_label: Any = None) -> Fou
     )
 
 
-def _roc_auc(y: Any, response: Any, weights: Floats) -> Found:
-    """Use DeLong's placement values: the share of the other class that a row beats."""
+def _roc_auc(
+    y: Any,
+    response: Any,
+    weights: Floats,
+    multi_class: str = "raise",
+    average: str = "macro",
+) -> Found:
+    is_in = _one_hot(y, response, None)
     if response.ndim > 1:
-        raise _NoFormulaError
-    is_positive = _one_hot(y, response, None)[:, 1]
-    level = np.unique(response, return_inverse=True)[1]
-    positives = np.bincount(level, weights * is_positive)
-    negatives = np.bincount(level, weights * ~is_positive)
-    prevalence, rest = positives.sum(), negatives.sum()
-    beats = (negatives.cumsum() - negatives / 2) / rest
-    is_beaten = 1 - (positives.cumsum() - positives / 2) / prevalence
-    auc = positives @ beats / prevalence
-    # Each class's variance is estimated from its own rows, and loses one df there.
-    n, n_positive = len(y), np.count_nonzero(is_positive)
-    sizes = np.array([n_positive, n - n_positive])
+        if average not in ("macro", "weighted"):
+            raise _NoFormulaError
+        kinds = multi_class == "ovo", average == "weighted"
+        return rankings.roc_auc_of_classes(is_in, response, weights, *kinds)
+    auc, rows = rankings.roc_auc(is_in[:, 1], response, weights)
+    # DeLong estimates each class's variance from its own rows, and loses one df there.
+    n, sizes = len(y), np.count_nonzero(is_in, axis=0)
     unbias = np.sqrt(sizes / np.maximum(sizes - 1, 1) * (n - 1) / n)
-    of_positive = (beats - auc) * unbias[0] / prevalence
-    of_negative = (is_beaten - auc) * unbias[1] / rest
-    return auc, np.where(is_positive, of_positive[level], of_negative[level])
+    return auc, rows * np.where(is_in[:, 1], unbias[1], unbias[0])
+
+
+def _average_precision(
+    y: Any, response: Any, weights: Floats, pos_label: Any = 1
+) -> Found:
+    if y.ndim != 1 or response.ndim != 1:
+        raise _NoFormulaError
+    return rankings.average_precision(y == pos_label, response, weights)
 
 
 def _class_ratios(
@@ -287,7 +295,12 @@ _FORMS = {
     mean_score: ClosedForm(_given, "mean", (-np.inf, np.inf)),
     share_of_hits: ClosedForm(_given, "share of hits", (0, 1)),
     metrics.accuracy_score: ClosedForm(_accuracy, "share of hits", (0, 1)),
-    metrics.roc_auc_score: ClosedForm(_roc_auc, "ranking", (0, 1)),
+    metrics.roc_auc_score: ClosedForm(
+        _roc_auc, "ranking", (0, 1), ("multi_class", "average")
+    ),
+    metrics.average_precision_score: ClosedForm(
+        _average_precision, "function of means", (0, 1), ("pos_label",)
+    ),
     metrics.log_loss: ClosedForm(_log_loss, "mean", _POSITIVE, ("labels",)),
     metrics.brier_score_loss: ClosedForm(_brier, "mean", (0, 2), ("pos_label",)),
     metrics.mean_squared_error: ClosedForm(_squared_error, "mean", _POSITIVE),

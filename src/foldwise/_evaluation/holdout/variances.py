@@ -77,8 +77,7 @@ def recorded(
     if whole is not None:  # A subgroup may lack the extremes that its rows could have.
         evidence = replace(evidence, span=whole.span)
     form = closed_form(metric)
-    kind = form.kind if form and evidence.resamples is None else None
-    test = choose_row_test(kind, evidence.units, lineup.has_runs)
+    test = choose_row_test(form.kind if form else None, evidence, lineup.has_runs)
     with np.errstate(over="ignore", invalid="ignore"):
         spread = (
             spread_over_runs(evidence, scores, lineup.owners)
