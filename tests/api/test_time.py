@@ -264,3 +264,14 @@ def test_the_advice_and_the_summary_say_what_time_and_groups_speak_of():
     assert "these same series in further periods" in by_time.summary()
     by_shop = compare_predictions(ERRORS, ZEROS, scoring=MSE, groups=shops)
     assert "on other groups like these" in by_shop.summary()
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+@pytest.mark.parametrize("first", ["2019-12-31", None])
+def test_the_check_in_time_survives_a_missing_date_and_binds_the_plan(first):
+    scores = {"new": 5.25 + np.sin(np.arange(200) / 32), "old": np.full(200, 5.0)}
+    dates = pd.DatetimeIndex([first, *pd.date_range("2020", periods=199)])
+    gate = {"reference": "old", "margin": 0.05, "greater_is_better": True}
+    result = compare_items(pd.DataFrame(scores, index=dates), **gate)
+    assert result.pair("new", "old").margin_verdict == "unconfirmed"
+    assert result.plan("new", "old").n_rows_noninferior > 200

@@ -73,7 +73,7 @@ def test_skewed_losses_get_a_caution_and_few_false_claims():
         x = stats.zscore(skewed_costs(seed)[1])  # The difference is linear in the cost.
         n_effective = (np.sum(x**2) * 200 / 199) ** 2 / np.sum(x**4)
         assert ("A few rows decide" in result.summary()) == (n_effective < 5)
-    assert any("such as the absolute error" in str(r.notes) for r in results)
+    assert any("try the absolute error" in str(r.notes) for r in results)
 
 
 @pytest.mark.parametrize("n", [10, 50, 500])
@@ -89,9 +89,8 @@ def test_near_copies_keep_their_digits_beside_a_distant_model():
     rng = np.random.default_rng(0)
     base, nudge, far = rng.normal(size=300), rng.lognormal(0, 2, 300), rng.random(300)
     result = compare_items({"a": base + 1e-7 * nudge, "b": base, "far": 99 * far})
-    assert result.pairs[0].t_stat == approx(
-        statistic_by_the_formula(nudge, 0), rel=1e-5
-    )
+    assert result.pairs[0].std_error == approx(1e-7 * stats.sem(nudge), rel=1e-5, abs=0)
+    assert not result.pairs[0].significant  # Rounding could leave such a gap.
 
 
 def losing(n_positives, n_lost, n_hits=None, scoring="recall", **options):
@@ -200,3 +199,56 @@ def test_a_plan_for_models_that_agree_so_far_gives_rows_that_suffice():
     n_positives = plan.n_rows_noninferior // 3 + 1
     assert passes(losing(n_positives, 0, n_positives - 10, margin=0.01))
     assert not passes(losing(n_positives - 20, 0, n_positives - 30, margin=0.01))
+
+
+def gate_verdict(result):
+    return result.pair("new", "old").margin_verdict
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_a_recall_of_ones_own_does_not_pass_on_thirty_positives():
+    y = np.repeat([1, 0], [30, 270])
+    old = np.repeat([0, 1, 0], [4, 36, 260])
+    result = compare_predictions(
+        {"new": old, "old": old},
+        y,
+        scoring=lambda truth, guess: (truth * guess).sum() / truth.sum(),
+        greater_is_better=True,
+        reference="old",
+        margin=0.05,
+    )
+    assert gate_verdict(result) == "inconclusive"
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+@pytest.mark.parametrize("stored", [np.float32, lambda x: x.round(4)])
+def test_rounding_does_not_turn_ties_into_evidence(stored):
+    old = np.random.default_rng(0).integers(1, 6, 50) / 7
+    gate = {"reference": "old", "margin": 0.01, "greater_is_better": True}
+    result = compare_items({"new": stored(old), "old": old}, **gate)
+    assert gate_verdict(result) == "inconclusive"
+    assert "no item could move by more than 0.571" in " ".join(result.notes)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_a_third_model_does_not_change_a_pairs_interval():
+    rng = np.random.default_rng(0)
+    old = rng.uniform(0.1, 0.9, 500)
+    y, pair = rng.random(500) < old, {"new": old, "old": old}
+    alone, beside = (
+        compare_predictions(given, y, scoring="neg_log_loss").pair("new", "old")
+        for given in (pair, pair | {"sure": np.r_[0, old[1:]]})
+    )
+    assert alone.ci_low == pytest.approx(beside.ci_low)
+    assert alone.ci_low < 0
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_the_unit_of_the_scores_does_not_matter(scale):
+    old, new = np.repeat([5.0, 3], 50), np.repeat([1.0, 5, 3], [2, 48, 50])
+    plain, scaled = (
+        compare_items({"new": new * unit, "old": old * unit}).pairs[0].p_value
+        for unit in (1, scale)
+    )
+    assert scaled == pytest.approx(plain)

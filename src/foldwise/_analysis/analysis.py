@@ -43,6 +43,11 @@ class Analysis:
         found = second_opinion(self.table, self.metric, self.options)
         return None if found is None else Analysis(*found)
 
+    @property
+    def with_check(self) -> list["Analysis"]:
+        """The analyses that must all make a claim for it to stand."""
+        return [self] if self.check is None else [self, self.check]
+
     @cached_property
     def cautions(self) -> tuple[Note, ...]:
         """What this analysis finds doubtful, beyond the notes of the table."""
@@ -125,7 +130,14 @@ class Analysis:
         return self.intervals[name]
 
     def plan(self, a: str, b: str, difference: float | None, power: float) -> Plan:
-        """Return what the verdict's test can find between two models."""
+        """Return what the verdict's test can find between two models.
+
+        If a second test must confirm the claims, the plan is that of the weaker test.
+        """
+        plans = (each._plan(a, b, difference, power) for each in self.with_check)
+        return max(plans, key=lambda plan: plan.detectable)
+
+    def _plan(self, a: str, b: str, difference: float | None, power: float) -> Plan:
         options, level = self.options, self.options.alpha
         if not self.reports_pairs or options.adjust != "none":
             level /= len(self.ranking) - 1

@@ -39,7 +39,7 @@ def simplest(
     ]
     best = np.full_like(order, order[0])
     as_loss = (best, order) if standings.sign > 0 else (order, best)
-    tests = (a.inference.differences(*as_loss) for a in (analysis, analysis.check) if a)
+    tests = (each.inference.differences(*as_loss) for each in analysis.with_check)
     most_loss = np.max([each.interval(alpha, "less")[1] for each in tests], axis=0)
     qualifies = most_loss <= margin + standings.noise(order, best)
     qualifies[0] = True

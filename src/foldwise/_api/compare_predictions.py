@@ -100,9 +100,10 @@ def compare_predictions(
     Notes
     -----
     Accuracy gets McNemar's test and binary ROC AUC DeLong's. Log loss, Brier score, the
-    squared and absolute errors, RMSE, R², balanced accuracy, precision, recall and F1
-    get a paired t-test on each row's influence. Any other metric gets 1,000 paired
-    bootstrap resamples.
+    squared and absolute errors, RMSE, R², balanced accuracy, precision, recall, F1,
+    average precision and the ROC AUC of several classes get a paired t-test on each
+    row's influence. Any other metric gets 1,000 paired bootstrap resamples. Where few
+    rows carry the variance, it is taken at the value under test.
 
     The verdict is about these fitted models, and not the procedures that made them.
 

@@ -140,7 +140,7 @@ class RowLayout:
                 parts = self._parts(self._deviations(*cells), offsets)
                 influence = parts[:, tested] * len(tested)
                 is_share = metric is not None and metric.is_hit_rate
-                span = span_of(influence, means, units)
+                span: Floats | float = span_of(influence, means, units)
                 span = span_of_share(metric) if is_share else span
                 evidence = Evidence(influence, units, own, span, is_share)
                 spread = evidence.spread()

@@ -81,6 +81,6 @@ def skew_cautions(
             f"A few {units.kind}s decide the difference in {metric} between "
             f"{names[a]!r} and {names[b]!r}. The sample may lack others that are more "
             "extreme, so the p-value may be too small.",
-            f"Use more {units.kind}s, or a metric that extreme values sway less, such "
-            "as the absolute error or an error on the log scale.",
+            f"Use more {units.kind}s, or a metric that extreme values sway less. For "
+            "numbers such as prices, try the absolute error or the log scale.",
         )

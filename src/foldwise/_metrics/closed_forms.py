@@ -64,9 +64,10 @@ def bounds_of(metric: Metric | None) -> tuple[float, float]:
 
 def span_of_share(metric: Metric | None) -> float:
     """Return the range of a row's score, for a metric that counts successes."""
-    # In a ranking, a row answers for its whole class, and not for half of a mean.
-    is_ranking = metric is not None and "predict_proba" in metric.methods
-    return 2 if is_ranking or bounds_of(metric) == (-1, 1) else 1
+    # In a ranking, a row answers for its whole class, and not for half of a mean. So it
+    # may in a metric without a formula, which could be the recall of one class.
+    form = closed_form(metric)
+    return 2 if metric is None or not form or "predict_proba" in metric.methods else 1
 
 
 def worst_loss(metric: Metric, response: Any) -> float:

@@ -83,8 +83,10 @@ class Holdout:
         periods = None
         if groups is None and units.horizon is None:
             notes = (_DATED,) if dates is not None else tuple(_repeats(y, others))
-            if dates is not None and not dates.hasnans:
-                periods = Units(period_codes(dates), "period", units.weights, "auto")
+            if dates is not None and dates.notna().any():
+                # A row without a date is checked with its neighbour.
+                codes = period_codes(dates.to_series().ffill().bfill())
+                periods = Units(codes, "period", units.weights, "auto")
         levels = _levels(variables, n_models)
         return cls(complete_rows("y", y), units, notes, levels, periods)
 

@@ -63,9 +63,8 @@ def optimism(verdict: Verdict, found: Optimism) -> str:
 def summary(verdict: Verdict) -> str:
     """Return a paragraph for a methods and results section."""
     method, design = verdict.method, verdict.design
-    models = count(
-        len(verdict.findings), "model" if design.has_splits else "fitted model"
-    )
+    are_fitted = not design.has_splits and design.n_runs is None
+    models = count(len(verdict.findings), "fitted model" if are_fitted else "model")
     sides = methods.sidedness(verdict, verdict.from_pairs)
     if verdict.options.margin is not None:
         sides = "one-sided against a margin"

@@ -48,7 +48,7 @@ class Evidence:
     supports
         How many of them stand behind each model's score.
     span
-        The range of one row's score, or 0 if it is unknown.
+        The range of one row's score, for all models or for each pair. 0 is unknown.
     is_share
         Whether the metric counts successes or failures, among labels or ranked rows.
     resamples
@@ -59,7 +59,7 @@ class Evidence:
     influences: Floats
     units: Units
     supports: Sequence[Support]
-    span: float
+    span: Floats | float
     is_share: bool
     resamples: Resamples | None = None
 
@@ -77,7 +77,7 @@ class Evidence:
         """Return how these variances would change with the value under test."""
         supports, totals = self.supports, self._unit_totals
         steps = few_units.steps_of(self.influences, self.units, supports, self.span)
-        share_span = self.span if self.is_share else 0
+        share_span = float(self.span) if self.is_share else 0
         return few_units.null_terms(totals, variances, steps, supports, share_span)
 
     def at_the_estimate(self) -> Spread:
@@ -129,10 +129,15 @@ class Evidence:
         return np.asarray(totals * np.sqrt(m * (m - 1)) / len(units.codes))
 
 
-def span_of(influences: Floats, scores: Floats, units: Units) -> float:
-    """Return the range of the rows' scores, which for a mean are the losses."""
+def span_of(influences: Floats, scores: Floats, units: Units) -> Floats:
+    """Return each pair's range of the rows' scores, which for a mean are the losses.
+
+    A model's own score takes the range of all the models.
+    """
     weights = units.row_weights
     is_counted, scale = weights > 0, weights[weights > 0] / weights.mean()
     values = (row[is_counted] / scale for row in influences)
-    ends = np.array([(own.min(), own.max()) for own in values])
-    return float(np.ptp(ends + scores[:, None]))
+    low, high = np.transpose([(own.min(), own.max()) for own in values]) + scores
+    spans: Floats = np.maximum.outer(high, high) - np.minimum.outer(low, low)
+    np.fill_diagonal(spans, spans.max())
+    return spans

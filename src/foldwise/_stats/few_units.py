@@ -41,6 +41,9 @@ _FEWEST_UNITS = 20
 _FEWEST_EFFECTIVE_UNITS = 5
 # This many units are enough to find the value at which most of them tie.
 _TIE_SAMPLE = 63
+# Scores tie if they differ by less than this share of a usual deviation, since scores
+# that went through a file have often been rounded.
+_TIE_TOLERANCE = 1e-3
 
 
 class Support(NamedTuple):
@@ -232,7 +235,7 @@ def _standard_moments(totals: Floats) -> tuple[Floats, Floats]:
 
 
 def steps_of(
-    influences: Floats, units: Units, supports: Sequence[Support], span: float
+    influences: Floats, units: Units, supports: Sequence[Support], span: Floats | float
 ) -> Floats:
     """Return how far a unit might move each difference, where most units tie exactly.
 
@@ -276,10 +279,10 @@ def _n_untied(influences: Floats, units: Units, rows: Ints) -> Floats:
     """Count the units whose mean difference on these rows is not the median one."""
     some = units.subset(rows)
     means = some.totals(influences[:, rows]) / some.totals(some.row_weights[None])
-    counts, sizes = np.zeros((len(means),) * 2), np.abs(means).max(axis=1)
+    counts, sizes = np.zeros((len(means),) * 2), np.abs(means).mean(axis=1)
     for i, others, values in pair_differences(means):
         tie = np.median(values[:, :: some.count // _TIE_SAMPLE + 1], axis=1)
-        noise = 1e-9 * np.maximum(sizes[i], sizes[others])
+        noise = _TIE_TOLERANCE * np.maximum(sizes[i], sizes[others])
         counts[i, others] = (abs(values - tie[:, None]) > noise[:, None]).sum(axis=1)
     return counts + np.triu(counts, 1).T
 
@@ -293,10 +296,12 @@ class AtTheNull(Differences):
 
     def std_error_at(self, gap: Any) -> Floats:
         """Return the standard errors if the truth is the estimate plus `gap`."""
-        half = self.std_error**2 / 2
-        with np.errstate(over="ignore", invalid="ignore"):
-            added = gap * (2 * half * self.slope + self.jump**2 * gap)
-            widened = np.sqrt(half + np.hypot(half, np.sqrt(np.maximum(added, 0))))
+        with np.errstate(all="ignore"):
+            # In this unit, fourth powers of very large or small scores stay in range.
+            unit = self.std_error + np.abs(gap)
+            half, g = (self.std_error / unit) ** 2 / 2, gap / unit
+            added = g * (2 * half * self.slope / unit + (self.jump / unit) ** 2 * g)
+            widened = unit * np.sqrt(half + np.sqrt(half**2 + added))
         return np.where(added > 0, widened, self.std_error)
 
     def _limit(self, critical: Any) -> Floats:

@@ -66,6 +66,7 @@ def _of_methods(evidence: Evidence, owners: Ints) -> Evidence:
         evidence,
         influences=mean_over_runs(evidence.influences, owners),
         supports=weakest(evidence.supports),
+        span=np.max(evidence.span),
         resamples=resamples,
     )
 

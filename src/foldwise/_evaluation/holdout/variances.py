@@ -18,7 +18,7 @@ from foldwise._metrics.closed_forms import (
     worst_loss,
 )
 from foldwise._metrics.measurement import Measurement
-from foldwise._metrics.metric import Metric
+from foldwise._metrics.metric import Metric, mean_score
 from foldwise._notes import Note
 from foldwise._per_model import Lineup
 from foldwise._readers.holdout import Holdout
@@ -98,8 +98,14 @@ def recorded(
     from_rows = RowVariances.of(test, spread, bounds_of(metric))
     if not evidence.is_share:  # A row can move a share of hits only so far.
         notes += skew_cautions(name, lineup.names, from_rows, holdout.units)
-    if evidence.span == 0 and not np.diag(spread.variances).all():
+    if not np.any(evidence.span) and not np.diag(spread.variances).all():
         notes.append(_NO_OWN_VARIANCE)
+    elif metric and metric.function is mean_score and from_rows.terms:
+        finding = (
+            "The test assumes that no item could move by more than "
+            f"{np.max(evidence.span):.3g}, which is the range of these scores."
+        )
+        notes.append(Note("remark", finding))
     found = MetricScores(
         mean_over_runs(scores, lineup.owners)[:, None],
         measured.greater_is_better is not False,
@@ -129,12 +135,13 @@ def _evidence(
     notes += evidence_cautions(name, basis, labels, supports, units, True)
     scores = np.array([each.score for each in measurements])
     is_share = _are_hit_rates(measured, holdout.y)
-    span = span_of_share(measured.metric) if is_share else 0
+    span: Floats | float = span_of_share(measured.metric) if is_share else 0
     if (influences := _influences(measurements)) is not None:
         if not is_share:
             given = filter(None, (each.predicted for each in measurements))
-            worst = max(worst_loss(own.metric, own.response) for own in given)
-            span = max(worst, span_of(influences, scores, units))
+            worst = [worst_loss(own.metric, own.response) for own in given]
+            seen = span_of(influences, scores, units)
+            span = np.maximum(np.maximum.outer(worst, worst), seen)
         return Evidence(influences, units, supports, span, is_share)
     notes += _order_cautions(name, measurements[0], units)
     influences, buckets = _jackknifed(measurements, units)
