@@ -1,11 +1,13 @@
 """The one place where a test is chosen."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from foldwise._metrics.closed_forms import FormKind
+from foldwise._metrics.closed_forms import FormKind, closed_form
+from foldwise._metrics.metric import Metric
 from foldwise._options import Options
 from foldwise._score_table import Design, RowTest, RowVariances, ScoreTable
 from foldwise._stats.differences import least_df
@@ -22,14 +24,19 @@ from foldwise._utils.typing import Method
 SplitTest = Literal["corrected", "by-row"]
 
 
-def choose_split_test(method: Method) -> SplitTest:
-    """Return the test for models that are scored on splits."""
-    return "corrected" if method == "auto" else method
+def choose_split_test(method: Method, prefers_rows: bool) -> SplitTest:
+    """Return the test whose numbers are reported for models scored on splits."""
+    if method != "auto":
+        return method
+    return "by-row" if prefers_rows else "corrected"
 
 
-def needs_rows(method: Method) -> bool:
-    """Tell whether the fits must record a score for each test row."""
-    return choose_split_test(method) == "by-row"
+def needs_rows(method: Method, metrics: Iterable[Metric | None]) -> bool:
+    """Tell whether the fits are to record a score for each test row.
+
+    By default they do so if a formula makes that cheap.
+    """
+    return method == "by-row" or (method == "auto" and any(map(closed_form, metrics)))
 
 
 def choose_row_test(
@@ -69,12 +76,13 @@ def inference_for(
 ) -> Inference:
     """Return the test of these scores."""
     scores, eps = standings.scores, standings.eps
-    if design.has_splits and choose_split_test(method) == "corrected":
+    test = choose_split_test(method, design.prefers_rows and found is not None)
+    if design.has_splits and test == "corrected":
         return CorrectedT(scores, design.ratios, eps)
     if found is None:
         raise ValueError(
             "The by-row test needs scores per row, and these were recorded per split. "
-            'Run compare_estimators with method="by-row".'
+            'Pass method="by-row" to compare_estimators or compare_search.'
         )
     found, is_adaptive = found.of_models(standings.models), design.horizon == "auto"
     spread = Spread(found.variances, found.df, terms=found.terms)
@@ -93,6 +101,11 @@ def second_opinion(
 ) -> tuple[ScoreTable, str, Options] | None:
     """Return what to analyse for the test that must confirm each claim, if any must."""
     recorded = table.metrics[metric]
+    if table.design.has_splits:
+        is_checked = options.method == "auto" and not table.design.prefers_rows
+        if not (is_checked and recorded.from_rows):
+            return None
+        return table, metric, replace(options, method="by-row")
     if (check := recorded.in_time) is None:
         return None
     metrics = {**table.metrics, metric: replace(recorded, **vars(check), in_time=None)}

@@ -5,6 +5,9 @@ import warnings
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+# The package's own context managers run within contextlib.
+_INSIDE = ("foldwise._", "contextlib")
+
 
 class ComparisonWarning(UserWarning):
     """Something about a comparison may make its verdict misleading or incomplete.
@@ -28,20 +31,21 @@ class ComparisonWarning(UserWarning):
 def warn(message: str, category: type[Warning] = ComparisonWarning) -> None:
     """Warn from the nearest frame outside this package."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("foldwise._"):
+    while frame and frame.f_globals.get("__name__", "").startswith(_INSIDE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
 
-NoteKind = Literal["caution", "correction", "remark"]
+NoteKind = Literal["caution", "correction", "by-row", "remark"]
 
 
 class Note(NamedTuple):
     """A finding in words fit for a paper, and advice to the user.
 
     A "caution" bears on the verdict, so summaries and captions repeat its finding. A
-    "correction" is a caution that holds for the corrected t-test alone. A "remark"
-    concerns the reading or the running, and only the printout shows it.
+    "correction" is a caution that holds for the corrected t-test alone, and "by-row"
+    marks one for that test alone. A "remark" concerns the reading or the running, and
+    only the printout shows it.
     """
 
     kind: NoteKind
@@ -56,7 +60,9 @@ class Note(NamedTuple):
 
     def holds_for(self, test: str) -> bool:
         """Tell whether the note holds for the test of this name."""
-        return self.kind != "correction" or test == "corrected"
+        return {"correction": "corrected", "by-row": "by-row"}.get(
+            self.kind, test
+        ) == test
 
     def __str__(self) -> str:
         separator = " " if self.kind == "remark" else "\n"

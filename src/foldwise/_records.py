@@ -1,5 +1,6 @@
 """The records that a comparison returns."""
 
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -87,8 +88,9 @@ class Pair(Record):
         margin), "inconclusive" (too little data to tell) or "unconfirmed" (a check
         refuses the claim). None without a margin.
     confirmed : bool or None
-        Whether a second test makes this pair's claims too. Rows with dates in their
-        index are checked by a test in time. None if there was no claim or no check.
+        Whether a second test makes this pair's claims too. The by-row test checks the
+        default test on splits, and a test in time checks one test set whose index has
+        dates. None if there was no claim or no check.
 
     Examples
     --------
@@ -209,6 +211,23 @@ class Plan(Record):
     detectable_with_more_splits: float
     n_rows: int | None
     n_rows_noninferior: int | None = None
+
+    def __repr__(self) -> str:
+        sentences = [
+            f"Between {self.a!r} and {self.b!r}, these data find a difference of "
+            f"{self.detectable:.3g} with {self.power:.0%} power."
+        ]
+        if (floor := self.detectable_with_more_splits) < self.detectable:
+            sentences.append(f"More splits could not bring that below {floor:.3g}.")
+        if (n := self.n_rows) is not None:
+            sentences.append(f"Finding {self.difference:.3g} takes about {n:,} rows.")
+        if (n := self.n_rows_noninferior) is not None:
+            sentences.append(f"Showing non-inferiority takes about {n:,} rows.")
+        sentences.append(
+            "The plan assumes that the models do not improve with more rows. If they "
+            "do, even the winner may change."
+        )
+        return textwrap.fill(" ".join(sentences), 79)
 
 
 @dataclass(frozen=True, repr=False)

@@ -60,6 +60,10 @@ class Design:
         Each model's number of training runs, if some model has several.
     horizon
         How far errors are correlated, if the rows are in time order.
+    prefers_rows
+        Whether the by-row test is the default, as it is after a race.
+    weighs_fits_only
+        Whether sample weights reached the fits and not the scores.
     """
 
     ratios: Floats
@@ -74,6 +78,8 @@ class Design:
     kind: DesignKind = "splits"
     n_periods: int | None = None
     n_runs: Ints | None = None
+    prefers_rows: bool = False
+    weighs_fits_only: bool = False
 
     @classmethod
     def from_sizes(cls, n_train: Any, n_test: Any, n_splits: int) -> Self:
@@ -221,7 +227,7 @@ class MetricScores:
     subgroups
         The same comparison within the levels of some variables.
     positives
-        On one test set with two classes, the class that the metric takes as positive.
+        With two classes, the class that the metric takes as positive.
     in_time
         The check of a test set that has dates, and was tested as independent rows.
     """

@@ -41,7 +41,8 @@ class Finding:
 
     `score` is the model's mean, made comparable if a race stopped it. With a margin,
     the interval and the p-value are those of `margin_verdict`. `p_check` is the
-    p-value of the test that has to confirm a claim.
+    p-value of the test that has to confirm a claim. `most_ahead` is how much better
+    than the anchor the model may be, by the wider of the tests.
     """
 
     model: RankedModel
@@ -55,6 +56,7 @@ class Finding:
     p_equivalent: float | None = None
     margin_verdict: MarginVerdict | None = None
     p_check: float | None = None
+    most_ahead: float = 0.0
 
     @property
     def outcome(self) -> str:

@@ -92,7 +92,7 @@ def test_an_effect_is_the_corrected_test_of_the_averaged_scores():
     first, second, *rest = str(result).splitlines()
     assert first.endswith("Only rate clearly matters.")
     assert f"expect about {result.optimism().corrected:.3f}" in second
-    assert rest[-2].startswith("rate: 0.1 is best on average")
+    assert any(line.startswith("rate: 0.1 is best on average") for line in rest)
     assert len(found.plot().figure.axes) == 3
     assert pickle.loads(pickle.dumps(found)) == found
 

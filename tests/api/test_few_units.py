@@ -190,7 +190,7 @@ def test_by_row_counts_the_groups_of_the_rare_class():
     )
     assert (result.pairs[0].df, result.for_metric("neg_brier_score").pairs[0].df) == (
         3,
-        7,
+        59,
     )
     assert any("only 4 groups of the rarest class" in note for note in result.notes)
 

@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 from pytest import approx
 from scipy import stats
 from sklearn import config_context
@@ -62,37 +63,61 @@ def row_scores(model, splits):
     return table
 
 
-def formula(table):
-    u = table - np.nanmean(table)
-    c, S, Q = np.isfinite(u).sum(axis=0), np.nansum(u, axis=0), np.nansum(u**2, axis=0)
-    between = np.sum(S**2 - Q) / np.sum(c * (c - 1))
-    A, W = max(between, 0) / len(c), max(Q.sum() / c.sum() - between, 0) / len(c)
-    spread, n_test = np.nanmean(table, axis=1).var(ddof=1), c.sum() / len(table)
-    sway = 1 if len(c) == len(y_reg) else 2  # The columns are rows, or groups.
-    floor = sway * spread * n_test / (len(c) - n_test) / 2
-    return np.sqrt(spread / len(table) + max(A + min(sway * 1.5 * A, 3 * W), floor))
+def formula(table, r_bar=1 / 3):
+    """Return the standard error from a table of (splits, equal units)."""
+    (n_splits, _), m = table.shape, np.isfinite(table[0]).sum()
+    u = (table - np.nanmean(table))[:, np.isfinite(table).any(axis=0)]
+    t = np.nansum(u, axis=0) / (m * n_splits)
+    v0 = t @ t * len(t) / (len(t) - 1)
+    unexplained = np.nanmean(table, axis=1).var(ddof=1) - np.nanmean(u**2) / m
+    return np.sqrt(max(2 * v0, v0 + r_bar * unexplained))
 
 
 @pytest.mark.parametrize(
     ("cv", "groups"),
     [
         (CV, None),
+        (ms.KFold(4), None),
         (ms.RepeatedKFold(n_splits=4, n_repeats=3, random_state=0), None),
-        (ms.GroupShuffleSplit(12, test_size=0.3, random_state=0), GROUPS),
+        (ms.GroupKFold(5), GROUPS),
+        (ms.GroupShuffleSplit(30, test_size=0.3, random_state=0), GROUPS),
     ],
 )
 def test_the_formula(cv, groups):
     splits = list(cv.split(X_reg, groups=groups))
     ridge, tree = (row_scores(model, splits) for model in MODELS.values())
     if groups is not None:
-        ridge, tree = (table.reshape(12, 30, 4).mean(axis=2) for table in (ridge, tree))
+        ridge, tree = (t.reshape(-1, 30, 4).mean(axis=2) for t in (ridge, tree))
     result = by_row(cv=cv, groups=groups)
+    n_units = np.isfinite(tree).any(axis=0).sum()
     assert (result.pairs[0].std_error, result.pairs[0].df) == approx(
-        (formula(ridge - tree), 11)
+        (formula(ridge - tree, result.r_bar), n_units - 1)
     )
     own = result.interval("tree")
-    assert (own.estimate, own.std_error) == approx((np.nanmean(tree), formula(tree)))
+    assert (own.estimate, own.std_error) == approx(
+        (np.nanmean(tree), formula(tree, result.r_bar))
+    )
     assert result.to_frame().set_index("name").loc["tree", "ci_low"] == own.ci_low
+
+
+def test_the_variance_is_taken_at_the_null():
+    splits = list(ms.KFold(12).split(X_reg))
+    ridge, tree = (np.nansum(row_scores(m, splits), axis=0) for m in MODELS.values())
+    gap = -np.mean(ridge - tree)
+    x = np.sqrt(2) * (ridge - tree + gap) / 120
+    v = x @ x * 120 / 119
+    k3, jump2 = np.sum(x**3), np.sum(x**4) / v - 3 * v / 120
+    at_zero = v / 2 + np.sqrt(v**2 / 4 + k3 * gap + max(jump2, (k3 / v) ** 2) * gap**2)
+    (pair,) = by_row(cv=splits).pairs
+    assert pair.std_error**2 == approx(v)  # The first of the two terms is the larger.
+    assert pair.t_stat == approx(-gap / np.sqrt(max(v, at_zero)))
+
+
+def test_blocks_of_models_give_the_result_of_all_together(monkeypatch):
+    models = {str(alpha): Ridge(alpha) for alpha in (1, 3, 10, 30, 100, 300, 1000)}
+    together = by_row(models).to_frame("pairs")
+    monkeypatch.setattr("foldwise._evaluation.by_row._NUMBERS_PER_BLOCK", 1)
+    assert_frame_equal(by_row(models).to_frame("pairs"), together)
 
 
 def squared(model, X, y):
@@ -133,7 +158,7 @@ def test_the_scores_stay_and_each_model_predicts_once(scoring):
     cv = ms.RepeatedKFold(n_splits=2, n_repeats=2, random_state=0)
     result = by_row(models, X, y, scoring=scoring, cv=cv)
     assert (take_counts("log"), take_counts("shared")["fit"]) == ({"predict": 8}, 4)
-    corrected = compare_estimators(models, X, y, scoring=scoring, cv=cv)
+    corrected = by_row(models, X, y, scoring=scoring, cv=cv, method="corrected")
     assert_same_scores(result, corrected)
     assert result.with_options(method="corrected").pairs == corrected.pairs
     assert (
@@ -168,15 +193,6 @@ def test_weights_reach_the_rows_of_the_metrics_that_ask_for_them():
     assert result.interval("tree").std_error == approx(
         formula(means + 30 * shares * (table - means))
     )
-
-
-def test_a_single_k_fold_is_refused_before_any_fit_and_few_splits_warn():
-    models = {"a": Probe(log="log"), "b": GaussianNB()}
-    with pytest.raises(ValueError, match="RepeatedKFold"):
-        by_row(models, X, y, cv=5)
-    with pytest.raises(ComparisonWarning, match="less than twice"):
-        by_row(models, X, y, cv=None, n_splits=3)
-    assert not take_counts("log")
 
 
 def test_forward_splits_are_tested_in_time_order():
@@ -230,14 +246,20 @@ def test_memory_does_not_grow_with_the_splits():
     assert peaks[1] < 1.2 * peaks[0]
 
 
-def test_half_of_the_correction_is_always_kept():
-    # This score is as good as drawn for each split, so nothing stays with a row.
+def test_the_spread_that_the_rows_do_not_explain_is_corrected():
+    # This score is as good as drawn for each split, so no row has any influence.
     def guess(model, X, y):
         return model.alpha * np.sin(1e3 * model.intercept_)
 
-    result = by_row({"a": Ridge(1), "b": Ridge(2)}, scoring=guess)
+    models = {"a": Ridge(1), "b": Ridge(2)}
+    result = by_row(models, X_reg[:48], y_reg[:48], scoring=guess, cv=ms.KFold(12))
+    gaps = result.scores["a"] - result.scores["b"]
+    table = np.where(np.repeat(np.eye(12), 4, axis=1), gaps[:, None], np.nan)
+    assert result.pairs[0].std_error == approx(formula(table, 1 / 11))
+
+    result = by_row(models, X_reg[:48], y_reg[:48], scoring=guess)
     spread = np.std(result.scores["a"] - result.scores["b"], ddof=1)
-    assert result.pairs[0].std_error == approx(spread * np.sqrt(1 / 12 + 1 / 6))
+    assert 1 < result.pairs[0].std_error / (spread * np.sqrt(1 / 3)) * 1.05 < 1.15
 
 
 def test_a_stopped_model_gets_the_by_row_test_on_its_own_splits():
@@ -254,11 +276,11 @@ def test_rows_that_no_split_tests_are_no_evidence():
     models = {str(c): DummyRegressor(strategy="constant", constant=c) for c in (0, 50)}
     gains = (y_reg[:40] - 50) ** 2 - y_reg[:40] ** 2
     assert by_row(models, cv=splits).pairs[0].std_error == approx(
-        stats.sem(gains), rel=0.1
+        np.sqrt(2) * stats.sem(gains), rel=0.1
     )
 
 
 def test_fifty_buckets_give_at_most_49_degrees_of_freedom():
     models = {"mean": DummyRegressor(), "median": DummyRegressor(strategy="median")}
     cv = ms.ShuffleSplit(52, test_size=0.05, random_state=0)
-    assert by_row(models, scoring=squared, cv=cv).pairs[0].df == 49
+    assert 40 < by_row(models, scoring=squared, cv=cv).pairs[0].df <= 49

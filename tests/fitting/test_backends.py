@@ -129,7 +129,7 @@ def test_dask_gives_the_same_scores_and_gets_the_data_once(client, tmp_path):
     models = piped(log=log, label="{pid}", seconds=0.02, warns=ConvergenceWarning)
     with pytest.warns(ConvergenceWarning) as caught:
         result = on_dask(client, models, X=CountsJourneys(X.tolist(), journeys))
-    assert len(caught) == 3
+    assert sum(w.category is ConvergenceWarning for w in caught) == 3
     assert_same_scores(result, run(piped()))
     assert set(map(int, take_counts(log))) == set(client.run(os.getpid).values())
     assert take_counts(journeys) == {"sent": 1}

@@ -61,7 +61,7 @@ def test_repeat_and_extend(n_jobs):
     assert take_counts("log") == {"a": 2, "b": 2, "c": 6}
     assert_same_scores(extended, run(**more, cache_dir=None))
     assert all(json.loads(path.read_text())["version"] == 1 for path in entries())
-    assert max(path.stat().st_size for path in entries()) < 300
+    assert max(path.stat().st_size for path in entries()) < 300 + 16 * 45  # Test rows.
 
 
 def nudged(array):
@@ -389,9 +389,10 @@ def test_rows_are_cached_and_serve_the_corrected_test_too():
     first = run(method="by-row", n_splits=10)
     take_counts("log")
     assert run(method="by-row", n_splits=10).pairs == first.pairs
-    assert run(n_splits=10).pairs == first.with_options(method="corrected").pairs
+    corrected = run(n_splits=10, method="corrected")
+    assert corrected.pairs == first.with_options(method="corrected").pairs
     assert not take_counts("log")
-    run(n_splits=12)
+    run(n_splits=12, method="corrected")
     run(n_splits=12, method="by-row")
     assert take_counts("log") == {"a": 4, "b": 4}
 

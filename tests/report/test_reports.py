@@ -92,17 +92,18 @@ def test_a_ties_b_ties_c_and_a_beats_c():
     assert verdicts(result) == {"A": "best", "B": "could be best", "C": "worse"}
     assert [pair.winner for pair in result.pairs] == [None, "A", None]
     on_a = [row[-1] for row in markdown_rows(result.to_markdown("pairs"))]
-    assert on_a == ["inconclusive", "better", "inconclusive"]
+    assert on_a == ["undecided", "better", "undecided"]
     first, *rest = str(result).splitlines()
     assert first == "A has the best accuracy, but B is too close to call. C is worse."
-    assert len(rest) == 7
+    assert rest[0] == "If A is not the best, it is behind by at most 0.006."
+    assert len(rest) == 8
     assert 'than "C". There is no significant difference from "B"' in result.summary()
 
     around_b = result.with_options(reference="B")
     assert verdicts(around_b) == {
-        "A": "inconclusive",
+        "A": "undecided",
         "B": "reference",
-        "C": "inconclusive",
+        "C": "undecided",
     }
     assert around_b.to_frame().verdict.tolist() == list(verdicts(around_b).values())
     assert around_b.to_frame().difference.tolist() == pytest.approx([0.012, 0, -0.012])
@@ -164,7 +165,7 @@ def test_several_metrics_share_one_anchor_and_one_order():
 
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
 @pytest.mark.parametrize("options", [{}, {"margin": 1}, {"alternative": "less"}])
-@pytest.mark.parametrize(("k", "most"), [(2, 8), (3, 10)])
+@pytest.mark.parametrize(("k", "most"), [(2, 9), (3, 11)])
 def test_printouts_are_short(k, most, options):
     names = ["GradientBoostingRegressor", "LinearRegression", "RandomForestRegressor"]
     predictions = {name: X[:, i] for i, name in enumerate(names[:k])}

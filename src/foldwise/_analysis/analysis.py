@@ -19,6 +19,10 @@ from foldwise._utils.checks import check_tolerance
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import quoted
 
+# With this many splits, winning this share of them is no chance. A mean lead of this
+# many times the median lead shows that a few splits are extreme.
+_FEWEST_SPLITS_TO_COUNT, _NEARLY_ALL, _SKEWED = 20, 0.9, 1.5
+
 
 class Analysis:
     """The ranking is found at once, and all else on demand."""
@@ -52,7 +56,7 @@ class Analysis:
     def cautions(self) -> tuple[Note, ...]:
         """What this analysis finds doubtful, beyond the notes of the table."""
         found = *self._constant_differences(), *self._margins_without_variance()
-        return *self.sample.cautions, *found
+        return *self.sample.cautions, *found, *self._swayed_by_few_splits()
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -101,7 +105,7 @@ class Analysis:
         sample = self.sample
         finished = np.flatnonzero(self.standings.is_finished)
         if (own := self.inference.own(finished)) is None:
-            return {}
+            return self.check.intervals if self.check else {}
         columns = (
             own.mean,
             own.std_error,
@@ -120,7 +124,8 @@ class Analysis:
         if not self.intervals:
             raise ValueError(
                 "The corrected t-test gives no interval for one model's own score: the "
-                'splits hide much of its variance. Compare with method="by-row".'
+                "splits hide much of its variance. Compare the estimators with "
+                'method="by-row".'
             )
         if name not in self.intervals:
             raise ValueError(
@@ -195,6 +200,28 @@ class Analysis:
         found = np.flatnonzero(self.inference.differences(a, b).is_constant)
         unit = "split" if self.sample.design.has_splits else "row"
         return [constant_difference(self._both(a[i], b[i]), unit) for i in found[:1]]
+
+    def _swayed_by_few_splits(self) -> list[Note]:
+        """Return a caution if a model loses nearly every split, and is not worse."""
+        standings, order = self.standings, self.standings.order
+        if len(standings.splits) < _FEWEST_SPLITS_TO_COUNT:
+            return []
+        leads = standings.sign * (standings.scores[order[0]] - standings.scores[order])
+        n_won, p_values = (leads > 0).sum(axis=1), [m.p_vs_best for m in self.ranking]
+        is_skewed = leads.mean(axis=1) > _SKEWED * np.median(leads, axis=1)
+        is_swayed = (n_won >= _NEARLY_ALL * leads.shape[1]) & is_skewed
+        is_swayed &= np.greater_equal(p_values, self.options.alpha)
+        return [
+            Note(
+                "caution",
+                f"{self.ranking[0].name!r} beats {self.ranking[i].name!r} on "
+                f"{n_won[i]} of {leads.shape[1]} splits, but a few splits with extreme "
+                "scores decide the test.",
+                "A metric that extreme values sway less may settle it. For numbers "
+                "such as prices, try the absolute error or the log scale.",
+            )
+            for i in np.flatnonzero(is_swayed)[:1]
+        ]
 
     def _margins_without_variance(self) -> list[Note]:
         if self.options.margin is None:

@@ -120,6 +120,10 @@ def _findings(analysis: Analysis, anchor: str) -> tuple[Finding, ...]:
         "low": own.low,
         "high": own.high,
         "p_value": own.p_values,
+        "most_ahead": np.max(
+            [t.high if standings.sign > 0 else -t.low for t in (own, check) if t],
+            axis=0,
+        ),
     }
     if own.margins is not None:
         columns["p_noninferior"] = own.margins.p_noninferior

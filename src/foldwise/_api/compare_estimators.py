@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._evaluation.cross_validation import Strategy, evaluate, fit_everything
+from foldwise._evaluation.cross_validation import evaluate
 from foldwise._evaluation.race import Race
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
@@ -41,7 +41,7 @@ def compare_estimators(
     on_error: OnError = "warn",
     cache_dir: str | os.PathLike[str] | None = None,
     progress: bool = False,
-    method: Method = "corrected",
+    method: Method = "auto",
     race: bool = False,
     margin: Margin = None,
 ) -> Comparison:
@@ -95,14 +95,16 @@ def compare_estimators(
         Whether a model that fails is set aside in ``failures``, or its error is raised.
     cache_dir : str or path-like, optional
         A folder in which each finished fit's scores are kept, so that an interrupted
-        or extended comparison fits only what is missing.
+        or extended comparison fits only what is missing. Unless ``method`` is
+        "corrected", they include a score for each test row.
     progress : bool, default=False
         Whether to show a bar of finished fits. It needs tqdm.
-    method : {"corrected", "by-row"}, default="corrected"
-        The corrected t-test, or a test that measures from the scores per row how far
-        the splits are correlated. "by-row" takes no more fits, and gives each model an
-        interval of its own. It needs rows that are tested more than once, or splits
-        that go forward in time.
+    method : {"auto", "corrected", "by-row"}, default="auto"
+        "corrected" is Nadeau and Bengio's t-test on the scores per split. "by-row"
+        takes the variance from a score for each test row, and needs no more fits.
+        "auto" reports the corrected test's numbers, but a claim stands only if the
+        by-row test confirms it. That needs a metric with a formula for its rows, as
+        the usual ones have. With `race`, "auto" means "by-row" for such a metric.
     race : bool, default=False
         Whether to stop fitting a model once more splits are unlikely to change either
         the best or that model's verdict, on the first metric.
@@ -170,7 +172,7 @@ def compare_estimators(
         own = common_metric(models)[0] if scoring is None else UNNAMED
         metrics = list(named_scorers(config.scoring, own))
         options = options.on_metric(metrics[0], metrics)
-    strategy: Strategy = fit_everything
+    strategy = None
     if check_flag("race", race):
         position = None if reference is None else list(models).index(str(reference))
         strategy = Race(options.alpha, reference=position, margin=options.margin)

@@ -12,11 +12,11 @@ from foldwise._evaluation.cross_validation import evaluate
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones
+from foldwise._methods import SplitTest
 from foldwise._options import checked_options
 from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.checks import check_choice
 from foldwise._utils.estimators import is_routing_on
-from foldwise._utils.typing import Method
 
 Output = Literal["lower_bound", "t_stat"]
 
@@ -38,8 +38,10 @@ class CorrectedTTestScorer(BaseEstimator):
         in the metric's units: above zero means significantly better. "t_stat" is the
         corrected t. It is a poor guide for tuning, because it rewards a tiny steady
         gain over a large one.
-    cv, n_splits, test_size, random_state, alpha, n_jobs, method : optional
+    cv, n_splits, test_size, random_state, alpha, n_jobs : optional
         As in `compare_estimators`.
+    method : {"corrected", "by-row"}, default="corrected"
+        The test that gives the bound, with no second test to confirm it.
 
     Notes
     -----
@@ -72,7 +74,7 @@ class CorrectedTTestScorer(BaseEstimator):
         random_state: int | np.random.RandomState | None = 0,
         alpha: float = 0.05,
         n_jobs: int | None = None,
-        method: Method = "corrected",
+        method: SplitTest = "corrected",
     ) -> None:
         self.baseline = baseline
         self.scoring = scoring
@@ -128,6 +130,7 @@ class CorrectedTTestScorer(BaseEstimator):
         >>> CorrectedTTestScorer().compare(GaussianNB(), X, y).pairs[0].winner
         'estimator'
         """
+        check_choice("method", self.method, get_args(SplitTest))
         baseline = _dummy_for(estimator) if self.baseline is None else self.baseline
         models = clones({"estimator": estimator, "baseline": baseline})
         options = checked_options(

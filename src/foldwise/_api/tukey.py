@@ -78,9 +78,9 @@ def paired_tukey_hsd(
     0 of 3 pairs of models clearly differ. The models are too close to call.
     <BLANKLINE>
     a  b  a minus b (95% interval)      p  verdict on a
-    x  y       +2.5 (-1.3 to +6.3)  0.185  inconclusive
-    x  z       +3.8 (-0.0 to +7.5)  0.051  inconclusive
-    y  z       +1.2 (-2.5 to +5.0)  0.595  inconclusive
+    x  y       +2.5 (-1.3 to +6.3)  0.185  undecided
+    x  z       +3.8 (-0.0 to +7.5)  0.051  undecided
+    y  z       +1.2 (-2.5 to +5.0)  0.595  undecided
     <BLANKLINE>
     Tukey's HSD of 3 models on 4 independent blocks.
     """

@@ -24,7 +24,6 @@ class SplitFacts:
     n_overlapping: int = 0
     leaves_out: int = 0
     repeats_training_rows: bool = False
-    retests_rows: bool = False
     is_forward: bool = False
     shuffles_dates: bool = False
     looks_rolling: bool = False
@@ -74,7 +73,6 @@ class Audit:
         facts.n_splits, facts.n_distinct = len(self._sizes), len(self._test_sets)
         facts.n_overlapping += bool((in_train & in_test).any())
         facts.repeats_training_rows |= bool(np.count_nonzero(in_train) < len(train))
-        facts.retests_rows |= bool((self._was_tested & in_test).any())
         self._tests_new_rows &= not (self._was_trained & in_test).any()
         self._trains_on_tested |= bool((self._was_tested & in_train).any())
         self._was_tested |= in_test
@@ -98,6 +96,7 @@ class Audit:
     def facts(self) -> SplitFacts:
         """What the splits so far have shown."""
         is_forward = self._goes_by_period or (self._follows_rows and not self._has_time)
+        is_forward &= len(self._test_sets) > 1  # One fixed test set does not move.
         periods = self._periods
         has_dates = periods is not None and bool(periods.any()) and self._groups is None
         shuffles = self._has_time or (
@@ -148,15 +147,3 @@ class Audit:
 def _periods_of_index(X: Any) -> Ints | None:
     dates = dates_of(X)
     return None if dates is None or dates.hasnans else period_codes(dates)
-
-
-def rarest_class_size(y: Any) -> int | None:
-    """Return the rows of the rarer of two classes, and None for other targets."""
-    labels = np.asarray(y)
-    if labels.ndim != 1:
-        return None
-    is_first = labels == labels[0]
-    others = labels[~is_first]
-    if not len(others) or (others != others[0]).any():
-        return None
-    return min(len(others), len(labels) - len(others))

@@ -80,7 +80,14 @@ def split_cautions(facts: SplitFacts) -> Iterator[Note]:
             "TimeSeriesSplit(), "
             'and method="by-row". If the rows are independent, leave the dates out.',
         )
-    if facts.n_distinct is not None and 2 * facts.n_distinct <= m:
+    if facts.n_distinct == 1:
+        yield Note(
+            "caution",
+            f"All {m} splits have the same test set, so their scores do not show the "
+            "luck of its rows, and the corrected t-test's p-values are too small.",
+            "Pass each method's predictions as Runs to compare_predictions.",
+        )
+    elif facts.n_distinct is not None and 2 * facts.n_distinct <= m:
         yield Note(
             "caution",
             f"The {m} splits have only {facts.n_distinct} distinct test sets, so the "

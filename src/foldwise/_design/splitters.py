@@ -1,7 +1,7 @@
 """The splitter that a comparison uses, and the index arrays that it gives."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -87,6 +87,16 @@ def needs_groups(splitter: Any) -> bool:
     if any(_SPLITTING_METHODS.intersection(vars(c)) for c in own_classes):
         return True
     return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
+
+
+def repeats_its_splits(cv: Any) -> bool:
+    """Tell whether splitting the same data again must give the very same splits."""
+    if cv is None or isinstance(cv, Integral | Sequence | np.ndarray):
+        return True
+    if not type(cv).__module__.startswith("sklearn."):
+        return False
+    is_random = hasattr(cv, "random_state") and getattr(cv, "shuffle", True)
+    return not is_random or isinstance(cv.random_state, Integral)
 
 
 def check_size(n_splits: int, n_rows: int = 1) -> None:

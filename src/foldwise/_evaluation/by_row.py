@@ -1,239 +1,246 @@
 """From the scores per row of all the fits, to the variances of the by-row test."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from itertools import combinations
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from foldwise._design.audit import Audit
-from foldwise._fitting.data import Dataset
-from foldwise._fitting.model import Model
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.spool import SplitStore
 from foldwise._metrics import closed_forms
-from foldwise._metrics.cautions import evidence_cautions
+from foldwise._metrics.cautions import evidence_cautions, skew_cautions
 from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_share
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._score_table import RowVariances
 from foldwise._stats.evidence import Evidence, Spread, span_of
-from foldwise._stats.few_units import (
-    NullTerms,
-    lost_shares,
-    pair_df,
-    supports_of,
-)
-from foldwise._stats.methods.by_row import UnitMoments
+from foldwise._stats.few_units import NullTerms, Support, supports_of
+from foldwise._stats.methods.by_row import by_row_spread
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.standings import Standings
 from foldwise._stats.units import Units
-from foldwise._utils.checks import as_floats
 from foldwise._utils.typing import Floats, Ints
 
 # A metric with no closed form is scored once more for each bucket.
 _N_BUCKETS = 50
-# Below this many tests of an average row, too few rows are tested twice.
-_FEWEST_TESTS_PER_ROW = 1.9
-# For each split, its test rows, and each model's scores on them less its grand mean.
-Deviations = Iterator[tuple[Ints, Floats]]
+# Models are taken in blocks with this many scores per row, to bound the memory.
+_NUMBERS_PER_BLOCK = 2**22
 
 
 @dataclass(frozen=True)
 class RowLayout:
-    """Each row's unit of evidence, each unit's bucket, and the splits."""
+    """Each row's unit of evidence and its bucket, the splits, and the target."""
 
     units: Units
     buckets: Ints
     splits: SplitStore
-    n_test: Ints
     ratios: Floats
-    data: Dataset
-    models: Sequence[Model]
+    y: Any
 
     @classmethod
-    def checked(
-        cls, audit: Audit, splits: SplitStore, data: Dataset, models: Sequence[Model]
-    ) -> Self:
-        """Return the layout, if the splits allow the test."""
-        design, facts, units = audit.design(), audit.facts, audit.units()
-        if facts.looks_rolling:
-            raise ValueError(
-                "The splits look like rolling origins, but the rows are not in time "
-                "order. Pass each row's period as time=, or give X a DatetimeIndex."
-            )
-        if not (facts.is_forward or facts.retests_rows):
-            raise ValueError(
-                'method="by-row" needs splits that go forward in time, or rows that '
-                "are "
-                "tested more than once, and cv tests each once at most, as a single "
-                "k-fold does. For independent rows, leave cv out to use shuffle "
-                "splits, or repeat the folds, as with RepeatedKFold or "
-                "RepeatedStratifiedKFold."
-            )
-        n_test = np.asarray(design.n_test)
-        if facts.is_forward:
+    def of(cls, audit: Audit, splits: SplitStore, y: Any) -> Self:
+        """Return the layout of the splits that an audit has seen."""
+        design, units = audit.design(), audit.units()
+        if units.horizon is not None:
             # Buckets hold neighbouring units, and a test set has about _N_BUCKETS.
-            per_split = int(n_test.mean()) * units.count // data.n_rows
+            n_test = int(np.mean(np.asarray(design.n_test)))
+            per_split = n_test * units.count // len(units.codes)
             buckets = np.arange(units.count) // max(1, per_split // _N_BUCKETS)
         else:
             buckets = np.random.RandomState(0).permutation(units.count) % _N_BUCKETS
-        return cls(units, buckets, splits, n_test, design.ratios, data, models)
+        return cls(units, buckets[units.codes], splits, design.ratios, y)
 
     @property
     def is_forward(self) -> bool:
         """Whether the splits go forward in time."""
         return self.units.horizon is not None
 
-    @property
-    def row_buckets(self) -> Ints:
-        """The bucket of each row."""
-        return self.buckets[self.units.codes]
+    def test_rows(self, split: int) -> Ints:
+        """Return the rows that one split tests."""
+        return self.splits[split].test_rows()
 
-    def _retests_enough(self, n_splits: int) -> bool:
-        n_tests, n_rows = self.n_test[:n_splits].sum(), len(self.units.codes)
-        return bool(n_tests >= _FEWEST_TESTS_PER_ROW * n_rows)
+    def tested(self, splits: Ints) -> Ints:
+        """Return the rows that any of these splits tests."""
+        is_tested = np.zeros(len(self.buckets), dtype=bool)
+        for split in splits.tolist():
+            is_tested[self.test_rows(split)] = True
+        return np.flatnonzero(is_tested)
 
-    def cautions(self) -> Iterator[Note]:
-        """Yield a caution if the splits give the test little to go by."""
-        if not (self.is_forward or self._retests_enough(len(self.splits))):
-            yield Note(
-                "caution",
-                "An average row is tested less than twice, which makes the variance of "
-                "the by-row test unsteady.",
-                "Use more splits: ten or more with the default test_size.",
-            )
 
-    def evidence(
-        self,
-        name: str,
-        metric: Metric | None,
-        scores: Floats,
-        n_tried: Ints,
-        results: FitResults,
-    ) -> tuple[RowVariances, tuple[Note, ...]]:
-        """Return the variances, each pair's from the splits that both models have."""
-        usable = Standings(scores, n_tried)
-        variances, df = np.full((2, len(scores), len(scores)), [[[np.nan]], [[np.inf]]])
-        terms = NullTerms(*np.zeros((2, *df.shape)))
-        is_tested = np.zeros(len(self.units.codes), dtype=bool)
-        for split in usable.splits.tolist():
-            is_tested[self._test_rows(split)] = True
-        tested = np.flatnonzero(is_tested)
-        units = replace(self.units, weights=self._weights(name)).subset(tested)
-        bases = [self._bases(name, metric, i, results) for i in range(len(scores))]
-        supports = supports_of(units, [b if b is None else b[tested] for b in bases])
-        for m in np.unique(n_tried[usable.models]):
-            models = usable.models[n_tried[usable.models] >= m]
-            splits = usable.splits[usable.splits < m]
-            is_short = self.is_forward or not self._retests_enough(m)
-            if len(splits) < 2 or (m < len(self.splits) and is_short):
+class Totals(NamedTuple):
+    """The running sums of some models over some splits.
+
+    Attributes
+    ----------
+    rows
+        The rows that were tested.
+    parts
+        Each model's total t for each of those rows.
+    of_one_split
+        The pair variances E that one split's score gets from its test units alone.
+    units
+        The units of those rows, or their buckets if the metric has no formula.
+    """
+
+    rows: Ints
+    parts: Floats
+    of_one_split: Floats
+    units: Units
+
+
+@dataclass(frozen=True)
+class MetricRows:
+    """The scores per row of one metric. `weights` are those that its scorer gets."""
+
+    layout: RowLayout
+    results: FitResults
+    name: str
+    metric: Metric | None
+    weights: Floats | None
+
+    def recorded(
+        self, scores: Floats, n_tried: Ints, n_fitted: Ints | None = None
+    ) -> tuple[RowVariances | None, tuple[Note, ...]]:
+        """Return the variances and any cautions, or None if some fit has no rows.
+
+        A model was scored on its first `n_tried` splits, and has rows for the first
+        `n_fitted` of them. A pair is tested on what both of its models have.
+        """
+        usable, (k, n_splits) = Standings(scores, n_tried), scores.shape
+        n_fitted = n_tried if n_fitted is None else n_fitted
+        is_wanted = np.isfinite(scores) & (np.arange(n_splits) < n_fitted[:, None])
+        if (is_wanted & ~self.results.has_rows[self.name])[usable.models].any():
+            return None, ()
+        variances, df = np.full((k, k), np.nan), np.full((k, k), np.inf)
+        terms = NullTerms(*np.zeros((2, k, k)))
+        # A pair with more splits gets its final variance in a later round.
+        for m, n in np.unique(np.c_[n_fitted, n_tried][usable.models], axis=0):
+            fitted, scored = (usable.splits[usable.splits < end] for end in (m, n))
+            is_cut_short = self.layout.is_forward and n < n_splits
+            if len(scored) < 2 or not len(fitted) or is_cut_short:
                 continue
-            own, pairs = [supports[i] for i in models], np.ix_(models, models)
-            offsets = scores[np.ix_(models, splits)]
-            offsets = offsets - offsets.mean(axis=1, keepdims=True)
-            cells = name, offsets, models, splits, results
-            means = usable.means[np.isin(usable.models, models)]
-            # A pair with more splits gets its final variance in a later round.
-            with np.errstate(over="ignore", invalid="ignore"):
-                parts = self._parts(self._deviations(*cells), offsets)
-                influence = parts[:, tested] * len(tested)
-                is_share = metric is not None and metric.is_hit_rate
-                span: Floats | float = span_of(influence, means, units)
-                span = span_of_share(metric) if is_share else span
-                evidence = Evidence(influence, units, own, span, is_share)
-                spread = evidence.spread()
-                if not self.is_forward:
-                    is_bucketed = any(
-                        i in models and s in splits for i, s in results.bucketed[name]
-                    )
-                    again = self._deviations(*cells)
-                    seen = self._over_splits(again, offsets, splits, is_bucketed)
-                    seen *= (1 - 1 / units.count) / (1 - lost_shares(own, units))
-                    most = min(self.units.df, _N_BUCKETS - 1 if is_bucketed else np.inf)
-                    spread = spread._replace(variances=seen, df=pair_df(own, most))
-            variances[pairs], df[pairs] = spread.variances, spread.df
-            terms.slopes[pairs], terms.jumps[pairs] = np.nan_to_num(spread.terms or 0)
+            has_as_many = ((n_fitted >= m) & (n_tried >= n))[usable.models]
+            for models in self._unions_of_blocks(usable.models[has_as_many]):
+                pairs = np.ix_(models, models)
+                spread, _ = self.spread(scores, models, fitted, scored)
+                variances[pairs], df[pairs] = spread.variances, spread.df
+                terms.slopes[pairs], terms.jumps[pairs] = spread.terms or (0, 0)
         # A model that diverged may overflow. The corrected test copes with that.
-        variances[~np.isfinite(variances)] = np.nan
-        spread = Spread(variances, df, terms=terms)
-        found = RowVariances.of("by-row", spread, bounds_of(metric))
-        finished = usable.models[usable.is_finished]
-        if not len(finished):
-            return found, ()
-        return found, tuple(
-            evidence_cautions(
-                name,
-                self._basis(metric),
-                [self.models[i].name for i in finished],
-                [supports[i] for i in finished],
-                units,
-            )
+        is_known = np.isfinite([variances, *terms]).all(axis=0)
+        terms = NullTerms(*np.where(is_known, terms, 0))
+        spread = Spread(np.where(is_known, variances, np.nan), df, terms=terms)
+        found = RowVariances.of("by-row", spread, bounds_of(self.metric))
+        return found, tuple(self._cautions(found, usable))
+
+    def spread(
+        self, scores: Floats, models: Ints, fitted: Ints, scored: Ints
+    ) -> tuple[Spread, Floats]:
+        """Return the variances of some models' means, and those of one split, E.
+
+        The means are over the splits `scored`, of which the `fitted` ones have rows.
+        """
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals, own = self.totals(scores, models, fitted), scores[models][:, scored]
+            means = own.mean(axis=1)
+            evidence = self._evidence(totals, models, fitted, means)
+            if self.layout.is_forward:
+                return evidence.spread(), totals.of_one_split
+            between = pair_squares(own - means[:, None]) / (len(scored) - 1)
+            unexplained, coverage = between - totals.of_one_split, 1.0
+            if len(fitted) < len(scored):
+                coverage = len(totals.rows) / len(self.layout.tested(scored))
+            r_bar = self.layout.ratios[scored].mean()
+            spread = by_row_spread(evidence, unexplained, r_bar, coverage)
+        return spread, totals.of_one_split
+
+    def totals(self, scores: Floats, models: Ints, splits: Ints) -> Totals:
+        """Sum these models' scores per row over these splits, one split at a time."""
+        layout, cells = self.layout, np.ix_(models, splits)
+        units = replace(layout.units, weights=self.weights)
+        if not (layout.is_forward or self.results.is_exact[self.name][cells].all()):
+            units = Units(layout.buckets, "group")
+        offsets = scores[cells] - scores[cells].mean(axis=1, keepdims=True)
+        rows, place = layout.tested(splits), np.zeros(len(units.codes), np.intp)
+        place[rows] = np.arange(len(rows))
+        parts = np.zeros((len(models), len(rows)))
+        squares = np.zeros((len(models), len(models)))
+        for split, offset in zip(splits.tolist(), offsets.T, strict=True):
+            test = layout.test_rows(split)
+            own = [self.results.influence(self.name, i, split) for i in models.tolist()]
+            values, places = (np.array(own) + offset[:, None]) / len(test), place[test]
+            for total, row in zip(parts, values, strict=True):
+                np.add.at(total, places, row)  # A test set may hold a row twice.
+            squares += pair_squares(units.subset(test).totals(values))
+        parts /= len(splits)
+        return Totals(rows, parts, squares / len(splits), units.subset(rows))
+
+    @property
+    def block_size(self) -> int:
+        """The number of models whose scores per row are held together."""
+        return max(2, _NUMBERS_PER_BLOCK // len(self.layout.buckets))
+
+    def _unions_of_blocks(self, models: Ints) -> Iterator[Ints]:
+        """Yield small sets of the models, so that every pair is in one of them."""
+        blocks = np.array_split(models, max(2, -(-len(models) // self.block_size)))
+        return map(np.concatenate, combinations(blocks, 2))
+
+    def _evidence(
+        self, totals: Totals, models: Ints, splits: Ints, means: Floats
+    ) -> Evidence:
+        influences = totals.parts
+        influences *= len(totals.rows)
+        supports = self._supports(models, splits, totals.rows)
+        if self.metric is not None and self.metric.is_hit_rate:
+            span = span_of_share(self.metric)
+            return Evidence(influences, totals.units, supports, span, True)
+        spans = span_of(influences, means, totals.units)
+        return Evidence(influences, totals.units, supports, spans, False)
+
+    def _units(self, rows: Ints) -> Units:
+        return replace(self.layout.units, weights=self.weights).subset(rows)
+
+    @cached_property
+    def _basis(self) -> Basis:
+        y = self.layout.y
+        return (
+            "all rows" if y is None or sparse.issparse(y) else basis_of(self.metric, y)
         )
 
-    def _test_rows(self, split: int) -> Ints:
-        return self.splits[split].rows()[1]
-
-    def _weights(self, name: str) -> Floats | None:
-        """Return the weights that this metric's scorer is given, if any."""
-        model = self.models[0]
-        routes = model.params_of_metric(name, model.score_routes)
-        key = routes.get("sample_weight")
-        return key and as_floats("sample_weight", self.data.metadata[key])
-
-    def _basis(self, metric: Metric | None) -> Basis:
-        y = self.data.y
-        return "all rows" if y is None or sparse.issparse(y) else basis_of(metric, y)
-
-    def _bases(
-        self, name: str, metric: Metric | None, model: int, results: FitResults
-    ) -> Ints | None:
-        """Return each row's base, by the last split that tested it if that matters."""
-        if (basis := self._basis(metric)) == "all rows":
+    @cached_property
+    def _true_bases(self) -> Ints | None:
+        if self._basis == "all rows":
             return None
-        found = closed_forms.bases(metric, self.data.y)
-        for split in range(len(self.splits) if basis == "predictions" else 0):
-            if (
-                found is not None
-                and (own := results.bases(name, model, split)) is not None
-            ):
-                found[self._test_rows(split)] = own
-        return found
+        return closed_forms.bases(self.metric, self.layout.y)
 
-    def _deviations(
-        self,
-        name: str,
-        offsets: Floats,
-        models: Ints,
-        splits: Ints,
-        results: FitResults,
-    ) -> Deviations:
-        for split, offset in zip(splits.tolist(), offsets.T, strict=True):
-            rows = [results.influence(name, model, split) for model in models.tolist()]
-            yield self._test_rows(split), np.array(rows) + offset[:, None]
+    def _supports(self, models: Ints, splits: Ints, rows: Ints) -> list[Support]:
+        units, bases = self._units(rows), self._true_bases
+        if self._basis != "predictions" or bases is None:
+            shared = None if bases is None else bases[rows]
+            return supports_of(units, [shared]) * len(models)
+        # A row's base follows its prediction in the last split that tested it.
+        predicted = np.tile(bases, (len(models), 1))
+        for split in splits.tolist():
+            for own, model in zip(predicted, models.tolist(), strict=True):
+                if (found := self.results.bases(self.name, model, split)) is not None:
+                    own[self.layout.test_rows(split)] = found
+        return supports_of(units, list(predicted[:, rows]))
 
-    def _over_splits(
-        self, deviations: Deviations, offsets: Floats, splits: Ints, is_bucketed: bool
-    ) -> Floats:
-        """Return the variances of the by-row test, for rows that are tested again."""
-        buckets = self.buckets if is_bucketed else None
-        moments = UnitMoments(len(offsets), self.units.count, buckets)
-        for test, values in deviations:
-            moments.add(*self._by_unit(test, values))
-        spreads = pair_squares(offsets) / (len(splits) - 1)
-        are_groups = self.units.count < len(self.units.codes)
-        return moments.variances(spreads, self.ratios[splits].mean(), are_groups)
-
-    def _by_unit(self, test: Ints, values: Floats) -> tuple[Ints, Floats]:
-        """Sum the rows of each unit, scaled so that the sums have the rows' mean."""
-        units, codes = np.unique(self.units.codes[test], return_inverse=True)
-        sums = np.array([np.bincount(codes, row) for row in values])
-        return units, sums * (len(units) / len(test))
-
-    def _parts(self, deviations: Deviations, offsets: Floats) -> Floats:
-        """Return each row's part in the deviation of the mean over the splits."""
-        parts = np.zeros((len(offsets), len(self.units.codes)))
-        for test, values in deviations:
-            parts[:, test] += values / (len(test) * offsets.shape[1])
-        return parts
+    def _cautions(self, found: RowVariances, usable: Standings) -> Iterator[Note]:
+        """Yield what is doubtful about the leading models."""
+        if not usable.is_finished.any():
+            return
+        order = usable.order[usable.is_finished[usable.order]]
+        models = usable.models[order[: self.block_size]]
+        names, rows = self.results.names, self.layout.tested(usable.splits)
+        labels, units = [names[i] for i in models], self._units(rows)
+        supports = self._supports(models, usable.splits, rows)
+        for note in evidence_cautions(self.name, self._basis, labels, supports, units):
+            yield note._replace(kind="by-row")
+        if not (self.metric and self.metric.is_hit_rate):
+            own = found.of_models(models)
+            yield from skew_cautions(self.name, labels, own, units, of_first_only=True)

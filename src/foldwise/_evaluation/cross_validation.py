@@ -1,32 +1,29 @@
 """A whole cross-validation: check, split, fit what the cache lacks, and tabulate."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise._design.audit import (
-    Audit,
-    SplitFacts,
-    facts_of_splitter,
-    rarest_class_size,
-)
+from foldwise._design.audit import Audit, SplitFacts, facts_of_splitter
 from foldwise._design.cautions import size_cautions, split_cautions
 from foldwise._design.splitters import check_announced_size, choose_splitter, splits_of
-from foldwise._evaluation.by_row import RowLayout
+from foldwise._evaluation.by_row import MetricRows, RowLayout
 from foldwise._fitting.cache.folder import Cache
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.estimators import frozen_cautions
-from foldwise._fitting.model import ModelFactory
+from foldwise._fitting.model import Model, ModelFactory
 from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.spool import SplitStore, Spool
 from foldwise._methods import choose_split_test, needs_rows
 from foldwise._metrics.cautions import rare_class_cautions
+from foldwise._metrics.classes import positives_of, two_classes
 from foldwise._metrics.metric import (
     UNNAMED,
     Metric,
@@ -37,14 +34,44 @@ from foldwise._metrics.metric import (
 )
 from foldwise._metrics.own_score import common_metric
 from foldwise._notes import Note, warn_of
+from foldwise._options import MOST_MODELS_FOR_ALL_PAIRS
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import was_tried
-from foldwise._utils.checks import check_same_rows, dates_of, period_codes
+from foldwise._utils.checks import as_floats, check_same_rows, dates_of, period_codes
 from foldwise._utils.typing import Floats, Ints, Method
 
+
+@dataclass(frozen=True)
+class Bench:
+    """Models that are ready to be fitted on their splits, and what is known so far.
+
+    `metrics` are those that `scoring` names, and `default_metric` is the name of a
+    score that has no other.
+    """
+
+    dispatcher: Dispatcher
+    design: Design
+    data: Dataset
+    first_model: Model
+    layout: RowLayout | None
+    metrics: Mapping[str, Metric | None]
+    default_metric: str
+    notes: "_Notes"
+
+    def rows(self, name: str) -> MetricRows | None:
+        """Return one metric's scores per row, if the fits record any."""
+        if self.layout is None:
+            return None
+        routes = self.first_model.params_of_metric(name, self.first_model.score_routes)
+        key = routes.get("sample_weight")
+        weights = key and as_floats("sample_weight", self.data.metadata[key])
+        results, metric = self.dispatcher.results, self.metrics.get(name)
+        return MetricRows(self.layout, results, name, metric, weights)
+
+
 # Decides which fits to make, and returns how many splits each model got.
-Strategy = Callable[[Dispatcher, Design], Ints]
+Strategy = Callable[[Bench], Ints]
 
 
 class Evaluation(NamedTuple):
@@ -54,10 +81,10 @@ class Evaluation(NamedTuple):
     results: FitResults
 
 
-def fit_everything(dispatcher: Dispatcher, design: Design) -> Ints:
+def fit_everything(bench: Bench) -> Ints:
     """Fit every model on every split."""
-    k, n_splits = dispatcher.results.is_done.shape
-    dispatcher.fit(range(k), range(n_splits))
+    k, n_splits = bench.dispatcher.results.is_done.shape
+    bench.dispatcher.fit(range(k), range(n_splits))
     return np.full(k, n_splits)
 
 
@@ -67,67 +94,106 @@ def evaluate(
     shares: Mapping[str, Share],
     config: FitConfig,
     method: Method,
-    strategy: Strategy = fit_everything,
+    race: Strategy | None = None,
     known: Iterable[Note] = (),
 ) -> Evaluation:
     """Score the estimators on shared splits. `known` is what the caller has found."""
-    config = replace(config, records_rows=needs_rows(method))
-    splitter = _splitter(estimators, data, config)
+    prefers_rows = race is not None
+    with set_up(estimators, data, shares, config, method, prefers_rows, known) as bench:
+        n_tried, results = (race or fit_everything)(bench), bench.dispatcher.results
+        results.raise_warnings(n_tried)
+        # With no score at all, the table still has to carry the errors.
+        recorded = {
+            name: _recorded(name, bench, n_tried)
+            for name in results.scores or [bench.default_metric]
+        }
+    bench.notes.warn_of(note for found in recorded.values() for note in found.notes)
+    table = ScoreTable(
+        names=tuple(estimators),
+        metrics=recorded,
+        design=bench.design,
+        eps=precision(results.is_single),
+        n_tried=None if n_tried.min() == len(bench.design.ratios) else n_tried,
+        fit_time=finite_mean(until_stopped(results.fit_times, n_tried)),
+        notes=tuple(bench.notes.kept),
+    )
+    return Evaluation(table, results)
+
+
+@contextmanager
+def set_up(
+    estimators: Mapping[str, Any],
+    data: Dataset,
+    shares: Mapping[str, Share],
+    config: FitConfig,
+    method: Method,
+    prefers_rows: bool,
+    known: Iterable[Note] = (),
+) -> Iterator[Bench]:
+    """Check the models and make the splits, and keep the workers until the end."""
+    splitter = splitter_for(estimators, data, config)
     routes = splitter_routes(splitter, data.metadata)
-    metric, metric_cautions = _name_of_metric(estimators, config.scoring)
-    factory = ModelFactory(data, config, metric, routes.values())
-    models = [factory.build(name, e, shares[name]) for name, e in estimators.items()]
-    parts = _metrics(config.scoring, metric)
-    own_notes = {name: metric_notes(name, m, data.y) for name, m in parts.items()}
+    name, metric_cautions = _name_of_metric(estimators, config.scoring)
+    metrics = _metrics(config.scoring, name)
+    config = replace(config, records_rows=needs_rows(method, metrics.values()))
+    factory = ModelFactory(data, config, name, routes.values())
+    models = [factory.build(key, e, shares[key]) for key, e in estimators.items()]
 
     # Each caution is raised before the fits, so that a user who stops loses no work.
-    notes = _Notes(choose_split_test(method))
+    notes = _Notes(choose_split_test(method, prefers_rows and config.records_rows))
     periods = _periods(data, config.time)
-    for name, estimator in estimators.items():
-        notes.add(factory.weight_cautions(estimator, shares[name]))
+    for key, estimator in estimators.items():
+        notes.add(factory.weight_cautions(estimator, shares[key]))
     notes.add(split_cautions(facts_of_splitter(splitter)))
     with Spool() as spool:
         splits = SplitStore(spool, data.n_rows)
         audit = _make_splits(splitter, data, routes, periods, splits)
         design, layout = audit.design(), None
-        if config.records_rows:
-            layout = RowLayout.checked(audit, splits, data, models)
-            data = replace(data, buckets=layout.row_buckets)
-            notes.add(layout.cautions())
+        if config.records_rows and _can_use_rows(method, audit, len(models), notes):
+            layout = RowLayout.of(audit, splits, data.y)
+            is_asked = method == "by-row"
+            data = replace(data, buckets=layout.buckets, scores_buckets=is_asked)
+        design = replace(
+            design,
+            prefers_rows=prefers_rows and layout is not None and not layout.is_forward,
+            weighs_fits_only=_weighs_fits_only(models),
+        )
+        notes.test = choose_split_test(method, design.prefers_rows)
         notes.add(design_cautions(design, audit.facts))
         notes.add([*known, *frozen_cautions(estimators), *metric_cautions])
-        notes.warn_of(note for some in own_notes.values() for note in some)
+        for key, metric in metrics.items():
+            notes.warn_of(metric_notes(key, metric, data.y))
         cache = Cache(config.cache_root, data, models, splits)
         notes.add(cache.notes())
-
         results = FitResults(list(estimators), len(splits), spool)
         with Dispatcher(data, models, splits, cache, config, results) as dispatcher:
-            n_tried = strategy(dispatcher, design)
-        notes.add(cache.notes())
-        results.raise_warnings(n_tried)
-        # With no score at all, the table still has to carry the errors.
-        recorded = {
-            name: _recorded(
-                name,
-                parts.get(name),
-                own_notes.get(name, ()),
-                results,
-                n_tried,
-                layout,
+            yield Bench(
+                dispatcher, design, data, models[0], layout, metrics, name, notes
             )
-            for name in results.scores or [metric]
-        }
-    notes.warn_of(note for found in recorded.values() for note in found.notes)
-    table = ScoreTable(
-        names=tuple(estimators),
-        metrics=recorded,
-        design=design,
-        eps=precision(results.is_single),
-        n_tried=None if n_tried.min() == len(design.ratios) else n_tried,
-        fit_time=finite_mean(until_stopped(results.fit_times, n_tried)),
-        notes=tuple(notes.kept),
-    )
-    return Evaluation(table, results)
+        notes.add(cache.notes())
+
+
+def _can_use_rows(method: Method, audit: Audit, n_models: int, notes: "_Notes") -> bool:
+    """Tell whether the by-row test can be made, and refuse a demand for it if not."""
+    if audit.facts.looks_rolling and method == "by-row":
+        raise ValueError(
+            "The splits look like rolling origins, but the rows are not in time "
+            "order. Pass each row's period as time=, or give X a DatetimeIndex."
+        )
+    if n_models > MOST_MODELS_FOR_ALL_PAIRS:
+        finding = (
+            f"The test rows are used for at most {MOST_MODELS_FOR_ALL_PAIRS:,} models, "
+            "so the corrected t-test stands alone."
+        )
+        notes.kept.append(Note("remark", finding))
+        return False
+    return not audit.facts.looks_rolling
+
+
+def _weighs_fits_only(models: Sequence[Model]) -> bool:
+    arguments = (argument for model in models for argument in model.fit_routes)
+    is_weighted = any(argument.endswith("sample_weight") for argument in arguments)
+    return is_weighted and not any("sample_weight" in m.score_routes for m in models)
 
 
 def _periods(data: Dataset, time: Any) -> Ints | None:
@@ -149,26 +215,19 @@ def _make_splits(
     return audit
 
 
-def _recorded(
-    name: str,
-    metric: Metric | None,
-    notes: tuple[Note, ...],
-    results: FitResults,
-    n_tried: Ints,
-    layout: RowLayout | None,
-) -> MetricScores:
+def _recorded(name: str, bench: Bench, n_tried: Ints) -> MetricScores:
+    results, metric = bench.dispatcher.results, bench.metrics.get(name)
     scores = until_stopped(results.scores.get(name, results.blank()), n_tried)
-    from_rows = None
-    if layout is not None:
-        from_rows, cautions = layout.evidence(name, metric, scores, n_tried, results)
-        notes += cautions
+    rows = bench.rows(name)
+    from_rows, cautions = rows.recorded(scores, n_tried) if rows else (None, ())
     return MetricScores(
         scores,
         is_negated=metric is not None and metric.sign < 0,
         errors=results.errors(name),
         from_rows=from_rows,
         label=metric.label if metric and name == UNNAMED else None,
-        notes=notes,
+        notes=(*metric_notes(name, metric, bench.data.y), *cautions),
+        positives=positives_of(metric, bench.data.y),
     )
 
 
@@ -193,16 +252,16 @@ def design_cautions(design: Design, facts: SplitFacts) -> Iterator[Note]:
 
 def metric_notes(name: str, metric: Metric | None, y: Any) -> tuple[Note, ...]:
     """Return the cautions about one metric on this target."""
-    notes = list(direction_cautions(metric))
-    if metric is not None and metric.name in (
-        "roc_auc_score",
-        "average_precision_score",
-    ):
-        notes += rare_class_cautions(name, rarest_class_size(y))
+    notes, ranks = list(direction_cautions(metric)), ("roc_auc", "average_precision")
+    if metric is not None and metric.name.removesuffix("_score") in ranks:
+        notes += rare_class_cautions(name, min(two_classes(y).values(), default=None))
     return tuple(notes)
 
 
-def _splitter(estimators: Mapping[str, Any], data: Dataset, config: FitConfig) -> Any:
+def splitter_for(
+    estimators: Mapping[str, Any], data: Dataset, config: FitConfig
+) -> Any:
+    """Return the splitter that the configuration asks for."""
     splitter = choose_splitter(
         data.X,
         data.y,
@@ -236,7 +295,7 @@ class _Notes:
     """The notes of a comparison, each raised as a warning when it is first found."""
 
     def __init__(self, test: str) -> None:
-        self._test = test
+        self.test = test
         self._raised: set[Note] = set()
         self.kept: list[Note] = []
 
@@ -250,5 +309,5 @@ class _Notes:
     def warn_of(self, notes: Iterable[Note]) -> None:
         """Raise the notes that are new, and that apply to the test in use."""
         for note in notes:
-            if note not in self._raised and note.holds_for(self._test):
+            if note not in self._raised and note.holds_for(self.test):
                 self._raised.update(warn_of([note]))

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise._fitting.parallel.dispatcher import Dispatcher
-from foldwise._score_table import Design
+from foldwise._evaluation.cross_validation import Bench
 from foldwise._stats.racing import FIRST_LOOK, StoppingRule
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import Standings, was_tried
@@ -44,11 +43,11 @@ class Race:
     margin: float | None = None
     costs: Floats | None = None
 
-    def __call__(self, dispatcher: Dispatcher, design: Design) -> Ints:
+    def __call__(self, bench: Bench) -> Ints:
         """Race, and return the number of splits that each model got."""
         failed_after: dict[int, int] = {}
         while True:
-            heat = _Heat(self, dispatcher, design, failed_after)
+            heat = _Heat(self, bench, failed_after)
             if heat.race():
                 return heat.with_second_chances()
 
@@ -60,21 +59,12 @@ class _Heat:
     next leaves that model out, and repeats no fit.
     """
 
-    def __init__(
-        self,
-        race: Race,
-        dispatcher: Dispatcher,
-        design: Design,
-        failed_after: dict[int, int],
-    ) -> None:
-        self._race, self._dispatcher, self._failed_after = (
-            race,
-            dispatcher,
-            failed_after,
-        )
-        k, self._n_splits = dispatcher.results.is_done.shape
+    def __init__(self, race: Race, bench: Bench, failed_after: dict[int, int]) -> None:
+        self._race, self._bench, self._failed_after = race, bench, failed_after
+        self._dispatcher = bench.dispatcher
+        k, self._n_splits = bench.dispatcher.results.is_done.shape
         self._rule = StoppingRule(
-            k, self._n_splits, design.r_bar, race.alpha, race.margin
+            k, self._n_splits, bench.design.r_bar, race.alpha, race.margin
         )
         self._n_tried = np.array(
             [failed_after.get(i, self._n_splits) for i in range(k)]

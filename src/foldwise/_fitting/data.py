@@ -38,6 +38,7 @@ class Dataset:
     """Each distinct X, y, and each distinct value that fits and scorers may ask for.
 
     With `buckets`, which sort the rows into fixed sets, fits return scores per row.
+    A metric without a formula gets them only if `scores_buckets`, since that is slow.
     """
 
     features: tuple[Any, ...]
@@ -45,6 +46,7 @@ class Dataset:
     metadata: Mapping[str, Any]
     n_rows: int
     buckets: Ints | None = None
+    scores_buckets: bool = False
 
     @classmethod
     def checked(
@@ -130,10 +132,16 @@ class Fold:
         return () if self._data.y is None else (self._slice(self._data.y, part),)
 
     @property
+    def records_rows(self) -> bool:
+        """Whether scores per row are wanted."""
+        return self._data.buckets is not None
+
+    @property
     def buckets(self) -> Ints | None:
-        """The bucket of each test row, if scores per row are wanted."""
-        buckets = self._data.buckets
-        return None if buckets is None else buckets[self._rows["test"]]
+        """The bucket of each test row, if a metric without a formula is to use them."""
+        if self._data.buckets is None or not self._data.scores_buckets:
+            return None
+        return self._data.buckets[self._rows["test"]]
 
     def params(self, part: Part, routes: Mapping[str, str]) -> dict[str, Any]:
         """Return keyword arguments, sliced where the metadata has an entry per row."""

@@ -5,6 +5,7 @@ import re
 import time
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from sklearn.base import clone
@@ -18,7 +19,6 @@ from foldwise._fitting.sharing.copies import Unshareable
 from foldwise._fitting.sharing.ensembles import SharedEnsemble
 from foldwise._fitting.sharing.sizes import final_step, with_final_step
 from foldwise._fitting.sharing.steps import SharedStep
-from foldwise._metrics.closed_forms import basis_of
 from foldwise._metrics.measurement import Measurement, as_number
 from foldwise._metrics.metric import metric_of_scorer
 from foldwise._metrics.predict_once import PredictOnce
@@ -127,16 +127,21 @@ def _attempt(
     if not uses_stand_ins:
         sharing.restore_steps(estimator, model, chain)
     X = None if uses_stand_ins else fold.X("test", model.features, model.pairwise)
-    buckets = fold.buckets
-    scored = (
-        estimator if buckets is None else PredictOnce(estimator, X, model.own_metric)
+    buckets, once = fold.buckets, PredictOnce(estimator, X, model.own_metric)
+    # A custom scorer may do anything with a model, so it gets the real one by default.
+    is_reused = fold.records_rows and (
+        model.scorer_only_predicts or buckets is not None
     )
-    results = _score(scored, X, model, fold, "test")
+    results = _score(once if is_reused else estimator, X, model, fold, "test")
     outcome.scores, outcome.metric_errors = _numbers(results)
     outcome.is_single = any(map(_is_single, results.values()))
     outcome.score_time = time.perf_counter() - start
     if buckets is not None:
-        add_row_scores(outcome, scored, X, model, fold, buckets)
+        _add_row_scores(outcome, once, X, model, fold, buckets)
+    elif fold.records_rows:
+        # These rows only check the scores, and must never cost a model its score.
+        with suppress(Exception), fit_warnings.collecting([]):
+            _add_row_scores(outcome, once, X, model, fold, None)
     if model.scores_training_rows:
         if uses_stand_ins:
             sharing.restore_steps(estimator, model, chain)
@@ -176,13 +181,13 @@ def _is_single(score: Any) -> bool:
     return kind.lower().endswith("float32")
 
 
-def add_row_scores(
+def _add_row_scores(
     outcome: Outcome,
     fitted: PredictOnce,
     X: Any,
     model: Model,
     fold: Fold,
-    buckets: Ints,
+    buckets: Ints | None,
 ) -> None:
     """Give each finite score of `outcome` its rows' influences."""
     data = (X, *fold.y("test"))
@@ -196,12 +201,5 @@ def add_row_scores(
         found = Measurement.of_scorer(
             scorer, metric, fitted, data, own_params, name, score
         )
-        if (influence := found.influence()) is not None:
-            bases = None
-            if basis_of(metric, data[1]) == "predictions":
-                _, bases = found.bases(data[1])
-            outcome.rows[name] = RowScores(influence, True, bases)
-            continue
-        # A metric's warnings about part of a test set do not concern the user.
-        with fit_warnings.collecting([]):
-            outcome.rows[name] = RowScores(found.influence_of_buckets(buckets), False)
+        if (rows := RowScores.of(found, buckets)) is not None:
+            outcome.rows[name] = rows

@@ -4,14 +4,17 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.fit_warnings import Caught
 from foldwise._fitting.spool import Spool
-from foldwise._utils.typing import Floats, Ints
+from foldwise._metrics.closed_forms import basis_of
+from foldwise._metrics.measurement import Measurement
+from foldwise._utils.typing import Bools, Floats, Ints
 
 
 class RowScores(NamedTuple):
@@ -24,6 +27,19 @@ class RowScores(NamedTuple):
     influence: Floats
     is_exact: bool
     bases: Ints | None = None
+
+    @classmethod
+    def of(cls, found: Measurement, buckets: Ints | None) -> Self | None:
+        """Return the influences by a formula, or else by any `buckets`, or None."""
+        if found.predicted and (influence := found.influence()) is not None:
+            metric, y = found.predicted.metric, found.predicted.y
+            is_by_prediction = basis_of(metric, y) == "predictions"
+            return cls(influence, True, found.bases(y)[1] if is_by_prediction else None)
+        if buckets is None:
+            return None
+        # A metric's warnings about part of a test set do not concern the user.
+        with fit_warnings.collecting([]):
+            return cls(found.influence_of_buckets(buckets), False)
 
 
 @dataclass
@@ -62,15 +78,18 @@ class FitResults:
     """The scores, times, errors and warnings so far, in arrays (models, splits)."""
 
     def __init__(self, names: Sequence[str], n_splits: int, spool: Spool) -> None:
-        self._names, self._spool = tuple(names), spool
+        self.names, self._spool = tuple(names), spool
         self.is_done = np.zeros((len(names), n_splits), dtype=bool)
         self.has_succeeded = np.zeros(len(names), dtype=bool)
         self.fit_times, self.score_times = self.blank(), self.blank()
         self.scores: dict[str, Floats] = {}
         self.train_scores: dict[str, Floats] = {}
         self.is_single = False
-        # The cells whose scores per row hold for whole buckets only, by metric.
-        self.bucketed: dict[str, set[tuple[int, int]]] = defaultdict(set)
+        # By metric, the fits that have scores per row, and those for which a formula
+        # gave them. The others' scores hold for whole buckets only.
+        nowhere = partial(np.zeros_like, self.is_done)
+        self.has_rows: dict[str, Bools] = defaultdict(nowhere)
+        self.is_exact: dict[str, Bools] = defaultdict(nowhere)
         self._troubled: list[Outcome] = []
         self._warnings: list[dict[int, list[Caught]]] = [{} for _ in names]
 
@@ -100,8 +119,8 @@ class FitResults:
             self._spool[metric, *place] = rows.influence.tobytes()
             if rows.bases is not None:
                 self._spool["bases", metric, *place] = rows.bases.astype("i4").tobytes()
-            if not rows.is_exact:
-                self.bucketed[metric].add(place)
+            self.has_rows[metric][place] = True
+            self.is_exact[metric][place] = rows.is_exact
         if outcome.warnings:
             self._warnings[outcome.model][outcome.split] = outcome.warnings
         if outcome.succeeded:
@@ -120,12 +139,12 @@ class FitResults:
 
     def raise_warnings(self, n_tried: Ints) -> None:
         """Raise each model's warnings from its first `n_tried` splits, once each."""
-        fit_warnings.raise_once(self._names, self._warnings, n_tried.tolist())
+        fit_warnings.raise_once(self.names, self._warnings, n_tried.tolist())
 
     def errors(self, metric: str) -> dict[str, dict[int, str]]:
         """Return the reason for each missing score, by model and split."""
         errors: dict[str, dict[int, str]] = {}
         for outcome in sorted(self._troubled, key=lambda o: (o.model, o.split)):
             if cause := outcome.metric_errors.get(metric, outcome.error):
-                errors.setdefault(self._names[outcome.model], {})[outcome.split] = cause
+                errors.setdefault(self.names[outcome.model], {})[outcome.split] = cause
         return errors

@@ -55,6 +55,10 @@ class PackedSplit(NamedTuple):
         rows = np.frombuffer(self.content, self.dtype).astype(np.intp)
         return rows[: self.n_train], rows[self.n_train :]
 
+    def test_rows(self) -> Ints:
+        """Return the test rows alone."""
+        return np.frombuffer(self.content, self.dtype)[self.n_train :].astype(np.intp)
+
 
 class SplitStore:
     """The splits of a comparison, and a digest of each."""

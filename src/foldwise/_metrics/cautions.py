@@ -69,13 +69,19 @@ def evidence_cautions(
 
 
 def skew_cautions(
-    metric: str, names: Sequence[str], found: RowVariances, units: Units
+    metric: str,
+    names: Sequence[str],
+    found: RowVariances,
+    units: Units,
+    of_first_only: bool = False,
 ) -> Iterator[Note]:
     """Yield a caution if a few units carry the variance of some pair's difference."""
     if found.terms is None:
         return
-    is_few = found.terms.rest_on_few(found.variances, units.count)
-    for a, b in np.argwhere(np.triu(is_few, 1))[:1].tolist():
+    terms = found.terms.where_needed(found.variances)
+    is_few = terms.rest_on_few(found.variances, units.count)
+    is_few = np.triu(is_few, 1)[: 1 if of_first_only else None]
+    for a, b in np.argwhere(is_few)[:1].tolist():
         yield Note(
             "caution",
             f"A few {units.kind}s decide the difference in {metric} between "

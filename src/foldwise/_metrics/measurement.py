@@ -177,9 +177,9 @@ class Measurement:
         is_defined = np.isfinite(without)
         if 2 * np.count_nonzero(is_defined) < len(sizes):
             raise ValueError(
-                'method="by-row" scores parts of each test set, and this metric is '
-                "undefined on most of them. Use larger test sets, or the default "
-                "method."
+                "The by-row test scores parts of each test set, and this metric is "
+                "undefined on most of them. Use larger test sets, or the corrected "
+                "t-test."
             )
         totals = np.where(is_defined, (self.score - without) * kept * n, 0.0)
         rows = (totals / sizes)[codes]

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from foldwise._metrics.classes import positives_of
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._readers.tables.columns import has_named_columns, named_columns
@@ -128,10 +129,8 @@ class Holdout:
 
     def positives(self, metric: Metric | None) -> Positives | None:
         """Return the metric's positive class, if it is one for two classes."""
-        if not (metric and metric.is_for_classes and len(self.class_sizes) == 2):
-            return None
-        label = list(self.class_sizes)[metric.positive_position(list(self.class_sizes))]
-        return Positives(str(label), self.class_sizes[label])
+        weights = self.units.weights
+        return positives_of(metric, self.y if weights is None else self.y[weights > 0])
 
 
 def complete_rows(argument: str, values: Any) -> Any:

@@ -1,9 +1,10 @@
 """The first line of a printout, and the words for a verdict that all reports share."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from foldwise._records import BreakdownRow, Pair
-from foldwise._report import methods
+from foldwise._report import methods, prose
 from foldwise._report.labels import Naming
 from foldwise._report.numbers import p_statement
 from foldwise._utils.typing import PASSING
@@ -16,7 +17,7 @@ _MARGIN_VERDICTS = (*PASSING[::-1], "inferior", "inconclusive", "unconfirmed")
 
 def word(standing: Standing, anchor_role: str) -> str:
     """Return a model's verdict. Neither word for a tie says that models are equal."""
-    undecided = "could be best" if anchor_role == "best" else "inconclusive"
+    undecided = "could be best" if anchor_role == "best" else "undecided"
     return {"anchor": anchor_role, "undecided": undecided}.get(standing, standing)
 
 
@@ -38,7 +39,7 @@ def word_of_test(test: Pair | BreakdownRow, alpha: float) -> str:
     if test.winner is not None:
         return "better" if test.winner == test.a else "worse"
     is_refused = test.p_adjusted is not None and test.p_adjusted < alpha
-    return "unconfirmed" if is_refused else "inconclusive"
+    return "unconfirmed" if is_refused else "undecided"
 
 
 def about_the_best(standings: Mapping[str, Standing], anchor: str, what: str) -> str:
@@ -85,6 +86,20 @@ def answer(verdicts: Sequence[Verdict]) -> str:
     naming = Naming((finding.name for finding in verdict.findings), always_quoted=False)
     scope = methods.runs_against_one(verdict, naming)
     return methods.sentences(_claims(verdicts), scope)
+
+
+def most_lost(verdict: Verdict, best: str | None = None) -> list[str]:
+    """Return how much choosing the best mean can cost, if it ties with another."""
+    if verdict.anchor_role != "best" or verdict.options.margin is not None:
+        return []
+    most = max(
+        (f.most_ahead for f in verdict.rivals if f.standing != "worse"), default=0
+    )
+    if not (verdict.having("undecided") and 0 < most < math.inf):
+        return []
+    naming = Naming((finding.name for finding in verdict.findings), always_quoted=False)
+    best, bound = best or naming.one(verdict.anchor), prose.digits(verdict).plain(most)
+    return [f"If {best} is not the best, it is behind by at most {bound}."]
 
 
 def refusals(verdicts: Sequence[Verdict]) -> list[str]:

@@ -19,9 +19,8 @@ def ranking_columns(verdict: Verdict) -> dict[str, list[Any]]:
         for field in fields(RankedModel)
     }
     if verdict.intervals:
-        own = [verdict.intervals.get(finding.name) for finding in findings]
         for name in ("std_error", "ci_low", "ci_high"):
-            columns[name] = [getattr(interval, name, None) for interval in own]
+            columns[name] = _own(verdict, name)
     if verdict.options.margin is not None:
         for name in ("p_noninferior", "p_equivalent"):
             columns[name] = [getattr(finding, name) for finding in findings]
@@ -49,10 +48,18 @@ def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
             "name": [finding.name for finding in verdict.findings],
             **_as_printed(verdict, "ci_"),
             "margin": [verdict.options.margin] * len(verdict.findings),
+            "score_low": _own(verdict, "ci_low"),
+            "score_high": _own(verdict, "ci_high"),
         }
         for verdict in verdicts
     ]
     return {key: [cell for block in blocks for cell in block[key]] for key in blocks[0]}
+
+
+def _own(verdict: Verdict, field: str) -> list[float]:
+    """Return one field of each model's own interval."""
+    own = (verdict.intervals.get(finding.name) for finding in verdict.findings)
+    return [getattr(interval, field, math.nan) for interval in own]
 
 
 def _as_printed(verdict: Verdict, prefix: str) -> dict[str, list[Any]]:

@@ -57,7 +57,7 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
         text += f" on {count(design.size or 0, 'test row')}"
     details = _groups_and_periods(design) + _runs(design)
     positives = verdict.recorded.positives
-    if positives and positives.label is not None:
+    if positives and positives.label is not None and not design.has_splits:
         label = elide(visible(positives.label), 20)
         text += f', {positives.n_rows:,} of them "{label}"' + ("," if details else "")
     text += details
@@ -71,7 +71,21 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
         verb = "confirmed" if has_claims and not verdict.unconfirmed else "checked"
         rows = count(design.size or 0, "row")
         text += f", and {verb} {f'on {rows}' if design.has_splits else 'in time order'}"
-    return f"{text}."
+    elif is_unchecked(verdict):
+        text += ", not checked on rows"
+    return sentences(f"{text}.", weights(design))
+
+
+def is_unchecked(verdict: Verdict) -> bool:
+    """Tell whether the default test lacked the scores per row that confirm it."""
+    is_default = verdict.method.name == "corrected" and verdict.options.method == "auto"
+    return is_default and verdict.check is None
+
+
+def weights(design: Design) -> str:
+    """Return a sentence on weights that the scores did not get, or nothing."""
+    is_lopsided = design.weighs_fits_only
+    return "The fits are weighted, and the scores are not." if is_lopsided else ""
 
 
 def check(verdict: Verdict) -> str:
@@ -84,7 +98,15 @@ def check(verdict: Verdict) -> str:
 
 def data(verdict: Verdict) -> str:
     """Return the splits or the test set, with their sizes."""
-    return _splits(verdict.design) if verdict.design.has_splits else _test_set(verdict)
+    design, positives = verdict.design, verdict.recorded.positives
+    if not design.has_splits:
+        return _test_set(verdict)
+    if positives is None:
+        return _splits(design)
+    return (
+        f"{_splits(design)} ({positives.n_rows:,} of the {design.size:,} rows are of "
+        f'the positive class, "{visible(str(positives.label))}")'
+    )
 
 
 def _splits(design: Design) -> str:

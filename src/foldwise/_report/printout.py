@@ -6,7 +6,7 @@ from dataclasses import replace
 from foldwise._notes import Note
 from foldwise._records import Optimism
 from foldwise._report import methods, prose, tables
-from foldwise._report.answer import answer, refusals
+from foldwise._report.answer import answer, most_lost, refusals
 from foldwise._report.breakdown import edge_sentences, effect_sentences, which_matter
 from foldwise._report.formats import text
 from foldwise._report.table import Column, Page, Table, left_out
@@ -39,7 +39,7 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
     method = _method(verdict, (3 if len(shown) == 2 else 4) - text.n_lines(first))
     table = Table(fitting, left_out(len(verdict.findings) - len(shown)))
     return Page(
-        [first, *refusals(verdicts)],
+        [first, *refusals(verdicts), *most_lost(verdict)],
         table,
         [*findings, *footer, method, *_other_tests(verdicts)],
         _notes(verdicts),

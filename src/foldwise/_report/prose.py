@@ -77,6 +77,7 @@ def summary(verdict: Verdict) -> str:
         f"{verdict.options.alpha:g}, in foldwise {verdict.version}.",
         methods.adjustment(verdict),
         methods.check(verdict),
+        methods.weights(design),
         methods.race(verdict),
         _figures(verdict),
         conclusion(verdict),

@@ -25,10 +25,7 @@ def ranking(verdict: Verdict) -> Table:
     name, score, *tests = ranking_columns(verdict, findings)
     spread = Column("std", [digits.plain(f.model.std or 0) for f in findings])
     if verdict.intervals:
-        own = (verdict.intervals.get(finding.name) for finding in findings)
-        spread = Column(
-            "own interval", [digits.span(i.ci_low, i.ci_high) if i else "" for i in own]
-        )
+        spread = Column("own interval", _own_intervals(verdict))
     splits = Column("splits", [str(_n_splits(verdict, f.name)) for f in findings])
     return _standing_alone(
         verdict,
@@ -39,12 +36,23 @@ def ranking(verdict: Verdict) -> Table:
     )
 
 
+def _own_intervals(verdict: Verdict) -> list[str]:
+    digits = prose.digits(verdict)
+    own = (verdict.intervals.get(finding.name) for finding in verdict.findings)
+    return [digits.span(i.ci_low, i.ci_high) if i else "" for i in own]
+
+
 def metrics(verdicts: Sequence[Verdict]) -> Table:
     """Return each model's score and difference on every metric."""
     verdict = verdicts[0]
+    columns = metric_columns(verdicts, verdict.findings)
+    if any(each.intervals for each in verdicts):
+        k = len(verdict.findings)  # A model that failed on a metric comes last.
+        cells = ([*_own_intervals(each), *[""] * k][:k] for each in verdicts)
+        columns.insert(3, Column("own interval", [c for own in cells for c in own]))
     return _standing_alone(
         verdict,
-        metric_columns(verdicts, verdict.findings),
+        columns,
         several_metrics(verdicts) if len(verdicts) > 1 else "",
         methods.test(verdict),
         *map(methods.margin, verdicts),

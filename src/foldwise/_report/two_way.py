@@ -114,7 +114,7 @@ def _pair_columns(found: Tukey, a: Ints, b: Ints) -> list[Column]:
     estimates = list(map(digits.estimate, differences.tolist(), low, high))
     # A table of scores does not say which direction is the better one.
     sides = np.where(differences > 0, "higher", "lower")
-    words = np.where(p_values < found.alpha, sides, "inconclusive")
+    words = np.where(p_values < found.alpha, sides, "undecided")
     return [
         Column("a", [found.names[i] for i in a], False),
         Column("b", [found.names[j] for j in b], False),

@@ -260,8 +260,9 @@ class Comparison(Ranked[Analysis]):
     def interval(self, name: str) -> Interval:
         """Return one model's own score, with its interval.
 
-        It needs scores per row: one test set, or ``method="by-row"``. To compare two
-        models use `pair`, since their own intervals may overlap though they differ.
+        It needs scores per row, which `compare_estimators` records by default. To
+        compare two models use `pair`, since their own intervals may overlap though they
+        differ.
 
         Parameters
         ----------
@@ -279,7 +280,7 @@ class Comparison(Ranked[Analysis]):
         >>> from sklearn.linear_model import Lasso, Ridge
         >>> from foldwise import compare_estimators
         >>> X, y = load_diabetes(return_X_y=True)
-        >>> result = compare_estimators([Ridge(), Lasso()], X, y, method="by-row")
+        >>> result = compare_estimators([Ridge(), Lasso()], X, y)
         >>> own = result.interval("Ridge")
         >>> own.ci_low < own.estimate < own.ci_high
         True
@@ -591,8 +592,8 @@ class Comparison(Ranked[Analysis]):
         ----------
         reference, alpha, alternative, adjust, method, margin : optional
             As in `compare_estimators`. An option that is left out keeps its value;
-            ``reference=None`` returns to all pairs. `method` can change only if the
-            scores were recorded with ``method="by-row"``.
+            ``reference=None`` returns to all pairs. ``method="by-row"`` needs scores
+            per row, which `compare_estimators` records by default.
 
         Examples
         --------

@@ -55,6 +55,8 @@ _DESIGN = record(
     n_periods=optional(COUNT),
     n_runs=optional(array(int, 1)),
     kind=one_of(*get_args(DesignKind)),
+    prefers_rows=FLAG,
+    weighs_fits_only=FLAG,
     horizon=Codec(lambda h: h, lambda h: h if h in (None, "auto") else COUNT.read(h)),
 )
 _BOUNDS = array(float, 1, null=[-np.inf, np.inf])

@@ -77,6 +77,20 @@ def _to_version_4(document: Document) -> Document:
             each | {"levels": [*map(without_terms, _OBJECTS.read(each["levels"]))]}
             for each in _OBJECTS.read(entries["subgroups"])
         ]
-        return without_terms(entries) | {"subgroups": subgroups, "in_time": None}
+        entries = without_terms(entries) | {"subgroups": subgroups, "in_time": None}
+        if entries["rows"] and design["kind"] == "splits" and not design["horizon"]:
+            entries["rows"]["df"] = _capped_by_splits(entries)
+        return entries
 
-    return document | {"metrics": list(map(metric, _OBJECTS.read(document["metrics"])))}
+    design = document["design"] | {"prefers_rows": False, "weighs_fits_only": False}
+    metrics = list(map(metric, _OBJECTS.read(document["metrics"])))
+    return document | {"design": design, "metrics": metrics}
+
+
+def _capped_by_splits(entries: Document) -> list[list[float]]:
+    """Return the by-row test's df, which earlier versions kept below the splits."""
+    most = [max(len(row) - row.count(None) - 1, 1) for row in entries["scores"]]
+    return [
+        [min(a, b, a if df is None else df) for b, df in zip(most, row, strict=False)]
+        for a, row in zip(most, entries["rows"]["df"], strict=False)
+    ]

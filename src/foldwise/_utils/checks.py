@@ -187,18 +187,20 @@ def check_same_rows(values: Mapping[str, Any]) -> None:
             )
 
 
-def group_codes(groups: Any) -> Ints:
+def group_codes(groups: Any, argument: str = "groups") -> Ints:
     """Return a number from 0 up for each row's group."""
     labels = np.asarray(groups)
     if labels.size != len(labels):
         raise ValueError(
-            f"groups must hold one label per row; got shape {labels.shape}."
+            f"{argument} must hold one label per row; got shape {labels.shape}."
         )
     try:
+        if (labels != labels).any():
+            raise TypeError("one is NaN or NaT")
         return np.unique(labels.ravel(), return_inverse=True)[1]
     except TypeError as error:
         raise ValueError(
-            f"groups must be labels of one type, with none missing: {error}"
+            f"{argument} must be labels of one type, with none missing: {error}"
         ) from error
 
 

@@ -18,19 +18,14 @@ from foldwise._utils.typing import Floats
 VERSION = 1
 
 
-class Files(NamedTuple):
-    """Where a fit is kept: its scores alone, and for the by-row test with its rows."""
+class Slot(NamedTuple):
+    """Where a fit is kept. `rows_key` identifies the scores per row that it needs."""
 
-    scores: Path
-    with_rows: Path | None = None
-
-    @property
-    def wanted(self) -> Path:
-        """The file that holds all that this comparison needs."""
-        return self.with_rows or self.scores
+    path: Path
+    rows_key: str | None
 
 
-def write(files: Files, outcome: Outcome) -> None:
+def write(slot: Slot, outcome: Outcome) -> None:
     """Store a successful outcome in a folder that exists."""
     content: dict[str, Any] = {
         "scores": outcome.scores,
@@ -42,25 +37,25 @@ def write(files: Files, outcome: Outcome) -> None:
         content["is_single"] = True
     if outcome.train_scores:
         content["train_scores"] = outcome.train_scores
-    _write(files.scores, content)
-    if files.with_rows is not None:
-        rows = {metric: _packed(found) for metric, found in outcome.rows.items()}
-        _write(files.with_rows, content | {"rows": rows})
-
-
-def _write(path: Path, content: dict[str, Any]) -> None:
+    if slot.rows_key is not None:
+        content["rows_key"] = slot.rows_key
+        content["rows"] = {name: _packed(rows) for name, rows in outcome.rows.items()}
+    path = slot.path
     entry = {"version": VERSION, "content": content, "sha256": _checksum(path, content)}
     write_atomically(path, json.dumps(entry))
 
 
-def read(files: Files, model: int, split: int) -> Outcome | None:
-    """Return the stored outcome, or None if the file is absent, damaged or foreign."""
-    path = files.wanted
+def read(slot: Slot, model: int, split: int) -> Outcome | None:
+    """Return the stored outcome, unless it is absent, damaged or lacks the rows."""
+    path = slot.path
     try:
         entry = json.loads(path.read_bytes())
         content = entry["content"]
         if entry["version"] != VERSION or entry["sha256"] != _checksum(path, content):
             return None
+        if slot.rows_key not in (None, content.get("rows_key")):
+            return None
+        rows = content["rows"] if slot.rows_key else {}
         return Outcome(
             model,
             split,
@@ -72,7 +67,7 @@ def read(files: Files, model: int, split: int) -> Outcome | None:
             ],
             is_single=content.get("is_single", False),
             train_scores=content.get("train_scores", {}),
-            rows={name: _unpacked(*r) for name, r in content.get("rows", {}).items()},
+            rows={name: _unpacked(*r) for name, r in rows.items()},
         )
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return None

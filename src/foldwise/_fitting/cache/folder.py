@@ -37,7 +37,7 @@ class Cache:
         self._ran_other_code: set[str] = set()
         self._unkeyed: dict[str, str] = {}
         self._folders: dict[int, Path] = {}
-        self._damaged: set[tuple[int, int]] = set()
+        self._unusable: set[tuple[int, int]] = set()
         self.code_checks: dict[int, CodeCheck] = {}
         if root is not None:
             self._make_folders(root)
@@ -61,45 +61,46 @@ class Cache:
                 self._write_error = error
 
     @cached_property
-    def _rows_digest(self) -> str:
-        return fingerprint((ROWS_EPOCH, self._data.buckets), repr)[:12]
+    def _rows_key(self) -> str | None:
+        buckets = self._data.buckets
+        return None if buckets is None else fingerprint((ROWS_EPOCH, buckets), repr)
 
-    def _files_in(self, folder: Path, split: int) -> entry.Files:
+    def slot(self, model: int, split: int) -> entry.Slot | None:
+        """Return the place for a fit, if the model can be cached."""
+        if (folder := self._folders.get(model)) is None:
+            return None
         stem = self._splits.digests[split][:_KEY_LENGTH]
-        if self._data.buckets is None:
-            return entry.Files(folder / f"{stem}.json")
-        with_rows = folder / f"{stem}-{self._rows_digest}.json"
-        return entry.Files(folder / f"{stem}.json", with_rows)
-
-    def files(self, model: int, split: int) -> entry.Files | None:
-        """Return the files for a fit, if the model can be cached."""
-        folder = self._folders.get(model)
-        return None if folder is None else self._files_in(folder, split)
+        return entry.Slot(folder / f"{stem}.json", self._rows_key)
 
     def get(self, model: int, split: int) -> Outcome | None:
-        """Return a stored outcome, if there is a sound one."""
-        if (files := self.files(model, split)) is None:
+        """Return a stored outcome, if there is one with all that this call needs."""
+        if (slot := self.slot(model, split)) is None:
             return None
-        outcome = entry.read(files, model, split)
-        if outcome is None and files.wanted.exists():
-            self._damaged.add((model, split))
-        return outcome
+        if found := entry.read(slot, model, split):
+            if not self._data.scores_buckets:
+                found.rows = {m: own for m, own in found.rows.items() if own.is_exact}
+                return found
+            if found.rows.keys() == found.scores.keys():
+                return found
+        if slot.path.exists():
+            self._unusable.add((model, split))
+        return None
 
     def put(self, outcome: Outcome) -> None:
         """Store a success, unless the worker could do so itself."""
         place = outcome.model, outcome.split
         if outcome.ran_other_code:
             self._ran_other_code.add(self._models[outcome.model].name)
-        files = self.files(*place)
-        if not (files and outcome.is_storable):
+        slot = self.slot(*place)
+        if not (slot and outcome.is_storable):
             return
-        # Writes are atomic. A file that exists and was not found damaged is therefore
+        # Writes are atomic. A file that exists and was not found unusable is therefore
         # this fit, which the worker has stored.
-        if place in self._damaged or not files.wanted.exists():
+        if place in self._unusable or not slot.path.exists():
             try:
                 # The folder may have been deleted since the comparison began.
-                files.scores.parent.mkdir(parents=True, exist_ok=True)
-                entry.write(files, outcome)
+                slot.path.parent.mkdir(parents=True, exist_ok=True)
+                entry.write(slot, outcome)
             except OSError as error:
                 self._write_error = self._write_error or error
 

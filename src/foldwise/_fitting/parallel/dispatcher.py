@@ -137,8 +137,8 @@ class Dispatcher:
         work = []
         for split, cells in groupby(batch, key=lambda cell: cell.split):
             indices = [index for cell in cells for index in cell.models]
-            files = {index: self._cache.files(index, split) for index in indices}
-            work.append(SplitWork(split, self._splits[split], indices, files))
+            slots = {index: self._cache.slot(index, split) for index in indices}
+            work.append(SplitWork(split, self._splits[split], indices, slots))
             self._under_way.update((index, split) for index in indices)
         models = {index: self._models[index] for cell in batch for index in cell.models}
         validated = frozenset(i for i in models if self.results.has_succeeded[i])

@@ -21,12 +21,12 @@ from foldwise._fitting.spool import PackedSplit
 
 @dataclass(frozen=True)
 class SplitWork:
-    """The models to fit on one split, and the cache files for each one's scores."""
+    """The models to fit on one split, and the cache's slot for each one's scores."""
 
     split: int
     rows: PackedSplit
     models: Sequence[int]
-    cache_files: Mapping[int, entry.Files | None]
+    cache_slots: Mapping[int, entry.Slot | None]
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,9 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
                 models[index] = unshared(model)
             # Stored at once, the fit outlives a kill in the middle of this task. If
             # this machine cannot see the folder, the parent stores it later.
-            if outcome.is_storable and (files := work.cache_files[index]):
+            if outcome.is_storable and (slot := work.cache_slots[index]):
                 with suppress(OSError):
-                    entry.write(files, outcome)
+                    entry.write(slot, outcome)
             yield outcome
 
 

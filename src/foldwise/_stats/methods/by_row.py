@@ -1,95 +1,59 @@
-"""The by-row test, which measures the correlation between splits from their rows.
+"""The by-row test, which takes the variance of a mean over splits from the test rows.
 
-A unit is a row, or a group of rows. Part of a unit's score is the same in every split
-that tests it. That part of the variance "stays", and does not fall with more splits.
-The rest "changes" with the training set.
+There are J splits, and split s tests m_s rows. Let u be a row's score in a split, less
+the mean over all the splits. A unit, which is a row or a group, has the total t: the
+sum of u / (m_s J) over its rows and over the splits that test it. With n units::
+
+    V0       = sum(t**2) n / (n - 1)
+    variance = max(2 V0,  V0 + r_bar (s**2 - E))
+
+V0 is what the units show as test data. They are also training data, and the covariance
+of those two roles can at most double the variance. s**2 is the variance between the
+splits' scores, and E the part of it that the test units explain. The rest comes from
+the training sets, and gets Nadeau and Bengio's correction.
+
+That is an argument which simulation supports, and not a theorem.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from foldwise._stats.differences import Differences, least_df, with_df
-from foldwise._stats.evidence import Spread
-from foldwise._stats.few_units import at_the_null
+from foldwise._stats.evidence import Evidence, Spread
+from foldwise._stats.few_units import NullTerms, at_the_null
 from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.methods.inference import Description, Inference
 from foldwise._stats.methods.paired_rows import ADAPTIVE_SOURCE
-from foldwise._stats.pair_variances import pair_squares, points_at_distances
-from foldwise._stats.rounding import rounding_noise, without_noise
+from foldwise._stats.pair_variances import points_at_distances
+from foldwise._stats.rounding import ratio_or_limit, rounding_noise, without_noise
 from foldwise._utils.typing import Floats, Ints
 
-# The allowance for a row's effect as training data. Both were fitted by simulation.
-_PER_STAYING = 1.5
-_PER_CHANGING = 3.0
-# Where scores change much with the training set, the part that stays is estimated so
-# noisily that it often comes out as zero. So this share of the corrected test's term
-# is always kept. It was fitted by simulation too.
-_LEAST_OF_CORRECTION = 0.5
-# A whole group sways an unstable learner more than a row does, so both are doubled.
-_FOR_GROUPS = 2
 
-# If the splits seem to test less than this share of the units, only those are counted.
-_LEAST_COVERAGE = 0.8
+def by_row_spread(
+    evidence: Evidence, unexplained: Floats, r_bar: float, coverage: float
+) -> Spread:
+    """Return the pair variances of the means. `unexplained` is s**2 - E.
 
-
-class UnitMoments:
-    """Running sums of the units' scores, whose size does not depend on the splits.
-
-    A metric with no closed form has scores for buckets of units only. Those serve as
-    well, since the products of different units in a bucket average to zero.
+    The evidence may hold only the share `coverage` of the tested rows, as when one fold
+    of a search is refitted. The other rows are then taken to be like them.
     """
-
-    def __init__(self, n_models: int, n_units: int, buckets: Ints | None) -> None:
-        self._buckets = buckets
-        self._sums = np.zeros((n_models, n_units))
-        self._squares = np.zeros((n_models, n_models))
-        self._counts = np.zeros(n_units)
-        self._n_splits = 0
-
-    def add(self, units: Ints, deviations: Floats) -> None:
-        """Add one split: its distinct units, and their scores minus the grand mean."""
-        self._sums[:, units] += deviations
-        self._counts[units] += 1
-        self._n_splits += 1
-        self._squares += pair_squares(self._pooled(deviations, units))
-
-    def _pooled(self, values: Floats, units: Ints | slice) -> Floats:
-        if self._buckets is None:
-            return values
-        return np.array([np.bincount(self._buckets[units], row) for row in values])
-
-    def parts(self) -> tuple[Floats, Floats]:
-        """Return the variance that stays with a unit, and that which changes."""
-        counts = self._counts
-        n_tests, n_repeats = counts.sum(), counts @ (counts - 1)
-        if not n_repeats:
-            return (np.full_like(self._squares, np.nan),) * 2
-        n = len(counts)
-        n_covered = n_tests**2 / n_repeats * (1 - 1 / self._n_splits)
-        if n_covered < _LEAST_COVERAGE * n:
-            n = n_covered
-        totals = pair_squares(self._pooled(self._sums, slice(None)))
-        between = (totals - self._squares) / n_repeats
-        within = self._squares / n_tests - between
-        return np.maximum(between, 0) / n, np.maximum(within, 0) / n
-
-    def variances(self, spreads: Floats, r_bar: float, are_groups: bool) -> Floats:
-        """Return the pair variances of the means. `spreads` are those of the splits."""
-        staying, changing = self.parts()
-        sway = _FOR_GROUPS if are_groups else 1
-        training = np.minimum(sway * _PER_STAYING * staying, _PER_CHANGING * changing)
-        least = sway * _LEAST_OF_CORRECTION * r_bar * spreads
-        return np.asarray(
-            spreads / self._n_splits + np.maximum(staying + training, least)
-        )
+    seen = evidence.at_the_estimate()
+    slopes, jumps = evidence.null_terms(2 * seen.variances)
+    as_test_data = coverage * seen.variances
+    variances = as_test_data + np.maximum(as_test_data, r_bar * unexplained)
+    # Only the rows' part of the variance changes with the value under test.
+    slopes = slopes * ratio_or_limit(2 * as_test_data, variances)
+    terms = NullTerms(coverage * slopes, coverage * jumps)
+    return Spread(variances, seen.df, terms=terms)
 
 
 class ByRow(Inference):
     """The scores of the splits, with the variances that their rows give.
 
-    A pair whose variance is unknown, as when a race stopped one of its models before
-    any row was tested twice, falls back on the corrected t-test.
+    A pair whose variance is unknown, as when a race on forecasts stopped one of its
+    models, falls back on the corrected t-test.
     """
 
     def __init__(
@@ -106,16 +70,14 @@ class ByRow(Inference):
         self._bounds, self._is_forward = bounds, is_forward
         self._corrected = CorrectedT(scores, ratios, eps)
         self._noise = rounding_noise(np.nanmax(np.abs(scores), axis=1), eps)
-        self._most_df = df
         if is_forward:
             short, source = "Diebold-Mariano test", ADAPTIVE_SOURCE
             title = f"{short} on the test rows in order"
         else:
             title = short = "by-row t-test"
-            df = np.minimum(df, len(ratios) - 1)
             source = (
                 "after Bayle, Bayle, Janson and Mackey, 2020, with an allowance for "
-                "training that was fitted by simulation"
+                "training that was checked by simulation"
             )
         self._df = df
         self.description = Description("by-row", title, short, source, least_df(df))
@@ -127,11 +89,10 @@ class ByRow(Inference):
         noise = np.maximum(self._noise[a], self._noise[b])
         is_known = ~np.isnan(variance)
         std_error = without_noise(np.sqrt(variance), noise)
-        df = self._most_df[a, b]
         tests = with_df(
             corrected.mean,
             np.where(is_known, std_error, corrected.std_error),
-            np.where(is_known & self._is_forward, df, np.minimum(corrected.df, df)),
+            np.where(is_known, self._df[a, b], corrected.df),
             (-np.inf, np.inf),
         )
         return at_the_null(tests, self._terms, a, b)
@@ -149,8 +110,10 @@ class ByRow(Inference):
         if self._is_forward:
             return tests
         _, std, m, _ = self._corrected.moments(a, b)
-        lasting = np.sqrt(np.maximum(tests.std_error**2 - std**2 / m, 0))
-        return Differences(tests.mean, lasting, self._most_df[a, b])
+        # More splits never remove the half that the rows add as training data.
+        variance = tests.std_error**2
+        lasting = np.sqrt(np.maximum(variance - std**2 / m, variance / 2))
+        return replace(tests, std_error=lasting)
 
     @cached_property
     def coordinates(self) -> Floats:
