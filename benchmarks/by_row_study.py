@@ -1,8 +1,8 @@
-"""The corrected t, the by-row test and sharp-cv, on scikit-learn's own learners.
+"""The default, the corrected t-test and the by-row test, on scikit-learn's learners.
 
-A cell is a population, a metric, and a pair of models or one model. Twins are one
-learner on exchangeable features, so their true difference is 0. For the others, the
-truth is the mean estimate over all the samples.
+A case is a population, a design of splits, a metric, and a pair of models or one model.
+Twins are one learner on exchangeable features, so their true difference is 0. For the
+others, the truth is the mean estimate over all the samples.
 """
 
 from collections import defaultdict
@@ -14,12 +14,8 @@ import real_data
 from printing import print_table
 from scenarios import blocks_and_target
 from scipy import stats
-from sharp_cv import sharp_cross_val_test
-from simulation import ALPHA, simulate
+from simulation import simulate
 from sklearn import ensemble, linear_model, neighbors, tree
-from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from foldwise import PerModel, compare_estimators
 
@@ -30,10 +26,6 @@ LEARNERS = {
     "neighbours": (
         neighbors.KNeighborsClassifier(10),
         neighbors.KNeighborsRegressor(10),
-    ),
-    "30 neighbours": (
-        neighbors.KNeighborsClassifier(30),
-        neighbors.KNeighborsRegressor(30),
     ),
     "tree": (
         tree.DecisionTreeClassifier(random_state=0),
@@ -48,15 +40,6 @@ LEARNERS = {
         ensemble.GradientBoostingRegressor(**BOOSTED),
     ),
 }
-QUICK, ENSEMBLES = ("linear", "neighbours", "tree"), ("forest", "boosting")
-
-
-def profit(model, X, y):
-    """A custom metric: a missed positive costs five times a false alarm."""
-    alarms = model.predict_proba(X)[:, 1] > 0.25
-    return -np.mean(5 * (~alarms & (y == 1)) + (alarms & (y == 0)))
-
-
 CLASSES = {"AUC": "roc_auc", "accuracy": "accuracy"}
 NUMBERS = {"MSE": "neg_mean_squared_error", "MAE": "neg_mean_absolute_error"}
 
@@ -107,245 +90,140 @@ class Population:
     n_rows: int
     scoring: dict
     learners: tuple
-    twins: tuple = ()
-    sharp: str | None = None  # The twins that sharp-cv tests, on the first metric.
+    has_twins: bool = False
 
 
-# No constant was chosen with the unseen populations in view.
+def generated(label, n_rows, learners, **shape):
+    scoring = CLASSES if "positives" in shape else NUMBERS
+    return Population(
+        label, partial(synthetic, **shape), n_rows, scoring, learners, True
+    )
+
+
+def real(label, load, n_rows, scoring, learners, draw=resampled):
+    return Population(label, partial(draw, load), n_rows, scoring, learners)
+
+
+NEAR, TREE = ("linear", "neighbours"), ("linear", "tree")
 POPULATIONS = [
-    Population(
-        "two classes, 200",
-        partial(synthetic, positives=0.5),
-        200,
-        CLASSES,
-        QUICK[:2] + ENSEMBLES,
-        QUICK[:2],
-        "neighbours",
-    ),
-    Population(
-        "credit, 200",
-        partial(resampled, real_data.credit),
-        200,
-        CLASSES,
-        ("linear", *ENSEMBLES),
-    ),
-    Population(
-        "wages, 200",
-        partial(resampled, real_data.wages),
-        200,
-        NUMBERS,
-        ("linear", "tree", *ENSEMBLES),
-    ),
-    Population(
-        "10% positives, 200",
-        partial(synthetic, positives=0.1),
-        200,
-        CLASSES,
-        QUICK[:2],
-        QUICK[:1],
-        "linear",
-    ),
-    Population(
-        "40 groups, 400",
-        partial(synthetic, n_groups=40),
-        400,
-        NUMBERS,
-        QUICK,
-        QUICK[:2],
-    ),
-    Population(
-        "numbers, 1,000", synthetic, 1000, NUMBERS, QUICK[:2], QUICK[:2], "linear"
-    ),
-    Population(
-        "custom metric on credit, 200",
-        partial(resampled, real_data.credit),
-        200,
-        {"profit": profit},
-        QUICK[:2],
-    ),
-    Population(
-        "churn, 1,000", partial(resampled, real_data.churn), 1000, CLASSES, ENSEMBLES
-    ),
-    Population(
-        "30 groups, two classes, 300",
-        partial(synthetic, positives=0.4, n_groups=30),
-        300,
-        CLASSES,
-        ("linear", "tree"),
-    ),
-    Population(
-        "unseen: concrete, 200",
-        partial(resampled, real_data.concrete),
-        200,
-        NUMBERS,
-        QUICK,
-    ),
-    Population(
-        "unseen: churn, 200",
-        partial(resampled, real_data.churn),
-        200,
-        CLASSES,
-        ("linear", "tree"),
-    ),
-    Population(
-        "60 groups, 1,000",
-        partial(synthetic, n_groups=60),
-        1000,
-        NUMBERS,
-        ("linear", "tree"),
-    ),
-    Population("unseen: 50 patients, 400", patients, 400, NUMBERS, QUICK),
+    generated("two classes, 200", 200, NEAR, positives=0.5),
+    generated("10% positives, 200", 200, NEAR, positives=0.1),
+    generated("40 groups, 400", 400, NEAR, n_groups=40),
+    generated("numbers, 2,000", 2000, NEAR),
+    generated("30 groups, two classes, 300", 300, TREE, positives=0.4, n_groups=30),
+    Population("50 patients, 400", patients, 400, NUMBERS, NEAR),
+    real("credit, 200", real_data.credit, 200, CLASSES, ("forest", "boosting")),
+    real("wages, 200", real_data.wages, 200, NUMBERS, TREE),
+    real("churn, 2,000", real_data.churn, 2000, CLASSES, TREE),
+    real("concrete, 200", real_data.concrete, 200, NUMBERS, TREE),
+    real("computers, 200", real_data.computers, 200, NUMBERS, NEAR),
+    real("wages, 50 men", real_data.young_wages, 50, NUMBERS, TREE, resampled_people),
 ]
-# These serve as a check on real data, and are summed up apart from the others.
-CHECKS = [
-    Population(
-        f"check: {label}", partial(draw, load), n, NUMBERS, (*QUICK, "30 neighbours")
-    )
-    for label, draw, load, n in (
-        ("doctor visits, 100 patients", resampled_people, real_data.doctor_visits, 100),
-        ("wages, 50 men", resampled_people, real_data.young_wages, 50),
-        ("computers, 200", resampled, real_data.computers, 200),
-    )
+# A few patients hold most of the squared error, so these cases are summed up apart.
+HEAVY_TAILS = [
+    real("doctor visits", real_data.doctor_visits, 100, NUMBERS, NEAR, resampled_people)
 ]
+DESIGNS = {"30 splits": None, "5 folds": 5, "10 folds": 10}
+METHODS = ("auto", "corrected", "by-row")
 
 
 def trial(population, rng):
     blocks, y, groups = population.draw(rng, population.n_rows)
-    kind = int(y.dtype.kind == "f")
     features = dict.fromkeys(population.learners, blocks[0])
-    features |= {f"{name} twin": blocks[-1] for name in population.twins}
+    if population.has_twins:
+        features |= {f"{name} twin": blocks[1] for name in population.learners}
+    kind = int(y.dtype.kind == "f")
     models = {name: LEARNERS[name.removesuffix(" twin")][kind] for name in features}
-    run = compare_estimators(
-        models,
-        PerModel(features),
-        y,
-        groups=groups,
-        scoring=population.scoring,
-        method="by-row",
-    )
+    options = {"groups": groups, "scoring": population.scoring, "adjust": "none"}
     record = {}
-    for metric in run.metrics:
-        result = run.for_metric(metric)
-        for method in ("corrected", "by-row"):
-            for pair in result.with_options(method=method).pairs:
-                if "twin" not in pair.a + pair.b or pair.b == f"{pair.a} twin":
-                    record[metric, pair.a, pair.b, method] = (
-                        pair.difference,
-                        pair.ci_low,
-                        pair.ci_high,
-                    )
-        for name in population.learners:
-            own = result.interval(name)
-            record[metric, name, None, "by-row"] = own.estimate, own.ci_low, own.ci_high
-            record[metric, name, None, "corrected"] = corrected_interval(result, name)
-    if name := population.sharp:
-        metric, scoring = next(iter(population.scoring.items()))
-        found = sharp_interval(models[name], blocks, y, scoring, kind)
-        record[metric, name, f"{name} twin", "sharp-cv"] = found
+    for design, cv in DESIGNS.items():
+        run = compare_estimators(models, PerModel(features), y, cv=cv, **options)
+        for metric in run.metrics:
+            for case, numbers in outcomes(run.for_metric(metric), population.learners):
+                record[design, metric, *case] = numbers
     return record
 
 
-def corrected_interval(result, name):
-    """The interval for one model that foldwise declines to give."""
-    scores = result.scores[name]
-    error = scores.std(ddof=1) * np.sqrt(1 / len(scores) + result.r_bar)
-    reach = stats.t.isf(ALPHA / 2, len(scores) - 1) * error
-    return scores.mean(), scores.mean() - reach, scores.mean() + reach
+def outcomes(result, learners):
+    """Yield each case's estimate and interval by each method, and any claim."""
+    for method in METHODS:
+        for pair in result.with_options(method=method).pairs:
+            if "twin" not in pair.a + pair.b or pair.b == f"{pair.a} twin":
+                numbers = pair.difference, pair.ci_low, pair.ci_high, pair.significant
+                yield (pair.a, pair.b, method), numbers
+    for name in learners:
+        own = result.interval(name)
+        yield (name, "", "by-row"), (own.estimate, own.ci_low, own.ci_high, False)
 
 
-def sharp_interval(learner, blocks, y, scoring, is_regression):
-    """sharp-cv with 30 repetitions, which is twice the fits of the other two."""
-    width = blocks[0].shape[1]
-    twins = [
-        make_pipeline(
-            FunctionTransformer(partial(np.take, indices=columns, axis=1)), learner
-        )
-        for columns in np.arange(2 * width).reshape(2, -1)
-    ]
-    cv = (ShuffleSplit if is_regression else StratifiedShuffleSplit)(30, test_size=0.2)
-    found = sharp_cross_val_test(
-        *twins, np.hstack(blocks), y, cv=cv, scoring=scoring, random_state=0
-    )
-    return found.mean_diff, found.ci_low, found.ci_high
-
-
-def cells(label, run):
-    """Yield each cell's share of misses and its mean width, by method."""
+def cases(label, run):
     found = defaultdict(dict)
-    for (metric, a, b, method), records in run.items():
-        estimate, low, high = records.T
-        kind = (
-            "one model"
-            if b is None
-            else "twins"
-            if "twin" in b
-            else "different learners"
-        )
-        truth = 0 if kind == "twins" else estimate.mean()
-        misses = np.mean((low > truth) | (high < truth))
-        found[kind, metric, a, b][method] = 100 * misses, np.mean(high - low)
-    for (kind, metric, a, b), methods in found.items():
-        models = a if kind != "different learners" else f"{a}, {b}"
-        yield {
-            "population": label,
-            "metric": metric,
-            "kind": kind,
-            "models": models,
-            **methods,
+    for (design, metric, a, b, method), records in run.items():
+        estimate, low, high, is_claimed = records.T
+        truth = 0 if "twin" in b else estimate.mean()
+        is_true = is_claimed * (estimate * truth > 0)
+        found[design, metric, a, b][method] = {
+            "misses": 100 * np.mean((low > truth) | (high < truth)),
+            "width": np.median(high - low),
+            "false claims": 100 * np.mean(is_claimed - is_true),
+            "power": 100 * np.mean(is_true),
         }
+    for (design, metric, a, b), methods in found.items():
+        kind = "twins" if "twin" in b else "two learners" if b else "one model"
+        name = f"{label}; {metric}; {a} {b}"
+        yield {"case": name, "design": design, "kind": kind, **methods}
 
 
-def overview(kind, chosen):
-    row = {"cells": f"{kind} ({len(chosen)})"}
-    for method in ("corrected", "by-row"):
-        misses = np.array([cell[method][0] for cell in chosen])
-        row[method] = (
-            f"{np.median(misses):.1f}, {misses.max():.1f}; {np.sum(misses > 7.5)}"
+def overview(kind, design, chosen):
+    def column(method, figure):
+        return np.array([case[method][figure] for case in chosen if method in case])
+
+    def typical_and_worst(values):
+        return f"{np.median(values):.1f} ({values.max():.1f})" if len(values) else ""
+
+    misses, widths = column("by-row", "misses"), column("corrected", "width")
+    row = {"cases": f"{kind}, {design} ({len(chosen)})"}
+    for method in METHODS[1:]:
+        row[f"misses, {method}"] = typical_and_worst(column(method, "misses"))
+    row["by-row over 7.5"] = np.sum(misses > 7.5)
+    ratios = column("by-row", "width")[: len(widths)] / widths
+    row["by-row's width"] = f"{np.median(ratios):.2f}" if len(ratios) else ""
+    for method in METHODS:
+        row[f"false, {method}"] = typical_and_worst(column(method, "false claims"))
+    for method in METHODS:
+        power = column(method, "power")
+        row[f"power, {method}"] = (
+            f"{power.mean():.1f}" if kind == "two learners" else ""
         )
-    ratios = [cell["by-row"][1] / cell["corrected"][1] for cell in chosen]
-    return row | {"by-row's width": f"{np.median(ratios):.2f}"}
+    return row
 
 
-def print_cells(found):
-    methods = ("corrected", "by-row", "sharp-cv")
+def print_cases(found):
     print_table(
-        "Misses of the 95% interval, %, and its width over the corrected t's",
+        "Misses of the 95% interval / false claims, %",
         (
-            {key: cell[key] for key in ("population", "metric", "kind", "models")}
+            {"case": case["case"], "design": case["design"]}
             | {
-                m: f"{cell[m][0]:.1f} ({cell[m][1] / cell['corrected'][1]:.2f})"
-                if m in cell
+                m: "{misses:.1f} / {false claims:.1f}".format_map(case[m])
+                if m in case
                 else ""
-                for m in methods
+                for m in METHODS
             }
-            for cell in found
+            for case in found
         ),
     )
-    kinds = {
-        kind: [c for c in found if c["kind"] == kind]
-        for kind in dict.fromkeys(c["kind"] for c in found)
-    }
-    kinds["forest against boosting"] = [
-        c for c in found if c["models"] == "forest, boosting"
-    ]
-    kinds["unseen populations"] = [c for c in found if "unseen" in c["population"]]
+    groups = defaultdict(list)
+    for case in sorted(found, key=lambda case: case["kind"]):
+        groups[case["kind"], case["design"]].append(case)
     print_table(
-        "Median and worst miss, %; cells over 7.5%",
-        (
-            overview(kind, chosen)
-            for kind, chosen in (kinds | {"all": found}).items()
-            if chosen
-        ),
+        "Median (worst) in %, and the median width over the corrected test's",
+        (overview(*key, chosen) for key, chosen in groups.items()),
     )
 
 
 def report(only, n_sets):
-    for populations in (POPULATIONS, CHECKS):
-        if chosen := [p for p in populations if only in p.label]:
-            print_cells(
-                [
-                    cell
-                    for p in chosen
-                    for cell in cells(p.label, simulate(trial, p, n_sets))
-                ]
-            )
+    for populations in (POPULATIONS, HEAVY_TAILS):
+        chosen = (p for p in populations if only in p.label)
+        runs = ((p.label, simulate(trial, p, n_sets)) for p in chosen)
+        if found := [case for label, run in runs for case in cases(label, run)]:
+            print_cases(found)

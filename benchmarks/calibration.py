@@ -11,7 +11,7 @@ from printing import print_environment
 # Each study, and its number of data sets per row.
 STUDIES = {
     "corrected": 1000,
-    "by_row": 400,
+    "by_row": 200,
     "holdout": 2000,
     "evidence": 1000,
     "gate": 2000,
