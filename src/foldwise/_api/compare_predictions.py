@@ -1,8 +1,9 @@
-"""A comparison of models by their predictions on one test set."""
+"""A comparison of models by their predictions, on one test set or out of fold."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from foldwise._design.folds import splits_of_folds
 from foldwise._evaluation.holdout.table import (
     check_lineup_fits,
     measure_responses,
@@ -10,6 +11,7 @@ from foldwise._evaluation.holdout.table import (
     tabulate,
     with_directions,
 )
+from foldwise._evaluation.out_of_fold import audit_of_folds, tabulate_folds
 from foldwise._metrics.metric import (
     Metric,
     is_standard,
@@ -22,7 +24,7 @@ from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout, complete_rows
 from foldwise._readers.tables.columns import has_named_columns, named_columns
 from foldwise._results.comparison import Comparison, judge
-from foldwise._utils.checks import check_names, check_seed
+from foldwise._utils.checks import check_names, check_seed, dates_of
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
 
@@ -31,6 +33,7 @@ def compare_predictions(
     y: Any,
     *,
     scoring: Any,
+    folds: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
@@ -44,7 +47,7 @@ def compare_predictions(
     margin: Margin = None,
     random_state: int | None = 0,
 ) -> Comparison:
-    """Test whether fitted models differ, given their predictions on one test set.
+    """Test whether models differ, given their predictions on one test set or folds.
 
     Parameters
     ----------
@@ -55,10 +58,16 @@ def compare_predictions(
         the columns of `y`, by name. Unnamed columns follow the sorted classes.
         A method that was trained several times is given as `Runs`.
     y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-        The truth. None of these rows may have been used to fit or to choose a model.
+        The truth. No row may have been used to fit or to choose the model that
+        predicts it.
     scoring : str, scorer, function, list or dict
         A name that scikit-learn knows, a ``make_scorer`` object, or a function
         ``metric(y_true, y_pred)``. Of several, the first is judged.
+    folds : array-like of shape (n_rows,) or splitter, optional
+        For out-of-fold predictions, as from ``cross_val_predict``: each row's fold, or
+        the splitter that made them. All the models must share the folds. The score is
+        then the mean over the folds, and the test is the by-row test. It cannot be
+        combined with `time`, `horizon`, `by` or `Runs`.
     sample_weight : array-like of shape (n_rows,), optional
         How much each row matters. A weight does not count as that many rows.
     groups : array-like of shape (n_rows,), optional
@@ -105,7 +114,8 @@ def compare_predictions(
     row's influence. Any other metric gets 1,000 paired bootstrap resamples. Where few
     rows carry the variance, it is taken at the value under test.
 
-    The verdict is about these fitted models, and not the procedures that made them.
+    Without `folds`, the verdict is about these fitted models. With them, it is about
+    the procedures that made the models.
 
     Examples
     --------
@@ -129,6 +139,9 @@ def compare_predictions(
         names, reference, alpha, alternative, adjust, margin=margin
     )
     seed = check_seed(random_state)
+    if folds is not None:
+        runs = lineup.has_runs or None
+        _check_suits_folds({"time": time, "horizon": horizon, "by": by, "Runs": runs})
     given = {f"predictions[{n!r}]": values for n, values in lineup.members.items()}
     holdout = Holdout.checked(
         y,
@@ -140,6 +153,10 @@ def compare_predictions(
         by=by,
         n_models=len(lineup.members),
     )
+    if folds is not None:
+        splits = splits_of_folds(folds, y, groups)
+        dated = next((v for v in given.values() if dates_of(v) is not None), y)
+        audit = audit_of_folds(folds, splits, holdout, dated)
     responses = {
         name: complete_rows(argument, reader.in_label_order(values, y, holdout))
         for name, (argument, values) in zip(lineup.members, given.items(), strict=True)
@@ -152,8 +169,24 @@ def compare_predictions(
             name, metric, is_greater, responses, holdout, holdout.y, lineup.has_runs
         )
         measured[name] = found._replace(notes=[*doubts, *found.notes])
-    table = tabulate(lineup, measured, holdout, seed)
+    if folds is None:
+        table = tabulate(lineup, measured, holdout, seed)
+    else:
+        table = tabulate_folds(lineup.names, measured, holdout, splits, audit)
     return judge(table, next(iter(measured)), options)
+
+
+def _check_suits_folds(given: Mapping[str, Any]) -> None:
+    reasons = {
+        "time": "folds train on later periods. For forecasts, leave folds out",
+        "horizon": "folds train on later periods. For forecasts, leave folds out",
+        "by": "subgroups are tested on one test set only. Pass one subgroup's rows and "
+        "their folds instead",
+        "Runs": "each fold already has a training run of its own. Pass one run",
+    }
+    for name, value in given.items():
+        if value is not None:
+            raise ValueError(f"folds cannot be combined with {name}: {reasons[name]}.")
 
 
 def _metrics(
