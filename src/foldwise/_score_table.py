@@ -60,6 +60,8 @@ class Design:
         Each model's number of training runs, if some model has several.
     horizon
         How far errors are correlated, if the rows are in time order.
+    n_tested
+        The rows that some split tests, where known.
     prefers_rows
         Whether the by-row test is the default, as it is after a race.
     weighs_fits_only
@@ -78,6 +80,7 @@ class Design:
     kind: DesignKind = "splits"
     n_periods: int | None = None
     n_runs: Ints | None = None
+    n_tested: int | None = None
     prefers_rows: bool = False
     weighs_fits_only: bool = False
 

@@ -303,3 +303,12 @@ def test_a_gate_names_the_test_of_each_metric():
     with warnings.catch_warnings(action="ignore"):
         result = compare_fitted(fitted, X, y, scoring=["roc_auc", "accuracy"])
     assert "Other tests: McNemar test for accuracy." in str(result)
+
+
+def test_a_plan_for_accuracy_is_the_same_from_either_side():
+    truth, rows = np.arange(400) % 2, np.arange(400)
+    labels = {"a": np.where(rows < 30, 1 - truth, truth)}
+    labels["b"] = np.where(rows >= 360, 1 - truth, truth)
+    result = compare_predictions(labels, truth, scoring="accuracy")
+    # McNemar's sample size: (z at 0.975 + z at 0.8)^2 times 70 / 400, over 0.025^2.
+    assert result.plan("a", "b").n_rows == result.plan("b", "a").n_rows == 2198

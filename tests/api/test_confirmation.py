@@ -218,3 +218,25 @@ def test_a_plan_is_printed_in_words():
     plan = result.plan("bayes", "tree", difference=0.01)
     assert f"takes about {plan.n_rows:,} rows" in flat(plan)
     assert "assumes that the models do not improve" in flat(plan)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_a_single_tested_group_confirms_nothing():
+    cv = [(np.arange(i, 90), np.arange(90, 120)) for i in range(4)]
+    result = compare_estimators(
+        [Ridge(), DummyRegressor()], X_reg, y_reg, groups=np.arange(120) // 30, cv=cv
+    )
+    assert (result.pairs[0].p_value < 0.05, result.pairs[0].confirmed) == (True, False)
+    assert "checked on 30 rows" in flat(result)
+    assert "only 1 group, so no verdict is possible" in flat(result)
+
+
+def test_a_metric_that_was_not_checked_is_named_beside_one_that_was():
+    scoring = ["r2", "neg_max_error"]
+    result = compare_estimators(
+        [Ridge(), DummyRegressor()], X_reg, y_reg, scoring=scoring
+    )
+    for text in (flat(result), result.to_markdown("metrics").replace("\\", "")):
+        assert "Not checked on rows: neg_max_error." in text
+    by_row = flat(result.with_options(method="by-row"))
+    assert "Other tests: corrected t-test for neg_max_error." in by_row

@@ -112,3 +112,15 @@ def test_bad_folds_are_refused_with_the_remedy(options, remedy):
     given = {"predictions": {"a": y, "b": 1 - y}, "y": y, "scoring": "accuracy"}
     with pytest.raises((ValueError, TypeError), match=remedy):
         compare_predictions(**given | options)
+
+
+def test_folds_too_small_for_the_metric():
+    given = {
+        "predictions": {"a": y, "b": np.ones(150, int)},
+        "y": y,
+        "scoring": "recall",
+    }
+    with pytest.raises(ValueError, match="one row, on which recall means nothing"):
+        compare_predictions(**given, folds=ms.LeaveOneOut().split(y))
+    with pytest.warns(ComparisonWarning, match="recall is not well defined on"):
+        compare_predictions(**given, folds=np.arange(150) // 2)

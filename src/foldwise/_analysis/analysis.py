@@ -60,10 +60,14 @@ class Analysis:
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        """All the notes that hold for this metric and this test."""
-        recorded, test = self.table.metrics[self.metric], self.inference.description
-        notes = *self.table.notes, *recorded.notes, *self.cautions
-        return tuple(note for note in notes if note.holds_for(test.name))
+        """All the notes that hold for this metric, and for its test or its check."""
+        notes = (
+            *self.table.notes,
+            *self.table.metrics[self.metric].notes,
+            *self.cautions,
+        )
+        tests = [each.inference.description.name for each in self.with_check]
+        return tuple(note for note in notes if any(map(note.holds_for, tests)))
 
     @property
     def options_in_force(self) -> Options:

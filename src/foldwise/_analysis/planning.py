@@ -44,7 +44,8 @@ def plan(
     a, b = np.array(pair)[:, None]
     names = [sample.names[position] for position in pair]
     tests = inference.differences(a, b)
-    if not 0 < tests.std_error_at(margin or 1).item() < math.inf:
+    gap = margin or difference or 0
+    if not 0 < (tests.std_error.item() or tests.std_error_at(gap).item()) < math.inf:
         raise ValueError(
             f"The difference of {names[0]!r} and {names[1]!r} has no variance to plan "
             "from. Name two models that disagree on some rows."

@@ -59,6 +59,8 @@ def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
 def _asking_the_same(analysis: Analysis, metric: str) -> Analysis:
     """Return another metric's analysis. A test for "better" stays one for "better"."""
     options = replace(analysis.options, margin=None)
+    if options.method == "by-row" and analysis.table.metrics[metric].from_rows is None:
+        options = replace(options, method="corrected")
     if analysis.table.metrics[metric].greater_is_better != analysis.greater_is_better:
         options = replace(options, alternative=OPPOSITE[options.alternative])
     return Analysis(analysis.table, metric, options)

@@ -137,6 +137,7 @@ class Audit:
         return replace(
             Design.from_sizes(n_train, n_test, len(self._sizes)),
             n_rows=len(self._was_tested),
+            n_tested=int(self._was_tested.sum()),
             n_groups=None if groups is None else int(groups.max()) + 1,
             n_periods=units.count if units.kind == "period" else None,
             horizon=units.horizon,

@@ -82,7 +82,7 @@ def split_cautions(facts: SplitFacts) -> Iterator[Note]:
         )
     if facts.n_distinct == 1:
         yield Note(
-            "caution",
+            "correction",
             f"All {m} splits have the same test set, so their scores do not show the "
             "luck of its rows, and the corrected t-test's p-values are too small.",
             "Pass each method's predictions as Runs to compare_predictions.",

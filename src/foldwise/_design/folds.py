@@ -1,6 +1,6 @@
 """The folds behind out-of-fold predictions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,8 @@ def splits_of_folds(folds: Any, y: Any, groups: Any) -> list[tuple[Ints, Ints]]:
 def _given_splits(folds: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]]:
     if hasattr(folds, "split") and not isinstance(folds, str):
         return _replayed(folds, y, groups)
+    if isinstance(folds, Iterator):
+        return index_arrays(folds, len(y))
     if count_rows(folds) is None or isinstance(folds, str):
         raise TypeError(
             "folds must be each row's fold, or the splitter that made the predictions, "

@@ -130,9 +130,10 @@ class MetricRows:
                 spread, _ = self.spread(scores, models, fitted, scored)
                 variances[pairs], df[pairs] = spread.variances, spread.df
                 terms.slopes[pairs], terms.jumps[pairs] = spread.terms or (0, 0)
+        variances[df == 0] = 0  # One unit has no variance, and allows no verdict.
         # A model that diverged may overflow. The corrected test copes with that.
-        is_known = np.isfinite([variances, *terms]).all(axis=0)
-        terms = NullTerms(*np.where(is_known, terms, 0))
+        is_known = np.isfinite([variances, *terms]).all(axis=0) | (df == 0)
+        terms = NullTerms(*np.where(is_known & (df > 0), terms, 0))
         spread = Spread(np.where(is_known, variances, np.nan), df, terms=terms)
         found = RowVariances.of("by-row", spread, bounds_of(self.metric))
         return found, tuple(self._cautions(found, usable))

@@ -14,7 +14,8 @@ from foldwise._evaluation.cross_validation import design_cautions
 from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._fitting.results import FitResults, Outcome, RowScores
 from foldwise._fitting.spool import SplitStore, Spool
-from foldwise._notes import warn_of
+from foldwise._metrics.closed_forms import closed_form
+from foldwise._notes import Note, warn_of
 from foldwise._readers.holdout import Holdout
 from foldwise._score_table import MetricScores, ScoreTable
 from foldwise._utils.typing import Ints
@@ -47,6 +48,8 @@ def tabulate_folds(
 ) -> ScoreTable:
     """Score each model on each fold, and find the by-row test's variances."""
     design = replace(audit.design(), prefers_rows=True)
+    if max(len(test) for _, test in splits) == 1:
+        _check_suit_single_rows(measured)
     with Spool() as spool:
         store = SplitStore(spool, len(holdout.y))
         for train, test in splits:
@@ -63,6 +66,16 @@ def tabulate_folds(
     return ScoreTable(names, metrics, design, notes=notes)
 
 
+def _check_suit_single_rows(measured: Mapping[str, MeasuredMetric]) -> None:
+    for name, each in measured.items():
+        form = closed_form(each.metric)
+        if form is None or form.kind not in ("mean", "share of hits"):
+            raise ValueError(
+                f"Each fold has one row, on which {name} means nothing. Use larger "
+                "folds, or a mean over rows, such as accuracy or the squared error."
+            )
+
+
 def _recorded(
     name: str,
     measured: MeasuredMetric,
@@ -70,12 +83,14 @@ def _recorded(
     results: FitResults,
     holdout: Holdout,
 ) -> MetricScores:
-    n_folds = len(layout.splits)
+    n_folds, undefined = len(layout.splits), set()
     for model, whole in enumerate(measured.measurements.values()):
         for fold in range(n_folds):
             test = layout.test_rows(fold)
-            with warnings.catch_warnings(action="ignore"):  # A fold may lack a class.
+            with warnings.catch_warnings(action="always", record=True) as caught:
                 found = whole.subset(test)
+            if caught and math.isfinite(found.score):
+                undefined.add(fold)
             outcome = Outcome(model, fold, {name: found.score})
             if math.isfinite(found.score) and (
                 rows := RowScores.of(found, layout.buckets[test])
@@ -85,6 +100,12 @@ def _recorded(
     metric, scores = measured.metric, results.scores[name]
     of_metric = MetricRows(layout, results, name, metric, holdout.units.weights)
     from_rows, cautions = of_metric.recorded(scores, np.full(len(scores), n_folds))
+    if undefined:
+        finding = (
+            f"{name} is not well defined on {len(undefined):,} of {n_folds:,} folds, "
+            "as when a fold lacks a class, so the mean over the folds may mislead."
+        )
+        cautions += (Note("caution", finding, "Use fewer or stratified folds."),)
     return MetricScores(
         scores,
         measured.greater_is_better is not False,

@@ -1,6 +1,6 @@
 """Words for how a comparison was made: its data, its test and its adjustment."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from foldwise._notes import Note
 from foldwise._report import numbers
@@ -8,7 +8,7 @@ from foldwise._report.labels import Naming
 from foldwise._report.table import visible
 from foldwise._score_table import Design
 from foldwise._utils.typing import Adjustment, Ints
-from foldwise._utils.wording import count, elide
+from foldwise._utils.wording import count, elide, listing
 from foldwise._verdict import Verdict
 
 _ADJUSTMENTS = {
@@ -69,11 +69,25 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
     if verdict.check is not None:
         has_claims = {f.outcome for f in verdict.rivals} - {"undecided", "inconclusive"}
         verb = "confirmed" if has_claims and not verdict.unconfirmed else "checked"
-        rows = count(design.size or 0, "row")
+        rows = count(_n_checked(design), "row")
         text += f", and {verb} {f'on {rows}' if design.has_splits else 'in time order'}"
     elif is_unchecked(verdict):
         text += ", not checked on rows"
     return sentences(f"{text}.", weights(design))
+
+
+def _n_checked(design: Design) -> int:
+    """Return the rows behind a check. The few that shuffle splits miss count too."""
+    size, n_tested = design.size or 0, design.n_tested
+    return n_tested if n_tested and n_tested < 0.99 * size else size
+
+
+def unchecked_metrics(verdicts: Sequence[Verdict]) -> str:
+    """Name the metrics that lack the check which the judged one has, if any do."""
+    names = [elide(v.metric, 40) for v in verdicts if is_unchecked(v)]
+    return (
+        f"Not checked on rows: {listing(names)}." if names and verdicts[0].check else ""
+    )
 
 
 def is_unchecked(verdict: Verdict) -> bool:

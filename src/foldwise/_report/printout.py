@@ -100,7 +100,8 @@ def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
         for verdict in verdicts[1:]
         if verdict.method.name != verdicts[0].method.name
     ]
-    return [f"Other tests: {listing(others)}."] if others else []
+    named = f"Other tests: {listing(others)}." if others else ""
+    return list(filter(None, [named, methods.unchecked_metrics(verdicts)]))
 
 
 def _notes(verdicts: Sequence[Verdict]) -> list[Note]:

@@ -55,6 +55,7 @@ def metrics(verdicts: Sequence[Verdict]) -> Table:
         columns,
         several_metrics(verdicts) if len(verdicts) > 1 else "",
         methods.test(verdict),
+        methods.unchecked_metrics(verdicts),
         *map(methods.margin, verdicts),
         methods.race(verdict),
     )

@@ -55,6 +55,7 @@ _DESIGN = record(
     n_periods=optional(COUNT),
     n_runs=optional(array(int, 1)),
     kind=one_of(*get_args(DesignKind)),
+    n_tested=optional(COUNT),
     prefers_rows=FLAG,
     weighs_fits_only=FLAG,
     horizon=Codec(lambda h: h, lambda h: h if h in (None, "auto") else COUNT.read(h)),

@@ -82,7 +82,8 @@ def _to_version_4(document: Document) -> Document:
             entries["rows"]["df"] = _capped_by_splits(entries)
         return entries
 
-    design = document["design"] | {"prefers_rows": False, "weighs_fits_only": False}
+    added = {"n_tested": None, "prefers_rows": False, "weighs_fits_only": False}
+    design = document["design"] | added
     metrics = list(map(metric, _OBJECTS.read(document["metrics"])))
     return document | {"design": design, "metrics": metrics}
 
