@@ -6,11 +6,11 @@ of the population, for models trained on a split's rows.
 
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import real_data
 from printing import print_table
-from race_study import replay
 from scipy import stats
 from scipy.spatial.distance import cdist
 from simulation import ALPHA, simulate
@@ -18,8 +18,29 @@ from sklearn.model_selection import KFold, ParameterGrid, ParameterSampler, Shuf
 from sklearn.tree import DecisionTreeRegressor
 
 from foldwise import compare_search
+from foldwise._stats.racing import FIRST_LOOK, Gaps, StoppingRule
+from foldwise._stats.rounding import EPS
+from foldwise._stats.standings import Standings
 
 N_NEW = 800
+
+
+def replay(scores, r_bar=0.25):
+    """Return the scores that a race by the corrected t-test would have made."""
+    rule, live = StoppingRule(*scores.shape, r_bar, ALPHA), np.arange(len(scores))
+    raced = scores.copy()
+    for m in range(FIRST_LOOK, scores.shape[1]):
+        behind = partial(Gaps.corrected, scores[live, :m], r_bar=r_bar, eps=EPS)
+        _, stops = rule.stops(scores[live, :m], behind, None, np.ones(len(live), bool))
+        raced[live[stops], m:] = np.nan
+        live = live[~stops]
+    while len(
+        ahead := Standings(raced, np.isfinite(raced).sum(axis=1)).stopped_ahead()
+    ):
+        raced[ahead] = scores[ahead]
+    return raced
+
+
 SPLITS = {
     "5 folds": KFold(5, shuffle=True, random_state=0),
     "30 splits": ShuffleSplit(30, test_size=0.2, random_state=0),

@@ -151,6 +151,7 @@ def test_weights_and_groups(routing):
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
 
 
+@pytest.mark.filterwarnings("ignore:The evidence rests on only")
 @pytest.mark.parametrize("routing", [False, True])
 def test_it_nests_and_gets_the_training_groups(routing):
     search = RaceSearchCV(GaussianNB(), {"var_smoothing": [0.01, 1, 9]}, n_splits=4)

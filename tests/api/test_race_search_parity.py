@@ -180,6 +180,6 @@ def test_a_stopped_candidate_keeps_its_mean_on_another_metric():
     search = RaceSearchCV(
         GaussianNB(), priors, scoring=["accuracy", "recall"], refit="accuracy"
     )
-    results = search.fit(X, y).cv_results_
+    results = search.set_params(method="corrected").fit(X, y).cv_results_
     assert (results["n_splits_run"][2:] < 30).all()
     assert results["mean_test_recall"][2:].tolist() == [1, 1]

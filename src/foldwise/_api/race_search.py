@@ -39,9 +39,9 @@ from foldwise._utils.wording import count, elide, quoted
 
 
 class RaceSearchCV(GridSearchCV):
-    """Search with the answer of thirty splits, at little more than the price of five.
+    """Search on thirty splits, and stop fitting the candidates that no longer matter.
 
-    It stands where ``GridSearchCV`` or ``RandomizedSearchCV`` stood. From the third
+    It stands where ``GridSearchCV`` or ``RandomizedSearchCV`` stood. From the second
     split on, it stops each candidate for which more splits are unlikely to change
     either the best or that candidate's verdict.
 
@@ -60,8 +60,10 @@ class RaceSearchCV(GridSearchCV):
     cv, n_splits, test_size, random_state : optional
         As in `compare_estimators`, so the default is 30 shuffle splits. With as few as
         ``cv=5`` a race saves little. `random_state` also seeds the candidates.
-    method : {"corrected", "by-row"}, default="corrected"
-        The test in `comparison_`. It has no effect on the race.
+    method : {"auto", "corrected", "by-row"}, default="auto"
+        The test of the race and of `comparison_`. "auto" is the by-row test, if the
+        metric has a formula for its rows. Any other metric is raced by the corrected
+        t-test, from the third split on.
     refit : bool, str, callable or PreferSimplest, default=True
         As in ``GridSearchCV``. With a `PreferSimplest`, a simpler candidate is not
         stopped while it may qualify, and that rule's own ``cv`` is not used.
@@ -116,7 +118,7 @@ class RaceSearchCV(GridSearchCV):
         cv: Any = None,
         n_splits: int | None = None,
         test_size: float | None = None,
-        method: Method = "corrected",
+        method: Method = "auto",
         refit: Any = True,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,

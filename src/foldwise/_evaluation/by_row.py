@@ -18,10 +18,13 @@ from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_s
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
 from foldwise._score_table import RowVariances
+from foldwise._stats.differences import with_df
 from foldwise._stats.evidence import Evidence, Spread, span_of
-from foldwise._stats.few_units import NullTerms, Support, supports_of
+from foldwise._stats.few_units import AtTheNull, NullTerms, Support, supports_of
 from foldwise._stats.methods.by_row import by_row_spread
 from foldwise._stats.pair_variances import pair_squares
+from foldwise._stats.racing import Gaps
+from foldwise._stats.rounding import precision, ratio_or_limit
 from foldwise._stats.standings import Standings
 from foldwise._stats.units import Units
 from foldwise._utils.typing import Floats, Ints
@@ -30,6 +33,8 @@ from foldwise._utils.typing import Floats, Ints
 _N_BUCKETS = 50
 # Models are taken in blocks with this many scores per row, to bound the memory.
 _NUMBERS_PER_BLOCK = 2**22
+# All pairs in a block are computed, so it is small if few of them are needed.
+_MOST_BESIDE_AN_ANCHOR = 16
 
 
 @dataclass(frozen=True)
@@ -179,6 +184,45 @@ class MetricRows:
             squares += pair_squares(units.subset(test).totals(values))
         parts /= len(splits)
         return Totals(rows, parts, squares / len(splits), units.subset(rows))
+
+    def gaps(self, scores: Floats, models: Ints, splits: Ints, anchor: int) -> Gaps:
+        """Return how far the models are behind the one at place `anchor` among them."""
+        r_bar, eps = (
+            self.layout.ratios[splits].mean(),
+            precision(self.results.is_single),
+        )
+        observed = Gaps.corrected(scores[np.ix_(models, splits)], anchor, r_bar, eps)
+        blocks = []
+        for block in self._blocks_with(models[anchor], models):
+            found, of_one_split = self.spread(scores, block, splits, splits)
+            matrices = found.variances, found.df, of_one_split, *(found.terms or ())
+            blocks.append([matrix[0, 1:] for matrix in matrices])
+        variances, df, of_one_split, slope, jump = np.hstack(blocks)
+        # A variance that overflowed is unknown, and stops no model.
+        df = np.where(np.isfinite(variances), df, 0)
+        tests = with_df(observed.tests.mean, np.sqrt(variances), df, (-np.inf, np.inf))
+        spread = np.maximum(observed.spread, np.sqrt(of_one_split))
+        return Gaps(AtTheNull(**vars(tests), slope=slope, jump=jump), spread, np.inf)
+
+    def effective_units(
+        self, scores: Floats, models: Ints, splits: Ints, anchor: int
+    ) -> Floats:
+        """Return how many units, in effect, carry each difference from `anchor`."""
+        found = []
+        for block in self._blocks_with(anchor, models):
+            totals = self.totals(scores, block, splits)
+            gaps = totals.units.totals(totals.parts[1:] - totals.parts[0])
+            squares = ratio_or_limit(gaps, np.abs(gaps).max(axis=1, keepdims=True)) ** 2
+            found.append(
+                ratio_or_limit(squares.sum(axis=1) ** 2, (squares**2).sum(axis=1))
+            )
+        return np.concatenate(found)
+
+    def _blocks_with(self, anchor: int, models: Ints) -> Iterator[Ints]:
+        """Yield the anchor followed by a few of the models, until all were yielded."""
+        size = min(self.block_size, _MOST_BESIDE_AN_ANCHOR)
+        for start in range(0, len(models), size):
+            yield np.r_[anchor, models[start : start + size]]
 
     @property
     def block_size(self) -> int:

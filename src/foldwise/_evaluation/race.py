@@ -6,18 +6,21 @@ follows from the scores alone.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from foldwise._evaluation.cross_validation import Bench
-from foldwise._stats.racing import FIRST_LOOK, StoppingRule
+from foldwise._stats.racing import FIRST_LOOK, FIRST_LOOK_BY_ROW, Gaps, StoppingRule
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import Standings, was_tried
 from foldwise._utils.typing import Bools, Floats, Ints
 
 # With this many fits per worker in a wave, little time is lost waiting for the last.
 _FITS_PER_WORKER = 6
+_SPLITS_PER_STEP = 30
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class _Heat:
         self._stopped: list[int] = []
         self._past_leaders: set[int] = set()
         self._defined: list[int] = []
+        by_row = bench.design.prefers_rows
+        self._first_look = FIRST_LOOK_BY_ROW if by_row else FIRST_LOOK
 
     def race(self) -> bool:
         """Fit the models until they stop, and tell whether the pass counts."""
@@ -89,9 +94,14 @@ class _Heat:
                 return False
             self._retire(~has_score, split)
             self._defined.append(split)
-            if len(self._defined) >= FIRST_LOOK and split + 1 < self._n_splits:
+            if self._is_time_to_look() and split + 1 < self._n_splits:
                 self._look(split)
         return True
+
+    def _is_time_to_look(self) -> bool:
+        # A look reads all the splits so far, so in a long race the looks get rarer.
+        m = len(self._defined)
+        return m >= self._first_look and m % (1 + m // _SPLITS_PER_STEP) == 0
 
     def with_second_chances(self) -> Ints:
         """Finish the models that were stopped while ahead of the eventual winner.
@@ -109,11 +119,14 @@ class _Heat:
             n_tried[ahead] = self._n_splits
 
     @property
+    def _metric(self) -> str:
+        names, wanted = self._dispatcher.results.scores, str(self._race.metric)
+        return wanted if wanted in names else next(iter(names), wanted)
+
+    @property
     def _scores(self) -> Floats:
-        results, metric = self._dispatcher.results, self._race.metric
-        found = results.scores.get(
-            str(metric), next(iter(results.scores.values()), None)
-        )
+        results = self._dispatcher.results
+        found = results.scores.get(self._metric)
         return results.blank() if found is None else found
 
     def _has_score(self, models: Ints | list[int], split: int) -> Bools:
@@ -131,7 +144,7 @@ class _Heat:
         dispatcher, live = self._dispatcher, self._live.tolist()
         if dispatcher.results.is_done[live, split].all():
             return
-        width = max(1, FIRST_LOOK - split)
+        width = max(1, self._first_look - split)
         if len(live) == 1:
             width = self._n_splits
         elif dispatcher.n_workers > 1:
@@ -161,9 +174,29 @@ class _Heat:
             if race.reference in live.tolist()
             else None
         )
-        eps = precision(self._dispatcher.results.is_single)
-        leader, stops = self._rule.stops(scores, eps, reference, needs_margin)
+        if (behind := self._test_so_far()) is None:
+            return
+        leader, stops = self._rule.stops(scores, behind, reference, needs_margin)
         if stops.any():
             self._past_leaders.add(int(live[leader]))
             self._stopped += live[stops].tolist()
             self._retire(stops, split)
+
+    def _test_so_far(self) -> Callable[[int], Gaps] | None:
+        """Return the test of the running models against an anchor, if there is one yet.
+
+        It is the by-row test if a formula gave all their scores per row.
+        """
+        bench, results = self._bench, self._dispatcher.results
+        splits, rows = np.array(self._defined), bench.rows(self._metric)
+        cells = np.ix_(self._live, splits)
+        if (
+            rows
+            and bench.design.prefers_rows
+            and results.is_exact[rows.name][cells].all()
+        ):
+            return partial(rows.gaps, self._scores, self._live, splits)
+        if len(splits) < FIRST_LOOK:
+            return None
+        r_bar, eps = bench.design.r_bar, precision(results.is_single)
+        return partial(Gaps.corrected, self._scores[cells], r_bar=r_bar, eps=eps)

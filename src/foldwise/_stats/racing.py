@@ -1,15 +1,17 @@
-"""The rule that stops a model once its corrected t-test is unlikely to change."""
+"""The rule that stops a model once its test is unlikely to change."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from foldwise._stats.differences import critical_value
+from foldwise._stats.differences import Differences, critical_value
 from foldwise._stats.methods.corrected import paired_moments, variance_factor
 from foldwise._utils.typing import Bools, Floats
 
-FIRST_LOOK = 3
+# The corrected t-test needs three splits to judge by, and the test rows need two.
+FIRST_LOOK, FIRST_LOOK_BY_ROW = 3, 2
 
 # A model is tested after every split. Dividing alpha by at least this much allows for
 # the repeated testing.
@@ -20,9 +22,26 @@ _MOST_RUN_TO_THE_END = 5
 _DRIFT_LEVEL = 0.05
 
 
-@lru_cache(maxsize=1024)
-def _critical(n_splits: int, level: float) -> float:
-    return float(critical_value(n_splits - 1, level, "two-sided"))
+class Gaps(NamedTuple):
+    """How far each model is behind an anchor, on the splits so far.
+
+    `spread` is the standard deviation of a gap on one split, and is known with
+    `spread_df` degrees of freedom.
+    """
+
+    tests: Differences
+    spread: Floats
+    spread_df: float
+
+    @classmethod
+    def corrected(cls, scores: Floats, anchor: int, r_bar: float, eps: float) -> Self:
+        """Return the gaps by the corrected t-test."""
+        everyone, m = np.arange(len(scores)), scores.shape[1]
+        gap, spread = paired_moments(
+            scores, np.full_like(everyone, anchor), everyone, eps
+        )
+        std_error = spread * np.sqrt(variance_factor(m, r_bar))
+        return cls(Differences(gap, std_error, m - 1), spread, m - 1)
 
 
 @dataclass(frozen=True)
@@ -36,48 +55,46 @@ class StoppingRule:
     margin: float | None = None
 
     def stops(
-        self, scores: Floats, eps: float, reference: int | None, needs_margin: Bools
+        self,
+        scores: Floats,
+        behind: Callable[[int], Gaps],
+        reference: int | None,
+        needs_margin: Bools,
     ) -> tuple[int, Bools]:
         """Return the leader, and which models stop, given the scores so far.
 
         Those in `needs_margin` go on while they may yet be shown within the margin.
         """
-        leader = int(np.argmax(scores.mean(axis=1)))
-        gap, spread = self._behind(leader, scores, eps)
-        m = scores.shape[1]
-        is_copy = (gap == 0) & (spread == 0)
-        cannot_lead = (gap > self._drift(m) * spread) | is_copy
-        stops = cannot_lead & self._is_settled(gap, spread, m)
+        leader, m = int(np.argmax(scores.mean(axis=1))), scores.shape[1]
+        gaps = behind(leader)
+        is_copy = (gaps.tests.mean == 0) & (gaps.spread == 0)
+        cannot_lead = (gaps.tests.mean > self._drift(gaps, m)) | is_copy
+        stops = cannot_lead & self._is_settled(gaps, m)
         if reference is not None:
-            gap, spread = self._behind(reference, scores, eps)
-            stops &= self._is_settled(np.abs(gap), spread, m)
+            gaps = behind(reference)
+            stops &= self._is_settled(gaps, m)
             stops[reference] = False
         if self.margin is not None:
-            stops &= ~(needs_margin & (gap - self._drift(m) * spread < self.margin))
+            may_qualify = gaps.tests.mean - self._drift(gaps, m) < self.margin
+            stops &= ~(needs_margin & may_qualify)
         stops[leader] = False
         return leader, stops
 
-    def _behind(self, anchor: int, scores: Floats, eps: float) -> tuple[Floats, Floats]:
-        everyone = np.arange(len(scores))
-        return paired_moments(scores, np.full_like(everyone, anchor), everyone, eps)
+    def _drift(self, gaps: Gaps, m: int) -> Floats:
+        """Return how far each mean gap may still move."""
+        critical = critical_value(gaps.spread_df, _DRIFT_LEVEL, "two-sided")
+        return np.asarray(critical * np.sqrt(1 / m - 1 / self.n_splits) * gaps.spread)
 
-    def _drift(self, m: int) -> float:
-        """Return how far the mean may still move, in standard deviations."""
-        return _critical(m, _DRIFT_LEVEL) * float(np.sqrt(1 / m - 1 / self.n_splits))
-
-    def _is_settled(self, gap: Floats, spread: Floats, m: int) -> Bools:
+    def _is_settled(self, gaps: Gaps, m: int) -> Bools:
         """Tell where a gap is significant already, or unlikely to be by the end."""
-        n_rivals = max(self.n_models - 1, 1)
-
-        def threshold(n_splits: int, level: float) -> Floats:
-            factor = np.sqrt(variance_factor(n_splits, self.r_bar))
-            return np.asarray(_critical(n_splits, level) * factor * spread)
-
+        tests, n_rivals = gaps.tests, max(self.n_models - 1, 1)
+        level = self.alpha / max(n_rivals, _LEAST_DIVISOR)
         # A coarse metric can give the same gap a few times by chance, which proves
         # nothing. Each further split at least halves that chance.
-        level = self.alpha / max(n_rivals, _LEAST_DIVISOR)
-        is_trusted = (spread > 0) | (0.5**m < level)
-        is_worse = is_trusted & (gap > threshold(m, level))
+        is_trusted = (tests.std_error > 0) | (0.5**m < level)
+        is_clear: Bools = is_trusted & (tests.p_value("two-sided") < level)
         if self.n_models <= _MOST_RUN_TO_THE_END:
-            return is_worse
-        return is_worse | (gap <= threshold(self.n_splits, self.alpha / n_rivals))
+            return is_clear
+        critical = critical_value(self.n_splits - 1, self.alpha / n_rivals, "two-sided")
+        final_error = np.sqrt(variance_factor(self.n_splits, self.r_bar)) * gaps.spread
+        return np.asarray(is_clear | (np.abs(tests.mean) <= critical * final_error))
