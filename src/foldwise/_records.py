@@ -269,7 +269,8 @@ class BreakdownRow(Record):
     a, b : str
         Two models, or the value and the parameter's best value.
     difference, ci_low, ci_high : float or None
-        The score of a minus that of b, and its unadjusted interval.
+        The score of a minus that of b, and its interval. That is unadjusted for
+        subgroups, and adjusted as the p-value is for parameters.
     p_value, p_adjusted : float or None
         The p-value before and after adjustment for all the rows.
     significant : bool

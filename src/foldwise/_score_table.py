@@ -21,6 +21,9 @@ from foldwise._utils.typing import Floats, Horizon, Ints
 from foldwise._utils.wording import count
 from foldwise._version import __version__
 
+# The parameter that names each candidate's search, when several are compared.
+SEARCH = "search"
+
 DesignKind = Literal["splits", "test set"]
 RowTest = Literal[
     "by-row", "mcnemar", "delong", "paired-t", "delta", "diebold-mariano", "bootstrap"

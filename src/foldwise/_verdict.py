@@ -124,6 +124,10 @@ class Verdict:
         alpha = self.options.alpha
         return alpha if self.options.margin is None else min(2 * alpha, 1)
 
+    def is_rough(self, name: str) -> bool:
+        """Tell whether a race left a model too few scores for a useful interval."""
+        return name in self.stopped and self.method.name != "by-row"
+
     def having(self, *standings: Standing) -> list[Finding]:
         """Return the findings with one of these standings."""
         return [finding for finding in self.findings if finding.standing in standings]

@@ -83,16 +83,15 @@ def test_an_effect_is_the_corrected_test_of_the_averaged_scores():
     found, rates = result.effects(), np.array([params["rate"] for params in GRID])
     averaged = compared({str(r): scores[rates == r].mean(axis=0) for r in (0.01, 0.1)})
     (row,), (pair,) = [row for row in found.rows if row.level == "0.01"], averaged.pairs
+    (adjusted,) = averaged.with_options(alpha=0.05 / 9).pairs
     assert (row.n, row.b, row.winner) == (4, "0.1", "0.1")
     assert (row.ci_low, row.p_value, row.p_adjusted) == approx(
-        (pair.ci_low, pair.p_value, 9 * pair.p_value)
+        (adjusted.ci_low, pair.p_value, 9 * pair.p_value)
     )
     assert [key for key, p in found.varies.items() if p < 0.05] == ["rate"]
     assert found.notes == ()
-    first, second, *rest = str(result).splitlines()
-    assert first.endswith("Only rate clearly matters.")
-    assert f"expect about {result.optimism().corrected:.3f}" in second
-    assert any(line.startswith("rate: 0.1 is best on average") for line in rest)
+    assert str(found).startswith("On average over the grid, only rate clearly matters.")
+    assert f"expect about {result.optimism().corrected:.3f}" in str(result)
     assert len(found.plot().figure.axes) == 3
     assert pickle.loads(pickle.dumps(found)) == found
 
@@ -141,7 +140,12 @@ def test_the_effect_of_a_raced_value_is_the_test_of_its_one_candidate():
     search = RaceSearchCV(Ridge(), {"alpha": [0.1, 1000]}).fit(X_reg, y_reg)
     result = search.comparison_
     assert result.stopped["alpha=1000"] < 10
-    assert result.effects().rows[1].p_value == approx(result.pairs[0].p_value)
+    corrected = result.with_options(method="corrected")
+    assert corrected.effects().rows[1].p_value == approx(corrected.pairs[0].p_value)
+    row, pair = result.effects().rows[1], result.pairs[0]
+    expected = 2 * stats.t.sf(pair.difference / pair.std_error, pair.df)
+    assert row.p_value == approx(expected, rel=1e-6, abs=0)
+    assert result.effects().method.startswith("By-row t-test")
 
 
 def test_a_best_value_at_the_edge():
@@ -272,6 +276,9 @@ def test_ranges_that_coincide_by_chance_are_still_compared():
     assert found.varies["x"] < 0.05
 
 
-def test_the_paragraph_for_a_paper_names_what_matters():
-    summary = search(GRID, peak)[0].summary()
-    assert summary.endswith("the score depends on rate (p < 0.001; best at 0.1).")
+def test_the_paragraph_for_a_paper_says_how_close_the_contenders_are():
+    result = search(GRID, peak)[0]
+    most = max(
+        -model.gap for model in result.ranking if model.name in result.contenders
+    )
+    assert f"means are within {most:.3f} of the best" in result.summary()

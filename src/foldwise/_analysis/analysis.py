@@ -47,6 +47,15 @@ class Analysis:
         found = second_opinion(self.table, self.metric, self.options)
         return None if found is None else Analysis(*found)
 
+    @cached_property
+    def has_all_rows(self) -> bool:
+        """Whether the test is the by-row test, and knows every pair's variance."""
+        found = self.table.metrics[self.metric].from_rows
+        if found is None or self.inference.description.name != "by-row":
+            return False
+        found = found.of_models(self.standings.models)
+        return bool(np.isfinite(found.variances).all() and found.df.all())
+
     @property
     def with_check(self) -> list["Analysis"]:
         """The analyses that must all make a claim for it to stand."""

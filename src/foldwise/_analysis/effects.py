@@ -1,4 +1,4 @@
-"""The effect of each parameter of a search, by the corrected t-test."""
+"""The effect of each parameter of a search, by the test of the comparison."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral
@@ -12,6 +12,7 @@ from foldwise._stats import contrasts
 from foldwise._stats.adjust import bonferroni
 from foldwise._stats.differences import Differences
 from foldwise._stats.methods.corrected import variances_of_sums
+from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.rounding import (
     binary_scale,
     ratio_or_limit,
@@ -21,7 +22,7 @@ from foldwise._stats.rounding import (
 from foldwise._stats.standings import Standings
 from foldwise._utils.checks import is_number
 from foldwise._utils.immutable import FrozenDict
-from foldwise._utils.typing import Bools, Ints
+from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import count
 from foldwise._verdict import Effects
 
@@ -178,12 +179,7 @@ def _test(
     )
     if found is None:
         return None
-    variances, df = variances_of_sums(
-        found.weights,
-        standings.gap_deviations()[has_it] / unit,
-        standings.n_scores[has_it],
-        analysis.sample.design.r_bar,
-    )
+    variances, df = _variances(analysis, found.weights, has_it, unit)
     total = variances + found.variances
     doubt = (
         ratio_or_limit(variances, total) ** 2 / df
@@ -198,6 +194,19 @@ def _test(
         without_noise(np.sqrt(total) * unit, noise),
         np.where(doubt > 0, ratio_or_limit(1, doubt), df),
     )
+
+
+def _variances(
+    analysis: Analysis, weights: Floats, has_it: Bools, unit: Any
+) -> tuple[Floats, Any]:
+    """Return the pair variances of weighted sums of some candidates, and their df."""
+    standings, inference = analysis.standings, analysis.inference
+    if not analysis.has_all_rows:
+        deviations = standings.gap_deviations()[has_it] / unit
+        r_bar = analysis.sample.design.r_bar
+        return variances_of_sums(weights, deviations, standings.n_scores[has_it], r_bar)
+    points = inference.coordinates - inference.coordinates[standings.order[0]]
+    return pair_squares(weights @ points[has_it] / unit), inference.description.df
 
 
 def _depends_on(other: _Parameter, parameter: _Parameter) -> bool:
@@ -217,7 +226,7 @@ def _rows(
     p_values, counts = tests.p_value("two-sided"), np.bincount(parameter.codes + 1)[1:]
     columns = (
         tests.mean,
-        *tests.interval(alpha, "two-sided"),
+        *tests.interval(alpha / n_tests, "two-sided"),
         p_values,
         bonferroni(p_values, n_tests),
     )
@@ -262,10 +271,10 @@ def _is_open(
     tried = [params.get(key) for params in analysis.table.candidate_params or []]
     if any(is_number(value) and side * (value - last) > 0 for value in tried):
         return False  # A value beyond it failed or diverged.
-    # Within a range of values, the leading candidate must lie in the outer third.
-    order = analysis.standings.order
-    codes, leader = side * exact.codes[is_best], order[is_best[order]][0]
-    if side * exact.codes[leader] < codes.max() - np.ptp(codes) / 3:
+    # The winner must have the value, and within a range must lie in its outer third.
+    winner, codes = analysis.standings.order[0], side * exact.codes[is_best]
+    is_outer = side * exact.codes[winner] >= codes.max() - np.ptp(codes) / 3
+    if not (is_best[winner] and is_outer):
         return False
     # A grid cannot be widened below 0, below a count of 1, or above None (no limit).
     if side > 0:

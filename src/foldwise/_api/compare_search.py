@@ -1,35 +1,31 @@
 """A Comparison of the candidates of a fitted search."""
 
-import math
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, get_args
 
 from numpy.typing import ArrayLike
-from sklearn.exceptions import NotFittedError
 
 from foldwise._api.race_search import RaceSearchCV
-from foldwise._design import search_sizes as sizes
-from foldwise._design.cautions import size_cautions, split_cautions
-from foldwise._evaluation.cross_validation import design_cautions, metric_notes
-from foldwise._metrics.metric import UNNAMED, metric_of_scorer, named_scorers
-from foldwise._metrics.own_score import own_metric
-from foldwise._notes import Note, warn_of
-from foldwise._options import checked_options
-from foldwise._readers.search.cv_results import SearchResults
-from foldwise._readers.tables.columns import has_named_columns
-from foldwise._results.comparison import Comparison, judge
-from foldwise._score_table import Design, ScoreTable
-from foldwise._utils.checks import check_choice, count_rows, is_number
-from foldwise._utils.typing import Adjustment, Alternative, Margin
-
-# By name, because importing the halving searches would enable them for the user.
-_SEARCHES = (
-    "GridSearchCV",
-    "RandomizedSearchCV",
-    "HalvingGridSearchCV",
-    "HalvingRandomSearchCV",
+from foldwise._design.search_sizes import shared_splitter
+from foldwise._evaluation.refit import with_rows
+from foldwise._evaluation.search import models_of
+from foldwise._evaluation.search_table import (
+    checked_search,
+    joined,
+    shared_scoring,
+    table_of_search,
 )
-_FEWEST_SPLITS_FOR_POWER = 10
+from foldwise._fitting.config import FitConfig
+from foldwise._fitting.data import Dataset
+from foldwise._methods import choose_split_test
+from foldwise._notes import warn_of
+from foldwise._options import checked_options
+from foldwise._readers.tables.columns import has_named_columns
+from foldwise._results.comparison import Comparison, analysis_of, judge
+from foldwise._score_table import ScoreTable
+from foldwise._utils.checks import check_choice, check_flag
+from foldwise._utils.estimators import sklearn_is_at_least
+from foldwise._utils.typing import Adjustment, Alternative, Margin, Method
 
 
 def compare_search(
@@ -46,15 +42,21 @@ def compare_search(
     alternative: Alternative = "two-sided",
     adjust: Adjustment = "holm",
     margin: Margin = None,
+    method: Method = "auto",
+    greater_is_better: bool | None = None,
+    params: Mapping[str, Any] | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
 ) -> Comparison:
-    """Find which candidates of a search are really in contention, without refitting.
+    """Find which candidates of a search are really in contention.
 
     Parameters
     ----------
-    search : fitted search, dict or data frame
-        A ``GridSearchCV``, ``RandomizedSearchCV``, ``HalvingGridSearchCV``,
-        ``HalvingRandomSearchCV`` or `RaceSearchCV`, or its ``cv_results_`` together
-        with the sizes. A frame may have been sorted, filtered, or read from a file.
+    search : fitted search, dict of fitted searches, or saved results
+        A ``GridSearchCV``, ``RandomizedSearchCV``, halving search, ``OptunaSearchCV``
+        or `RaceSearchCV`. Several searches, by name, must have used the same data,
+        splits and metric. Saved results are a ``cv_results_`` or a
+        ``trials_dataframe()``, perhaps sorted or filtered, and need the sizes.
     X, y, groups : optional
         The data that the search was fitted on, to recover the exact fold sizes. They
         can be left out if the splitter's settings fix the ratio of the sizes.
@@ -65,6 +67,18 @@ def compare_search(
         The fold sizes. If given, they are used as they are.
     reference, alpha, alternative, adjust, margin : optional
         As in `compare_estimators`. Candidates have names such as "C=1, kernel=rbf".
+    method : {"auto", "corrected", "by-row"}, default="auto"
+        By default nothing is fitted, and the test is the corrected t-test, or a race's
+        own. "by-row" refits the candidates to see their scores per row, and usually
+        rules out many more of them. After a single k-fold it refits only as many folds
+        as it needs, often one. It needs a fitted search and its data.
+    greater_is_better : bool, optional
+        The direction of saved results. By default it follows their ranks, or else the
+        metric's name, or else scikit-learn's convention that greater is better.
+    params : dict, optional
+        What the search's ``fit`` was given beside the data, for the refits.
+    n_jobs, progress : optional
+        As in `compare_estimators`, for the refits.
 
     Returns
     -------
@@ -92,182 +106,103 @@ def compare_search(
     >>> sorted(compare_search(search, X, y).contenders)
     ['alpha=0.01', 'alpha=0.1']
     """
-    fitted = None if has_named_columns(search) else _checked_search(search)
-    if (
-        isinstance(fitted, RaceSearchCV)
-        and fitted.comparison_
-        and n_train is n_test is None
-    ):
-        raced = fitted.comparison_
-        is_named = metric not in (None, raced.metric) and (
-            fitted.multimetric_ or metric != "score"
+    check_choice("method", method, get_args(Method))
+    searches, data = _fitted_searches(search), (X, y, groups)
+    if greater_is_better is not None:
+        greater_is_better = check_flag("greater_is_better", greater_is_better)
+    if searches and greater_is_better is False:
+        raise ValueError(
+            "greater_is_better=False is for saved results. A fitted search maximises "
+            "its score, so leave it out, and call as_loss() to see a negated loss."
         )
-        return (raced.for_metric(str(metric)) if is_named else raced).with_options(
-            reference=reference,
-            alpha=alpha,
-            alternative=alternative,
-            adjust=adjust,
-            margin=margin,
-        )
-    # From scikit-learn 1.10, a halving search's cv_results_ is its last iteration.
-    results = SearchResults.read(
-        search
-        if fitted is None
-        else getattr(fitted, "all_cv_results_", fitted.cv_results_)
-    )
-    if n_train is not None or n_test is not None:
-        if n_train is None or n_test is None:
-            raise ValueError("Pass both n_train and n_test, or neither.")
-        design = Design.from_sizes(n_train, n_test, results.n_splits)
-        cautions = list(
-            split_cautions(sizes.facts_without_data(getattr(fitted, "cv", None)))
-        )
-        quiet = [note for note in size_cautions(design) if note not in cautions]
-    else:
-        design, facts = _recovered_sizes(fitted, results, X, y, groups)
-        cautions, quiet = list(design_cautions(design, facts)), []
+    if (n_train is None) != (n_test is None):
+        raise ValueError("Pass both n_train and n_test, or neither.")
+    sizes = None if n_train is None else (n_train, n_test)
+    settings = reference, alpha, alternative, adjust, method, margin
+    if sizes is None and (raced := _result_of_race(search, metric, method)):
+        own = analysis_of(raced)
+        if method == "auto":
+            settings = reference, alpha, alternative, adjust, own.options.method, margin
+        options = checked_options(own.table.names, *settings)
+        return judge(own.table, own.metric, options, raced.notes)
 
-    error_score = _error_score(fitted)
-    if error_score is not None and math.isfinite(error_score):
-        finding = (
-            f"The search scored failed fits as error_score={error_score:g}, so every "
-            "score of exactly that value was treated as a failure."
+    is_several, splitter = len(searches) > 1, None
+    if is_several or method == "by-row":
+        splitter = _shared_splitter(searches, data)
+    read = {
+        name: table_of_search(
+            own, search, data, sizes, metric, greater_is_better, 1 if is_several else 2
         )
-        advice = (
-            "Search with error_score=np.nan, which cannot be confused with a real "
-            "score."
+        for name, own in (searches or {"": None}).items()
+    }
+    tables = {name: table for name, (table, _) in read.items()}
+    table, scoring = next(iter(tables.values())), None
+    if is_several:
+        table, scoring = joined(tables), shared_scoring(searches, tables)
+    elif searches:
+        scoring = next(iter(searches.values())).scoring
+    options = checked_options(table.names, *settings)
+    test = choose_split_test(method, prefers_rows=False)
+    cautions = dict.fromkeys(note for _, found in read.values() for note in found)
+    known = warn_of(note for note in cautions if note.holds_for(test))
+    if method == "by-row":
+        config = FitConfig(
+            scoring=scoring,
+            cv=splitter,
+            n_splits=None,
+            test_size=None,
+            random_state=None,
+            n_jobs=n_jobs,
+            progress=progress,
+            caller="compare_search",
+            weighs_scores=sklearn_is_at_least(1, 7),  # As GridSearchCV does.
         )
-        cautions.append(Note("caution", finding, advice))
-    table = results.table(design, _metric_labels(fitted, results, metric), error_score)
-    options = checked_options(
-        table.names, reference, alpha, alternative, adjust, margin=margin
-    )
-    notes = (*warn_of(cautions), *quiet, *_limits(results), *table.notes)
-    table = _with_scorers(replace(table, notes=notes), fitted, y)
+        models = _models(searches, tables, table.names)
+        dataset, shares = Dataset.checked(models, X, y, groups, params)
+        table = with_rows(table, models, dataset, shares, config, known)
     return judge(table, next(iter(table.metrics)), options)
 
 
-def _error_score(search: Any) -> float | None:
-    """Return the score of a failed fit: NaN if there is none, and None if unknown."""
-    if search is None:
+def _fitted_searches(search: Any) -> dict[str, Any]:
+    """Return each fitted search by name, and nothing for saved results."""
+    if isinstance(search, Mapping) and any(hasattr(s, "fit") for s in search.values()):
+        return {str(name): checked_search(own) for name, own in search.items()}
+    return {} if has_named_columns(search) else {"search": checked_search(search)}
+
+
+def _result_of_race(
+    search: Any, metric: str | None, method: Method
+) -> Comparison | None:
+    """Return a race's own result on this metric, if it has what the method needs."""
+    if not (isinstance(search, RaceSearchCV) and (raced := search.comparison_)):
         return None
-    is_used = is_number(search.error_score) and not isinstance(search, RaceSearchCV)
-    return (
-        float(search.error_score)
-        if is_used and math.isfinite(search.error_score)
-        else math.nan
-    )
-
-
-def _with_scorers(table: ScoreTable, search: Any, y: Any) -> ScoreTable:
-    """Add what the search's scorers tell of its metrics."""
-    if search is None:
-        return table
-    metrics = dict(table.metrics)
-    if search.scoring is None and isinstance(label := own_metric(search), str):
-        metrics = {name: replace(found, label=label) for name, found in metrics.items()}
-    for name, scorer in named_scorers(search.scoring).items():
-        if name in metrics and (parts := metric_of_scorer(scorer)) is not None:
-            metrics[name] = replace(
-                metrics[name],
-                is_negated=parts.sign < 0,
-                notes=tuple(warn_of(metric_notes(name, parts, y))),
-                label=parts.label if name == UNNAMED else None,
-            )
-    return replace(table, metrics=metrics)
-
-
-def _checked_search(search: Any) -> Any:
-    if not any(
-        base.__name__ in _SEARCHES and base.__module__.startswith("sklearn.")
-        for base in type(search).__mro__
+    if metric not in (None, raced.metric) and (
+        search.multimetric_ or metric != "score"
     ):
-        raise TypeError(
-            f"search must be a fitted {', '.join(_SEARCHES[:-1])} or {_SEARCHES[-1]}, "
-            f"or its cv_results_; got {type(search).__name__}. Other searches may not "
-            "score their candidates on the same splits. If the search is a step of a "
-            "pipeline, pass that step."
-        )
-    if not hasattr(search, "cv_results_"):
-        raise NotFittedError("search is not fitted. Call search.fit(X, y) first.")
-    return search
+        raced = raced.for_metric(str(metric))
+    has_rows = analysis_of(raced).table.metrics[raced.metric].from_rows is not None
+    return raced if has_rows or method != "by-row" else None
 
 
-def _recovered_sizes(
-    search: Any, results: SearchResults, X: Any, y: Any, groups: Any
-) -> sizes.SplitSizes:
-    if search is None:
+def _shared_splitter(searches: Mapping[str, Any], data: tuple[Any, Any, Any]) -> Any:
+    if not searches or data[0] is None:
+        what = "Several searches need" if len(searches) > 1 else 'method="by-row" needs'
         raise ValueError(
-            "cv_results_ does not record the fold sizes. Pass n_train and n_test, or "
-            "the fitted search itself."
+            f"{what} the splits to be made again. Pass the fitted search, with the X "
+            "and y that it was fitted on."
         )
-    if X is None and (y is not None or groups is not None):
-        raise ValueError(
-            "Pass X along with y and groups, to replay the search's splits."
-        )
-    if X is not None and sizes.can_replay(search.cv):
-        found: sizes.SplitSizes | None = sizes.from_replay(search, X, y, groups)
-    else:
-        found = sizes.from_settings(search.cv)
-    if found is None:
-        raise ValueError(sizes.why_unknown(search.cv))
-    design, facts = found
-    if len(design.ratios) != search.n_splits_:
-        raise ValueError(
-            f"The search's cv now gives {len(design.ratios)} splits, but it was fitted "
-            f"with {search.n_splits_}. Pass the data that it was fitted on and leave "
-            "its cv unchanged, or pass n_train and n_test."
-        )
-    if getattr(search, "resource", None) == "n_samples":
-        n_resources, n_rows = (
-            results.columns["n_resources"][results.positions[0]],
-            count_rows(X),
-        )
-        design = sizes.subsampled(design, n_resources / n_rows if n_rows else None)
-    return design, facts
+    labels = map(repr, searches) if len(searches) > 1 else ["the search"]
+    return shared_splitter(dict(zip(labels, searches.values(), strict=True)), *data)
 
 
-def _metric_labels(
-    search: Any, results: SearchResults, metric: str | None
-) -> dict[str, str]:
-    """Return the name to show for each recorded metric, the one to judge first."""
-    scoring, refit = getattr(search, "scoring", None), getattr(search, "refit", None)
-    if isinstance(scoring, str) and results.metrics == ["score"]:
-        if metric is not None:
-            check_choice("metric", metric, [scoring, "score"])
-        return {"score": scoring}
-    if metric is None:
-        # A PreferSimplest names the metric that it refits on.
-        refit = getattr(refit, "metric", refit)
-        metric = refit if refit in results.metrics else results.metrics[0]
-    check_choice("metric", metric, results.metrics)
-    return {name: name for name in (metric, *results.metrics)}
-
-
-def _limits(results: SearchResults) -> list[Note]:
-    """Return what a reader should know about this search, though nothing is wrong."""
-    notes = []
-    if "iter" in results.columns:
-        iteration = int(list(results.columns["iter"])[results.positions[0]])
-        selection = (
-            "Its candidates are survivors that were chosen on the same data, which the "
-            "test does not allow for."
-            if iteration
-            else "Any survivors were chosen on the same data and had no later rivals."
-        )
-        finding = (
-            f"Only iteration {iteration} of the halving search is compared. {selection}"
-        )
-        advice = "To confirm a result, run compare_estimators on new data."
-        notes.append(Note("caution", finding, advice))
-    if results.n_splits < _FEWEST_SPLITS_FOR_POWER:
-        finding = (
-            f"With only {results.n_splits} splits the test has little power, so it may "
-            "miss real differences."
-        )
-        advice = (
-            "RaceSearchCV uses 30 splits, which narrows the intervals. Close "
-            "candidates may still tie."
-        )
-        notes.append(Note("caution", finding, advice))
-    return notes
+def _models(
+    searches: Mapping[str, Any],
+    tables: Mapping[str, ScoreTable],
+    names: tuple[str, ...],
+) -> dict[str, Any]:
+    """Return an unfitted model for each candidate, under its name among all of them."""
+    built = (
+        models_of(searches[name].estimator, own.names, own.candidate_params or [])
+        for name, own in tables.items()
+    )
+    return dict(zip(names, (m for own in built for m in own.values()), strict=True))

@@ -1,8 +1,9 @@
 """The fold sizes of a search, recovered only where they can be known for certain."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from numbers import Integral
 from typing import Any
 
@@ -14,12 +15,14 @@ from foldwise._design.audit import Audit, SplitFacts, facts_of_splitter
 from foldwise._design.splitters import (
     check_announced_size,
     check_size,
+    choose_splitter,
     describe,
     index_arrays,
     needs_groups,
+    repeats_its_splits,
 )
 from foldwise._score_table import Design
-from foldwise._utils.checks import check_rows
+from foldwise._utils.checks import check_rows, count_rows
 from foldwise._utils.typing import Ints
 
 # Types are matched exactly throughout, because a subclass may split in any way.
@@ -96,10 +99,22 @@ def can_replay(cv: Any) -> bool:
 
 
 def from_replay(search: Any, X: Any, y: Any, groups: Any) -> SplitSizes:
-    """Split the data as the search did."""
-    n_rows = check_rows(X, y, groups)
+    """Return the sizes of the search's splits of these data."""
+    splitter = splitter_of(search, X, y, groups)
+    audit = Audit(splitter, check_rows(X, y, groups), X, groups)
+    return _audited(audit, replayed(splitter, X, y, groups))
+
+
+def splitter_of(search: Any, X: Any, y: Any, groups: Any) -> Any:
+    """Return the splitter that the search used, if these data could be its own."""
+    n_rows, classifies = check_rows(X, y, groups), is_classifier(search.estimator)
     _check_is_search_data(search, X, n_rows)
-    splitter = ms.check_cv(search.cv, y, classifier=is_classifier(search.estimator))
+    if hasattr(search, "test_size"):  # A race has default splits of its own.
+        keys = "cv", "n_splits", "test_size", "random_state"
+        settings = {key: getattr(search, key) for key in keys}
+        splitter = choose_splitter(X, y, groups, classifies=classifies, **settings)
+    else:
+        splitter = ms.check_cv(search.cv, y, classifier=classifies)
     if needs_groups(splitter) and groups is None:
         raise ValueError(
             f"The search split by group, with {type(splitter).__name__}. Pass groups "
@@ -108,11 +123,45 @@ def from_replay(search: Any, X: Any, y: Any, groups: Any) -> SplitSizes:
     if "Stratified" in type(splitter).__name__ and y is None:
         raise ValueError("The search's splits were stratified. Pass y as well as X.")
     check_announced_size(splitter, X, y, groups, n_rows)
+    return splitter
+
+
+def replayed(splitter: Any, X: Any, y: Any, groups: Any) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the splits again."""
     # A copy leaves the splitter's own RandomState, if it has one, where it was.
     splits = copy.deepcopy(splitter).split(
         X, y, groups if needs_groups(splitter) else None
     )
-    return _audited(Audit(splitter, n_rows, X, groups), index_arrays(splits, n_rows))
+    return index_arrays(splits, count_rows(X))
+
+
+def shared_splitter(searches: Mapping[str, Any], X: Any, y: Any, groups: Any) -> Any:
+    """Return a splitter that provably gives the very splits of all these searches."""
+    splitters = {}
+    for name, search in searches.items():
+        is_halved = getattr(search, "resource", None) == "n_samples"
+        if is_halved or getattr(search, "subsample", 1) != 1:
+            raise ValueError(
+                f"The fits of {name} were on subsets of the rows, which cannot be "
+                "recovered. Search again with GridSearchCV or RaceSearchCV."
+            )
+        splitters[name] = splitter_of(search, X, y, groups)
+        if not repeats_its_splits(splitters[name] if search.cv is None else search.cv):
+            raise ValueError(
+                f"The splits of {name} cannot be made again, because its cv may not "
+                "split the same way twice. Search again with an integer random_state "
+                "in cv, or with a list of splits."
+            )
+    (first, splitter), *others = splitters.items()
+    for name, other in others:
+        splits = zip_longest(*(replayed(s, X, y, groups) for s in (splitter, other)))
+        if not all(a and b and all(map(np.array_equal, a, b)) for a, b in splits):
+            raise ValueError(
+                f"{first} and {name} used different splits, so their scores are not "
+                "paired. Search again with the same cv, or pass the unfitted searches "
+                "to compare_estimators, which nests them."
+            )
+    return splitter
 
 
 def _check_is_search_data(search: Any, X: Any, n_rows: int) -> None:

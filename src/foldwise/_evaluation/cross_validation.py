@@ -129,8 +129,12 @@ def set_up(
     method: Method,
     prefers_rows: bool,
     known: Iterable[Note] = (),
+    raised: Iterable[Note] = (),
 ) -> Iterator[Bench]:
-    """Check the models and make the splits, and keep the workers until the end."""
+    """Check the models and make the splits, and keep the workers until the end.
+
+    `known` are notes to keep and raise, and `raised` are notes not to raise again.
+    """
     splitter = splitter_for(estimators, data, config)
     routes = splitter_routes(splitter, data.metadata)
     name, metric_cautions = _name_of_metric(estimators, config.scoring)
@@ -140,7 +144,9 @@ def set_up(
     models = [factory.build(key, e, shares[key]) for key, e in estimators.items()]
 
     # Each caution is raised before the fits, so that a user who stops loses no work.
-    notes = _Notes(choose_split_test(method, prefers_rows and config.records_rows))
+    notes = _Notes(
+        choose_split_test(method, prefers_rows and config.records_rows), raised
+    )
     periods = _periods(data, config.time)
     for key, estimator in estimators.items():
         notes.add(factory.weight_cautions(estimator, shares[key]))
@@ -294,9 +300,9 @@ def _metrics(scoring: Any, name: str) -> dict[str, Metric | None]:
 class _Notes:
     """The notes of a comparison, each raised as a warning when it is first found."""
 
-    def __init__(self, test: str) -> None:
+    def __init__(self, test: str, raised: Iterable[Note]) -> None:
         self.test = test
-        self._raised: set[Note] = set()
+        self._raised = set(raised)
         self.kept: list[Note] = []
 
     def add(self, notes: Iterable[Note]) -> None:

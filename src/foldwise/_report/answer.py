@@ -26,7 +26,7 @@ def word_of(verdict: Verdict, finding: Finding) -> str:
     is_open = finding.margin_verdict == "inconclusive" or (
         finding.margin_verdict is None and finding.standing == "undecided"
     )
-    if is_open and finding.name in verdict.stopped:
+    if is_open and verdict.is_rough(finding.name):
         return "stopped early"
     is_one_sided = verdict.from_pairs and verdict.options.alternative != "two-sided"
     if is_open and is_one_sided and finding.margin_verdict is None:

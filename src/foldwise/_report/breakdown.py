@@ -10,7 +10,7 @@ from foldwise._report.answer import word_of_test
 from foldwise._report.formats import text
 from foldwise._report.labels import Naming
 from foldwise._report.numbers import Digits
-from foldwise._report.table import Column, Page, Table, left_out, visible
+from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import count, elide, listing
 from foldwise._verdict import BrokenDown, Effects, LevelTests, Verdict
@@ -141,25 +141,12 @@ def which_matter(found: LevelTests) -> str:
     """Return a sentence on the parameters whose values clearly differ."""
     names = [_short(found, key) for key in _mattering(found)]
     if not names:
-        return "No parameter is shown to matter."
-    only = "Only " if len(names) < len(found.varies) else ""
+        return "On average over the grid, no value clearly beats another."
+    only = "only " if len(names) < len(found.varies) else ""
     verb = "matters" if len(names) == 1 else "matter"
-    return f"{only}{listing(names, _MOST_NAMED)} clearly {verb}."
-
-
-def effect_sentences(found: LevelTests, digits: Digits) -> list[str]:
-    """Return each parameter that matters, with its best value and its clearest loss."""
-    sentences = []
-    for key in _mattering(found):
-        rows = [row for row in found.rows if row.variable == key]
-        row = max(rows, key=lambda row: (row.significant, abs(row.difference or 0)))
-        loss = (
-            f", and {row.a} costs {digits.plain(abs(row.difference or 0))} "
-            f"({numbers.p_statement(row.p_adjusted or 0, found.alpha)})"
-        )
-        best = f"{_short(found, key)}: {row.b} is best on average"
-        sentences.append(f"{best}{loss}." if row.significant else f"{best}.")
-    return sentences
+    return (
+        f"On average over the grid, {only}{listing(names, _MOST_NAMED)} clearly {verb}."
+    )
 
 
 def edge_sentences(found: Effects) -> list[str]:
@@ -171,12 +158,13 @@ def edge_sentences(found: Effects) -> list[str]:
     ]
 
 
-def method_of_effects(verdict: Verdict) -> str:
+def method_of_effects(verdict: Verdict, is_by_row: bool) -> str:
     """Return the sentences on the tests of a search's parameters."""
     splits = count(len(verdict.design.ratios), "split")
+    test = "By-row t-test" if is_by_row else "Corrected t-test"
     return (
-        f"Corrected t-test on {'up to ' if verdict.stopped else ''}{splits}. "
-        "P-values are adjusted for all pairs of values; intervals are not."
+        f"{test} on {'up to ' if verdict.stopped else ''}{splits}. "
+        "P-values and intervals are adjusted for all pairs of values."
     )
 
 
@@ -188,21 +176,6 @@ def method_of_subgroups(verdict: Verdict, found: LevelTests) -> str:
     what = "P-values" if verdict.options.margin is None else "Verdicts"
     family = f"{what} are adjusted for {tests}; intervals are not."
     return methods.brief(verdict, family)
-
-
-def effects_summary(found: LevelTests) -> str:
-    """Return the sentences on a search's parameters, for a paper."""
-    if not (names := _mattering(found)):
-        return which_matter(found)
-    claims = [
-        f"{visible(key)} ({numbers.p_statement(found.varies[key], found.alpha)}; best "
-        f"at {visible(next(row.b for row in found.rows if row.variable == key))})"
-        for key in names
-    ]
-    return (
-        "Averaged over the other parameters, and adjusted for all pairs of values, "
-        f"the score depends on {listing(claims)}."
-    )
 
 
 def page(found: BrokenDown) -> Page:

@@ -55,7 +55,7 @@ def optimism(verdict: Verdict, found: Optimism) -> str:
     """Return a sentence on what to expect from the winner of a search."""
     return (
         "The best mean is optimistic, because it was chosen on these scores; allowing "
-        "for that choice gives an estimate of "
+        "for that choice, with the corrected t-test's variance, gives an estimate of "
         f"{digits(verdict).plain(found.corrected)}."
     )
 

@@ -138,7 +138,7 @@ def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Colum
     digits, names = prose.digits(verdict), [finding.name for finding in findings]
 
     def estimate(f: Finding) -> str:
-        if f.name in verdict.stopped:  # A few splits give an interval too wide to use.
+        if verdict.is_rough(f.name):
             return digits.signed(f.difference)
         return digits.estimate(f.difference, f.low, f.high)
 

@@ -21,7 +21,7 @@ from foldwise._notes import warn_of
 from foldwise._options import Options, checked_options
 from foldwise._readers.search.names import varying_parameters
 from foldwise._records import Interval, Optimism, Pair, Plan, Probabilities, RankedModel
-from foldwise._report import breakdown, frames, methods, printout, prose, tables
+from foldwise._report import breakdown, frames, methods, printout, prose, search, tables
 from foldwise._report.plots import bars, canvas, matrix, posterior
 from foldwise._report.table import Page, Table
 from foldwise._results.anova import AnovaResult
@@ -117,18 +117,18 @@ class Comparison(Ranked[Analysis]):
         has_other_gates = any(v.options.margin for v in self._verdicts[1:])
         if table.candidate_params is None or has_other_gates:
             return printout.page(self._verdicts, self._about_subgroups())
+        edges = []
+        with suppress(ValueError):  # The rest of the page stands without the effects.
+            edges = breakdown.edge_sentences(self._effects())
+        return search.page(self._verdicts, self._labels, self.optimism(), edges)
+
+    @cached_property
+    def _labels(self) -> search.Labels:
         names = self.names
-        labels = {
+        return {
             short: {names[row]: label for row, label in by_row.items()}
             for short, by_row in self._parameters.values()
         }
-        effects = self._effects_if_any()
-        return printout.search_page(self._verdicts, labels, self.optimism(), effects)
-
-    def _effects_if_any(self) -> Effects | None:
-        with suppress(ValueError):  # The rest of a report stands without them.
-            return self._effects()
-        return None
 
     def _table(self, kind: str) -> Table:
         if kind == "ranking":
@@ -381,8 +381,8 @@ class Comparison(Ranked[Analysis]):
         """Compare the values of each parameter of a search, averaged over the others.
 
         A number that was drawn at random is put into about four ranges. A parameter
-        that only some candidates have is compared among those. The test is the
-        corrected t-test, whatever the `method`.
+        that only some candidates have is compared among those. The test is that of
+        `method`, with no second test to confirm it.
 
         Returns
         -------
@@ -408,7 +408,9 @@ class Comparison(Ranked[Analysis]):
         found = self._effects()
         return Breakdown(
             **{field.name: getattr(found, field.name) for field in fields(LevelTests)},
-            method=breakdown.method_of_effects(self._verdict),
+            method=breakdown.method_of_effects(
+                self._verdict, self._analysis.has_all_rows
+            ),
             is_of_parameters=True,
             notes=(*found.left_out, *breakdown.edge_sentences(found)),
         )
@@ -510,7 +512,8 @@ class Comparison(Ranked[Analysis]):
 
         A model qualifies when the one-sided ``1 - alpha`` upper bound on its loss to
         the best is at most `margin`. So noisy scores favour the best model, where the
-        rule "not significantly worse" would favour a bad one.
+        rule "not significantly worse" would favour a bad one. Each bound is for one
+        model alone, whereas the verdicts of a ``margin`` allow for all the models.
 
         Parameters
         ----------
@@ -634,11 +637,15 @@ class Comparison(Ranked[Analysis]):
         >>> print(result.summary())
         We compared 2 models on accuracy (higher is better) over the same 3 splits ...
         """
-        verdict, effects = self._verdict, self._effects_if_any()
+        verdict, of_search = self._verdict, []
+        if verdict.is_search:
+            of_search = [
+                search.about_contenders(verdict, self._labels),
+                prose.optimism(verdict, self.optimism()),
+            ]
         return methods.sentences(
             prose.summary(verdict),
-            prose.optimism(verdict, self.optimism()) if verdict.is_search else "",
-            breakdown.effects_summary(effects) if effects else "",
+            *of_search,
             *prose.other_margins(self._verdicts),
             *self._about_subgroups(),
         )

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from foldwise._readers.search.names import candidate_names
 from foldwise._readers.tables.columns import named_columns
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._utils.checks import as_floats
+from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import quoted
 
@@ -32,18 +34,20 @@ class SearchResults:
     split_columns: Mapping[str, list[str]]
 
     @classmethod
-    def read(cls, cv_results: Any) -> Self:
+    def read(cls, cv_results: Any, fewest: int = 2) -> Self:
         """Find the scores and, for a halving search, the iteration to compare."""
         columns = {
             str(label): values.to_pylist() if hasattr(values, "to_pylist") else values
             for label, values in named_columns(cv_results)
         }
+        if "user_attrs_split0_test_score" in columns:
+            columns = _from_optuna(columns)
         split_columns = _split_columns(columns)
         n_rows = len(columns[next(iter(split_columns.values()))[0]])
         rows = (
             _last_contest(columns["iter"]) if "iter" in columns else np.arange(n_rows)
         )
-        if len(rows) < 2:
+        if len(rows) < fewest:
             raise ValueError(
                 "search must hold at least two candidates that were scored on the same "
                 "splits. Search over more values; of a halving search, pass the fitted "
@@ -54,7 +58,9 @@ class SearchResults:
             columns.get("Unnamed: 0", getattr(cv_results, "index", None))
         )
         columns["position"] = (
-            positions if positions.dtype.kind in "iu" else np.arange(n_rows)
+            positions
+            if positions.dtype.kind in "iu" and len(positions) == n_rows
+            else np.arange(n_rows)
         )
         return cls(columns, rows, split_columns)
 
@@ -120,6 +126,39 @@ class SearchResults:
             notes=tuple(notes),
         )
 
+    def direction(self, metric: str, given: bool | None, is_judged: bool) -> bool:
+        """Return whether greater is better, by the ranks, the name and `given`."""
+        by_rank, by_name = self._direction_of_ranks(metric), direction_of_name(metric)
+        if not (self.scores(metric) > 0).any():
+            by_name = None  # scikit-learn negates a loss, whatever it is called.
+        claim = by_name if given is None else given
+        if not is_judged:  # Nothing could settle a conflict, so the ranks decide.
+            claim = by_name if by_rank is None else by_rank
+        if None not in (by_rank, claim) and by_rank != claim:
+            source = "its name" if given is None else f"greater_is_better={given}"
+            raise ValueError(
+                f"rank_test_{metric} puts the {'highest' if by_rank else 'lowest'} "
+                f"score first, which contradicts {source}. If the ranks are right, "
+                f"pass greater_is_better={by_rank}. If not, pass cv_results_ without "
+                "that column."
+            )
+        return next(known for known in (claim, by_rank, True) if known is not None)
+
+    def _direction_of_ranks(self, metric: str) -> bool | None:
+        ranks, means = (
+            self.numbers(f"rank_test_{metric}"),
+            self.scores(metric).mean(axis=1),
+        )
+        if ranks is None or (is_known := np.isfinite(ranks + means)).sum() < 2:
+            return None
+        ranks, means = ranks[is_known], means[is_known]
+        lead = means[ranks.argmin()] - means[ranks.argmax()]
+        return (
+            None
+            if np.isclose(lead, 0, atol=1e-9 * abs(means).max())
+            else bool(lead > 0)
+        )
+
     def _failures(self, scores: Floats, error_score: float | None) -> tuple[Bools, str]:
         """Return the finite scores that stand for failed fits, and the cause."""
         if error_score is not None:
@@ -170,6 +209,19 @@ class SearchResults:
             )
             for candidate in params
         ]
+
+
+def _from_optuna(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the finished trials of a ``trials_dataframe()`` under the usual names."""
+    n_trials = len(columns["user_attrs_split0_test_score"])
+    states = columns.get("state", ["COMPLETE"] * n_trials)
+    is_complete = [str(state).endswith("COMPLETE") for state in states]
+    return {
+        re.sub("^params_", "param_", label.removeprefix("user_attrs_")): list(
+            compress(values, is_complete)
+        )
+        for label, values in columns.items()
+    }
 
 
 def _doubt(names: list[str]) -> Note:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._score_table import SEARCH
 from foldwise._utils.wording import elide
 
 _LONGEST_VALUE = 48
@@ -22,7 +23,7 @@ def varying_parameters(
         for key, value in params.items():
             by_key.setdefault(key, {})[row] = value
     varying = {}
-    for key in sorted(by_key):
+    for key in sorted(by_key, key=lambda key: (key != SEARCH, key)):
         labels = _value_labels(list(by_key[key].values()))
         if len(labels) < len(candidates) or len(set(labels)) > 1:
             varying[key] = dict(zip(by_key[key], labels, strict=True))

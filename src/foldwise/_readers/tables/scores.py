@@ -133,7 +133,7 @@ def _columns_by_position(table: Any, unit: str, argument: str) -> dict[int, Any]
 
 
 def _refuse_other_tables(labels: Sequence[str], argument: str) -> None:
-    if any(re.fullmatch(r"split\d+_test_.+", label) for label in labels):
+    if any(re.fullmatch(r"(user_attrs_)?split\d+_test_.+", label) for label in labels):
         raise ValueError(
             f"{argument} is a search's cv_results_. Pass it to compare_search."
         )

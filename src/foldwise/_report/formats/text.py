@@ -15,6 +15,7 @@ _GUTTER = "  "
 _NARROWEST_NAMES = 22
 _WIDEST_COLUMN = 70
 _LONGEST_HEADING = 120
+_LONGEST_UNBROKEN = 10  # A longer heading may break after "_".
 
 
 def render(page: Page) -> str:
@@ -94,7 +95,8 @@ def _natural_width(column: Column) -> int:
 def _heading_width(column: Column) -> int:
     """Return the least width at which a heading takes three lines, breaking no word."""
     heading = _texts(column)[0]
-    longest = max(map(_width, re.split(r" |(?<=_)", heading)))
+    breaks = r" |(?<=_)" if len(heading) > _LONGEST_UNBROKEN else " "
+    longest = max(map(_width, re.split(breaks, heading)))
     widths = range(min(longest, _NARROWEST_NAMES), _NARROWEST_NAMES)
     return next(
         (w for w in widths if len(list(_wrap(heading, max(w, 2)))) <= 3),

@@ -76,12 +76,14 @@ def _bar(verdict: Verdict, finding: Finding, origin: float = 0.0) -> Bar:
     """Return a model's difference from the anchor, which is drawn at `origin`."""
     word, place = word_of(verdict, finding), origin + finding.difference
     mark = _MARGIN_MARKS.get(str(finding.margin_verdict), finding.standing)
-    if stop := _stop(verdict, finding.name):
-        # A few splits give an interval too wide to draw.
-        remark = stop if word == "stopped early" else f"{word}, {stop}"
-        n_finished = len(verdict.findings) - len(verdict.stopped)
-        return Bar(place, place, place, mark, remark, sets_scale=n_finished < 3)
-    return Bar(origin + finding.low, place, origin + finding.high, mark, word)
+    low, high = origin + finding.low, origin + finding.high
+    if not (stop := _stop(verdict, finding.name)):
+        return Bar(low, place, high, mark, word)
+    if verdict.is_rough(finding.name):
+        low = high = place
+    remark = stop if word == "stopped early" else f"{word}, {stop}"
+    n_finished = len(verdict.findings) - len(verdict.stopped)
+    return Bar(low, place, high, mark, remark, sets_scale=n_finished < 3)
 
 
 def _draw_differences(ax: "Axes", verdict: Verdict, bars: Sequence[Bar]) -> None:
@@ -106,7 +108,9 @@ def differences(verdict: Verdict, on: Canvas) -> "Axes":
             f"Bars are {methods.interval_name(verdict.interval_alpha)}s.",
             methods.brief(verdict),
             methods.margin(verdict, "shaded margin"),
-            "Models that a race stopped have no bar." if verdict.stopped else "",
+            "Models that a race stopped have no bar."
+            if any(map(verdict.is_rough, verdict.stopped))
+            else "",
         ),
         remark=canvas.truncation(len(findings), len(verdict.findings)),
     )

@@ -1,0 +1,192 @@
+"""The page of a search: its contenders, what they share, and the leading candidates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from foldwise._records import Optimism
+from foldwise._report import methods, prose, tables
+from foldwise._report.answer import answer, most_lost, refusals
+from foldwise._report.formats import text
+from foldwise._report.printout import method_line, notes_of
+from foldwise._report.table import Column, Page, Table, left_out, visible
+from foldwise._score_table import SEARCH
+from foldwise._utils.wording import elide, listing
+from foldwise._verdict import Finding, Verdict
+
+# Each parameter that varies, and its value in each candidate that has it, as text.
+Labels = Mapping[str, Mapping[str, str]]
+
+_MOST_CANDIDATES = 5
+_MOST_IN_COMMON = 3
+_LONGEST_VALUE = 24
+_FEWEST_SPLITS_FOR_POWER = 10
+_ABOUT_SIMPLEST = (
+    "The verdicts allow for all the candidates at once. simplest() bounds each loss "
+    "alone, so it may accept a candidate that is inconclusive here."
+)
+
+
+def page(
+    verdicts: Sequence[Verdict],
+    labels: Labels,
+    optimism: Optimism,
+    edges: Sequence[str],
+) -> Page:
+    """Return the overview. `edges` is the advice on where to widen the grid."""
+    verdict, digits = verdicts[0], prose.digits(verdicts[0])
+    shown = verdict.leading(_MOST_CANDIDATES)
+    answers = [
+        _answer(verdicts, labels),
+        *most_lost(verdict, "the first below"),
+        f"The best {elide(verdict.metric, 40)} is {digits.plain(optimism.observed)}. "
+        f"Allowing for the choice, expect about {digits.plain(optimism.corrected)}.",
+    ]
+    columns, hidden = _columns(verdicts, shown, labels)
+    caption = methods.sentences(
+        left_out(len(verdict.findings) - len(shown)),
+        f"Not shown: {listing(hidden, 2)}." if hidden else "",
+    )
+    footer = [
+        *edges[:1],
+        *refusals(verdicts),
+        *_what_to_call_next(verdict),
+        *([] if verdict.options.margin is None else [_ABOUT_SIMPLEST]),
+        *([tables.several_metrics(verdicts)] if len(verdicts) > 1 else []),
+        method_line(verdict, 2),
+    ]
+    return Page(answers, Table(columns, caption), footer, notes_of(verdicts))
+
+
+def _contenders(verdict: Verdict) -> list[Finding]:
+    return [finding for finding in verdict.findings if finding.standing != "worse"]
+
+
+def _asks_for_the_best(verdict: Verdict) -> bool:
+    return verdict.anchor_role == "best" and verdict.options.margin is None
+
+
+def _answer(verdicts: Sequence[Verdict], labels: Labels) -> str:
+    verdict, k = verdicts[0], len(verdicts[0].findings)
+    if not _asks_for_the_best(verdict):
+        return answer(verdicts)
+    contenders = _contenders(verdict)
+    first = f"The first candidate below is clearly the best of {k:,}."
+    if len(contenders) > 1:
+        n_rough = sum(verdict.is_rough(finding.name) for finding in contenders)
+        stopped = f", counting {n_rough:,} stopped early" if n_rough else ""
+        scored = "scored " if len(verdict.recorded.scores) > k else ""
+        share = f"{len(contenders):,} of {k:,} {scored}candidates"
+        first = f"{share} could be the best{stopped}."
+    return methods.sentences(first, about_contenders(verdict, labels))
+
+
+def about_contenders(verdict: Verdict, labels: Labels) -> str:
+    """Return which searches are ruled out, and what the contenders have in common."""
+    if not _asks_for_the_best(verdict):
+        return ""
+    contenders = _contenders(verdict)
+    names, searches = [finding.name for finding in contenders], labels.get(SEARCH, {})
+    standing = {searches.get(name) for name in names}
+    beaten = [
+        f'"{own}"' for own in dict.fromkeys(searches.values()) if own not in standing
+    ]
+    sentences = []
+    if beaten:
+        subject = "The search {} is" if len(beaten) == 1 else "The searches {} are"
+        sentences.append(f"{subject.format(listing(beaten))} worse, with no contender.")
+    if len(contenders) > 1:
+        gap = prose.digits(verdict).plain(max(abs(f.difference) for f in contenders))
+        close = f"means are within {gap} of the best."
+        shared = listing(_in_common(names, labels))
+        sentences.append(
+            f"All contenders have {shared}, and their {close}"
+            if shared
+            else f"The contenders' {close}"
+        )
+    return visible(methods.sentences(*sentences))
+
+
+def _in_common(names: Sequence[str], labels: Labels) -> list[str]:
+    """Return the limits on these candidates' parameters, tightest first."""
+    found = []
+    for key, values in labels.items():
+        if key != SEARCH and all(name in values for name in names):
+            kept = {values[name] for name in names}
+            others = [value for value in values.values() if value not in kept]
+            if limit := _limit(sorted(kept), sorted(set(others))):
+                found.append((len(others), f"{elide(key, 30)}{limit}"))
+    found.sort(key=lambda item: -item[0])
+    return [phrase for _, phrase in found[:_MOST_IN_COMMON]]
+
+
+def _limit(kept: Sequence[str], others: Sequence[str]) -> str:
+    """Return what sets some values of a parameter apart from the others."""
+    if not others:
+        return ""
+    if len(kept) == 1:
+        return f"={kept[0]}"
+    if (numbers := _as_numbers([*kept, *others])) is None:
+        if len(kept) <= min(_MOST_IN_COMMON, len(others) + 1):
+            return f"={' or '.join(kept)}"
+        return (
+            f" other than {' or '.join(others)}"
+            if len(others) < _MOST_IN_COMMON
+            else ""
+        )
+    low, high = min(kept, key=numbers.__getitem__), max(kept, key=numbers.__getitem__)
+    has_floor = numbers[low] > min(numbers.values())
+    has_ceiling = numbers[high] < max(numbers.values())
+    if has_floor and has_ceiling:
+        return f" from {low} to {high}"
+    return (
+        f" of {low} or more"
+        if has_floor
+        else f" of {high} or less"
+        if has_ceiling
+        else ""
+    )
+
+
+def _as_numbers(values: Sequence[str]) -> dict[str, float] | None:
+    try:
+        return {value: float(value) for value in values}
+    except ValueError:
+        return None
+
+
+def _what_to_call_next(verdict: Verdict) -> Iterator[str]:
+    n_splits, k = len(verdict.design.ratios), len(verdict.findings)
+    n_worse = len(verdict.having("worse"))
+    is_weak = verdict.method.name == "corrected" and n_splits < _FEWEST_SPLITS_FOR_POWER
+    if is_weak and _asks_for_the_best(verdict) and n_worse < k - 1:
+        yield (
+            f"{n_splits} splits have little power, and rule out {n_worse:,} of {k:,} "
+            'candidates. compare_search with method="by-row" usually rules out more, '
+            "and refits each candidate once or a few times."
+        )
+
+
+def _columns(
+    verdicts: Sequence[Verdict], shown: Sequence[Finding], labels: Labels
+) -> tuple[list[Column], list[str]]:
+    """Return the columns that fit beside the numbers, and the names of the others."""
+    verdict, names = verdicts[0], [finding.name for finding in shown]
+    name, score, estimate, _, word = tables.ranking_columns(verdict, shown)
+    level = methods.interval_name(verdict.interval_alpha)
+    estimate = replace(estimate, heading=f"minus {verdict.anchor_role} ({level})")
+    parameters = []
+    for key, values in labels.items():
+        cells = [elide(values.get(name, ""), _LONGEST_VALUE) for name in names]
+        if any(cells):
+            parameters.append(Column(key, cells, tables.are_numbers(cells)))
+    others = [tables.score_column(each, names) for each in verdicts[1:]]
+    parameters, hidden = parameters or [name], list[str]()
+    while True:
+        columns = [*parameters, score, estimate, word, *others]
+        if text.fits(columns, wrap_headings=True) or len(columns) == 4:
+            return columns, hidden
+        # The parameter that tells the fewest of these rows apart gives way first.
+        spare = min(parameters[::-1], key=lambda column: len(set(column.cells)))
+        spare = others[-1] if others else spare
+        (others or parameters).remove(spare)
+        hidden.insert(0, spare.heading)
