@@ -30,6 +30,9 @@ class OnBlock(BaseEstimator):
     def decide(self, X):
         return self.decide_(self._columns(X))
 
+    predict = decision_function = decide
+    classes_ = np.array([False, True])
+
     def __sklearn_tags__(self):
         tags = super().__sklearn_tags__()
         tags.estimator_type = "classifier" if self.classifies else "regressor"

@@ -1,101 +1,81 @@
-"""Whether a race calls equal models worse more often than the full run does.
+"""How often a race, or a search with refits, rules out a truly best candidate.
 
-The race is replayed on recorded scores, so that both see the very same ones.
+Each candidate sees the same signal through its own noise, so all of them are truly
+best. A family is half of the candidates, and is ruled out if none is a contender.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from learners import WIDTH, nearest_neighbour, regression_tree, ridge
+from learners import WIDTH, OnBlock, lda, nearest_neighbour, ridge
 from printing import print_table
+from scipy.stats import norm
 from simulation import ALPHA, simulate
-from sklearn.model_selection import ShuffleSplit
+from sklearn.model_selection import GridSearchCV
 
-from foldwise._stats.methods.corrected import CorrectedT
-from foldwise._stats.racing import FIRST_LOOK, StoppingRule
-from foldwise._stats.rounding import EPS
-from foldwise._stats.standings import Standings
+from foldwise import RaceSearchCV, compare_search
 
-N_SPLITS, R_BAR, N_MODELS = 30, 0.25, 80
-
-
-def replay(scores):
-    """Return the scores of shape (models, splits) that a race would have made."""
-    rule, live = StoppingRule(*scores.shape, R_BAR, ALPHA), np.arange(len(scores))
-    raced = scores.copy()
-    for m in range(FIRST_LOOK, scores.shape[1]):
-        _, stops = rule.stops(scores[live, :m], EPS, None, np.ones(len(live), bool))
-        raced[live[stops], m:] = np.nan
-        live = live[~stops]
-    while len(
-        ahead := Standings(raced, np.isfinite(raced).sum(axis=1)).stopped_ahead()
-    ):
-        raced[ahead] = scores[ahead]
-    return raced
-
-
-def winner(scores):
-    return np.nanargmax(scores.mean(axis=1))
-
-
-def are_worse(scores):
-    k = len(scores)
-    test = CorrectedT(scores, np.full(N_SPLITS, R_BAR), EPS)
-    gaps = test.differences(np.arange(k), np.full(k, winner(scores)))
-    return (gaps.p_value("two-sided") * (k - 1) < ALPHA) & (gaps.mean < 0)
+# The number of candidates, and the samples for it as a multiple of the study's number.
+SIZES = {2: 10, 6: 4, 20: 1.5, 80: 1}
 
 
 @dataclass(frozen=True)
 class Equals:
     label: str
-    learner: object = None
+    learner: object
+    n_rows: int
+    positives: float | None = None
 
-    def scores(self, rng):
-        if self.learner is None:  # Splits that correlate as the corrected test assumes.
-            return rng.normal(size=(N_MODELS, N_SPLITS)) + np.sqrt(R_BAR) * rng.normal(
-                size=(N_MODELS, 1)
-            )
-        signal = rng.normal(size=(200, WIDTH))
-        y = signal.sum(axis=1) + rng.normal(size=200)
-        views = signal + rng.normal(size=(N_MODELS, 200, WIDTH))
-        splits = list(ShuffleSplit(N_SPLITS, test_size=0.2, random_state=0).split(y))
-        return np.array(
-            [
-                [
-                    -np.mean((self.learner(X[a], y[a])(X[b]) - y[b]) ** 2)
-                    for a, b in splits
-                ]
-                for X in views
-            ]
-        )
+    def draw(self, rng, k):
+        signal = rng.normal(size=(self.n_rows, WIDTH))
+        y = signal.sum(axis=1) / WIDTH**0.5 + 0.5 * rng.normal(size=self.n_rows)
+        if self.positives:
+            y = y > norm.isf(self.positives) * 1.25**0.5
+        return np.hstack(signal + rng.normal(size=(k, self.n_rows, WIDTH))), y
 
 
-def trial(equals, rng):
-    scores, record = equals.scores(rng), {}
-    for k in (2, 6, 20, 80):
-        fields = scores[: N_MODELS // k * k].reshape(-1, k, N_SPLITS)[:20]
-        record[k] = np.mean(
-            [(are_worse(replay(f)), are_worse(f)) for f in fields], axis=(0, 2)
+def trial(equals, rng, k):
+    X, y = equals.draw(rng, k)
+    model = OnBlock(equals.learner, 0, classifies=y.dtype == bool)
+    scoring = "roc_auc" if y.dtype == bool else "neg_mean_squared_error"
+    settings = {"param_grid": {"block": range(k)}, "scoring": scoring, "refit": False}
+    search = GridSearchCV(model, **settings).fit(X, y)
+    record = {}
+    for way, result in (
+        ("raced", RaceSearchCV(model, **settings).fit(X, y).comparison_),
+        ("refitted", compare_search(search, X, y, method="by-row")),
+    ):
+        is_out = np.array([f"block={i}" not in result.contenders for i in range(k)])
+        has_effect = result.effects().varies["block"] < ALPHA
+        record[way] = (
+            is_out.mean(),
+            is_out.reshape(2, -1).all(axis=1).mean(),
+            has_effect,
         )
     return record
 
 
-def row(equals, n_sets):
-    run = simulate(trial, equals, n_sets)
-    rates = {k: 100 * found.mean(axis=0) for k, found in run.items()}
-    return {"models": equals.label} | {
-        f"among {k}": f"{raced:.1f}, {full:.1f}" for k, (raced, full) in rates.items()
+def row(equals, k, n_sets):
+    run = simulate(lambda scenario, rng: trial(scenario, rng, k), equals, n_sets)
+    return {"models": equals.label, "candidates": k, "samples": n_sets} | {
+        way: "{:.1f}, {:.1f}, {:.1f}".format(*100 * found.mean(axis=0))
+        for way, found in run.items()
     }
 
 
 def report(only, n_sets):
     scenarios = [
-        Equals("normal scores"),
-        Equals("ridge", ridge),
-        Equals("1-nearest neighbour", nearest_neighbour),
-        Equals("regression tree", regression_tree),
+        Equals("ridge, 50 rows", ridge, 50),
+        Equals("ridge, 2,000 rows", ridge, 2000),
+        Equals("nearest neighbour, 200 rows", nearest_neighbour, 200),
+        Equals("LDA, 20 positives in 200 rows", lda, 200, positives=0.1),
     ]
     print_table(
-        "How often a given one of equal models is called worse, %: raced, full run",
-        (row(equals, n_sets) for equals in scenarios if only in equals.label),
+        "A given candidate is ruled out, a family is, and effects() makes a claim, %",
+        (
+            row(equals, k, int(n_sets * multiple))
+            for equals in scenarios
+            if only in equals.label
+            for k, multiple in SIZES.items()
+        ),
     )

@@ -8,6 +8,7 @@ A search's loss is the best mean AUC on all 30 splits, minus that of its choice.
 """
 
 import argparse
+import tempfile
 import tracemalloc
 import warnings
 from dataclasses import dataclass, replace
@@ -17,12 +18,10 @@ import numpy as np
 import real_data
 from lightgbm import LGBMClassifier
 from printing import print_environment, print_table
-from race_study import replay, winner
 from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -32,10 +31,10 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 from workloads import timed
 
-from foldwise import RaceSearchCV, compare_estimators
+from foldwise import RaceSearchCV, compare_estimators, compare_search
 
 CV = ms.StratifiedShuffleSplit(30, test_size=0.2, random_state=0)
-N_ORDERS = 300
+N_ORDERS = 20
 
 
 @dataclass
@@ -45,7 +44,6 @@ class Grid:
     grid: dict
     X: object
     y: object
-    workers: tuple = (1,)
 
     def search(self, kind, n_jobs, **options):
         search = kind(
@@ -108,9 +106,7 @@ def grids():
         "linear__class_weight": [None, "balanced"],
         "linear__fit_intercept": [True, False],
     }
-    yield Grid(
-        "60 logistic, shared steps, credit", pipeline, linear, X, y == "bad", (1, 2)
-    )
+    yield Grid("60 logistic, shared steps, credit", pipeline, linear, X, y == "bad")
 
 
 def grids_of_sizes():
@@ -179,41 +175,50 @@ def measure_sizes(grid):
     }
 
 
-def over_orders(scores):
+def over_orders(grid, scores):
     """Return the fits saved and the mean losses, with the splits in random orders."""
-    rng, losses = (
-        np.random.default_rng(0),
-        scores.mean(axis=1).max() - scores.mean(axis=1),
-    )
-    orders = [rng.permutation(scores, axis=1) for _ in range(N_ORDERS)]
-    after_five = [losses[winner(order[:, :5])] for order in orders]
-    races = list(map(replay, orders))
+    rng, splits = np.random.default_rng(0), list(CV.split(grid.X, grid.y))
+    losses, found = scores.mean(axis=1).max() - scores.mean(axis=1), []
+    with tempfile.TemporaryDirectory() as folder:  # No fit is made twice.
+        for order in (rng.permutation(30) for _ in range(N_ORDERS)):
+            cv = [splits[i] for i in order]
+            _, race = grid.search(RaceSearchCV, 1, cv=cv, cache_dir=folder)
+            after_five = scores[:, order[:5]].mean(axis=1).argmax()
+            n_fits = race.cv_results_["n_splits_run"].mean()
+            found.append((n_fits, losses[race.best_index_], losses[after_five]))
+    n_fits, of_race, of_five = np.mean(found, axis=0)
     return {
-        "fits saved, over orders": f"{1 / np.isfinite(races).mean():.1f}x",
-        "loss of the race": f"{np.mean([losses[winner(r)] for r in races]):.5f}",
-        "loss of five splits": f"{np.mean(after_five):.5f}",
+        "fits saved, over orders": f"{30 / n_fits:.1f}x",
+        "loss of the race": f"{of_race:.5f}",
+        "loss of five splits": f"{of_five:.5f}",
     }
 
 
-def measure(grid, n_jobs):
-    grid.search(ms.GridSearchCV, n_jobs, cv=2)  # Start the workers.
-    full_seconds, full = grid.search(ms.GridSearchCV, n_jobs, cv=CV)
-    means, params = full.cv_results_["mean_test_score"], full.cv_results_["params"]
-    row = {"grid": grid.label, "n_jobs": n_jobs, "30 splits": f"{full_seconds:.0f} s"}
-    for label, kind, options in (
-        ("cv=5", ms.GridSearchCV, {"cv": 5}),
-        ("halving", ms.HalvingGridSearchCV, {"random_state": 0}),
-        ("race", RaceSearchCV, {"cv": CV}),
-    ):
-        seconds, search = grid.search(kind, n_jobs, **options)
-        loss = means.max() - means[params.index(search.best_params_)]
-        row[f"{label}: speed-up, loss"] = f"{full_seconds / seconds:.1f}x, {loss:.5f}"
-    row["fits saved"] = (
-        f"{30 * len(params) / search.cv_results_['n_splits_run'].sum():.1f}x"
+def measure(grid):
+    X, y = grid.X, grid.y
+    full_seconds, full = grid.search(ms.GridSearchCV, 1, cv=CV)
+    five_seconds, five = grid.search(ms.GridSearchCV, 1, cv=5)
+    race_seconds, race = grid.search(RaceSearchCV, 1, cv=CV)
+    refit_seconds, by_row = timed(partial(compare_search, method="by-row"), five, X, y)
+    results = (
+        compare_search(five, X, y),
+        by_row,
+        compare_search(full, X, y),
+        race.comparison_,
     )
-    return row | over_orders(
-        np.transpose([full.cv_results_[f"split{i}_test_score"] for i in range(30)])
-    )
+    row = {
+        "grid": grid.label,
+        "30 splits": f"{full_seconds:.0f} s",
+        "cv=5": f"{full_seconds / five_seconds:.1f}x",
+        "race": f"{full_seconds / race_seconds:.1f}x",
+        "fits saved": f"{30 / race.cv_results_['n_splits_run'].mean():.1f}x",
+        "refits over cv=5": f"{refit_seconds / five_seconds:.2f}",
+        "contenders: cv=5, by row, 30 splits, race": [
+            len(r.contenders) for r in results
+        ],
+    }
+    scores = [full.cv_results_[f"split{i}_test_score"] for i in range(30)]
+    return row | over_orders(grid, np.transpose(scores))
 
 
 def main():
@@ -224,7 +229,7 @@ def main():
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         print_table(
             "Searches",
-            (measure(g, n) for g in grids() if args.only in g.label for n in g.workers),
+            (measure(g) for g in grids() if args.only in g.label),
         )
         print_table(
             "Ensembles",
