@@ -11,6 +11,7 @@ from sklearn.datasets import load_breast_cancer, make_regression
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
@@ -195,6 +196,7 @@ def test_several_races_are_refitted_on_the_splits_that_they_had():
         != {}
     )
     assert result.pairs[1].p_value == approx(alone.pairs[1].p_value)
+    assert compare_search({"only": races["linear"]}).pairs == alone.pairs
 
 
 def test_a_race_by_row_shows_a_poor_candidate_to_be_worse_after_two_splits():
@@ -336,3 +338,33 @@ def test_optuna():
         compared(trials)
     with pytest.raises(ValueError, match="integer random_state"):
         compare_search(search.set_params(cv=ms.KFold(shuffle=True)), X_LARGE, Y_LARGE)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_wrong_data_are_found_in_one_of_several_searches_and_for_random_models():
+    searches = families()
+    searches["tree"].set_params(estimator=Ridge(), param_grid={"alpha": [9]})
+    searches["tree"].fit(X_LARGE / 9, Y_LARGE)
+    with pytest.raises(ValueError, match="'search=tree, alpha=9' scores"):
+        compare_search(searches, X_LARGE, Y_LARGE, method="by-row")
+    assert "assumed to have been fitted" in flat(
+        compare_search(searches, X_LARGE, Y_LARGE)
+    )
+    search = ms.GridSearchCV(ExtraTreesRegressor(2), {"max_depth": [5, 6]}, scoring=MAE)
+    with pytest.raises(ValueError, match="not the search's"):
+        compare_search(
+            search.fit(X_LARGE, Y_LARGE), X_LARGE, Y_LARGE[::-1], method="by-row"
+        )
+
+
+def test_two_functions_of_one_name_are_different_metrics():
+    searches = {
+        str(sign): ms.GridSearchCV(
+            Probe(),
+            SMOOTHING,
+            scoring=make_scorer(lambda a, b, s=sign: s * np.mean(a == b)),
+        ).fit(X, y)
+        for sign in (1, -1)
+    }
+    with pytest.raises(ValueError, match="the same scoring"):
+        compare_search(searches, X, y)

@@ -1,6 +1,7 @@
 """A Comparison of the candidates of a fitted search."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, get_args
 
 from numpy.typing import ArrayLike
@@ -18,7 +19,7 @@ from foldwise._evaluation.search_table import (
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._methods import choose_split_test
-from foldwise._notes import warn_of
+from foldwise._notes import Note, warn_of
 from foldwise._options import checked_options
 from foldwise._readers.tables.columns import has_named_columns
 from foldwise._results.comparison import Comparison, analysis_of, judge
@@ -26,6 +27,12 @@ from foldwise._score_table import ScoreTable
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.estimators import sklearn_is_at_least
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method
+
+_SAME_ROWS_ASSUMED = Note(
+    "remark",
+    "The searches are assumed to have been fitted on these rows, in this order.",
+    'method="by-row" checks that.',
+)
 
 
 def compare_search(
@@ -119,7 +126,8 @@ def compare_search(
         raise ValueError("Pass both n_train and n_test, or neither.")
     sizes = None if n_train is None else (n_train, n_test)
     settings = reference, alpha, alternative, adjust, method, margin
-    if sizes is None and (raced := _result_of_race(search, metric, method)):
+    only = next(iter(searches.values())) if len(searches) == 1 else None
+    if sizes is None and (raced := _result_of_race(only, metric, method)):
         own = analysis_of(raced)
         if method == "auto":
             settings = reference, alpha, alternative, adjust, own.options.method, margin
@@ -160,6 +168,8 @@ def compare_search(
         models = _models(searches, tables, table.names)
         dataset, shares = Dataset.checked(models, X, y, groups, params)
         table = with_rows(table, models, dataset, shares, config, known)
+    elif is_several:
+        table = replace(table, notes=(*table.notes, _SAME_ROWS_ASSUMED))
     return judge(table, next(iter(table.metrics)), options)
 
 

@@ -62,8 +62,8 @@ class RaceSearchCV(GridSearchCV):
         ``cv=5`` a race saves little. `random_state` also seeds the candidates.
     method : {"auto", "corrected", "by-row"}, default="auto"
         The test of the race and of `comparison_`. "auto" is the by-row test, if the
-        metric has a formula for its rows. Any other metric is raced by the corrected
-        t-test, from the third split on.
+        metric has a formula for its rows. Other metrics, and splits that go forward
+        in time, are raced by the corrected t-test from the third split on.
     refit : bool, str, callable or PreferSimplest, default=True
         As in ``GridSearchCV``. With a `PreferSimplest`, a simpler candidate is not
         stopped while it may qualify, and that rule's own ``cv`` is not used.

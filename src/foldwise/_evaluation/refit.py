@@ -11,7 +11,7 @@ from foldwise._evaluation.cross_validation import Bench, set_up
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._notes import Note
-from foldwise._score_table import ScoreTable
+from foldwise._score_table import SEARCH, ScoreTable
 from foldwise._stats.standings import Standings
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import elide
@@ -19,6 +19,8 @@ from foldwise._utils.wording import elide
 # From this many effective units on, some folds tell the variance as well as all do.
 _ENOUGH_UNITS = 20
 _MOST_REPEATED = 3
+# A gap of this many times the noise between two refits does not come from their seeds.
+_BEYOND_CHANCE = 4
 _UNVERIFIED = Note(
     "remark",
     "Some refits scored differently from the search, as models without a seed do.",
@@ -65,6 +67,8 @@ class _Refit:
             table.metrics[metric].scores,
         )
         self._usable: Standings = table.standings(metric)
+        candidates = table.candidate_params or []
+        self._searches = np.array([str(own.get(SEARCH)) for own in candidates])
         k, n_splits = self._scores.shape
         self.n_tried: Ints = (
             np.full(k, n_splits) if table.n_tried is None else table.n_tried
@@ -84,7 +88,7 @@ class _Refit:
         for count, split in enumerate(usable.splits.tolist(), 1):
             live = live[self.n_tried[live] > split]
             self._bench.dispatcher.fit(live.tolist(), range(split, split + 1))
-            self._check(live, split, is_first=count == 1)
+            self._check(live, split)
             n_fitted[live] = split + 1
             if self._is_one_k_fold():
                 live = self._in_doubt(live, best, usable.splits[:count])
@@ -110,7 +114,7 @@ class _Refit:
         results, name = self._results, self.rows(self._metric).name
         return results.scores.get(name, results.blank())[:, split]
 
-    def _check(self, live: Ints, split: int, is_first: bool) -> None:
+    def _check(self, live: Ints, split: int) -> None:
         """Refuse refits that fail, or that show other data than the search's."""
         refitted, names = self._refitted(split)[live], self._results.names
         for model in live[~np.isfinite(refitted)][:1]:
@@ -120,35 +124,39 @@ class _Refit:
                 f"{names[model]!r} had a score in the search, but its refit failed: "
                 f"{elide(cause, 500)}. Pass the X, y, groups and params of the search."
             )
-        is_same = np.isclose(refitted, self._scores[live, split], rtol=1e-6, atol=1e-12)
-        if is_same.all():
+        is_odd = ~np.isclose(refitted, self._scores[live, split], rtol=1e-6, atol=1e-12)
+        notes = self._bench.notes.kept
+        if not is_odd.any() or _UNVERIFIED in notes:
             return
-        odd = live[~is_same]
-        # An unseeded model may be random or not, which only fitting it again shows.
-        is_suspect = is_first and 2 * len(odd) > len(live)
-        if any(_is_seeded(self._models[i]) for i in odd) or (
-            is_suspect and self._repeat_themselves(odd[:_MOST_REPEATED], split)
-        ):
-            raise ValueError(
-                f"A refit of {names[odd[0]]!r} scores {refitted[~is_same][0]:.6g} on "
-                f"split {split}, where the search has "
-                f"{self._scores[odd[0], split]:.6g}. So the data or the splits are not "
-                "the search's. Pass the X, y, groups and params that its fit was "
-                "given, with the rows in the same order."
-            )
-        if _UNVERIFIED not in self._bench.notes.kept:
-            self._bench.notes.kept.append(_UNVERIFIED)
+        for search in set(self._searches[live[is_odd]]):
+            is_own = self._searches[live] == search
+            odd = live[is_odd & is_own]
+            # A few odd scores of unseeded models prove nothing. They may even repeat.
+            are_most = 2 * len(odd) > is_own.sum()
+            if are_most or any(_is_seeded(self._models[i]) for i in odd):
+                self._refuse_unless_random(odd[:_MOST_REPEATED], split)
+        notes.append(_UNVERIFIED)
 
-    def _repeat_themselves(self, models: Ints, split: int) -> bool:
-        name = self.rows(self._metric).name
+    def _refuse_unless_random(self, models: Ints, split: int) -> None:
+        """Fit once more, to see if chance explains the gap to the search."""
+        results, name = self._results, self.rows(self._metric).name
 
-        def influences() -> list[Floats]:
-            return [self._results.influence(name, i, split) for i in models.tolist()]
+        def scores_per_row() -> Floats:
+            rows = [results.influence(name, i, split) for i in models.tolist()]
+            return np.asarray(self._refitted(split)[models, None] + rows)
 
-        first = influences()
-        self._results.is_done[models, split] = False
+        first = scores_per_row()
+        results.is_done[models, split] = False
         self._bench.dispatcher.fit(models.tolist(), range(split, split + 1))
-        return np.array_equal(first, influences())
+        changes, theirs = scores_per_row() - first, self._scores[models, split]
+        noise = abs(changes.mean(axis=1)) + changes.std(axis=1) / len(first.T) ** 0.5
+        if (abs(first.mean(axis=1) - theirs) > _BEYOND_CHANCE * noise).all():
+            raise ValueError(
+                f"A refit of {results.names[models[0]]!r} scores {first[0].mean():.6g} "
+                f"on split {split}, where the search has {theirs[0]:.6g}. So the data "
+                "or the splits are not the search's. Pass the X, y, groups and params "
+                "that its fit was given, with the rows in the same order."
+            )
 
 
 def _is_seeded(model: Any) -> bool:

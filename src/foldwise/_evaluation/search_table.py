@@ -129,14 +129,19 @@ def shared_scoring(
         scorer = get_scorer(str(own)) if metric_of_name(own) else scorer
         scorers[name] = scorer, repr(own if scorer is None else scorer)
     (first, (scorer, text)), *others = scorers.items()
-    for name, (_, other) in others:
-        if other != text:
+    for name, (theirs, other) in others:
+        if other != text or _function_of(theirs) is not _function_of(scorer):
             raise ValueError(
                 f"{first!r} is judged by {text}, and {name!r} by {other}. Pass the "
                 "metric that both recorded as metric=, or search again with the same "
                 "scoring."
             )
     return scorer
+
+
+def _function_of(scorer: Any) -> Any:
+    metric = metric_of_scorer(scorer)
+    return metric and metric.function
 
 
 def _results_of(search: Any) -> Any:

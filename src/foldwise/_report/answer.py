@@ -95,7 +95,10 @@ def most_lost(verdict: Verdict, best: str | None = None) -> list[str]:
     most = max(
         (f.most_ahead for f in verdict.rivals if f.standing != "worse"), default=0
     )
-    if not (verdict.having("undecided") and 0 < most < math.inf):
+    ties = verdict.having("undecided")
+    if any(verdict.is_rough(f.name) for f in ties) or not (
+        ties and 0 < most < math.inf
+    ):
         return []
     naming = Naming((finding.name for finding in verdict.findings), always_quoted=False)
     best, bound = best or naming.one(verdict.anchor), prose.digits(verdict).plain(most)

@@ -161,7 +161,8 @@ def edge_sentences(found: Effects) -> list[str]:
 def method_of_effects(verdict: Verdict, is_by_row: bool) -> str:
     """Return the sentences on the tests of a search's parameters."""
     splits = count(len(verdict.design.ratios), "split")
-    test = "By-row t-test" if is_by_row else "Corrected t-test"
+    title = verdict.method.short_title if is_by_row else "corrected t-test"
+    test = title[0].upper() + title[1:]
     return (
         f"{test} on {'up to ' if verdict.stopped else ''}{splits}. "
         "P-values and intervals are adjusted for all pairs of values."

@@ -10,7 +10,7 @@ from foldwise._report.formats import text
 from foldwise._report.printout import method_line, notes_of
 from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._score_table import SEARCH
-from foldwise._utils.wording import elide, listing
+from foldwise._utils.wording import count, elide, listing
 from foldwise._verdict import Finding, Verdict
 
 # Each parameter that varies, and its value in each candidate that has it, as text.
@@ -48,6 +48,7 @@ def page(
     )
     footer = [
         *edges[:1],
+        *_about_the_race(verdict),
         *refusals(verdicts),
         *_what_to_call_next(verdict),
         *([] if verdict.options.margin is None else [_ABOUT_SIMPLEST]),
@@ -154,13 +155,21 @@ def _as_numbers(values: Sequence[str]) -> dict[str, float] | None:
         return None
 
 
+def _about_the_race(verdict: Verdict) -> Iterator[str]:
+    if verdict.stopped:
+        stopped = count(len(verdict.stopped), "candidate")
+        yield f"A race stopped {stopped} early, whose scores are estimates."
+
+
 def _what_to_call_next(verdict: Verdict) -> Iterator[str]:
     n_splits, k = len(verdict.design.ratios), len(verdict.findings)
     n_worse = len(verdict.having("worse"))
+    is_rough = any(verdict.is_rough(f.name) for f in _contenders(verdict))
     is_weak = verdict.method.name == "corrected" and n_splits < _FEWEST_SPLITS_FOR_POWER
-    if is_weak and _asks_for_the_best(verdict) and n_worse < k - 1:
+    if (is_weak or is_rough) and _asks_for_the_best(verdict) and n_worse < k - 1:
+        splits = f"{n_splits} splits" if is_weak else "The splits before a stop"
         yield (
-            f"{n_splits} splits have little power, and rule out {n_worse:,} of {k:,} "
+            f"{splits} have little power, and rule out {n_worse:,} of {k:,} "
             'candidates. compare_search with method="by-row" usually rules out more, '
             "and refits each candidate once or a few times."
         )
@@ -186,7 +195,11 @@ def _columns(
         if text.fits(columns, wrap_headings=True) or len(columns) == 4:
             return columns, hidden
         # The parameter that tells the fewest of these rows apart gives way first.
-        spare = min(parameters[::-1], key=lambda column: len(set(column.cells)))
+        spare = min(parameters[::-1], key=_how_telling)
         spare = others[-1] if others else spare
         (others or parameters).remove(spare)
         hidden.insert(0, spare.heading)
+
+
+def _how_telling(column: Column) -> tuple[bool, int]:
+    return column.heading == SEARCH, len(set(column.cells))
