@@ -201,8 +201,8 @@ class MetricRows:
         # A variance that overflowed is unknown, and stops no model.
         df = np.where(np.isfinite(variances), df, 0)
         tests = with_df(observed.tests.mean, np.sqrt(variances), df, (-np.inf, np.inf))
-        spread = np.maximum(observed.spread, np.sqrt(of_one_split))
-        return Gaps(AtTheNull(**vars(tests), slope=slope, jump=jump), spread, np.inf)
+        tests = AtTheNull(**vars(tests), slope=slope, jump=jump)
+        return observed.by_row(tests, of_one_split)
 
     def effective_units(
         self, scores: Floats, models: Ints, splits: Ints, anchor: int

@@ -73,10 +73,12 @@ class Evidence:
         terms = self.null_terms(size)
         return found._replace(terms=terms.where_needed(found.variances))
 
-    def null_terms(self, variances: Floats) -> NullTerms:
+    def null_terms(self, variances: Floats, counts_ties: bool = True) -> NullTerms:
         """Return how these variances would change with the value under test."""
         supports, totals = self.supports, self._unit_totals
-        steps = few_units.steps_of(self.influences, self.units, supports, self.span)
+        steps = np.zeros_like(variances)
+        if counts_ties:
+            steps = few_units.steps_of(self.influences, self.units, supports, self.span)
         share_span = float(self.span) if self.is_share else 0
         return few_units.null_terms(totals, variances, steps, supports, share_span)
 

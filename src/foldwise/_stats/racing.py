@@ -19,19 +19,22 @@ _LEAST_DIVISOR = 50
 # A race of this many models or fewer stops only the clearly worse ones. Fitting the
 # others on every split costs little, and gives them narrower intervals.
 _MOST_RUN_TO_THE_END = 5
-_DRIFT_LEVEL = 0.05
+# The chance that a mean moves further than a race allows for. The rows tell a spread
+# better than a few scores do, so a race by row can take the larger risk. It was chosen
+# on the four grids of the benchmark, where 0.3 began to lose the best candidate.
+_DRIFT_LEVEL, _DRIFT_LEVEL_BY_ROW = 0.05, 0.2
 
 
 class Gaps(NamedTuple):
     """How far each model is behind an anchor, on the splits so far.
 
-    `spread` is the standard deviation of a gap on one split, and is known with
-    `spread_df` degrees of freedom.
+    `spread` is the standard deviation of a gap on one split, and a mean may still
+    move by `reach` of its standard deviations.
     """
 
     tests: Differences
     spread: Floats
-    spread_df: float
+    reach: float
 
     @classmethod
     def corrected(cls, scores: Floats, anchor: int, r_bar: float, eps: float) -> Self:
@@ -41,7 +44,13 @@ class Gaps(NamedTuple):
             scores, np.full_like(everyone, anchor), everyone, eps
         )
         std_error = spread * np.sqrt(variance_factor(m, r_bar))
-        return cls(Differences(gap, std_error, m - 1), spread, m - 1)
+        reach = critical_value(m - 1, _DRIFT_LEVEL, "two-sided")
+        return cls(Differences(gap, std_error, m - 1), spread, reach)
+
+    def by_row(self, tests: Differences, of_one_split: Floats) -> "Gaps":
+        """Return the gaps with the by-row tests, and no less spread than the rows'."""
+        reach = critical_value(np.inf, _DRIFT_LEVEL_BY_ROW, "two-sided")
+        return Gaps(tests, np.maximum(self.spread, np.sqrt(of_one_split)), reach)
 
 
 @dataclass(frozen=True)
@@ -82,8 +91,7 @@ class StoppingRule:
 
     def _drift(self, gaps: Gaps, m: int) -> Floats:
         """Return how far each mean gap may still move."""
-        critical = critical_value(gaps.spread_df, _DRIFT_LEVEL, "two-sided")
-        return np.asarray(critical * np.sqrt(1 / m - 1 / self.n_splits) * gaps.spread)
+        return np.asarray(gaps.reach * np.sqrt(1 / m - 1 / self.n_splits) * gaps.spread)
 
     def _is_settled(self, gaps: Gaps, m: int) -> Bools:
         """Tell where a gap is significant already, or unlikely to be by the end."""

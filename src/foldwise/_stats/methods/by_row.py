@@ -40,7 +40,8 @@ def by_row_spread(
     of a search is refitted. The other rows are then taken to be like them.
     """
     seen = evidence.at_the_estimate()
-    slopes, jumps = evidence.null_terms(2 * seen.variances)
+    # Counting ties is slow, and a share of hits gets its step without them.
+    slopes, jumps = evidence.null_terms(2 * seen.variances, not evidence.is_share)
     as_test_data = coverage * seen.variances
     variances = as_test_data + np.maximum(as_test_data, r_bar * unexplained)
     # Only the rows' part of the variance changes with the value under test.
