@@ -115,5 +115,5 @@ def check_rows_fit(n_models: int) -> None:
     if n_models > MOST_MODELS_FOR_ALL_PAIRS:
         raise ValueError(
             f"Tests on scores per row take at most {MOST_MODELS_FOR_ALL_PAIRS:,} "
-            f"models, and there are {n_models:,}. Compare fewer."
+            f"models or runs, and there are {n_models:,}. Compare fewer."
         )

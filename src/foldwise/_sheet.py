@@ -17,7 +17,8 @@ class ScoreSheet:
     """Scores of shape (models, rows) by metric, with the metric to judge first.
 
     `kept` marks the rows of a wide table that are splits. `n_tried` and
-    `greater_is_better` are known if the table is one that foldwise wrote.
+    `greater_is_better` are known if the table is one that foldwise wrote. Results of
+    ``cross_validate`` follow scikit-learn's convention that greater is better.
     """
 
     names: tuple[str, ...]
@@ -29,6 +30,7 @@ class ScoreSheet:
     kept: Bools | None = None
     n_tried: Ints | None = None
     greater_is_better: bool | None = None
+    follows_sklearn: bool = False
 
     def only(self, argument: str) -> Floats:
         """Return the scores, if there is no doubt which are meant."""

@@ -66,7 +66,7 @@ def test_only_a_margin_lets_a_report_call_models_the_same():
 
 
 def test_a_clear_loss_and_too_little_data_read_differently():
-    result = compared(SCORES, reference="a", margin=0.01)
+    result = compared(SCORES, reference="a", margin=0.01, greater_is_better=True)
     assert [p.margin_verdict for p in result.pairs] == [
         "inconclusive",
         "inferior",
@@ -272,7 +272,7 @@ def graded(loss_of_the_few, margin):
     noise = np.random.default_rng(0).normal(0, 0.1, (2, 1000))
     by = np.where(np.arange(1000) < 30, "few", "many")
     grades = {"new": noise[0] - loss_of_the_few * (by == "few"), "old": noise[1]}
-    return compare_items(grades, by=by, reference="old", margin=margin)
+    return compare_items(grades, metric="grade", by=by, reference="old", margin=margin)
 
 
 def test_a_pass_warns_of_an_inferior_subgroup():

@@ -87,7 +87,7 @@ def test_columns_of_a_long_table_describe_the_items():
 def test_an_item_that_was_answered_twice_is_one_item():
     twice = pd.concat([LONG.assign(attempt=0), LONG.assign(attempt=1)])
     assert compare_items(twice).pairs == compare_items(RIGHT).pairs
-    with pytest.warns(ComparisonWarning, match="role 'run'"):
+    with pytest.raises(ValueError, match="'run': 'seed'"):
         compare_items(twice.rename(columns={"attempt": "seed"}))
 
 
@@ -118,7 +118,7 @@ def test_runs_follow_the_formula():
     roles = {"model": "m", "run": "r", "item": "i", "score": "s"}
     for result in (
         compare_items({"a": Runs(a), "b": Runs(b)}),
-        compare_items(long, columns=roles),
+        compare_items(long, columns=roles, greater_is_better=True),
     ):
         (pair,) = result.pairs
         assert (pair.difference, pair.std_error**2, pair.df) == approx(
@@ -328,7 +328,7 @@ def test_rows_that_may_be_merged_or_split_wrongly_get_a_caution(passes):
     with pytest.warns(ComparisonWarning, match="although the index repeats"):
         compare_items(pd.concat([passes] * 5))
     long = passes.assign(question=range(200)).melt("question", var_name="model")
-    with pytest.warns(ComparisonWarning, match="averaged, which leaves 200 items"):
+    with pytest.raises(ValueError, match="which the column 'prompt' tells apart"):
         compare_items(
             pd.concat([long.assign(prompt=p) for p in "xyz"], ignore_index=True)
         )

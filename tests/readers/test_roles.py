@@ -52,7 +52,7 @@ def test_named_roles_are_followed_and_the_rest_is_ignored():
     table = LONG.set_axis(["y", "x", "seed"], axis=1).assign(model=[[1]] * 12, auc="?")
     table = table.assign(u=table.y // 2, v=table.y % 2).set_index("u")
     roles = {"model": "x", "split": ["u", "v"], "score": "seed"}
-    assert compared(table, columns=roles).pairs == PAIRS
+    assert compared(table, columns=roles, greater_is_better=True).pairs == PAIRS
     assert compared(WIDE.assign(c=0.5), columns={"score": ["a", "b"]}).pairs == PAIRS
 
 
@@ -177,11 +177,6 @@ def test_losses_are_minimised(name):
     assert compared(WIDE, metric=name).best == "b"
 
 
-def test_an_unknown_direction_is_said_to_be_assumed():
-    assert "assumed" in str(compared(WIDE, metric="lift"))
-    assert "assumed" not in str(compared(WIDE, metric="lift", greater_is_better=True))
-
-
 @pytest.mark.parametrize(
     "form",
     [
@@ -208,21 +203,41 @@ def test_cells_from_papers(form):
     [
         {"Geo. mean": np.exp(np.log(BENCHMARK).mean())},
         {"Avg. MAE": BENCHMARK.mean()},
-        {"Moyenne": BENCHMARK.mean(), "Écart type": BENCHMARK.std()},
         {"1st Count": [7, 2, 0]},
-        {"Siege": [7, 2, 0], "Signifikanz": [np.nan, 0.039, 0.004]},
         {"p-value": [np.nan, 0.039, 0.004]},
-        {"ALL": BENCHMARK.mean(), "Rang": BENCHMARK.rank(axis=1).mean()},
     ],
 )
-@pytest.mark.filterwarnings("ignore:The rows 'Siege'")
-def test_summary_rows_are_known_by_their_values(rows):
+def test_summary_rows_are_known_by_their_labels(rows):
+    for form in with_rows(rows):
+        assert compare_datasets(form, metric="AUC").pairs == RANKED.pairs
+
+
+def with_rows(rows):
     table = BENCHMARK.copy()
     for label, values in rows.items():
         table.loc[label] = np.round(values, 3)
     long = table.rename_axis("dataset").reset_index().melt("dataset", var_name="model")
-    for form in (table, through_csv(table), long):
-        assert compare_datasets(form, metric="AUC").pairs == RANKED.pairs
+    return table, through_csv(table), long
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {"Moyenne": BENCHMARK.mean(), "Écart type": BENCHMARK.std()},
+        {"Siege": [7, 2, 0], "Signifikanz": [np.nan, 0.039, 0.004]},
+        {"ALL": BENCHMARK.mean(), "Rang": BENCHMARK.rank(axis=1).mean()},
+    ],
+)
+def test_values_only_question_a_row(rows):
+    for form in with_rows(rows):
+        with pytest.raises(
+            ValueError, match=f"row '{next(iter(rows))}' looks"
+        ) as caught:
+            compare_datasets(form, metric="AUC")
+        advised = literal_eval(re.search(r"columns=(\{.*\})", str(caught.value))[1])
+        with pytest.warns(ComparisonWarning, match="was taken for a data set|failed"):
+            kept = compare_datasets(form.fillna(0.5), metric="AUC", columns=advised)
+        assert len(kept.datasets) == 11
 
 
 def test_data_sets_that_are_named_like_summaries_are_kept():
@@ -234,7 +249,6 @@ def test_data_sets_that_are_named_like_summaries_are_kept():
     ("column", "message"),
     [
         (np.linspace(1.5, 30.5, 9), "far off the scale"),
-        (range(71, 80), "may hold percentages"),
         ("OOM", "only failures"),
     ],
 )
@@ -314,9 +328,6 @@ def test_our_own_tables_read_back(names, shape, extra, flags, seed):
         LONG.assign(run_id=[f"x{i}" for i in range(12)]),
         LONG.assign(latency_ms=LONG.auc * 9).iloc[:, ::-1],
         STACKED.replace({"train": "train_score", "test": "oof"}),
-        pd.concat(
-            [LONG, LONG.groupby("model").auc.mean().reset_index().assign(fold="Moy")]
-        ),
     ],
 )
 def test_settings_and_ids_change_nothing(table):

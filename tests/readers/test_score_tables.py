@@ -55,7 +55,6 @@ def assert_clean_answer(table, noted, p_value=P):
         ("Unnamed: 0", range(5)),
         ("fold", range(1, 6)),
         ("Fold #", [1.0, 2, 3, 4, 5]),
-        ("k", [3, 1, 2, 5, 4]),
         ("seed", [42, 7, 123, 1, 99]),
         ("n_trees", [100] * 5),
         ("converged", [1, 1, 0, 1, 1]),
@@ -116,7 +115,7 @@ def test_coarse_summary_rows_and_rows_with_a_blank_label_get_a_caution():
     with pytest.warns(ComparisonWarning, match="means and spreads"):
         assert corrected_resampled_ttest(a, b, 80, 20)["df"] == 6
     table = summarised()[:6].assign(fold=[1, 2, 3, 4, 5, None]).reset_index(drop=True)
-    with pytest.warns(ComparisonWarning, match="without a label was taken for a split"):
+    with pytest.warns(ComparisonWarning, match="without a label .* taken for a split"):
         assert compare_scores(table, **K).pairs[0].df == 5
 
 
@@ -182,9 +181,11 @@ def test_nullable_columns():
         (CLEAN.assign(b=["0,78"] * 5), "'0,78'.*decimal mark"),
         (CLEAN.assign(c=[0.8, "failed", 0.7, 0.8, 0.9]), "'failed' in row 1"),
         (CLEAN.assign(c=["81%"] * 5), "percentages"),
-        (CLEAN.assign(c=[0, 1, 1, 0, 1]), "looks like a flag"),
-        ((4 * CLEAN).assign(k=range(1, 6)), "looks like a counter"),
-        ({"a": [9, 7, 8], "b": [5, 6, 9], "seed": [42, 7, 1]}, "named like a label"),
+        (CLEAN.assign(c=[0, 1, 1, 0, 1]), "numbers of 'c' are unlike"),
+        ((4 * CLEAN).assign(k=range(1, 6)), "numbers of 'k' are unlike"),
+        (CLEAN.assign(k=[3, 1, 2, 5, 4]), r"If not, pass columns={'score': \['a', 'b'"),
+        (CLEAN.assign(c=range(71, 76)), "numbers of 'c' are unlike"),
+        ({"k": range(1, 6), "a": A}, "numbers of 'k' are unlike"),
         (CLEAN.assign(dataset=list("xxyyy")), "compare_datasets"),
         ({"a": pd.Series(A), "b": pd.Series(B, [0, 1, 2, 4, 7])}, "match neither"),
         (LONG.drop(columns="fold"), "which split"),
@@ -206,10 +207,9 @@ def test_what_is_unclear_is_named(table, message):
     ("table", "message"),
     [
         (CLEAN.T, "transposed"),
-        ({"k": range(1, 6), "a": A}, "counts the rows"),
         (CLEAN.T.add_prefix("fold_"), "transposed"),
         (CLEAN.set_axis(["accuracy", "f1"], axis=1), "named like metrics"),
-        (CLEAN.assign(fit_time=[3.2, 4.1, 3.3, 3.9, 3.5]), "named like a time"),
+        (CLEAN.assign(fit_time=[3.2, 4.1, 3.3, 3.9, 3.5]), "far off the scale"),
         (
             pd.concat([CLEAN, CLEAN.mean().to_frame().T], ignore_index=True),
             "equals the mean",
@@ -232,10 +232,7 @@ OLD, NEW = np.array([2.4, 2.7, 2.3, 2.6, 3.2]), np.array([2.1, 2.3, 1.9, 2.4, 2.
             (name, 1, "new")
             for name in ("RMSE", "test_mae", "LogLoss", "Brier score", "error rate")
         ),
-        *(
-            (name, 1, "old")
-            for name in ("accuracy", "error reduction", "1 - error", "terror")
-        ),
+        *((name, 1, "old") for name in ("accuracy", "error reduction", "1 - error")),
         ("neg_mean_squared_error", -1, "new"),
         ("RMSE", -1, "new"),
     ],

@@ -71,7 +71,9 @@ def test_more_than_thirty_models_are_truncated_with_a_note(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_names_stay_text(kind):
     scores = random_scores(dict.fromkeys(NASTY_NAMES, 0.8))
-    ax = compared(scores, metric=r"$\frac$", reference="50%_$x$").plot(kind)
+    ax = compared(
+        scores, metric=r"$\frac$", greater_is_better=True, reference="50%_$x$"
+    ).plot(kind)
     ax.figure.canvas.draw()  # Read as mathematics, these names would raise here.
     texts = " ".join(t.get_text() for t in (ax.title, *ax.get_yticklabels()))
     assert "50%_$x$" in texts

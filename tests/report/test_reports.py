@@ -240,6 +240,7 @@ def many_metrics():
         lambda: compared(
             random_scores({"x" * 900 + "1": 0, "x" * 900 + "2": 1, "模型" * 90: 1}),
             metric="m" * 200,
+            greater_is_better=True,
         ),
         lambda: compared(
             random_scores([1e8, 1e8 + 1e-5], noise=1e-5) | {"x": -1e30 * NASTY["a|b"]}
@@ -288,13 +289,15 @@ def test_rounding_never_changes_a_verdict():
 @pytest.mark.parametrize("kind", KINDS)
 def test_names_stay_text_in_markdown(kind):
     rows = markdown_rows(
-        compared(NASTY, metric="<i>*m*</i>", reference=NASTY_NAMES[0]).to_markdown(kind)
+        compared(
+            NASTY, metric="<i>*m*</i>", greater_is_better=True, reference=NASTY_NAMES[0]
+        ).to_markdown(kind)
     )
     assert {cell for row in rows for cell in row[:2]} >= set(SHOWN)
 
 
 def test_names_stay_text_in_html_and_the_terminal():
-    result = compared(NASTY, metric="<script>")
+    result = compared(NASTY, metric="<script>", greater_is_better=True)
     assert [row[0] for row in html_rows(result._repr_html_())] == SHOWN
     assert "mathjax_ignore" in result._repr_html_()
     assert all(name in str(result) for name in SHOWN)

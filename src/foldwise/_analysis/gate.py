@@ -23,6 +23,12 @@ def gate_failures(analysis: Analysis, name: str) -> list[str]:
     )
     problems = []
     for metric in options.margins or [analysis.metric]:
+        if analysis.table.metrics[metric].is_direction_assumed:
+            raise ValueError(
+                f"A gate must know whether a higher {metric} is better. Pass "
+                "greater_is_better, or the metric's name, to the comparison."
+            )
+    for metric in options.margins or [analysis.metric]:
         try:
             own = analysis.on_metric(metric)
             pair = own.pair_tests.pair(name, options.reference)

@@ -5,7 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from foldwise._analysis.two_way import anova
-from foldwise._readers.tables.scores import read_blocks
+from foldwise._readers.blocks import read_blocks
 from foldwise._results.anova import AnovaResult
 from foldwise._utils.checks import check_alpha
 

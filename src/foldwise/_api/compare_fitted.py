@@ -30,8 +30,9 @@ from foldwise._notes import Note
 from foldwise._options import checked_options
 from foldwise._per_model import Lineup, PerModel, features_by_model
 from foldwise._readers import predictions as reader
-from foldwise._readers.holdout import Holdout, complete_rows
+from foldwise._readers.holdout import Holdout
 from foldwise._results.comparison import Comparison, judge
+from foldwise._utils.arrays import complete_rows
 from foldwise._utils.checks import check_seed
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 

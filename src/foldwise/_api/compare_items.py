@@ -12,7 +12,7 @@ from foldwise._options import checked_options
 from foldwise._readers.holdout import Holdout
 from foldwise._readers.items import read_items
 from foldwise._readers.predictions import disagreement_cautions
-from foldwise._readers.tables.direction import direction
+from foldwise._readers.tables.direction import directed
 from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.checks import check_metric_name
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
@@ -44,7 +44,8 @@ def compare_items(
     scores : dict or data frame
         A column per model and a row per item; or a long table with a column "model", a
         column such as "item", and one per metric. An item that a model answered several
-        times gets its mean score. In a dict, a model may be a `Runs`.
+        times gets its mean score. In a dict, a model may be a `Runs`, or a frame of
+        its own items and scores.
     columns : dict, optional
         As in `compare_scores`, with the roles "model", "item", "score" and "run". A run
         is one training of a model, as in `Runs`.
@@ -91,11 +92,8 @@ def compare_items(
         n_models=len(lineup.members),
     )
     measured: dict[str, MeasuredMetric] = {}
-    for name, table in items.metrics.items():
-        # greater_is_better applies to the judged metric only, which is the first.
-        is_greater, notes = direction(
-            name, table, None if measured else greater_is_better
-        )
+    for name, (is_greater, notes) in directed(items.metrics, greater_is_better).items():
+        table = items.metrics[name]
         are_hits = bool(((table == 0) | (table == 1)).all())
         by_run = dict(zip(lineup.members, table, strict=True))
         if are_hits and not lineup.has_runs:

@@ -21,10 +21,11 @@ from foldwise._metrics.metric import (
 from foldwise._options import checked_options
 from foldwise._per_model import Lineup
 from foldwise._readers import predictions as reader
-from foldwise._readers.holdout import Holdout, complete_rows
-from foldwise._readers.tables.columns import has_named_columns, named_columns
+from foldwise._readers.frames import has_named_columns, named_columns
+from foldwise._readers.holdout import Holdout
 from foldwise._results.comparison import Comparison, judge
-from foldwise._utils.checks import check_names, check_seed, dates_of
+from foldwise._utils.arrays import complete_rows, dates_of
+from foldwise._utils.checks import check_names, check_seed
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
 
@@ -133,6 +134,7 @@ def compare_predictions(
         )
     columns = named_columns(predictions)
     names = check_names("predictions", (label for label, _ in columns))
+    reader.check_are_models(names)
     lineup = Lineup.of(dict(zip(names, (values for _, values in columns), strict=True)))
     check_lineup_fits(lineup, by)
     options = checked_options(

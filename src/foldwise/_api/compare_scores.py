@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from foldwise._design.cautions import size_cautions
 from foldwise._notes import warn_of_cautions
 from foldwise._options import checked_options
-from foldwise._readers.tables.columns import has_named_columns
-from foldwise._readers.tables.direction import direction
+from foldwise._readers.frames import has_named_columns
+from foldwise._readers.tables.direction import directed
 from foldwise._readers.tables.scores import read_scores
 from foldwise._results.comparison import Comparison, judge
 from foldwise._score_table import Design, MetricScores, ScoreTable
@@ -44,14 +44,15 @@ def compare_scores(
         The number of training and test rows in each split. Fractions, such as 0.8 and
         0.2, give the same test and are reported as a nominal ratio.
     columns : dict, optional
-        The role of each column that is to be read, so that nothing is guessed, as in
+        The role of each column that is to be read, in place of a guess, as in
         ``{"model": "params.model", "split": ["repeat", "fold"], "score": "auc"}``. The
         scores of a "run", such as a training seed, are averaged within each split.
         "metric" is for a column that names each row's metric. For a table with a
         column per model, list those columns under "score" alone.
     greater_is_better : bool, optional
-        Pass False for errors and losses. By default it is False if the metric is named
-        like one, such as "RMSE", and True otherwise.
+        Pass False for errors and losses. It is needed unless the metric has a
+        well-known name, such as "RMSE", or comes from ``cross_validate``. Scores with
+        no name at all are ranked from the highest, but cannot pass a gate.
     metric : str, optional
         The metric to judge, by default the first test score. It also gives a name to
         scores that have none.
@@ -89,14 +90,11 @@ def compare_scores(
         sheet.sizes(n_train), sheet.sizes(n_test), len(sheet.row_names)
     )
     metrics: dict[str, MetricScores] = {}
-    for name, values in sheet.metrics.items():
-        # greater_is_better applies to the judged metric only, which is the first.
-        is_greater, notes = direction(
-            name, values, None if metrics else greater_is_better
-        )
+    directions = directed(sheet.metrics, greater_is_better, sheet.follows_sklearn)
+    for name, (is_greater, notes) in directions.items():
         warn_of_cautions(notes)
         metrics[name] = MetricScores(
-            values,
+            sheet.metrics[name],
             is_greater is not False,
             notes=tuple(notes),
             is_direction_assumed=is_greater is None,

@@ -21,7 +21,7 @@ from foldwise._fitting.data import Dataset
 from foldwise._methods import choose_split_test
 from foldwise._notes import Note, warn_of
 from foldwise._options import checked_options
-from foldwise._readers.tables.columns import has_named_columns
+from foldwise._readers.frames import has_named_columns
 from foldwise._results.comparison import Comparison, analysis_of, judge
 from foldwise._score_table import ScoreTable
 from foldwise._utils.checks import check_choice, check_flag

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from foldwise._analysis.two_way import tukey
-from foldwise._readers.tables.scores import read_blocks
+from foldwise._readers.blocks import read_blocks
 from foldwise._results.tukey import TukeyResult
 from foldwise._utils.checks import check_alpha, check_choice, check_count, check_seed
 

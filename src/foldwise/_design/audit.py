@@ -10,7 +10,7 @@ from sklearn.model_selection import LeaveOneOut, LeavePOut, TimeSeriesSplit
 from foldwise._design.splitters import describe
 from foldwise._score_table import Design
 from foldwise._stats.units import Units
-from foldwise._utils.checks import dates_of, group_codes, period_codes
+from foldwise._utils.arrays import dates_of, group_codes, period_codes
 from foldwise._utils.typing import Ints
 
 

@@ -13,7 +13,8 @@ from foldwise._design.splitters import (
     repeats_its_splits,
     splits_of,
 )
-from foldwise._utils.checks import check_same_rows, count_rows, group_codes
+from foldwise._utils.arrays import group_codes
+from foldwise._utils.checks import check_same_rows, count_rows
 from foldwise._utils.typing import Ints
 
 

@@ -38,7 +38,8 @@ from foldwise._options import MOST_MODELS_FOR_ALL_PAIRS
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import was_tried
-from foldwise._utils.checks import as_floats, check_same_rows, dates_of, period_codes
+from foldwise._utils.arrays import dates_of, period_codes
+from foldwise._utils.checks import as_floats, check_same_rows
 from foldwise._utils.typing import Floats, Ints, Method
 
 

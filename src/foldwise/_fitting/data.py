@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
 from foldwise._per_model import PerModel, features_by_model, values_by_model
+from foldwise._utils.arrays import complete_rows
 from foldwise._utils.checks import check_rows, count_rows
 from foldwise._utils.estimators import sklearn_is_at_least
 from foldwise._utils.typing import Ints
@@ -62,6 +63,8 @@ class Dataset:
             for name, own in values_by_model("params", params, names).items()
         }
         n_rows = check_rows(next(iter(distinct.values())), y, metadata.get("groups"))
+        if hasattr(y, "chunks"):  # NumPy would give Arrow's nulls a class.
+            complete_rows("y", y)
         for key, value in metadata.items():
             if count_rows(value) == n_rows:
                 (metadata[key],) = indexable(value)

@@ -111,7 +111,8 @@ class Metric:
         output = getattr(model, method)(X)
         if method == "predict":
             return output
-        classes = np.unique(y) if not hasattr(model, "classes_") else model.classes_
+        has_classes = hasattr(model, "classes_")
+        classes = model.classes_ if has_classes else np.unique(y)
         if isinstance(output, list) and np.ndim(output) == 3:  # One array per label.
             return np.transpose([probabilities[:, -1] for probabilities in output])
         output = np.asarray(output)
@@ -120,7 +121,8 @@ class Metric:
         positive = self.positive_position(classes)
         if output.shape[1:] == (2,):
             return output[:, positive]
-        if positive == 1:
+        # As in scikit-learn, only a classifier's decision function is turned round.
+        if positive == 1 or (method == "decision_function" and not has_classes):
             return output
         return -output if method == "decision_function" else 1 - output
 

@@ -10,20 +10,22 @@ import numpy as np
 from foldwise._metrics.classes import positives_of
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import has_named_columns, named_columns
+from foldwise._readers.frames import has_named_columns, named_columns
 from foldwise._score_table import Positives
 from foldwise._stats.time_series import usable_horizon
 from foldwise._stats.units import Units
+from foldwise._utils.arrays import (
+    complete_rows,
+    dates_of,
+    factorized,
+    group_codes,
+    period_codes,
+)
 from foldwise._utils.checks import (
     as_floats,
     check_count,
     check_same_rows,
     count_rows,
-    dates_of,
-    group_codes,
-    is_missing,
-    is_number,
-    period_codes,
     row_labels,
 )
 from foldwise._utils.typing import Floats, Horizon, Ints
@@ -84,7 +86,7 @@ class Holdout:
         periods = None
         if groups is None and units.horizon is None:
             notes = (_DATED,) if dates is not None else tuple(_repeats(y, others))
-            if dates is not None and dates.notna().any():
+            if dates is not None:
                 # A row without a date is checked with its neighbour.
                 codes = period_codes(dates.to_series().ffill().bfill())
                 periods = Units(codes, "period", units.weights, "auto")
@@ -133,35 +135,6 @@ class Holdout:
         return positives_of(metric, self.y if weights is None else self.y[weights > 0])
 
 
-def complete_rows(argument: str, values: Any) -> Any:
-    """Return an array with a row per test row, refusing any missing value."""
-    try:
-        array = (
-            values.toarray() if hasattr(values, "toarray") else np.asanyarray(values)
-        )
-    except ValueError as error:
-        raise ValueError(f"{argument} must have rows of one length: {error}") from error
-    is_gap = np.ma.getmaskarray(array) | _is_missing(np.asarray(array))
-    if is_gap.any():
-        raise ValueError(
-            f"{argument} holds a missing, NaN or infinite value at row "
-            f"{np.argwhere(is_gap)[0, 0]}, counting from 0. Mend it, or drop that "
-            "row for all models."
-        )
-    array = np.asarray(array)
-    if array.dtype == object and not isinstance(array.flat[0], str):
-        array = np.array(array.tolist())  # Numbers from a nullable column.
-    return array.ravel() if array.shape[1:] == (1,) else array
-
-
-def _is_missing(array: Any) -> Any:
-    if array.dtype.kind == "f":
-        return ~np.isfinite(array)
-    if array.dtype != object:
-        return False
-    return np.reshape(list(map(is_missing, array.flat)), array.shape)
-
-
 def _checked_weights(given: Any) -> Floats:
     weights = as_floats("sample_weight", complete_rows("sample_weight", given))
     if weights.ndim != 1 or (weights < 0).any() or np.count_nonzero(weights) < 2:
@@ -181,7 +154,7 @@ def _units(n_rows: int, groups: Any, time: Any, horizon: Any) -> Units:
                 "shops, pass only time to judge these same shops in later periods, or "
                 "only groups to judge other shops."
             )
-        units = Units(group_codes(complete_rows("groups", groups)), "group")
+        units = Units(group_codes(groups), "group")
     elif time is not None:
         units = Units(period_codes(time), "period")
         horizon = "auto" if horizon is None else horizon
@@ -250,24 +223,15 @@ def _levels(
     levels, n_levels = {}, 0
     most = min(_MOST_LEVELS, _MOST_LEVELS_TIMES_MODELS // n_models)
     for name, (argument, values) in variables.items():
-        if np.ndim(values) != 1:
-            raise ValueError(
-                f"{argument} must hold one label per row. Pass several variables as a "
-                "dict or a frame."
-            )
-        labels, codes = _factorized(values)
-        if (is_gap := codes < 0).any():
-            raise ValueError(
-                f"{argument} is missing at row {is_gap.argmax()}, counting from 0. "
-                'Give such rows a level of their own, such as "unknown".'
-            )
+        remedy = 'Give such rows a level of their own, such as "unknown".'
+        labels, codes = factorized(argument, values, remedy)
         if (n_levels := n_levels + len(labels)) > most:
             raise ValueError(
                 f"by has {n_levels:,} levels or more, and the limit for {n_models:,} "
                 f"models is {most:,}. Put numbers into ranges, as with pandas.qcut, or "
                 "compare fewer models."
             )
-        if len(set(texts := list(map(str, labels)))) < len(texts):
+        if len(set(texts := list(map(_level_name, labels)))) < len(texts):
             raise ValueError(
                 f"{argument} has different labels that read the same. Convert them to "
                 "text."
@@ -276,25 +240,9 @@ def _levels(
     return levels
 
 
-def _factorized(values: Any) -> tuple[list[Any], Ints]:
-    """Return the distinct labels in order, and each row's, or -1 if it has none."""
-    if hasattr(values, "factorize"):
-        import pandas as pd  # It is quick, and keeps the order of categories.
-
-        codes, labels = pd.factorize(values, sort=True)
-        return list(labels), codes
-    cells = np.asarray(
-        values, dtype=object if isinstance(values, list | tuple) else None
+def _level_name(label: Any) -> str:
+    return str(
+        np.datetime_as_string(label, "auto")
+        if isinstance(label, np.datetime64)
+        else label
     )
-    if cells.dtype.kind in "OU":
-        places: dict[Any, int] = {}
-        codes = np.array(
-            [places.setdefault(cell, len(places)) for cell in cells.tolist()]
-        )
-        order = sorted(places, key=lambda x: (0, x) if is_number(x) else (1, str(x)))
-        codes = np.argsort([places[label] for label in order])[codes]
-    else:
-        distinct, codes = np.unique(cells, return_inverse=True)
-        order = list(distinct)
-    is_gap = np.array([is_missing(label) or label != label for label in order])
-    return order, np.where(is_gap[codes], -1, codes)

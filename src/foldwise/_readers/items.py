@@ -8,15 +8,23 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from foldwise._notes import Note, warn_of_cautions
+from foldwise._options import check_rows_fit
 from foldwise._per_model import Lineup, Runs
+from foldwise._readers.frames import (
+    has_named_columns,
+    holds_tables,
+    named_columns,
+    stacked,
+)
 from foldwise._readers.tables.assemble import assemble, factorize
-from foldwise._readers.tables.columns import RawColumn, has_named_columns, named_columns
+from foldwise._readers.tables.columns import RawColumn, n_distinct
 from foldwise._readers.tables.item_ids import is_item_title
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.scores import read_roles
 from foldwise._readers.tables.titles import DATA_SET, MODEL
 from foldwise._sheet import ScoreSheet
-from foldwise._utils.checks import check_same_rows, dates_of, row_labels
+from foldwise._utils.arrays import dates_of
+from foldwise._utils.checks import check_same_rows, row_labels
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import count, quoted
@@ -46,6 +54,9 @@ def read_items(
             "scores must be a dict of model name to item scores, or a data frame; got "
             f"{type(table).__name__}."
         )
+    if holds_tables(table):
+        table = stacked(table, "scores")
+        columns = columns and {"model": "model"} | dict(columns)
     table, about = _taken_out(table, about, keeps_columns=columns is not None)
     given = None
     if any(isinstance(values, Runs) for _, values in named_columns(table)):
@@ -57,6 +68,8 @@ def read_items(
         given = Lineup.of({str(name): values for name, values in named_columns(table)})
         table, columns = given.members, {"score": list(given.members)}
     roles = read_roles(table, "item", "scores", columns)
+    n_members = n_distinct(*roles.model, *roles.runs)
+    check_rows_fit(n_members * (1 if roles.model else len(roles.scores)))
     sheet = assemble(
         replace(roles, keys=[*roles.runs, *roles.keys]), "item", metric, columns is None
     )

@@ -10,8 +10,11 @@ from scipy.spatial.distance import pdist
 from foldwise._metrics.measurement import Measurement, Predicted, as_number
 from foldwise._metrics.metric import Metric, accepts_weights
 from foldwise._notes import Note
+from foldwise._readers.frames import named_columns
 from foldwise._readers.holdout import Holdout
-from foldwise._readers.tables.columns import named_columns
+from foldwise._readers.tables.titles import ABOUT_A_ROW, ROW_NUMBER
+from foldwise._utils.arrays import as_array
+from foldwise._utils.metric_names import words_of
 from foldwise._utils.wording import count, quoted
 
 _FEWEST_DISAGREEMENTS = 10
@@ -19,6 +22,28 @@ _MOST_UNKNOWN_LABELS = 0.1
 # Random scores have an AUC this many standard errors below 0.5 once in 1,000 times.
 _CLEARLY_REVERSED = 3.1
 _MOST_CLASSES = 20
+
+
+def check_are_models(names: Sequence[str]) -> None:
+    """Refuse a column that is named like a fact about the rows."""
+    for name in names:
+        title = " ".join(words_of(name))
+        if re.fullmatch(r"(cv )?k?folds?( id)?", title):
+            remedy = (
+                f"If it holds each row's fold, pass it as folds=, and drop {name!r}"
+            )
+        elif title and (
+            ROW_NUMBER.fullmatch(title)
+            or ABOUT_A_ROW.fullmatch(title)
+            or title.endswith(" id")
+        ):
+            remedy = "Drop that column"
+        else:
+            continue
+        raise ValueError(
+            f"predictions[{name!r}] is not named like a model. {remedy}. If it is a "
+            "model, rename it."
+        )
 
 
 def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:
@@ -54,7 +79,7 @@ def in_label_order(response: Any, y: Any, holdout: Holdout) -> Any:
         wanted = sorted(labels)  # The test set lacks some of the classes.
     if len(wanted) != len(labels) or (order := _naming_order(labels, wanted)) is None:
         return response
-    return np.column_stack([np.asarray(columns[place]) for place in order])
+    return np.column_stack([as_array(columns[place]) for place in order])
 
 
 def _naming_order(

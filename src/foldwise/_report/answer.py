@@ -126,7 +126,8 @@ def _claims(verdicts: Sequence[Verdict]) -> str:
     verdict = verdicts[0]
     metric = elide(verdict.metric, _LONGEST_METRIC)
     standings = {finding.name: finding.standing for finding in verdict.findings}
-    what = f"the {'best' if verdict.greater_is_better else 'lowest'} {metric}"
+    best = "highest" if verdict.recorded.is_direction_assumed else "best"
+    what = f"the {best if verdict.greater_is_better else 'lowest'} {metric}"
     if gates := [each for each in verdicts if each.options.margin is not None]:
         naming = Naming(standings, always_quoted=False)
         lead = f"{naming.one(verdict.anchor)} has {what}. "

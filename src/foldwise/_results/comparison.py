@@ -338,14 +338,15 @@ class Comparison(Ranked[Analysis]):
         AssertionError
             If the model is inferior, or there is too little data to tell.
         ValueError
-            If the comparison has no margin or no reference.
+            If the comparison has no margin or no reference, or if the direction of
+            its scores was only assumed.
 
         Examples
         --------
         >>> from foldwise import compare_scores
         >>> scores = {"new": [0.91, 0.95, 0.92], "old": [0.90, 0.95, 0.93]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, reference="old")
-        >>> result.with_options(margin=0.05).assert_noninferior("new")
+        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
+        >>> result.with_options(reference="old", margin=0.05).assert_noninferior("new")
         """
         if problems := gate_failures(self._analysis, str(name)):
             raise AssertionError(

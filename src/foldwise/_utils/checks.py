@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Floats
 from foldwise._utils.wording import quoted
 
 
@@ -25,6 +25,8 @@ def is_missing(cell: Any) -> bool:
         return True
     if isinstance(cell, float | np.floating):
         return math.isnan(cell)
+    if isinstance(cell, np.datetime64):
+        return bool(np.isnat(cell))
     return type(cell).__name__ in ("NAType", "NaTType")
 
 
@@ -185,58 +187,6 @@ def check_same_rows(values: Mapping[str, Any]) -> None:
                 "another order, so their rows may not match. Align them with "
                 ".loc[labels], or pass .to_numpy() to pair the rows by position."
             )
-
-
-def group_codes(groups: Any, argument: str = "groups") -> Ints:
-    """Return a number from 0 up for each row's group."""
-    labels = np.asarray(groups)
-    if labels.size != len(labels):
-        raise ValueError(
-            f"{argument} must hold one label per row; got shape {labels.shape}."
-        )
-    try:
-        if (labels != labels).any():
-            raise TypeError("one is NaN or NaT")
-        return np.unique(labels.ravel(), return_inverse=True)[1]
-    except TypeError as error:
-        raise ValueError(
-            f"{argument} must be labels of one type, with none missing: {error}"
-        ) from error
-
-
-def dates_of(value: Any) -> Any:
-    """Return the dates in a pandas index, if exactly one of its levels holds dates."""
-    if (index := row_labels(value)) is None:
-        return None
-    levels = [index.get_level_values(level) for level in range(index.nlevels)]
-    dates = [x for x in levels if type(x).__name__ in ("DatetimeIndex", "PeriodIndex")]
-    return dates[0] if len(dates) == 1 else None
-
-
-def period_codes(time: Any) -> Ints:
-    """Return a number from 0 up for each row's period, in the order of time."""
-    values = np.asarray(time)
-    if values.ndim != 1:
-        raise ValueError(
-            f"time must hold one period per row; got shape {values.shape}."
-        )
-    is_gap = (
-        list(map(is_missing, values)) if values.dtype == object else values != values
-    )
-    if np.any(is_gap):
-        raise ValueError(
-            f"time is missing at row {np.argmax(is_gap)}, counting from 0. Give every "
-            "row its period."
-        )
-    try:
-        if isinstance(values[0], str):  # Text does not sort in the order of time.
-            values = values.astype(str).astype("datetime64")
-        return np.unique(values, return_inverse=True)[1]
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            "time must hold dates or numbers, so that their order is known; got "
-            f"{str(values[0])!r}. Convert text with pandas.to_datetime."
-        ) from error
 
 
 def check_metric_name(metric: object) -> None:

@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from foldwise._notes import Note
+from foldwise._readers.frames import named_columns
 from foldwise._readers.search.candidates import candidate_params
 from foldwise._readers.search.names import candidate_names
-from foldwise._readers.tables.columns import named_columns
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._utils.checks import as_floats
 from foldwise._utils.metric_names import direction_of_name

@@ -7,25 +7,24 @@ from typing import Any
 import numpy as np
 
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import RawColumn, are_distinct, joint_codes
+from foldwise._readers.tables.columns import RawColumn, joint_codes
 from foldwise._readers.tables.direction import choose_metrics
 from foldwise._readers.tables.roles import Roles
+from foldwise._readers.tables.wide import models_and_metrics
 from foldwise._sheet import ScoreSheet
 from foldwise._stats.rounding import precision
 from foldwise._utils.checks import check_names
 from foldwise._utils.typing import Bools, Floats
 from foldwise._utils.wording import listing, quoted
 
+_MOST_EMPTY_CELLS = 10**7
+
 
 def assemble(
     roles: Roles, unit: str, metric: str | None, are_guessed: bool
 ) -> ScoreSheet:
     """Follow the roles. The metric to judge comes first in the result."""
-    n_rows, notes = len(roles.scores[0].cells) if roles.scores else 0, list(roles.notes)
-    if not n_rows:
-        raise ValueError(
-            f"The table has no scores; it must cover at least two {unit}s."
-        )
+    n_rows, notes = len(roles.scores[0].cells), list(roles.notes)
     row_names, places = factorize(
         roles.keys, ", ", in_order=bool(roles.model) and unit != "item"
     )
@@ -36,9 +35,12 @@ def assemble(
         )
     names, owners = factorize(roles.model, ", ")
     kinds, kind_of_row = factorize(roles.metric, "_")
-    if unit != "item":  # An item that was answered several times gets its mean.
-        _refuse_repeats(roles, unit)
     shape = max(len(kinds), 1), max(len(names), 1), len(row_names)
+    if np.prod(shape, dtype=float) > max(_MOST_EMPTY_CELLS, 10 * n_rows):
+        raise ValueError(
+            f"The table's {len(names):,} models share few of its {len(row_names):,} "
+            f"{unit}s. Label the {unit}s alike for every model."
+        )
     cells = np.ravel_multi_index(
         np.broadcast_arrays(kind_of_row, owners, places), shape
     )
@@ -51,13 +53,12 @@ def assemble(
 
     tables: dict[str, Floats] = {}
     sources: dict[str, list[RawColumn]] = {}
-    for columns in [[c] for c in roles.scores] if roles.model else [roles.scores]:
+    by_metric = {c.name: [c] for c in roles.scores}
+    if not roles.model:
+        names, by_metric = models_and_metrics(roles.scores)
+    for prefix, columns in by_metric.items():
         found = np.concatenate(list(map(table, columns)), axis=1)
-        prefix = (
-            columns[0].name
-            if roles.model and (len(roles.scores) > 1 or not kinds)
-            else ""
-        )
+        prefix = "" if kinds and len(by_metric) == 1 else prefix
         for kind, scores in zip(kinds or [""], found, strict=True):
             name = "_".join(filter(None, (kind, prefix))) or "score"
             tables[name], sources[name] = scores, columns
@@ -65,7 +66,10 @@ def assemble(
         name: not any(c.is_text.any() for c in some) for name, some in sources.items()
     }
     chosen = choose_metrics(
-        tables, is_clean, metric, are_guessed and bool(roles.model or kinds)
+        tables,
+        is_clean,
+        metric,
+        are_guessed and bool(roles.model or kinds or len(by_metric) > 1),
     )
     for name in chosen.values():
         _check_cells(sources[name])
@@ -81,12 +85,13 @@ def assemble(
         name: np.fmax.reduce(table(column), axis=0)
         for name, column in roles.facts.items()
     }
+    stated = facts.get("greater_is_better")
     has_row = np.asarray(counts.any(axis=0))
     n_tried = has_row.sum(axis=1) if "stopped" in facts else None
     if n_tried is None and unit != "item":
         notes += _missing_rows(names, row_names, has_row, unit)
     return ScoreSheet(
-        check_names("The table", names or [column.name for column in roles.scores]),
+        check_names("The table", names),
         {label: tables[name] for label, name in chosen.items()},
         row_names,
         precision(any(c.is_single for name in chosen.values() for c in sources[name])),
@@ -94,9 +99,8 @@ def assemble(
         facts["fit_time"].mean(axis=1) if "fit_time" in facts else None,
         None if roles.model else roles.kept,
         n_tried,
-        bool(np.nanmax(facts["greater_is_better"]))
-        if "greater_is_better" in facts
-        else None,
+        None if stated is None else bool(np.nanmax(stated)),
+        roles.follows_sklearn,
     )
 
 
@@ -128,23 +132,6 @@ def factorize(
 def _natural_order(label: str) -> list[Any]:
     parts = re.split(r"(\d+)", label)
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
-
-
-def _refuse_repeats(roles: Roles, unit: str) -> None:
-    identity = [*roles.model, *roles.keys, *roles.runs, *roles.metric]
-    if not roles.keys or are_distinct(identity):
-        return
-    codes = joint_codes(identity)
-    row = np.argmax(np.bincount(codes)[codes] > 1)
-    cells = [(c.name, c.labels[c.factors[1][row]]) for c in identity]
-    who = f"for the model {cells.pop(0)[1]!r} " if roles.model else ""
-    averaged = "folds of a data set" if unit == "data set" else "training runs"
-    raise ValueError(
-        f"The table has several rows {who}with "
-        f"{listing(f'{n} = {x}' for n, x in cells)}. Add what tells them apart to "
-        f"{roles.as_argument(unit)}. Under 'run', it marks scores to be averaged, such "
-        f"as the {averaged}."
-    )
 
 
 def _check_cells(columns: Sequence[RawColumn]) -> None:

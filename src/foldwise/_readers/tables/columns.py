@@ -2,17 +2,16 @@
 
 import math
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import pairwise
 from numbers import Number
 from typing import Any, Self
 
 import numpy as np
 
-from foldwise._notes import Note
+from foldwise._utils.arrays import as_array
 from foldwise._utils.checks import is_missing, row_labels
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Bools, Floats, Ints
@@ -50,7 +49,7 @@ class RawColumn:
         """Read a list, an array, or a column of pandas, polars or Arrow."""
         kind = str(getattr(values, "dtype", "")).lower()
         try:
-            cells = np.asanyarray(values)
+            cells = as_array(values)
         except ValueError:
             cells = np.empty((0, 0))
         if cells.ndim != 1:
@@ -83,7 +82,7 @@ class RawColumn:
     def title(self) -> str:
         """The name in lower-case words, without a prefix such as MLflow's "params"."""
         title = " ".join(words_of(self.name))
-        return re.sub(r"^(params?|tags?|config|hparams) ", "", title)
+        return re.sub(r"^(params?|tags?|config|hparams|key) ", "", title)
 
     @property
     def is_blank(self) -> Bools:
@@ -109,16 +108,9 @@ class RawColumn:
     def factors(self) -> tuple[list[str], Ints]:
         """The distinct labels as they first appear, and each row's place among them."""
         raw = self.cells if self.cells.dtype.kind in "mM" else self.cells.tolist()
-        label, places = cache(_label), dict[str, int]()
+        places: dict[str, int] = {}
         # A model may well be called "None" or "007", so text stays as it is.
-        texts = (
-            c.strip()
-            if isinstance(c, str)
-            else label(c)
-            if isinstance(c, Hashable)
-            else str(c)
-            for c in raw
-        )
+        texts = (c.strip() if isinstance(c, str) else _label(c) for c in raw)
         codes = [places.setdefault(text, len(places)) for text in texts]
         return list(places), np.array(codes, dtype=np.intp)
 
@@ -158,7 +150,7 @@ def _read(cell: Any) -> tuple[float, bool, bool]:
         return math.nan, False, False
     if not isinstance(cell, np.datetime64 | np.timedelta64 | complex):
         with suppress(TypeError, ValueError):
-            if isinstance(cell, str | Number) or np.ndim(cell) == 0:
+            if isinstance(cell, str | Number) or getattr(cell, "ndim", None) == 0:
                 return float(cell), False, False
     return math.nan, True, False
 
@@ -185,22 +177,14 @@ def joint_codes(columns: Sequence[RawColumn]) -> Ints:
     return codes
 
 
+def n_distinct(*columns: RawColumn) -> int:
+    """Count the rows' combinations of labels."""
+    return int(joint_codes(columns).max()) + 1 if columns else 1
+
+
 def are_distinct(columns: Sequence[RawColumn]) -> bool:
     """Tell whether no two rows have the same labels in all these columns."""
-    return bool(columns) and joint_codes(columns).max() + 1 == len(columns[0].cells)
-
-
-def has_named_columns(table: object) -> bool:
-    """Tell whether `table` is a dict, a data frame or an Arrow table."""
-    return isinstance(table, Mapping) or hasattr(table, "columns")
-
-
-def named_columns(table: Any) -> list[tuple[Any, Any]]:
-    """Return each label with its column, repeated labels included."""
-    if hasattr(table, "items"):
-        return list(table.items())
-    labels = table.column_names if hasattr(table, "column_names") else table.columns
-    return [(label, table[label]) for label in labels]
+    return bool(columns) and n_distinct(*columns) == len(columns[0].cells)
 
 
 def index_columns(table: Any) -> list[RawColumn]:
@@ -211,38 +195,3 @@ def index_columns(table: Any) -> list[RawColumn]:
         RawColumn.read(str(name or ""), "The index", index.get_level_values(level))
         for level, name in enumerate(index.names)
     ]
-
-
-def aligned(values: Sequence[tuple[str, Any]]) -> tuple[list[Any], list[Note]]:
-    """Put Series with the same labels in the same order. Each comes with its name."""
-    labelled = [(name, i) for name, v in values if (i := row_labels(v)) is not None]
-    columns, is_reordered = [column for _, column in values], False
-    for (first, ours), (second, theirs) in pairwise(labelled):
-        if len(ours) != len(theirs) or ours.equals(theirs):
-            continue
-        shared = set(ours) & set(theirs)
-        if len(shared) == len(ours) and len(labelled) == len(values):
-            is_reordered = True
-        elif shared and not (_counts_up(ours) and _counts_up(theirs)):
-            raise ValueError(
-                f"{first} and {second} have labels that match neither in full nor in "
-                "order, so it is unclear which scores belong together. Give all the "
-                "same distinct labels, or pass .to_numpy() to pair them by position."
-            )
-    if not is_reordered:
-        return columns, []
-    order = labelled[0][1]
-    if any(set(labels) != set(order) for _, labels in labelled):
-        raise ValueError(
-            "Some of the Series have the same labels in another order, and some have "
-            "other labels. Give all the same labels, or pass .to_numpy() to pair them "
-            "by position."
-        )
-    finding = (
-        "The scores had the same labels in different orders, and were paired by label."
-    )
-    return [column.reindex(order) for column in columns], [Note("remark", finding)]
-
-
-def _counts_up(labels: Any) -> bool:
-    return labels.dtype.kind in "iu" and bool((np.diff(labels) == 1).all())

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
+from sklearn.metrics import get_scorer_names
 
 from foldwise._notes import Note
 from foldwise._utils.checks import check_flag
@@ -11,7 +12,7 @@ from foldwise._utils.metric_names import direction_of_name, words_of
 from foldwise._utils.typing import Floats
 from foldwise._utils.wording import quoted
 
-_UNNAMED = re.compile(r"|values?|results?|perf(ormance)?|y")
+_UNNAMED = re.compile(r"|values?|results?|perf(ormance)?|estimate|y")
 _FILLERS = {"test", "metric", "metrics", "mean", "score", "scores", "roc", "cv"}
 _TRAINING_OR_SPREAD = re.compile(r"\b(train(ing)?|std|sd|sem|stderr)\b| se$")
 _TIME = re.compile(
@@ -99,13 +100,37 @@ def _rank(name: str, scores: Floats, is_clean: bool) -> int:
     )
 
 
-def direction(
-    metric: str, scores: Floats, given: bool | None
-) -> tuple[bool | None, list[Note]]:
-    """Return whether greater is better, or None if nothing says, with notes.
+def directed(
+    metrics: Mapping[str, Floats], given: bool | None, follows_sklearn: bool = False
+) -> dict[str, tuple[bool | None, list[Note]]]:
+    """Return whether greater is better for each metric, or None if it has no name.
 
-    A direction that is given is obeyed. Otherwise the metric's name decides.
+    `given` is for the first metric, which is judged. Any other metric of an unknown
+    direction is left out, with a note on the first.
     """
+    judged, *others = metrics
+    found = {judged: _direction(judged, metrics[judged], given, follows_sklearn)}
+    if found[judged][0] is None and not is_unnamed(judged):
+        raise ValueError(unknown_direction(judged))
+    found |= {n: _direction(n, metrics[n], None, follows_sklearn) for n in others}
+    if unknown := [name for name in others if found[name][0] is None]:
+        finding = f"Set aside because their direction is unknown: {quoted(unknown)}."
+        advice = "To judge one, pass it as metric, with greater_is_better."
+        found[judged][1].append(Note("remark", finding, advice))
+    return {name: own for name, own in found.items() if name not in unknown}
+
+
+def unknown_direction(metric: str) -> str:
+    """Return the message that asks for a metric's direction."""
+    return (
+        f"It is unclear whether a higher {metric!r} is better. Pass "
+        "greater_is_better=True if it is, and greater_is_better=False if not."
+    )
+
+
+def _direction(
+    metric: str, scores: Floats, given: bool | None, follows_sklearn: bool
+) -> tuple[bool | None, list[Note]]:
     named = direction_of_name(metric)
     # cross_val_score returns a loss as a negative number.
     is_negated = named is False and bool(np.any(scores < 0)) and not np.any(scores > 0)
@@ -120,7 +145,8 @@ def direction(
         )
         return given, [Note("caution", finding, "Check greater_is_better.")]
     if named is not False:
-        return expected, []
+        is_scorer = follows_sklearn or metric in get_scorer_names()
+        return expected or is_scorer or None, []
     finding = (
         f"No {metric} in the table is positive, so the scores were taken for negated "
         "losses."

@@ -3,16 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NoReturn
 
 import numpy as np
 
 from foldwise._notes import Note
-from foldwise._readers.tables import summary_rows, wide
-from foldwise._readers.tables.columns import RawColumn, are_distinct, joint_codes
+from foldwise._readers.tables import wide
+from foldwise._readers.tables.columns import (
+    RawColumn,
+    are_distinct,
+    n_distinct,
+)
 from foldwise._readers.tables.direction import is_unnamed
 from foldwise._readers.tables.item_ids import item_cautions, item_keys
+from foldwise._readers.tables.readings import likely_models, offer
 from foldwise._readers.tables.roles import Roles
+from foldwise._readers.tables.summary_rows import naming_column
 from foldwise._readers.tables.titles import (
     DATA_SET,
     METRIC,
@@ -34,54 +39,45 @@ _TRAINING = re.compile(r"train(ing)?([ _](set|scores?|data))?|in[- _]sample", re
 Columns = Sequence[RawColumn]
 
 
-def guess_roles(columns: Columns, index: Columns, unit: str, argument: str) -> Roles:
-    """Give every column and row its role."""
-    _refuse_models_in_index(columns, index, unit)
-    metric = [c for c in columns if _holds_metric_names(c, columns)][:1]
-    is_test, notes = _test_rows([*columns, *index])
+def guess_layout(columns: Columns, index: Columns, unit: str) -> Roles:
+    """Find the columns that name each row's model and its metric, if any do."""
+    metric = [c for c in columns if holds_metric_names(c, columns)][:1]
+    _refuse_models_in_index(columns, index, metric, unit)
     model = _model_column(columns, index, metric, unit)
-    kept, found = summary_rows.by_label(columns, index, unit, model)
-    kept &= is_test
-    if model is None and not metric and unit != "item":
-        kept, by_value = summary_rows.of_wide_table(columns, index, kept, unit)
-        found += by_value
-    rest, index, named, metric = (
-        [column if kept.all() else column.on_rows(kept) for column in some]
-        for some in (
-            [c for c in columns if c is not model and c not in metric],
-            [c for c in index if c.name or model is None],
-            [model] if model else [],
-            metric,
-        )
-    )
-    data_sets = [c for c in [*rest, *index] if DATA_SET.fullmatch(c.title)]
-    if unit == "split" and any(is_label(c) and len(c.labels) > 1 for c in data_sets):
-        raise ValueError(
-            f"{argument} holds several data sets, whose splits cannot be pooled. "
-            "Compare each by itself, and pass the results to compare_datasets."
-        )
-    if named:
-        roles = _long_roles(named, rest, index, unit)
-        if metric:
-            roles.scores = [
-                c for c in roles.scores if is_unnamed(c.name)
-            ] or roles.scores
+    return Roles([], [model] if model else [], metric=metric)
+
+
+def guess_the_rest(
+    layout: Roles, columns: Columns, index: Columns, unit: str, argument: str
+) -> Roles:
+    """Give the other columns their roles, in a table whose rows all hold scores."""
+    rest, metric = layout.others(columns), layout.metric
+    index = [c for c in index if c.name or not layout.model]
+    labels = [*rest, *index]
+    if layout.model:
+        roles = _long_roles(layout, rest, index, unit)
+        keys = roles.keys
     else:
-        roles = wide.wide_roles(rest, index, unit, argument)
-    if metric and not named and len(metric[0].labels) > 1:
-        roles.keys = _keys([*rest, *index], replace(roles, metric=metric), unit)
-    roles = replace(roles, metric=metric, kept=kept)
-    keys = roles.keys
-    if not named:
-        keys = [c for c in [*rest, *index] if is_key(c)]
-    roles.notes = [*notes, *found, *roles.notes, *_seed_cautions(roles, keys, unit)]
+        roles = replace(wide.wide_roles(rest, metric, unit, argument), metric=metric)
+        labels = roles.others(labels)
+        keys = list(filter(is_key, labels))
+        if metric and len(metric[0].labels) > 1:
+            roles.keys = _keys(labels, roles, unit)
+        elif unit == "item":
+            roles.keys = item_keys(labels, is_long=False)
+        if unit != "item":
+            roles.notes += wide.layout_cautions(
+                roles.scores, naming_column(labels), unit
+            )
+    roles.notes += _seed_cautions(roles, keys, unit)
     if unit == "item":
-        labels = [c for c in [*rest, *index] if c not in roles.scores]
-        roles.notes += item_cautions(roles, labels)
+        roles.notes += item_cautions(roles, roles.others(labels))
     return roles
 
 
-def _refuse_models_in_index(columns: Columns, index: Columns, unit: str) -> None:
+def _refuse_models_in_index(
+    columns: Columns, index: Columns, metric: Columns, unit: str
+) -> None:
     has_key = any(map(is_key, [*columns, *index]))
     for level in (level for level in index if level.repeats):
         has_names = level.is_words and not (
@@ -92,14 +88,15 @@ def _refuse_models_in_index(columns: Columns, index: Columns, unit: str) -> None
         ):
             raise ValueError(
                 f"The index repeats {quoted(level.labels, 3)}, as in a long table that "
-                "is indexed by model. Call reset_index() on it, or pass "
-                f"{_long_reading(level, [*columns, *index], unit)}."
+                "is indexed by model. Call reset_index() on it."
+                + offer([level] if level.name else [], [*columns, *index], metric, unit)
             )
 
 
-def _holds_metric_names(column: RawColumn, columns: Columns) -> bool:
+def holds_metric_names(column: RawColumn, columns: Columns) -> bool:
     """Tell a column that says what each score is from a setting, such as a loss."""
-    if not column.is_words or MODEL.fullmatch(column.title) or is_key(column):
+    is_text = column.is_words and isinstance(column.cells[0], str)
+    if not is_text or MODEL.fullmatch(column.title) or is_key(column):
         return False
     is_titled, labels = bool(METRIC.fullmatch(column.title)), column.labels
     are_known = all(direction_of_name(label) is not None for label in labels)
@@ -108,7 +105,7 @@ def _holds_metric_names(column: RawColumn, columns: Columns) -> bool:
             MODEL.fullmatch(c.title) for c in columns
         )
         return is_titled or (are_known and is_melted)
-    has_named_scores = any(c.is_fractional and names_a_metric(c.name) for c in columns)
+    has_named_scores = any(c.finite.size and names_a_metric(c.name) for c in columns)
     return (
         are_known
         and not has_named_scores
@@ -116,7 +113,7 @@ def _holds_metric_names(column: RawColumn, columns: Columns) -> bool:
     )
 
 
-def _test_rows(columns: Columns) -> tuple[Bools, list[Note]]:
+def held_out_rows(columns: Columns) -> tuple[Bools, list[Note]]:
     """Return the rows to keep, if some column marks those with training scores."""
     for column in columns:
         if column.title == "is train" and column.finite.any():
@@ -150,7 +147,7 @@ def _model_column(
         c for c in everything if is_label(c) and not ROW_NUMBER.fullmatch(c.title)
     ]
 
-    def is_crossed(column: RawColumn) -> bool:
+    def completes_the_labels(column: RawColumn) -> bool:
         """Tell whether a column tells apart the rows that have the same split."""
         keys = [*metric, *(c for c in labels if c is not column)]
         return bool(keys) and not are_distinct(keys) and are_distinct([*keys, column])
@@ -166,14 +163,13 @@ def _model_column(
         for c in titled
         if not c.finite.size
         or (c.is_text.any() and (c.repeats or not c.is_fractional))
-        or (c.repeats and is_crossed(c))
+        or (c.repeats and completes_the_labels(c))
         or (is_like_names(c) and (has_key or len(c.labels) > 1))
     ]
     if len(repeated := [c for c in named if c.repeats]) > 1:
-        readings = " or ".join(_long_reading(c, everything, unit) for c in repeated)
-        names = quoted(c.name for c in repeated)
         raise ValueError(
-            f"It is unclear which of {names} names the models. Pass {readings}."
+            f"It is unclear which of {quoted(c.name for c in repeated)} names the "
+            "models." + offer(repeated, everything, metric, unit)
         )
     if repeated:
         return repeated[0]
@@ -182,78 +178,57 @@ def _model_column(
         raise ValueError(
             f"{named[0].argument} names "
             f"{'no model' if named[0].labels == [''] else what}. A long table needs a "
-            f"row for each model and {unit}, as in "
-            f"{_long_reading(named[0], everything, unit)}. A wide one has a column per "
-            "model."
+            f"row for each model and {unit}, and a wide one a column per model."
+            + offer(likely_models(everything)[:1], everything, metric, unit)
         )
     if not labels or are_distinct(labels[:1]):
         return None
     for column in columns:
         is_name = column.is_words and not are_split_names(column.labels)
         is_setting = not is_label(column) and has_key and is_like_names(column)
-        is_free = not (is_key(column) or column in metric or _marks_training(column))
+        is_free = not (is_key(column) or column in metric)
         if (
             (is_name or is_setting)
             and is_free
             and column.repeats
-            and is_crossed(column)
+            and completes_the_labels(column)
         ):
             if is_name and sum(not is_label(c) for c in columns) == 1:
                 return column
-            _refuse_two_readings(column, columns, everything, unit)
+            as_wide = Roles([c for c in columns if not (is_label(c) or c is column)])
+            raise ValueError(
+                f"It is unclear whether {column.argument} names the models, or the "
+                f"columns do.{offer([column], everything, metric, unit)} If each "
+                f"column is a model, pass {as_wide.as_argument(unit)}."
+            )
     return None
 
 
-def _refuse_two_readings(
-    column: RawColumn, columns: Columns, everything: Columns, unit: str
-) -> NoReturn:
-    models = [c for c in columns if not (is_label(c) or c is column)]
-    as_wide = Roles(models).as_argument(unit)
-    raise ValueError(
-        f"It is unclear whether {column.argument} names the models, or the columns do. "
-        f"For the first reading pass {_long_reading(column, everything, unit)}, and "
-        f"for the second {as_wide}."
-    )
-
-
-def _long_reading(model: RawColumn, columns: Columns, unit: str) -> str:
-    others = [c for c in columns if c is not model]
-    scores = [c for c in others if not is_label(c) and not MODEL.fullmatch(c.title)]
-    return Roles(scores, [model], list(filter(is_key, others))).as_argument(unit)
-
-
-def _long_roles(
-    model: list[RawColumn], columns: Columns, index: Columns, unit: str
-) -> Roles:
+def _long_roles(layout: Roles, columns: Columns, index: Columns, unit: str) -> Roles:
     facts = {c.name: c for c in columns if c.name in _FACTS and not c.is_text.any()}
     others = [c for c in columns if c.name not in _FACTS[1:]]
-    roles = Roles(
-        [c for c in others if not (is_label(c) or is_key(c))], model, facts=facts
-    )
+    scores = [c for c in others if not (is_label(c) or is_key(c))]
+    if layout.metric:
+        scores = [c for c in scores if is_unnamed(c.name)] or scores
+    if not scores:
+        raise ValueError(f"The table has no scores. Add a column with one per {unit}.")
+    roles = replace(layout, scores=scores, facts=facts, notes=[])
     roles.keys = _keys([*others, *index], roles, unit)
-    if aside := [
-        c.name for c in others if c not in roles.scores and c not in roles.keys
-    ]:
-        roles.notes.append(
-            Note("remark", f"Set aside as holding no scores: {quoted(aside)}.")
-        )
+    if aside := [c.name for c in others if c not in scores and c not in roles.keys]:
+        finding = f"Set aside as holding no scores: {quoted(aside)}."
+        roles.notes.append(Note("remark", finding))
     return roles
 
 
-def _keys(columns: Columns, roles: Roles, unit: str) -> list[RawColumn]:
+def _keys(everything: Columns, roles: Roles, unit: str) -> list[RawColumn]:
     """Return the columns that say which split or data set a row is from."""
-    kinds = {
-        "split": [SPLIT],
-        "block": [SPLIT, DATA_SET],
-    }.get(unit, [DATA_SET])
-    columns = [c for c in columns if c not in roles.scores and len(c.labels) > 1]
+    kinds = {"split": [SPLIT], "block": [SPLIT, DATA_SET]}.get(unit, [DATA_SET])
+    columns = [c for c in roles.others(everything) if len(c.labels) > 1]
     if unit == "item" and (keys := item_keys(columns, is_long=True)):
         return keys
     if keys := [c for c in columns if any(kind.fullmatch(c.title) for kind in kinds)]:
         # A label that no two models share, such as a run's id, names no split.
-        shared = [
-            c for c in keys if joint_codes([c, *roles.model]).max() >= len(c.labels)
-        ]
+        shared = [c for c in keys if n_distinct(c, *roles.model) > len(c.labels)]
         return shared or keys
     keys = [
         c
@@ -261,11 +236,13 @@ def _keys(columns: Columns, roles: Roles, unit: str) -> list[RawColumn]:
         if not is_key(c)
         and c.repeats
         and (c.is_words or ROW_NUMBER.fullmatch(c.title) or c.title.endswith(" id"))
+        and n_distinct(c, *roles.model)
+        > max(len(c.labels) - 1, n_distinct(*roles.model))
     ]
     if len(keys) != 1:
         raise ValueError(
-            f"No column clearly says which {unit} a row is from. Add one, or name it, "
-            f"as in {roles.as_argument(unit)}."
+            f"No column clearly says which {unit} a row is from. Add one, or name it "
+            "in columns=." + offer(roles.model, everything, roles.metric, unit)
         )
     return keys
 

@@ -1,6 +1,6 @@
 """The role of each column and row of a table, and roles that the user has named."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,8 +33,12 @@ class Roles:
         What names each row's metric.
     facts
         The columns "fit_time", "stopped" and "greater_is_better", where there are any.
+    row_names
+        What names the rows of a wide table, if anything does.
     kept
         The rows of the table that hold scores, if not all do.
+    follows_sklearn
+        Whether the scores are results of ``cross_validate``.
     """
 
     scores: list[RawColumn]
@@ -43,8 +47,20 @@ class Roles:
     runs: list[RawColumn] = field(default_factory=list)
     metric: list[RawColumn] = field(default_factory=list)
     facts: dict[str, RawColumn] = field(default_factory=dict)
+    row_names: RawColumn | None = None
     kept: Bools | None = None
+    follows_sklearn: bool = False
     notes: list[Note] = field(default_factory=list)
+
+    @property
+    def identity(self) -> list[RawColumn]:
+        """The columns that together should tell every row from the others."""
+        return [*self.model, *self.keys, *self.runs, *self.metric]
+
+    def others(self, columns: Iterable[RawColumn]) -> list[RawColumn]:
+        """Return those of the columns that have no role."""
+        used = {*self.scores, *self.identity}
+        return [column for column in columns if column not in used]
 
     def as_argument(self, unit: str) -> str:
         """Return the ``columns=`` that names these roles."""
@@ -57,13 +73,11 @@ class Roles:
             for role, some in (roles | {"metric": self.metric, "score": scores}).items()
             if some
         }
-        if self.model:
-            named = {"model": 0, KEY_ROLES[unit]: ..., "score": ...} | named
-        return f"columns={named}".replace("Ellipsis", "...")
+        return f"columns={named}"
 
 
 def named_roles(
-    given: Any, table: Mapping[str, Any], unit: str, argument: str
+    given: Any, table: Mapping[str, RawColumn], unit: str, argument: str
 ) -> Roles:
     """Return the roles in ``columns=``. `table` has each column by its name."""
     key, averaged = KEY_ROLES[unit], _RUN_ROLES[unit]
@@ -93,8 +107,7 @@ def named_roles(
         raise ValueError(f"columns lacks the role {quoted(missing)}. Name its column.")
 
     def read(*roles: str) -> list[RawColumn]:
-        some: Sequence[str] = [name for role in roles for name in names.get(role, [])]
-        return [RawColumn.read(n, f"{argument}[{n!r}]", table[n]) for n in some]
+        return [table[name] for role in roles for name in names.get(role, [])]
 
     return Roles(
         read("score"), read("model"), read(key), read(*averaged), read("metric")

@@ -9,20 +9,31 @@ from typing import Any
 import numpy as np
 
 from foldwise._notes import Note, warn_of_cautions
+from foldwise._readers.frames import (
+    aligned,
+    columns_by_position,
+    has_named_columns,
+    holds_tables,
+    named_columns,
+    stacked_results,
+)
 from foldwise._readers.tables import summary_rows
 from foldwise._readers.tables.assemble import assemble
-from foldwise._readers.tables.columns import (
-    RawColumn,
-    aligned,
-    has_named_columns,
-    index_columns,
-    named_columns,
+from foldwise._readers.tables.columns import RawColumn, index_columns
+from foldwise._readers.tables.guess import (
+    guess_layout,
+    guess_the_rest,
+    held_out_rows,
+    holds_metric_names,
 )
-from foldwise._readers.tables.guess import guess_roles
+from foldwise._readers.tables.readings import refuse_hidden_averages
 from foldwise._readers.tables.roles import Roles, named_roles
+from foldwise._readers.tables.titles import DATA_SET, is_key, is_label
 from foldwise._sheet import ScoreSheet
-from foldwise._utils.checks import as_sizes, check_finite, check_flag, check_names
+from foldwise._utils.checks import check_names
+from foldwise._utils.typing import Bools
 
+Columns = list[RawColumn]
 _UNCHECKED_SPLITS = Note(
     "caution",
     "The scores were paired by their split, and it could not be checked that all the "
@@ -45,8 +56,10 @@ def read_scores(
     """
     roles = read_roles(table, unit, argument, columns)
     sheet = assemble(roles, unit, metric, are_guessed=columns is None)
-    if roles.model and columns is None and sheet.n_tried is None:
-        sheet = _without_summaries(sheet, roles.keys[0], unit)
+    if sheet.n_tried is None:
+        keeping = "" if columns or unit == "block" else roles.as_argument(unit)
+        doubts = _summary_doubts(sheet, roles, unit, keeping)
+        sheet = replace(sheet, notes=(*sheet.notes, *doubts))
     if len(sheet.row_names) < 2:
         raise ValueError(
             f"{argument} must cover at least two {unit}s; got {len(sheet.row_names)}."
@@ -59,77 +72,93 @@ def read_scores(
 def read_roles(table: Any, unit: str, argument: str, columns: Any) -> Roles:
     """Return the roles that `columns` names, or else guess them."""
     if not has_named_columns(table):
-        table = _columns_by_position(table, unit, argument)
+        table = columns_by_position(table, unit, argument)
+    if columns is None and holds_tables(table):
+        return _cross_validate_roles(table, unit, argument)
     items, index = named_columns(table), index_columns(table)
-    if columns is None and any(has_named_columns(values) for _, values in items):
-        return _cross_validate_roles(items, unit, argument)
-    names = [str(label) for label, _ in items]
+    names, given = [str(label) for label, _ in items], [cells for _, cells in items]
     arguments = [f"{argument}[{name!r}]" for name in names]
-    values, notes = aligned(
-        [(a, v) for a, (_, v) in zip(arguments, items, strict=True)]
-    )
-    if columns is not None:
-        given = {c.name: c.cells for c in index} | dict(zip(names, values, strict=True))
-        roles = named_roles(columns, given, unit, argument)
-        if unit == "data set" and not roles.keys:
-            roles.keys = index
-        _check_lengths(
-            [*roles.scores, *roles.model, *roles.keys, *roles.runs, *roles.metric],
-            unit,
-            argument,
-        )
-    else:
+    values, notes = aligned(list(zip(arguments, given, strict=True)))
+    if columns is None:
         _refuse_other_tables(names, argument)
         if len(names) != 1 or not any(level.repeats for level in index):
             check_names(argument, names)
-        found = list(map(RawColumn.read, names, arguments, values))
-        _check_lengths(found, unit, argument)
-        roles = guess_roles(found, index or index_columns(values[0]), unit, argument)
+    found = list(map(_read_column, names, arguments, values))
+    layout = Roles([])
+    if columns is not None:
+        by_name = {column.name: column for column in index + found}
+        layout = named_roles(columns, by_name, unit, argument)
+        used = [*layout.scores, *layout.identity]
+        found = [c for c in found if c in used or len(c.cells) == len(used[0].cells)]
+    _check_lengths(found, unit, argument)
+    index = index or index_columns(values[0])
+    roles = _checked_roles(layout, found, index, unit, argument)
     return replace(roles, notes=[*notes, *roles.notes])
 
 
-def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
-    """Read two models' scores, each given with the name of its argument."""
-    values, notes = aligned([first, second])
-    a, b = (
-        RawColumn.read(n, n, v)
-        for (n, _), v in zip((first, second), values, strict=True)
-    )
-    if len(a.numbers) != len(b.numbers):
-        raise ValueError(
-            f"{a.name} and {b.name} must have the same length, one score per split; "
-            f"got {len(a.numbers)} and {len(b.numbers)}."
-        )
-    index = index_columns(values[0]) or index_columns(values[1])
-    kept, by_label = summary_rows.by_label([a, b], index, "split")
-    if np.count_nonzero(kept) < 2:
-        raise ValueError(
-            f"{a.name} and {b.name} must cover at least two splits, to estimate a "
-            f"variance; got {np.count_nonzero(kept)}."
-        )
-    scores = [a.on_rows(kept), b.on_rows(kept)]
-    doubts = summary_rows.unlabelled_cautions(
-        np.array([column.numbers for column in scores]), "split"
-    )
-    roles = Roles(scores, kept=kept, notes=[*notes, *by_label, *doubts])
-    return assemble(roles, "split", None, are_guessed=False)
+def _read_column(name: str, argument: str, values: Any) -> RawColumn:
+    if isinstance(values, list) and values and isinstance(values[0], list | dict):
+        values = np.fromiter(values, object)  # A column of lists holds no scores.
+    return RawColumn.read(name, argument, values)
 
 
-def _columns_by_position(table: Any, unit: str, argument: str) -> dict[int, Any]:
-    is_nested = isinstance(table, Sequence | np.ndarray) and np.iterable(table)
-    if not (is_nested and all(np.ndim(row) == 1 for row in table)):
+def _checked_roles(
+    layout: Roles, columns: Columns, index: Columns, unit: str, argument: str
+) -> Roles:
+    """Keep the rows that hold test scores, complete the roles, and check them.
+
+    If `layout` has scores, the user has named its roles.
+    """
+    kept, notes = held_out_rows(layout.others(columns + index) or layout.scores)
+    roles, columns, index = _on_rows(kept, layout, columns, index)
+    if not roles.scores:
+        roles = guess_layout(columns, index, unit)
+    is_score, of_summaries = summary_rows.by_label(columns, index, unit, roles)
+    roles, columns, index = _on_rows(is_score, roles, columns, index)
+    kept[kept] = is_score
+    if not roles.scores:
+        roles = guess_the_rest(roles, columns, index, unit, argument)
+    labels = roles.others(columns + index)
+    constant = (c for c in labels if len(c.labels) == 1)
+    metrics = [c for c in constant if holds_metric_names(c, [c, *roles.scores])]
+    roles.metric = roles.metric or metrics[:1]
+    data_sets = (c for c in labels if DATA_SET.fullmatch(c.title) and is_label(c))
+    if unit == "split" and any(len(c.labels) > 1 for c in data_sets):
         raise ValueError(
-            f"{argument} must be a two-dimensional table, with a row per {unit} and a "
-            "column per model: an array, nested lists, a data frame or a dict of "
-            "columns."
+            f"{argument} holds several data sets, whose splits cannot be pooled. "
+            "Compare each by itself, and pass the results to compare_datasets."
         )
-    for position, row in enumerate(table):
-        if len(row) != len(table[0]):
-            raise ValueError(
-                f"{argument} is ragged: row {position} has {len(row)} scores and row 0 "
-                f"has {len(table[0])}. Every {unit} needs one score per model."
-            )
-    return dict(enumerate(np.asanyarray(table).T))
+    if not roles.model and unit != "item":
+        roles.row_names = _row_names(roles, labels, unit, argument)
+    refuse_hidden_averages(roles, [*columns, *index], unit)
+    return replace(roles, kept=kept, notes=[*notes, *of_summaries, *roles.notes])
+
+
+def _on_rows(
+    kept: Bools, roles: Roles, columns: Columns, index: Columns
+) -> tuple[Roles, Columns, Columns]:
+    new = {c: c if kept.all() else c.on_rows(kept) for c in [*columns, *index]}
+    parts = "scores", "model", "keys", "runs", "metric"
+    found: Any = {part: [new[c] for c in getattr(roles, part)] for part in parts}
+    return Roles(**found), [new[c] for c in columns], [new[c] for c in index]
+
+
+def _row_names(
+    roles: Roles, labels: Columns, unit: str, argument: str
+) -> RawColumn | None:
+    """Return what names the rows of a wide table. For data sets it becomes the key."""
+    found = summary_rows.naming_column(labels)
+    if unit != "data set" or roles.keys or not found:
+        return found or next((c for c in labels if is_key(c) and is_label(c)), None)
+    if len(found.labels) < len(found.cells):
+        raise ValueError(
+            f"{argument} repeats labels in {found.name or 'its index'!r}. If one data "
+            "set has several rows, such as its folds, they are not independent: "
+            "average them first, or name the roles 'dataset', 'split' and 'score' in "
+            "columns=. Otherwise name each data set in a column 'dataset'."
+        )
+    roles.keys = [found]
+    return found
 
 
 def _refuse_other_tables(labels: Sequence[str], argument: str) -> None:
@@ -137,10 +166,8 @@ def _refuse_other_tables(labels: Sequence[str], argument: str) -> None:
         raise ValueError(
             f"{argument} is a search's cv_results_. Pass it to compare_search."
         )
-    if (
-        all(re.fullmatch(r"(fit|score)_time|(test|train)_.+", x) for x in labels)
-        and "fit_time" in labels
-    ):
+    is_timed = {"fit_time", "score_time"} <= set(labels)
+    if is_timed and all(re.match(r"(fit|score|test|train)_", x) for x in labels):
         raise ValueError(
             f"{argument} is the result of one cross_validate call, so it holds one "
             "model. Pass a dict of model name to such results."
@@ -164,101 +191,26 @@ def _check_lengths(columns: Sequence[RawColumn], unit: str, argument: str) -> No
         raise ValueError(f"{argument} must cover at least two {unit}s; got 0.")
 
 
-def _cross_validate_roles(
-    items: list[tuple[Any, Any]], unit: str, argument: str
-) -> Roles:
-    """Stack each model's result of ``cross_validate`` into one long table."""
-    names = check_names(argument, (label for label, _ in items))
-    results = [dict(named_columns(r)) if has_named_columns(r) else {} for _, r in items]
-    shapes = [
-        {k: len(v) for k, v in r.items() if str(k).startswith("test_")} for r in results
-    ]
-    for name, shape in zip(names, shapes, strict=True):
-        if not shape or unit in ("data set", "item"):
-            raise ValueError(
-                f"{argument}[{name!r}] is no result of cross_validate, with an entry "
-                "such as 'test_score'. Give every model one. For a dict of dicts, "
-                "whose rows and columns are unclear, make a data frame with a row per "
-                f"{unit}."
-            )
-        if shape != shapes[0] or len(set(shape.values())) > 1:
-            raise ValueError(
-                "The results differ in their metrics or their number of splits: "
-                f"{shapes[0]} for {names[0]!r} and {shape} for {name!r}. Give every "
-                "model the same cv and scoring."
-            )
-    keys = [
-        k
-        for k in results[0]
-        if re.match("test_|train_|fit_time", str(k)) and all(k in r for r in results)
-    ]
-    n = max(shapes[0].values())
-    stacked = {
-        key: np.concatenate([np.asarray(r[key]) for r in results]) for key in keys
-    }
-    stacked |= {
-        "model": np.repeat(np.array(names, dtype=object), n),
-        "split": np.tile(range(n), len(names)),
-    }
-    *scores, model, split = (
-        RawColumn.read(k, f"{argument}[...][{k!r}]", v) for k, v in stacked.items()
+def _cross_validate_roles(results: Any, unit: str, argument: str) -> Roles:
+    long = stacked_results(results, unit, argument)
+    *scores, split, model = (
+        RawColumn.read(key, f"{argument}[...][{key!r}]", cells)
+        for key, cells in long.items()
     )
-    return Roles(
-        scores,
-        [model],
-        [split],
-        facts={c.name: c for c in scores if c.name == "fit_time"},
-    )
+    facts = {column.name: column for column in scores if column.name == "fit_time"}
+    return Roles(scores, [model], [split], facts=facts, follows_sklearn=True)
 
 
-def _without_summaries(sheet: ScoreSheet, key: RawColumn, unit: str) -> ScoreSheet:
-    """Drop the rows of a long table that only sum up those written before them."""
-    as_written = key.labels
-    if not key.is_text.any() or sorted(as_written) != sorted(sheet.row_names):
-        return sheet
-    order = np.argsort(sheet.row_names)[np.argsort(np.argsort(as_written))]
-    scores = next(iter(sheet.metrics.values()))[:, order]
-    n_last, notes = summary_rows.by_value(scores, as_written, unit)
-    kept = np.sort(order[: len(order) - n_last])
-    return replace(
-        sheet,
-        metrics={name: table[:, kept] for name, table in sheet.metrics.items()},
-        row_names=[sheet.row_names[i] for i in kept],
-        notes=(*sheet.notes, *notes),
-    )
-
-
-def read_blocks(
-    table: Any, n_train: Any, n_test: Any, independent: bool
-) -> tuple[ScoreSheet, float]:
-    """Read a table with a row per block, and return it with their r_bar."""
-    sheet = read_scores(table, "block")
-    scores = sheet.only("scores")
-    for name, row in zip(sheet.names, scores, strict=True):
-        check_finite(f"scores[{name!r}]", row, "block")
-    r_bar = _overlap(
-        sheet.sizes(n_train), sheet.sizes(n_test), independent, scores.shape[1]
-    )
-    return sheet, r_bar
-
-
-def _overlap(n_train: Any, n_test: Any, independent: bool, n_blocks: int) -> float:
-    n_given = (n_train is not None) + (n_test is not None)
-    if check_flag("independent", independent):
-        if n_given:
-            raise ValueError(
-                "Pass either n_train and n_test, or independent=True, not both."
-            )
-        return 0.0
-    if n_given < 2:
-        raise ValueError(
-            "Say how the blocks relate. If they are cross-validation splits of one "
-            "data set, their training sets overlap: pass both n_train and n_test, and "
-            "the test is corrected for that. If they share no data, as separate "
-            "queries or data sets do, pass independent=True for the textbook test."
-        )
-    train, test = (
-        as_sizes("n_train", n_train, n_blocks),
-        as_sizes("n_test", n_test, n_blocks),
-    )
-    return float(np.mean(test / train))
+def _summary_doubts(
+    sheet: ScoreSheet, roles: Roles, unit: str, keeping: str
+) -> list[Note]:
+    """Question the rows that seem to sum up those that are written before them."""
+    scores, key = next(iter(sheet.metrics.values())), roles.row_names
+    if roles.keys:
+        key = roles.keys[0]
+        if not key.is_text.any() or sorted(key.labels) != sorted(sheet.row_names):
+            return []
+        order = np.argsort(sheet.row_names)[np.argsort(np.argsort(key.labels))]
+        return summary_rows.question(scores[:, order], key.labels, unit, keeping)
+    labels = [key.labels[code] for code in key.factors[1]] if key else None
+    return summary_rows.question(scores, labels, unit, keeping)

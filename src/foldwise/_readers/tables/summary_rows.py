@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import stats
 
-from foldwise._notes import Note, NoteKind
+from foldwise._notes import Note
 from foldwise._readers.tables.columns import RawColumn
+from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.titles import DATA_SET, are_split_names, is_key, is_label
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.metric_names import words_of
@@ -23,6 +24,7 @@ _AMBIGUOUS = (
     r"sd|sem?|s d|standard error|min(imum)?|max(imum)?|sum|var(iance)?|all|ci|\d+%"
 )
 _QUALIFIER = r"(standard|dev|error|cv|scores?|1st|of|folds|splits|grand|\d+)"
+_AVERAGES = {"mean", "average", "avg", "median"}
 _LONGEST_TAIL = 8
 Columns = Sequence[RawColumn]
 
@@ -42,13 +44,17 @@ def naming_column(columns: Columns) -> RawColumn | None:
 
 
 def by_label(
-    columns: Columns, index: Columns, unit: str, model: RawColumn | None = None
+    columns: Columns, index: Columns, unit: str, roles: Roles
 ) -> tuple[Bools, list[Note]]:
-    """Return the rows that are neither empty nor plainly labelled as a statistic."""
+    """Return the rows that are neither empty nor plainly labelled as a statistic.
+
+    `roles` are those that are known so far.
+    """
     kept, dropped = np.ones(len(columns[0].cells), dtype=bool), []
-    first = [c for c in columns[:1] if model is None and not c.is_fractional]
-    holders = [*index, *first, *filter(is_label, columns)]
-    for column in dict.fromkeys(c for c in holders if c.is_text.any()):
+    keys = [*index, *roles.keys, *filter(is_key, columns)]
+    first = [c for c in columns[:1] if not c.is_fractional]
+    others = roles.model or [*first, *filter(is_label, columns)]
+    for column in dict.fromkeys(c for c in [*keys, *others] if c.is_text.any()):
         labels, codes = column.factors
         is_describe = {"count", "50%"} <= set(labels)
         kinds = (
@@ -57,10 +63,11 @@ def by_label(
             else f"{_PLAIN}|{_AMBIGUOUS}"
         )
         is_summary = np.array([_names_a_statistic(label, kinds) for label in labels])
-        if column is model:  # A model may be called "mean", but then has many rows.
+        if unit != "item" and column not in roles.model:
+            is_summary |= _end_with_means(labels, is_summary)
+        # A model or a category may be called "mean", but then has many rows.
+        if column in roles.model or column not in keys:
             is_summary &= np.bincount(codes) == 1
-        elif model is not None and not (is_key(column) or column in index):
-            continue
         kept &= ~is_summary[codes]
         dropped += [
             label for label, is_one in zip(labels, is_summary, strict=True) if is_one
@@ -76,80 +83,67 @@ def by_label(
     return kept, [Note("remark", finding)] if dropped else []
 
 
-def of_wide_table(
-    columns: Columns, index: Columns, kept: Bools, unit: str
-) -> tuple[Bools, list[Note]]:
-    """Take from `kept` the last rows of a wide table, if their values sum it up."""
-    scores = [column.numbers for column in columns if column.is_fractional]
-    rows = np.flatnonzero(kept & np.isfinite(scores).any(axis=0))
-    if len(scores) < 2 or len(rows) < 4:
-        return kept, []
-    named = naming_column([*columns, *index]) or next(
-        (c for c in columns if is_key(c) and is_label(c)), None
-    )
-    labels = (
-        None
-        if named is None
-        else np.array(named.labels)[named.factors[1][rows]].tolist()
-    )
-    n_last, notes = by_value(np.array(scores)[:, rows], labels, unit)
-    return kept & ~np.isin(np.arange(len(kept)), rows[len(rows) - n_last :]), notes
+def _end_with_means(labels: Sequence[str], is_summary: Bools) -> Bools:
+    """Mark the labels such as "Geo. mean", if only summaries follow them."""
+    has_word = np.array([bool(_AVERAGES.intersection(words_of(x))) for x in labels])
+    is_last = np.logical_and.accumulate((has_word | is_summary)[::-1])[::-1]
+    return np.asarray(is_last & has_word & ~has_word.all())
 
 
-def by_value(
-    scores: Floats, labels: Sequence[str] | None, unit: str
-) -> tuple[int, list[Note]]:
-    """Return how many of the last rows are summaries. `scores` has a row per model."""
+def question(
+    scores: Floats, labels: Sequence[str] | None, unit: str, keeping: str = ""
+) -> list[Note]:
+    """Refuse or doubt rows whose values sum up the others. No row is dropped.
+
+    `scores` has a row per model, and `labels` names its columns. A labelled row is
+    refused if `keeping` has the argument with which the user could keep it.
+    """
     # Names such as "fold 3" do not tell which row is a summary.
     if labels is None or (all(labels) and are_split_names(labels)):
-        return 0, unlabelled_cautions(scores, unit)
-    for n_last in range(min(_LONGEST_TAIL, scores.shape[1] - 3), 0, -1):
-        body, tail = _body_and_tail(scores, n_last)
-        if len(body) < 2:
-            continue
-        chances = _chances_of_match(tail, body)
-        is_off = np.array([_is_off_scale(row, body) for row in tail])
-        last = labels[-n_last:]
-        is_odd = are_split_names(labels[:-n_last]) & np.array(
-            [not (x and are_split_names([labels[0], x])) for x in last]
+        return _unlabelled(scores, "last", unit) or _unlabelled(
+            scores[:, ::-1], "first", unit
         )
-        is_hinted = is_odd | [
-            bool(re.search(rf"\b({_PLAIN}|{_AMBIGUOUS})\b", x.lower())) for x in last
-        ]
-        is_summary = chances < np.where(is_hinted, 1, 0.01)
-        if (is_summary | (is_off & (is_odd | (unit == "data set")))).all():
-            if not all(last):
-                finding = (
-                    f"A row without a label was taken for a {unit}, although it looks "
-                    "like a summary of the others."
+    for n_last in range(min(_LONGEST_TAIL, scores.shape[1] - 3), 0, -1):
+        body, (row, *_) = _body_and_tail(scores, n_last)
+        label = labels[-n_last]
+        is_odd = are_split_names(labels[:-n_last]) and not are_split_names(
+            [labels[0], label]
+        )
+        is_hinted = is_odd or not label or _names_a_statistic(label, _AMBIGUOUS)
+        if len(body) > 1 and (
+            _chance_of_match(row, body) < (1 if is_hinted else 0.01)
+            or _are_counts(row, body)
+        ):
+            name = f"The row {label!r}" if label else "A row without a label"
+            finding = f"{name} looks like a summary of the rows above it"
+            if label and keeping:
+                raise ValueError(
+                    f"{finding}. If it is, drop it and any other summary. If it is a "
+                    f"{unit}, pass {keeping}."
                 )
-                return 0, [Note("caution", finding, "If it is a summary, drop it.")]
-            is_sure = ((chances < 1e-3) | is_hinted & is_summary).all()
-            kind: NoteKind = "remark" if is_sure else "caution"
-            finding = (
-                f"The rows {quoted(last)} were set aside as the mean or another "
-                "summary of the others."
-            )
-            return n_last, [Note(kind, finding, "To keep all the rows, pass columns=.")]
-    return 0, []
+            finding += f", and was taken for a {unit}."
+            return [Note("caution", finding, "If it is a summary, drop it.")]
+    return []
 
 
-def unlabelled_cautions(scores: Floats, unit: str) -> list[Note]:
-    """Return a caution if the last rows, which are kept, look like summaries."""
+def _unlabelled(scores: Floats, end: str, unit: str) -> list[Note]:
+    """Return a caution if the last rows look like summaries. They are at that `end`."""
     if scores.shape[1] < 5:
         return []
     body, tail = _body_and_tail(scores, 2)
-    if len(body) > 1 and _are_mean_and_spread(tail, body):
+    mean, spread = tail if end == "last" else tail[::-1]
+    is_spread = len(body) > 1 and ((spread > 0) & (spread < body.min(axis=1))).all()
+    if is_spread and max(_chance_of_match(row, body) for row in (mean, spread)) < 1:
         finding = (
-            "The last two rows look like the means and spreads of the others, and were "
-            f"taken for {unit}s."
+            f"The {end} two rows look like the means and spreads of the others, and "
+            f"were taken for {unit}s."
         )
         return [Note("caution", finding, "If they are summaries, drop them.")]
     body, (last,) = _body_and_tail(scores, 1)
     is_mean = np.allclose(last, body.mean(axis=1), rtol=1e-9, atol=0)
     if len(body) > 1 and is_mean and (abs(body.T - last) > 1e-9).all():
         finding = (
-            f"The last row equals the mean of the others, and was taken for a {unit}."
+            f"The {end} row equals the mean of the others, and was taken for a {unit}."
         )
         return [Note("caution", finding, "If it is a summary, drop it.")]
     return []
@@ -161,16 +155,6 @@ def _body_and_tail(scores: Floats, n_last: int) -> tuple[Floats, Floats]:
     return usable[:, :-n_last], usable[:, -n_last:].T
 
 
-def _are_mean_and_spread(tail: Floats, body: Floats) -> bool:
-    is_spread = (tail[1] > 0) & (tail[1] < body.min(axis=1))
-    return bool(is_spread.all() and (_chances_of_match(tail, body) < 1).all())
-
-
-def _chances_of_match(rows: Floats, body: Floats) -> Floats:
-    statistics = _statistics(body)
-    return np.array([_chance_of_match(row, body, statistics) for row in rows])
-
-
 def _statistics(body: Floats) -> list[Floats]:
     """Return the summaries that people put beneath their scores."""
     n, ranks = body.shape[1], stats.rankdata(body, axis=0).mean(axis=1)
@@ -178,17 +162,16 @@ def _statistics(body: Floats) -> list[Floats]:
         body.mean(axis=1),
         np.median(body, axis=1),
         body.sum(axis=1),
-        body.var(axis=1, ddof=1),
         *(body.std(axis=1, ddof=d) / size for d in (0, 1) for size in (1, n**0.5)),
         ranks,
         len(body) + 1 - ranks,
     ]
     if (body > 0).all():
-        found += [stats.gmean(body, axis=1), stats.hmean(body, axis=1)]
+        found.append(stats.gmean(body, axis=1))
     return found
 
 
-def _chance_of_match(row: Floats, body: Floats, statistics: list[Floats]) -> float:
+def _chance_of_match(row: Floats, body: Floats) -> float:
     """Return the chance of a row's match with a statistic, or 1 if it has none."""
     is_given = np.isfinite(row)
     if np.count_nonzero(is_given) < 2:
@@ -200,7 +183,8 @@ def _chance_of_match(row: Floats, body: Floats, statistics: list[Floats]) -> flo
         + 1e-9 * np.abs(row[is_given])
     )
     if not any(
-        (np.abs(row - found)[is_given] <= tolerance).all() for found in statistics
+        (np.abs(row - found)[is_given] <= tolerance).all()
+        for found in _statistics(body)
     ):
         return 1
     # A real row can equal the mean, median or geometric mean by chance.
@@ -211,21 +195,10 @@ def _chance_of_match(row: Floats, body: Floats, statistics: list[Floats]) -> flo
     return min(3 * float(per_model.prod()), 0.99)
 
 
-def _is_off_scale(row: Floats, body: Floats) -> bool:
-    """Tell whether a row holds counts or p-values, say, beneath scores."""
-    given, low, high = row[np.isfinite(row)], body.min(), body.max()
-    if not given.size:
-        return False
-    is_outside = (given < low / 3) | (given > 3 * high)
-    if (
-        not (given % 1).any()
-        and (body % 1).any(axis=0).all()
-        and given.sum() <= body.size
-    ):
-        return bool(is_outside.all() or np.ptp(given) > np.ptp(body, axis=0).max())
-    # On a hard data set all the models score about equally low, but p-values differ.
-    is_alike = len(given) == len(row) and given.max() < 3 * given.min()
-    return bool(low > high / 3 > 0 and is_outside.mean() >= 0.5 and not is_alike)
+def _are_counts(row: Floats, body: Floats) -> bool:
+    """Tell whether a row holds whole numbers, such as wins, that add up to the rows."""
+    is_whole = np.isfinite(row).all() and not (row % 1).any() and (body % 1).any()
+    return bool(is_whole and row.sum() == body.shape[1])
 
 
 def printed_precision(numbers: Floats) -> float:

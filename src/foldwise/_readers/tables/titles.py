@@ -13,7 +13,7 @@ def _title(pattern: str) -> re.Pattern[str]:
 
 MODEL = _title(
     "model|estimator|classifier|regressor|method|algorithm|algo|learner|system|"
-    "candidate|pipeline|approach|name"
+    "candidate|pipeline|approach|scheme|name"
 )
 DATA_SET = _title("data ?set|data|task|problem|benchmark")
 SEED = _title(r"(?!(cv|split|fold) )(\w+ )?seed|random state|run")
@@ -26,8 +26,11 @@ METRIC = _title("metric|measure|scoring|scorer")
 ROW_NUMBER = re.compile(
     r"|unnamed \d+( \d+)?|index( level \d+)?|level \d+|id|idx|row|no"
 )
+# What marks the repeated answers of one model to one item, which are averaged.
+ANSWER = _title("sample|attempt|try|repeat|repetition|rep|replicate|trial")
+ABOUT_A_ROW = _title("(true |gold )?(label|target|class)|truth|gold|y true|difficulty")
 _BOOKKEEPING = re.compile(
-    r"(n|num) (train|test|val|samples|rows|features|classes)|(train|test) size|"
+    r"(n|num) (?!correct|right|solved)\w+|(train|test) size|"
     r"(is|has|use) (?!correct|right|pass|(re)?solved|success|match).*|"
     r".*\b(flag|seed|u?u?id)|converged|shuffled?|"
     r"stratified|attempt|year|month|date|timestamp"
@@ -45,7 +48,9 @@ def is_label(column: RawColumn) -> bool:
     """Tell whether a column plainly holds no scores."""
     if column.title.endswith("version") and column.is_text.any():
         return True
-    is_named = any(kind.fullmatch(column.title) for kind in (ROW_NUMBER, _BOOKKEEPING))
+    kinds = ROW_NUMBER, _BOOKKEEPING, ANSWER
+    is_named = any(kind.fullmatch(column.title) for kind in kinds)
+    is_named |= bool(ABOUT_A_ROW.fullmatch(column.title))
     return not column.is_fractional and (column.is_words or is_named or is_key(column))
 
 
@@ -62,3 +67,9 @@ def names_a_metric(name: str) -> bool:
     words = [w for w in words_of(name) if w not in ("roc", "test", "train", "metrics")]
     is_one_word = len(words) == 1 and words[0] not in ("l1", "l2")
     return is_one_word and direction_of_name(name) is not None
+
+
+def is_metric_word(word: str) -> bool:
+    """Tell whether a word can be part of a metric's name, as "squared" can."""
+    parts = "neg|mean|root|squared|absolute|log|balanced|macro|score|test|val|cv"
+    return bool(re.fullmatch(f"{parts}|roc", word.lower())) or names_a_metric(word)

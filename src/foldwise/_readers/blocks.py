@@ -1,0 +1,76 @@
+"""The scores that the published tests take: two lists, or a table of blocks."""
+
+from typing import Any
+
+import numpy as np
+
+from foldwise._readers.frames import aligned
+from foldwise._readers.tables import summary_rows
+from foldwise._readers.tables.assemble import assemble
+from foldwise._readers.tables.columns import RawColumn, index_columns
+from foldwise._readers.tables.roles import Roles
+from foldwise._readers.tables.scores import read_scores
+from foldwise._sheet import ScoreSheet
+from foldwise._utils.checks import as_sizes, check_finite, check_flag
+
+
+def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
+    """Read two models' scores, each given with the name of its argument."""
+    values, notes = aligned([first, second])
+    a, b = (
+        RawColumn.read(n, n, v)
+        for (n, _), v in zip((first, second), values, strict=True)
+    )
+    if len(a.numbers) != len(b.numbers):
+        raise ValueError(
+            f"{a.name} and {b.name} must have the same length, one score per split; "
+            f"got {len(a.numbers)} and {len(b.numbers)}."
+        )
+    index = index_columns(values[0]) or index_columns(values[1])
+    kept, by_label = summary_rows.by_label([a, b], index, "split", Roles([]))
+    if np.count_nonzero(kept) < 2:
+        raise ValueError(
+            f"{a.name} and {b.name} must cover at least two splits, to estimate a "
+            f"variance; got {np.count_nonzero(kept)}."
+        )
+    scores = [a.on_rows(kept), b.on_rows(kept)]
+    numbers = np.array([column.numbers for column in scores])
+    doubts = summary_rows.question(numbers, None, "split")
+    roles = Roles(scores, kept=kept, notes=[*notes, *by_label, *doubts])
+    return assemble(roles, "split", None, are_guessed=False)
+
+
+def read_blocks(
+    table: Any, n_train: Any, n_test: Any, independent: bool
+) -> tuple[ScoreSheet, float]:
+    """Read a table with a row per block, and return it with their r_bar."""
+    sheet = read_scores(table, "block")
+    scores = sheet.only("scores")
+    for name, row in zip(sheet.names, scores, strict=True):
+        check_finite(f"scores[{name!r}]", row, "block")
+    r_bar = _overlap(
+        sheet.sizes(n_train), sheet.sizes(n_test), independent, scores.shape[1]
+    )
+    return sheet, r_bar
+
+
+def _overlap(n_train: Any, n_test: Any, independent: bool, n_blocks: int) -> float:
+    n_given = (n_train is not None) + (n_test is not None)
+    if check_flag("independent", independent):
+        if n_given:
+            raise ValueError(
+                "Pass either n_train and n_test, or independent=True, not both."
+            )
+        return 0.0
+    if n_given < 2:
+        raise ValueError(
+            "Say how the blocks relate. If they are cross-validation splits of one "
+            "data set, their training sets overlap: pass both n_train and n_test, and "
+            "the test is corrected for that. If they share no data, as separate "
+            "queries or data sets do, pass independent=True for the textbook test."
+        )
+    train, test = (
+        as_sizes("n_train", n_train, n_blocks),
+        as_sizes("n_test", n_test, n_blocks),
+    )
+    return float(np.mean(test / train))

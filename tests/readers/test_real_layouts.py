@@ -1,0 +1,304 @@
+"""Other tools' tables give the right verdict, or an error that leads to it."""
+
+import re
+from ast import literal_eval
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import cross_validate
+
+from foldwise import (
+    ComparisonWarning,
+    compare_items,
+    compare_predictions,
+    corrected_resampled_ttest,
+)
+
+from support import CV, X, classifiers, compared, random_scores, y
+
+ERRORS = random_scores({"rf": 0.2, "lm": 0.3}, n_splits=10)
+WIDE = pd.DataFrame(ERRORS)
+LONG = WIDE.rename_axis("fold").reset_index().melt("fold", var_name="model")
+P_VALUE = compared(ERRORS).pairs[0].p_value
+rng = np.random.default_rng(0)
+HITS = pd.DataFrame({"new": rng.random(50) < 0.9, "old": rng.random(50) < 0.5}) * 1
+ITEMS = (
+    HITS.rename_axis("item")
+    .reset_index()
+    .melt("item", var_name="model", value_name="correct")
+)
+
+
+def as_advised(compare, table, **options):
+    """Call, and after an error follow its first suggestion."""
+    try:
+        return compare(table, **options)
+    except ValueError as error:
+        advice = re.search(r"columns=(\{.*?\})", str(error))
+        assert advice, error
+        return compare(table, **options | {"columns": literal_eval(advice[1])})
+
+
+def assert_rf_wins(result):
+    assert (set(result.names), result.best) == ({"rf", "lm"}, "rf")
+    assert result.pairs[0].p_value == pytest.approx(P_VALUE, rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "toxicity",
+        "fpr",
+        "fid",
+        "ppl",
+        "mmce",
+        "classif.ce",
+        "Percent_incorrect",
+        "terror",
+    ],
+)
+def test_a_name_of_unknown_direction_asks_for_it(name):
+    long = LONG.rename(columns={"value": name})
+    for call in (
+        partial(compared, WIDE, metric=name),
+        partial(compared, long),
+        partial(compare_items, long.rename(columns={"fold": "item"})),
+    ):
+        with pytest.raises(
+            ValueError, match=f"higher '{name}' is better. Pass greater_is"
+        ):
+            call()
+        assert call(greater_is_better=False).best == "rf"
+    beside = compared(long.assign(rmse=LONG.value), metric="rmse")
+    assert (beside.metrics, "direction is unknown" in beside.notes[-1]) == (
+        ("rmse",),
+        True,
+    )
+
+
+def test_scikit_learns_scores_need_no_direction():
+    results = {
+        name: cross_validate(model, X, y, cv=CV, scoring={"profit": "accuracy"})
+        for name, model in classifiers().items()
+    }
+    compared(results, reference="tree", margin=0.5).assert_noninferior("bayes")
+    assert compared(WIDE, metric="v_measure_score").best == "lm"
+
+
+def test_scores_without_a_name_are_called_highest_and_pass_no_gate():
+    assert str(compared(WIDE)).startswith("lm has the highest score")
+    gate = {"reference": "rf", "margin": 0.01}
+    with pytest.raises(ValueError, match="Pass greater_is_better"):
+        compared(WIDE, **gate).assert_noninferior("lm")
+    compared(WIDE, **gate, greater_is_better=True).assert_noninferior("lm")
+
+
+@pytest.mark.parametrize("form", ["{}~{}", "{}_{}", "{1}_{0}"])
+@pytest.mark.parametrize("metrics", [["RMSE"], ["RMSE", "r2"], ["RMSE", "Rsquared"]])
+def test_carets_resamples(form, metrics):
+    table = {"Resample": [f"Fold{i:02}" for i in range(1, 11)]} | {
+        form.format(model, metric): own if metric == "RMSE" else 1 - own
+        for model, own in ERRORS.items()
+        for metric in metrics
+    }
+    result = compared(pd.DataFrame(table))
+    assert_rf_wins(result)
+    assert result.metrics == tuple(m for m in metrics if m != "Rsquared")
+    assert_rf_wins(compared(table, columns={"score": list(table)[1:]}))
+
+
+def test_names_that_only_look_like_a_grid_of_metrics_stay_models():
+    names = ["lr_l1", "lr_l2", "svm_l1", "svm_l2"]
+    scores = random_scores(dict.fromkeys(names, 0.8))
+    assert compared(scores).names == tuple(names)
+    two = random_scores({f"random_forest_{n}_roc_auc": n for n in (0.7, 0.8)})
+    assert (compared(two).metric, compared(two).best) == (
+        "roc_auc",
+        "random_forest_0.8",
+    )
+
+
+def tidymodels(metrics):
+    return pd.concat(
+        pd.DataFrame(
+            {
+                "wflow_id": LONG.model,
+                ".config": "Preprocessor1_Model1",
+                "id": [f"Fold{i + 1:02}" for i in LONG.fold],
+                ".metric": metric,
+                ".estimator": "standard",
+                ".estimate": LONG.value if metric == "rmse" else 1 - LONG.value,
+            }
+        )
+        for metric in metrics
+    )
+
+
+@pytest.mark.parametrize("metrics", [["rmse"], ["rmse", "rsq"]])
+def test_tidymodels(metrics):
+    roles = {"model": "wflow_id", "split": "id", "score": ".estimate"}
+    assert_rf_wins(as_advised(compared, tidymodels(metrics)))
+    assert_rf_wins(as_advised(compared, tidymodels(metrics), columns=roles))
+    with_type = tidymodels(metrics).assign(model=lambda t: t.wflow_id)
+    assert_rf_wins(as_advised(compared, with_type))
+
+
+def test_mlr3():
+    table = pd.DataFrame(
+        {
+            "nr": 1 + (LONG.model == "lm"),
+            "task_id": "sonar",
+            "learner_id": LONG.model,
+            "resampling_id": "cv",
+            "iteration": LONG.fold + 1,
+            "classif.ce": LONG.value,
+        }
+    )
+    assert_rf_wins(compared(table, greater_is_better=False))
+
+
+@pytest.mark.filterwarnings("ignore:Each value of 'Key_Run'")
+def test_wekas_experimenter():
+    table = pd.DataFrame(
+        {
+            "Key_Dataset": "iris",
+            "Key_Run": LONG.fold // 5 + 1,
+            "Key_Fold": LONG.fold % 5 + 1,
+            "Key_Scheme": LONG.model,
+            "Key_Scheme_options": LONG.model.map({"rf": "-I 100", "lm": "-R 1.0E-8"}),
+            "Key_Scheme_version_ID": LONG.model.map({"rf": 11168, "lm": 39321}),
+            "Date_time": 20240101.1203,
+            "Number_of_training_instances": 120,
+            "Percent_correct": 100 - 100 * LONG.value,
+            "Percent_incorrect": 100 * LONG.value,
+        }
+    )
+    assert_rf_wins(compared(table))
+    assert_rf_wins(compared(table, metric="Percent_incorrect", greater_is_better=False))
+
+
+def test_trec_eval():
+    ndcg = 1 - WIDE.set_axis([str(q) for q in range(301, 311)])
+    ndcg.loc["all"] = ndcg.mean()
+    runs = {
+        run: pd.concat(
+            pd.DataFrame(
+                {"measure": measure, "qid": own.index, "value": own.to_numpy() / size}
+            )
+            for measure, size in (("ndcg", 1), ("P_10", 2))
+        )
+        for run, own in ndcg.items()
+    }
+    long = pd.concat(frame.assign(run=run) for run, frame in runs.items())
+    roles = {"model": "run", "item": "qid", "score": "value"}
+    expected = compare_items(ndcg[:10], metric="ndcg").pairs
+    assert compare_items(runs).pairs == expected
+    assert as_advised(compare_items, long).pairs == expected
+    assert as_advised(compare_items, long, columns=roles).pairs == expected
+
+
+def harness(model):
+    return {
+        "task": ["arc"] * 40 + ["boolq"] * 10,
+        "doc_id": [*range(40), *range(10)],
+        "doc": [{"question": "?"}] * 50,
+        "target": [0, 3] * 25,
+        "resps": [["a", "b"]] * 50,
+        "filter": ["none"] * 50,
+        "metrics": [["acc"]] * 50,
+        "acc": HITS[model].tolist(),
+    }
+
+
+def test_lm_evaluation_harness():
+    expected = compare_items(HITS).pairs
+    frames = {model: pd.DataFrame(harness(model)) for model in HITS}
+    long = pd.concat(frame.assign(model=model) for model, frame in frames.items())
+    for table in (frames, long, long.to_dict("list")):
+        assert compare_items(table).pairs == expected
+    roles = {"model": "model", "item": "doc_id", "score": "acc"}
+    with pytest.raises(ValueError, match="the column 'task' tells apart"):
+        compare_items(long, columns=roles)
+    assert as_advised(compare_items, long, columns=roles).pairs == expected
+
+
+@pytest.mark.parametrize(
+    ("column", "role"), [("seed", "run"), ("measure", "metric"), ("x", "item")]
+)
+def test_named_roles_never_average_what_a_column_tells_apart(column, role):
+    table = pd.concat(ITEMS.assign(**{column: label}) for label in "ab")
+    roles = {"model": "model", "item": "item", "score": "correct"}
+    with pytest.raises(
+        ValueError, match=f"the column '{column}' tells apart"
+    ) as caught:
+        compare_items(table, columns=roles)
+    offers = list(
+        map(literal_eval, re.findall(r"columns=(\{.*?\})", str(caught.value)))
+    )
+    assert (len(offers), column in offers[0][role]) == (3, True)
+
+
+def test_answers_that_differ_between_models_are_still_averaged():
+    twice = pd.concat([ITEMS, ITEMS], ignore_index=True)
+    twice["response"] = [f"text {i // 2}" for i in range(len(twice))]
+    assert compare_items(twice).pairs == compare_items(HITS).pairs
+
+
+@pytest.mark.parametrize("name", ["id", "fold", "label", "difficulty"])
+def test_facts_about_rows_are_never_ranked(name):
+    column = np.arange(50) if name == "id" else np.arange(50) % 2
+    assert (
+        compare_items(HITS.assign(**{name: column})).pairs == compare_items(HITS).pairs
+    )
+    with pytest.raises(
+        ValueError, match="folds=" if name == "fold" else "Drop that column"
+    ):
+        compare_predictions(HITS.assign(**{name: column}), HITS.new, scoring="accuracy")
+
+
+def test_identifiers_among_votes_are_questioned():
+    votes = pd.DataFrame({"worker": np.arange(50) % 7 + 11, "model_x": HITS.new})
+    with pytest.raises(ValueError, match="whole numbers of 'worker'"):
+        compare_items(votes)
+    votes = votes.assign(model_y=HITS.old)
+    with pytest.raises(
+        ValueError, match=r"If not, pass columns={'score': \['model_x', 'model_y'"
+    ):
+        compare_items(votes)
+
+
+def test_lists_that_begin_with_their_mean_and_spread():
+    a, b = ([own.mean(), own.std(), *own] for own in (WIDE.rf[:5], WIDE.lm[:5]))
+    with pytest.warns(ComparisonWarning, match="first two rows look like the means"):
+        assert corrected_resampled_ttest(a, b, 80, 20)["df"] == 6
+
+
+RMSE = LONG.rename(columns={"value": "rmse"})
+SEEDED = pd.concat(RMSE.assign(seed=s, rmse=RMSE.rmse + s / 64) for s in (-1, 1))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        RMSE.rename(columns={"fold": "cv_cycle"}),
+        RMSE.assign(cv_cycle=RMSE.fold // 5, fold=RMSE.fold % 5),
+        pd.concat(
+            [SEEDED.assign(part="train", rmse=0.01), SEEDED.assign(part="test")]
+        ).assign(method=lambda t: t.model),
+        RMSE.assign(metrics=[["rmse"]] * 20).to_dict("list"),
+    ],
+)
+def test_a_suggestion_works(table):
+    assert_rf_wins(as_advised(compared, table))
+
+
+def test_input_past_a_limit_is_refused_before_it_is_arranged(monkeypatch):
+    monkeypatch.setattr("foldwise._readers.items.assemble", None)
+    rows = np.arange(20_000)
+    runs = {"model": rows % 2, "item": rows // 2, "run": rows, "score": rows / 7}
+    with pytest.raises(ValueError, match="at most 2,000"):
+        compare_items(runs, columns=dict(zip(runs, runs, strict=True)))
+    with pytest.raises(ValueError, match="at most 2,000"):
+        compare_items({f"m{i}": HITS.new.to_numpy() for i in range(2001)})
