@@ -37,7 +37,8 @@ class Options:
         if unknown := [name for name in self.margins if name not in metrics]:
             raise ValueError(
                 f"margin has an entry for {quoted(unknown)}, which is not among the "
-                f"metrics: {quoted(metrics, 10)}."
+                f"metrics: {quoted(metrics, 10)}. A metric that needs "
+                "greater_is_better is judged in a call of its own."
             )
         return replace(self, margin=self.margins.get(metric))
 

@@ -237,7 +237,7 @@ def test_named_roles_never_average_what_a_column_tells_apart(column, role):
     offers = list(
         map(literal_eval, re.findall(r"columns=(\{.*?\})", str(caught.value)))
     )
-    assert (len(offers), column in offers[0][role]) == (3, True)
+    assert (len(offers), column in offers[0][role]) == (3 if column == "x" else 1, True)
 
 
 def test_answers_that_differ_between_models_are_still_averaged():
@@ -246,7 +246,7 @@ def test_answers_that_differ_between_models_are_still_averaged():
     assert compare_items(twice).pairs == compare_items(HITS).pairs
 
 
-@pytest.mark.parametrize("name", ["id", "fold", "label", "difficulty"])
+@pytest.mark.parametrize("name", ["id", "fold", "label", "difficulty", "worker"])
 def test_facts_about_rows_are_never_ranked(name):
     column = np.arange(50) if name == "id" else np.arange(50) % 2
     assert (
@@ -259,8 +259,8 @@ def test_facts_about_rows_are_never_ranked(name):
 
 
 def test_identifiers_among_votes_are_questioned():
-    votes = pd.DataFrame({"worker": np.arange(50) % 7 + 11, "model_x": HITS.new})
-    with pytest.raises(ValueError, match="whole numbers of 'worker'"):
+    votes = pd.DataFrame({"who": np.arange(50) % 7 + 11, "model_x": HITS.new})
+    with pytest.raises(ValueError, match="whole numbers of 'who'"):
         compare_items(votes)
     votes = votes.assign(model_y=HITS.old)
     with pytest.raises(
@@ -287,6 +287,7 @@ SEEDED = pd.concat(RMSE.assign(seed=s, rmse=RMSE.rmse + s / 64) for s in (-1, 1)
         pd.concat(
             [SEEDED.assign(part="train", rmse=0.01), SEEDED.assign(part="test")]
         ).assign(method=lambda t: t.model),
+        SEEDED.rename(columns={"fold": "cv_cycle"}),
         RMSE.assign(metrics=[["rmse"]] * 20).to_dict("list"),
     ],
 )
@@ -302,3 +303,47 @@ def test_input_past_a_limit_is_refused_before_it_is_arranged(monkeypatch):
         compare_items(runs, columns=dict(zip(runs, runs, strict=True)))
     with pytest.raises(ValueError, match="at most 2,000"):
         compare_items({f"m{i}": HITS.new.to_numpy() for i in range(2001)})
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("focal_loss", "hinge_loss"),
+        ("rf~RMSE", "lm~RMSE", "lm~MAE"),
+        ("a_mse", "b_mse", "base"),
+    ],
+)
+def test_names_that_may_be_models_or_losses_are_questioned(names):
+    scores = random_scores(dict(zip(names, (0.9, 0.8, 0.7), strict=False)))
+    with pytest.raises(ValueError, match="are models, or hold a loss"):
+        compared(scores)
+    assert compared(scores, metric="accuracy").best == names[0]
+
+
+def test_another_metric_shows_that_an_ending_is_part_of_a_models_name():
+    scores = random_scores({"lgbm_mse": 0.9, "xgb_mse": 0.8})
+    assert compared(scores, metric="r2").best == "lgbm_mse"
+
+
+def test_a_fractional_setting_tells_rows_apart():
+    table = pd.concat(ITEMS.assign(temperature=t) for t in (0.0, 0.7))
+    with pytest.raises(ValueError, match="the column 'temperature' tells apart"):
+        compare_items(table)
+
+
+def test_unrelated_columns_do_not_stop_named_roles():
+    table = RMSE.assign(source=["train", "bus"] * 10, task=RMSE.model)
+    assert_rf_wins(
+        compared(table, columns={"model": "model", "split": "fold", "score": "rmse"})
+    )
+
+
+def test_frames_are_paired_by_their_index():
+    named = HITS.set_axis([f"q{i}" for i in range(50)])
+    frames = {
+        "new": named.new.to_frame("correct"),
+        "old": named.old[::-1].to_frame("correct"),
+    }
+    assert compare_items(frames).pairs == compare_items(HITS).pairs
+    with pytest.raises(TypeError, match="dict of dicts"):
+        compare_items(named.to_dict())

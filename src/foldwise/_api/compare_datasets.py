@@ -10,7 +10,7 @@ from foldwise._analysis.datasets import DatasetAnalysis
 from foldwise._datasets import DatasetTable, RankTest
 from foldwise._notes import Note, warn_of, warn_of_cautions
 from foldwise._options import checked_options
-from foldwise._readers.tables.direction import directed, unknown_direction
+from foldwise._readers.direction import directed, unknown_direction
 from foldwise._readers.tables.scores import read_scores
 from foldwise._results.comparison import Comparison, analysis_of
 from foldwise._results.datasets import DatasetComparison
@@ -115,7 +115,7 @@ def _from_table(
             f"results holds {quoted(sheet.metrics)}. Choose one with metric=."
         )
     metric, scores = next(iter(sheet.metrics.items()))
-    is_greater, notes = directed({metric: scores}, greater_is_better)[metric]
+    is_greater, notes = directed((), {metric: scores}, greater_is_better)[metric]
     if is_greater is None:
         raise ValueError(unknown_direction(metric))
     warn_of_cautions(notes)

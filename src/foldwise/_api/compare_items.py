@@ -9,10 +9,10 @@ from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._metrics.measurement import Measurement, Predicted
 from foldwise._metrics.metric import Metric, mean_score, share_of_hits
 from foldwise._options import checked_options
+from foldwise._readers.direction import directed
 from foldwise._readers.holdout import Holdout
 from foldwise._readers.items import read_items
 from foldwise._readers.predictions import disagreement_cautions
-from foldwise._readers.tables.direction import directed
 from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.checks import check_metric_name
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
@@ -92,7 +92,9 @@ def compare_items(
         n_models=len(lineup.members),
     )
     measured: dict[str, MeasuredMetric] = {}
-    for name, (is_greater, notes) in directed(items.metrics, greater_is_better).items():
+    for name, (is_greater, notes) in directed(
+        lineup.names, items.metrics, greater_is_better
+    ).items():
         table = items.metrics[name]
         are_hits = bool(((table == 0) | (table == 1)).all())
         by_run = dict(zip(lineup.members, table, strict=True))

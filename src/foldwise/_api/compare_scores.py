@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from foldwise._design.cautions import size_cautions
 from foldwise._notes import warn_of_cautions
 from foldwise._options import checked_options
+from foldwise._readers.direction import directed
 from foldwise._readers.frames import has_named_columns
-from foldwise._readers.tables.direction import directed
 from foldwise._readers.tables.scores import read_scores
 from foldwise._results.comparison import Comparison, judge
 from foldwise._score_table import Design, MetricScores, ScoreTable
@@ -90,7 +90,9 @@ def compare_scores(
         sheet.sizes(n_train), sheet.sizes(n_test), len(sheet.row_names)
     )
     metrics: dict[str, MetricScores] = {}
-    directions = directed(sheet.metrics, greater_is_better, sheet.follows_sklearn)
+    directions = directed(
+        sheet.names, sheet.metrics, greater_is_better, sheet.follows_sklearn
+    )
     for name, (is_greater, notes) in directions.items():
         warn_of_cautions(notes)
         metrics[name] = MetricScores(

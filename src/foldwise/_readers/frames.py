@@ -54,11 +54,20 @@ def stacked(tables: Mapping[Any, Any], argument: str) -> dict[str, Any]:
     """Return one long table from a table for each model, with their shared columns."""
     parts = []
     for name, table in zip(check_names(argument, tables), tables.values(), strict=True):
-        if not has_named_columns(table):
-            raise TypeError(f"{argument}[{name!r}] must be a frame, as the others are.")
-        if (index := row_labels(table)) is not None and all(index.names):
-            table = table.reset_index()
-        own = {str(key): as_array(cells) for key, cells in named_columns(table)}
+        own = (
+            {str(k): as_array(v) for k, v in named_columns(table)}
+            if has_named_columns(table)
+            else {}
+        )
+        if not (own and all(cells.ndim for cells in own.values())):
+            raise TypeError(
+                f"{argument}[{name!r}] must be a frame with a row per item, as every "
+                "model's then is. Turn a dict of dicts into one data frame."
+            )
+        if (index := row_labels(table)) is not None:
+            for level in map(index.get_level_values, range(index.nlevels)):
+                if level.name or level.dtype.kind != "i":
+                    own.setdefault(level.name or "item", as_array(level))
         n_rows = len(next(iter(own.values())))
         parts.append(own | {"model": np.full(n_rows, name, dtype=object)})
     shared = [key for key in parts[0] if all(key in part for part in parts)]

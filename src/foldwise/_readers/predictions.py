@@ -35,7 +35,7 @@ def check_are_models(names: Sequence[str]) -> None:
         elif title and (
             ROW_NUMBER.fullmatch(title)
             or ABOUT_A_ROW.fullmatch(title)
-            or title.endswith(" id")
+            or re.fullmatch(r"y|\w+ id", title)
         ):
             remedy = "Drop that column"
         else:

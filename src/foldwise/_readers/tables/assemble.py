@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise._notes import Note
 from foldwise._readers.tables.columns import RawColumn, joint_codes
-from foldwise._readers.tables.direction import choose_metrics
+from foldwise._readers.tables.metrics import are_one_metric, choose_metrics
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.wide import models_and_metrics
 from foldwise._sheet import ScoreSheet
@@ -56,6 +56,10 @@ def assemble(
     by_metric = {c.name: [c] for c in roles.scores}
     if not roles.model:
         names, by_metric = models_and_metrics(roles.scores)
+        # Names such as "boost_mse" may only say how a model was trained.
+        is_other = metric and not any(are_one_metric(metric, own) for own in by_metric)
+        if is_other or (unit == "block" and len(by_metric) == 1):
+            names, by_metric = [c.name for c in roles.scores], {"": roles.scores}
     for prefix, columns in by_metric.items():
         found = np.concatenate(list(map(table, columns)), axis=1)
         prefix = "" if kinds and len(by_metric) == 1 else prefix

@@ -13,9 +13,9 @@ from foldwise._readers.tables.columns import (
     are_distinct,
     n_distinct,
 )
-from foldwise._readers.tables.direction import is_unnamed
 from foldwise._readers.tables.item_ids import item_cautions, item_keys
-from foldwise._readers.tables.readings import likely_models, offer
+from foldwise._readers.tables.metrics import is_unnamed
+from foldwise._readers.tables.readings import likely_model, offer
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.summary_rows import naming_column
 from foldwise._readers.tables.titles import (
@@ -36,6 +36,7 @@ from foldwise._utils.wording import quoted
 
 _FACTS = ("fit_time", "stopped", "greater_is_better")
 _TRAINING = re.compile(r"train(ing)?([ _](set|scores?|data))?|in[- _]sample", re.I)
+_HELD_OUT = re.compile(r"test|val|dev|eval|hold|held|oof|oob|out|cv", re.I)
 Columns = Sequence[RawColumn]
 
 
@@ -135,7 +136,12 @@ def held_out_rows(columns: Columns) -> tuple[Bools, list[Note]]:
 def _marks_training(column: RawColumn) -> bool:
     if not column.is_words or MODEL.fullmatch(column.title) or not column.repeats:
         return False
-    return len(column.labels) <= 3 and any(map(_TRAINING.fullmatch, column.labels))
+    is_training = list(map(_TRAINING.fullmatch, column.labels))
+    return (
+        len(is_training) <= 3
+        and any(is_training)
+        and any(map(_HELD_OUT.match, column.labels))
+    )
 
 
 def _model_column(
@@ -179,7 +185,7 @@ def _model_column(
             f"{named[0].argument} names "
             f"{'no model' if named[0].labels == [''] else what}. A long table needs a "
             f"row for each model and {unit}, and a wide one a column per model."
-            + offer(likely_models(everything)[:1], everything, metric, unit)
+            + offer(likely_model(everything), everything, metric, unit)
         )
     if not labels or are_distinct(labels[:1]):
         return None

@@ -12,7 +12,7 @@ from foldwise._readers.tables.columns import (
     joint_codes,
     n_distinct,
 )
-from foldwise._readers.tables.direction import is_unnamed
+from foldwise._readers.tables.metrics import is_unnamed
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.titles import (
     ANSWER,
@@ -28,6 +28,7 @@ from foldwise._utils.wording import listing
 Columns = Sequence[RawColumn]
 # A table with this share of its rows gives all the models the same ones.
 _NEARLY_COMPLETE = 0.9
+_MOST_SETTINGS = 20  # A column with more fractional values is no setting.
 
 
 def is_crossed(model: Columns, others: Columns) -> bool:
@@ -37,13 +38,11 @@ def is_crossed(model: Columns, others: Columns) -> bool:
 
 
 def _could_label(column: RawColumn) -> bool:
-    is_score = column.finite.size and (
-        direction_of_name(column.name) is not None
-        or (column.title and is_unnamed(column.name))
+    is_named = direction_of_name(column.name) is not None or is_unnamed(column.name)
+    is_score = (column.is_fractional and len(column.labels) > _MOST_SETTINGS) or (
+        column.finite.size and is_named
     )
-    return (
-        bool(column.name) and column.repeats and not (column.is_fractional or is_score)
-    )
+    return bool(column.name) and column.repeats and not is_score
 
 
 def long_reading(
@@ -74,10 +73,12 @@ def offer(models: Columns, columns: Columns, metric: Columns, unit: str) -> str:
     return f" To read it as a long table, pass {offers}." if offers else ""
 
 
-def likely_models(columns: Columns) -> list[RawColumn]:
-    """Return the two columns that are the likeliest to name the models."""
+def likely_model(columns: Columns) -> list[RawColumn]:
+    """Return the column that is the likeliest to name the models, if any could."""
     labels = filter(_could_label, columns)
-    return sorted(labels, key=lambda c: (not c.is_words, len(c.labels)))[:2]
+    return sorted(
+        labels, key=lambda c: (not c.is_words, c.is_fractional, len(c.labels))
+    )[:1]
 
 
 def refuse_hidden_averages(roles: Roles, columns: Columns, unit: str) -> None:
@@ -101,11 +102,15 @@ def refuse_hidden_averages(roles: Roles, columns: Columns, unit: str) -> None:
     if unit == "item" and not shared:
         return
     which = f"The table has several rows {_first_repeat(roles)}"
-    if not (column := next(iter(shared or finer), None)):
+    if not (
+        column := next(iter(shared or [c for c in finer if not c.is_fractional]), None)
+    ):
         raise ValueError(
             f"{which}. Add a column that tells them apart, or drop the copies."
         )
-    options = _roles_for(column, unit) if shared else {"model": "names models"}
+    if unit == "split" and all(SEED.fullmatch(c.title) for c in roles.keys):
+        roles = replace(roles, keys=[], runs=[*roles.runs, *roles.keys])
+    options = _roles_for(column, roles, unit) if shared else {"model": "names models"}
     offers = [
         f"If it {meaning}, pass {_with(roles, role, column).as_argument(unit)}."
         for role, meaning in options.items()
@@ -127,21 +132,16 @@ def _first_repeat(roles: Roles) -> str:
     return f"{who}with {listing(f'{name} = {label}' for name, label in cells)}"
 
 
-def _roles_for(column: RawColumn, unit: str) -> dict[str, str]:
+def _roles_for(column: RawColumn, roles: Roles, unit: str) -> dict[str, str]:
     """Return the roles that a column could have, the likeliest first."""
     averaged = "folds to be averaged" if unit == "data set" else "training runs"
-    options = {
-        "keys": f"tells {unit}s apart",
-        "runs": f"marks {averaged}",
-        "metric": "names metrics",
-    }
-    likeliest = "runs" if SEED.fullmatch(column.title) or unit == "data set" else "keys"
-    if (
-        METRIC.fullmatch(column.title)
-        or direction_of_name(column.labels[0]) is not None
-    ):
-        likeliest = "metric"
-    return {likeliest: options[likeliest]} | options
+    runs, metric = {"runs": f"marks {averaged}"}, {"metric": "names metrics"}
+    if METRIC.fullmatch(column.title):
+        return metric
+    if SEED.fullmatch(column.title) or (unit == "data set" and is_key(column)):
+        return runs
+    keys = {"keys": f"tells {unit}s apart"}
+    return keys | (runs if roles.keys else {}) | (metric if column.is_words else {})
 
 
 def _with(roles: Roles, role: str, column: RawColumn) -> Roles:

@@ -6,7 +6,7 @@ from typing import Any
 
 from foldwise._notes import Note
 from foldwise._readers.tables.columns import RawColumn
-from foldwise._readers.tables.direction import is_incidental
+from foldwise._readers.tables.metrics import is_incidental
 from foldwise._utils.typing import Bools
 from foldwise._utils.wording import quoted
 

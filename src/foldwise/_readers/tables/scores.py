@@ -19,7 +19,7 @@ from foldwise._readers.frames import (
 )
 from foldwise._readers.tables import summary_rows
 from foldwise._readers.tables.assemble import assemble
-from foldwise._readers.tables.columns import RawColumn, index_columns
+from foldwise._readers.tables.columns import RawColumn, index_columns, n_distinct
 from foldwise._readers.tables.guess import (
     guess_layout,
     guess_the_rest,
@@ -123,7 +123,9 @@ def _checked_roles(
     metrics = [c for c in constant if holds_metric_names(c, [c, *roles.scores])]
     roles.metric = roles.metric or metrics[:1]
     data_sets = (c for c in labels if DATA_SET.fullmatch(c.title) and is_label(c))
-    if unit == "split" and any(len(c.labels) > 1 for c in data_sets):
+    if unit == "split" and any(
+        n_distinct(c, *roles.model) > n_distinct(*roles.model) for c in data_sets
+    ):
         raise ValueError(
             f"{argument} holds several data sets, whose splits cannot be pooled. "
             "Compare each by itself, and pass the results to compare_datasets."

@@ -28,7 +28,10 @@ ROW_NUMBER = re.compile(
 )
 # What marks the repeated answers of one model to one item, which are averaged.
 ANSWER = _title("sample|attempt|try|repeat|repetition|rep|replicate|trial")
-ABOUT_A_ROW = _title("(true |gold )?(label|target|class)|truth|gold|y true|difficulty")
+ABOUT_A_ROW = _title(
+    "(true |gold )?(label|target|class)|truth|gold|y "
+    "true|actual|difficulty|worker|annotator|rater|voter"
+)
 _BOOKKEEPING = re.compile(
     r"(n|num) (?!correct|right|solved)\w+|(train|test) size|"
     r"(is|has|use) (?!correct|right|pass|(re)?solved|success|match).*|"
@@ -46,11 +49,11 @@ def is_key(column: RawColumn) -> bool:
 
 def is_label(column: RawColumn) -> bool:
     """Tell whether a column plainly holds no scores."""
-    if column.title.endswith("version") and column.is_text.any():
+    is_version = column.title.endswith("version") and column.is_text.any()
+    if is_version or ABOUT_A_ROW.fullmatch(column.title):
         return True
     kinds = ROW_NUMBER, _BOOKKEEPING, ANSWER
     is_named = any(kind.fullmatch(column.title) for kind in kinds)
-    is_named |= bool(ABOUT_A_ROW.fullmatch(column.title))
     return not column.is_fractional and (column.is_words or is_named or is_key(column))
 
 
@@ -69,7 +72,9 @@ def names_a_metric(name: str) -> bool:
     return is_one_word and direction_of_name(name) is not None
 
 
-def is_metric_word(word: str) -> bool:
-    """Tell whether a word can be part of a metric's name, as "squared" can."""
-    parts = "neg|mean|root|squared|absolute|log|balanced|macro|score|test|val|cv"
-    return bool(re.fullmatch(f"{parts}|roc", word.lower())) or names_a_metric(word)
+def spells_a_metric(name: str) -> bool:
+    """Tell "roc_auc" from "forest_auc", and from the "loss" of "focal_loss"."""
+    parts = "neg|mean|root|squared|absolute|log|balanced|macro|score|test|val|cv|roc"
+    words = words_of(name)
+    is_whole = all(re.fullmatch(parts, word) or names_a_metric(word) for word in words)
+    return is_whole and direction_of_name(name) is not None and words != ["loss"]

@@ -8,17 +8,16 @@ import numpy as np
 
 from foldwise._notes import Note
 from foldwise._readers.tables.columns import RawColumn
-from foldwise._readers.tables.readings import likely_models, offer
+from foldwise._readers.tables.readings import likely_model, offer
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.summary_rows import printed_precision
 from foldwise._readers.tables.titles import (
     MODEL,
     are_split_names,
     is_label,
-    is_metric_word,
     names_a_metric,
+    spells_a_metric,
 )
-from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.wording import quoted
 
 _DERIVED = re.compile(r"(diff|difference|delta|gap|gain|mean|average|avg)\b.*")
@@ -42,7 +41,7 @@ def wide_roles(columns: Columns, metric: Columns, unit: str, argument: str) -> R
             f"{argument} must hold at least two models; got "
             f"{quoted(c.name for c in models) or 'none'}. Scores must hold real "
             f"numbers only, which rules out {quoted(c.name for c in others)}. Give "
-            f"each model a column.{offer(likely_models(others), columns, metric, unit)}"
+            f"each model a column.{offer(likely_model(others), columns, metric, unit)}"
         )
     notes = [*_doubts(models, others)]
     if odd := _unlike_scores(models, unit):
@@ -155,7 +154,7 @@ def models_and_metrics(
     by_name = {column.name: column for column in columns}
     for step in (1, -1):  # Backwards, the metric may stand first.
         names = [name[::step] for name in by_name]
-        for cut in re.finditer(r"[~_./ ]", names[0]):
+        for cut in re.finditer(r"[~_./-]", names[0]):
             mark, ending = cut[0], names[0][cut.start() :]
             models = [
                 name.removesuffix(ending) for name in names if name.endswith(ending)
@@ -174,11 +173,6 @@ def models_and_metrics(
                     ]
                     for metric in metrics
                 }
-    if {direction_of_name(name) for name in by_name} == {True, False}:
-        raise ValueError(
-            f"The columns {quoted(by_name)} are named like different metrics. Give "
-            "each model a column, or one for each metric, named like 'forest~RMSE'."
-        )
     return [column.name for column in columns], {"": list(columns)}
 
 
@@ -186,13 +180,8 @@ def _are_metrics(metrics: list[str], models: list[str], mark: str, step: int) ->
     """Tell whether some ends of the columns' names are metrics, and the rest models."""
     if mark == "~":  # As caret writes them.
         return step == 1
-    words = ([word[::step] for word in re.split("[_./ ]", end)] for end in metrics)
-    is_whole = [
-        all(map(is_metric_word, own))
-        and direction_of_name(" ".join(own[::step])) is not None
-        for own in words
-    ]
-    return any(is_whole) and not any(names_a_metric(model[::step]) for model in models)
+    is_named = any(spells_a_metric(metric[::step]) for metric in metrics)
+    return is_named and not any(names_a_metric(model[::step]) for model in models)
 
 
 def layout_cautions(

@@ -1,13 +1,10 @@
-"""Which of a table's metrics is judged, and whether higher or lower is better."""
+"""Which of a table's metrics is judged."""
 
 import re
 from collections.abc import Mapping
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
 
-from foldwise._notes import Note
-from foldwise._utils.checks import check_flag
 from foldwise._utils.metric_names import direction_of_name, words_of
 from foldwise._utils.typing import Floats
 from foldwise._utils.wording import quoted
@@ -32,8 +29,12 @@ def is_unnamed(name: str) -> bool:
     return bool(_UNNAMED.fullmatch(_core(name)))
 
 
+def are_one_metric(first: str, second: str) -> bool:
+    """Tell whether two names, such as "AUC" and "roc_auc", spell the same metric."""
+    return _core(first) == _core(second)
+
+
 def _core(name: str) -> str:
-    """Return what two spellings of one metric, such as "AUC" and "roc_auc", share."""
     words = ("accuracy" if word == "acc" else word for word in words_of(name))
     return "".join(word for word in words if word not in _FILLERS)
 
@@ -62,7 +63,7 @@ def choose_metrics(
         judged, label = usable[0], usable[0].removeprefix("test_")
     else:
         same = [name for name in tables if wanted in (name, name.removeprefix("test_"))]
-        same = same or [name for name in tables if _core(name) == _core(wanted)]
+        same = same or [name for name in tables if are_one_metric(name, wanted)]
         if (
             not same
             and len(main := [n for n in usable if ranks[n] < 2] or list(tables)) == 1
@@ -98,61 +99,3 @@ def _rank(name: str, scores: Floats, is_clean: bool) -> int:
     return (
         0 if is_clean and (np.nan_to_num(scores, posinf=0, neginf=0) % 1).any() else 1
     )
-
-
-def directed(
-    metrics: Mapping[str, Floats], given: bool | None, follows_sklearn: bool = False
-) -> dict[str, tuple[bool | None, list[Note]]]:
-    """Return whether greater is better for each metric, or None if it has no name.
-
-    `given` is for the first metric, which is judged. Any other metric of an unknown
-    direction is left out, with a note on the first.
-    """
-    judged, *others = metrics
-    found = {judged: _direction(judged, metrics[judged], given, follows_sklearn)}
-    if found[judged][0] is None and not is_unnamed(judged):
-        raise ValueError(unknown_direction(judged))
-    found |= {n: _direction(n, metrics[n], None, follows_sklearn) for n in others}
-    if unknown := [name for name in others if found[name][0] is None]:
-        finding = f"Set aside because their direction is unknown: {quoted(unknown)}."
-        advice = "To judge one, pass it as metric, with greater_is_better."
-        found[judged][1].append(Note("remark", finding, advice))
-    return {name: own for name, own in found.items() if name not in unknown}
-
-
-def unknown_direction(metric: str) -> str:
-    """Return the message that asks for a metric's direction."""
-    return (
-        f"It is unclear whether a higher {metric!r} is better. Pass "
-        "greater_is_better=True if it is, and greater_is_better=False if not."
-    )
-
-
-def _direction(
-    metric: str, scores: Floats, given: bool | None, follows_sklearn: bool
-) -> tuple[bool | None, list[Note]]:
-    named = direction_of_name(metric)
-    # cross_val_score returns a loss as a negative number.
-    is_negated = named is False and bool(np.any(scores < 0)) and not np.any(scores > 0)
-    expected = True if is_negated else named
-    if given is not None:
-        given = check_flag("greater_is_better", given)
-        if expected in (None, given):
-            return given, []
-        finding = (
-            f"A {'higher' if given else 'lower'} {metric} counts as better here, which "
-            "its name and values contradict, so the ranking may be upside down."
-        )
-        return given, [Note("caution", finding, "Check greater_is_better.")]
-    if named is not False:
-        is_scorer = follows_sklearn or metric in get_scorer_names()
-        return expected or is_scorer or None, []
-    finding = (
-        f"No {metric} in the table is positive, so the scores were taken for negated "
-        "losses."
-        if is_negated
-        else f"To judge by its name, a lower {metric} is better."
-    )
-    return expected, [
-        Note("remark", finding, "Pass greater_is_better to overrule this.")
-    ]
