@@ -12,6 +12,7 @@ from foldwise._api.compare_items import compare_items
 from foldwise._api.compare_predictions import compare_predictions
 from foldwise._api.compare_scores import compare_scores
 from foldwise._api.compare_search import compare_search
+from foldwise._api.early_stopped import EarlyStopped
 from foldwise._api.prefer_simplest import PreferSimplest
 from foldwise._api.race_search import RaceSearchCV
 from foldwise._api.scorer import CorrectedTTestScorer
@@ -48,6 +49,7 @@ __all__ = [
     "CorrectedTTestScorer",
     "DatasetComparison",
     "DatasetPair",
+    "EarlyStopped",
     "Friedman",
     "Interval",
     "MeanRank",

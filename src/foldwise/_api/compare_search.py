@@ -25,7 +25,7 @@ from foldwise._readers.frames import has_named_columns
 from foldwise._results.comparison import Comparison, analysis_of, judge
 from foldwise._score_table import ScoreTable
 from foldwise._utils.checks import check_choice, check_flag
-from foldwise._utils.estimators import sklearn_is_at_least
+from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method
 
 _SAME_ROWS_ASSUMED = Note(
@@ -164,6 +164,8 @@ def compare_search(
             progress=progress,
             caller="compare_search",
             weighs_scores=sklearn_is_at_least(1, 7),  # As GridSearchCV does.
+            fits_get_groups=is_routing_on()
+            or any(isinstance(own, RaceSearchCV) for own in searches.values()),
         )
         models = _models(searches, tables, table.names)
         dataset, shares = Dataset.checked(models, X, y, groups, params)

@@ -15,6 +15,7 @@ from foldwise._evaluation.by_row import MetricRows, RowLayout
 from foldwise._fitting.cache.folder import Cache
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
+from foldwise._fitting.early_stopping import check_no_leak
 from foldwise._fitting.estimators import frozen_cautions
 from foldwise._fitting.model import Model, ModelFactory
 from foldwise._fitting.parallel.dispatcher import Dispatcher
@@ -136,7 +137,9 @@ def set_up(
 
     `known` are notes to keep and raise, and `raised` are notes not to raise again.
     """
-    splitter = splitter_for(estimators, data, config)
+    if config.fits_get_groups:
+        check_no_leak(estimators, data)
+    splitter = _splitter(estimators, data, config)
     routes = splitter_routes(splitter, data.metadata)
     name, metric_cautions = _name_of_metric(estimators, config.scoring)
     metrics = _metrics(config.scoring, name)
@@ -265,10 +268,7 @@ def metric_notes(name: str, metric: Metric | None, y: Any) -> tuple[Note, ...]:
     return tuple(notes)
 
 
-def splitter_for(
-    estimators: Mapping[str, Any], data: Dataset, config: FitConfig
-) -> Any:
-    """Return the splitter that the configuration asks for."""
+def _splitter(estimators: Mapping[str, Any], data: Dataset, config: FitConfig) -> Any:
     splitter = choose_splitter(
         data.X,
         data.y,

@@ -33,6 +33,8 @@ class FitConfig:
     # What a search does beyond cross_validate.
     weighs_scores: bool = False
     scores_training_rows: bool = False
+    # Without metadata routing, GridSearchCV gives the groups to its splitter alone.
+    fits_get_groups: bool = True
 
     def __post_init__(self) -> None:
         check_choice("on_error", self.on_error, get_args(OnError))

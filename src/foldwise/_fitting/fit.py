@@ -10,7 +10,7 @@ from typing import Any
 
 from sklearn.base import clone
 
-from foldwise._fitting import fit_warnings
+from foldwise._fitting import early_stopping, fit_warnings
 from foldwise._fitting.data import Fold, Part
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome, RowScores
@@ -45,6 +45,9 @@ def fit_and_score(
             if not (shares and _succeeds_shared(outcome, model, fold, chain, ensemble)):
                 _attempt(outcome, model, fold, (), None)
     except Exception as error:
+        # LightGBM and XGBoost say this when they lack a validation set.
+        if re.search("[Ff]or early stopping", str(error)):
+            error.add_note(early_stopping.ADVICE)
         if raises:
             error.add_note(
                 f"Raised by the model {model.name!r} on split {outcome.split}."

@@ -21,7 +21,7 @@ _FIXED = {
     "RegressorMixin": "r2",
 }
 _USE_THEIR_SCORING = {"BaseSearchCV", "LogisticRegressionCV", "RaceSearchCV", "RFECV"}
-_WRAPPERS = {"RANSACRegressor", "RFE", "SelfTrainingClassifier"}
+_WRAPPERS = {"EarlyStopped", "RANSACRegressor", "RFE", "SelfTrainingClassifier"}
 _KNOWN_PACKAGES = {"foldwise", "imblearn", "sklearn"}
 # An unknown score method may follow any parameter with such a word in its name.
 _SCORE_SETTINGS = ("metric", "scor", "objective", "loss")

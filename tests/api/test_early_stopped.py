@@ -1,0 +1,254 @@
+"""EarlyStopped equals a fit by hand on the same rows, wherever it is used."""
+
+from contextlib import nullcontext
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
+from numpy.testing import assert_array_equal
+from sklearn import config_context
+from sklearn import model_selection as ms
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.datasets import make_classification
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import has_fit_parameter
+from xgboost import XGBClassifier, XGBRegressor
+
+from foldwise import (
+    ComparisonWarning,
+    EarlyStopped,
+    RaceSearchCV,
+    compare_estimators,
+    compare_search,
+)
+
+from support import CV, assert_matches_cross_validate, record, take_counts
+
+X, y = make_classification(400, n_features=6, flip_y=0.2, random_state=0)
+FRAME = pd.DataFrame(X, columns=list("abcdef")).assign(
+    kind=pd.Categorical(list("pqrs") * 100)
+)
+GROUPS, WEIGHTS = np.arange(400) // 8, np.random.default_rng(0).uniform(0.1, 5, 400)
+LIGHT = {"n_estimators": 300, "early_stopping_round": 3, "verbose": -1, "n_jobs": 1}
+EXTREME = {
+    "n_estimators": 300,
+    "early_stopping_rounds": 3,
+    "enable_categorical": True,
+    "n_jobs": 1,
+}
+HISTOGRAM = {"max_iter": 300, "early_stopping": True, "n_iter_no_change": 3}
+TAKES_X_VAL = has_fit_parameter(HistGradientBoostingRegressor(), "X_val")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The argument 'eval_set'", "ignore:X does not have valid feature names"
+)
+
+
+def boosting(library, classifies):
+    """Return a model, and how its library takes a validation set with weights."""
+    if library == "lightgbm":
+        model = (LGBMClassifier if classifies else LGBMRegressor)(**LIGHT)
+        return model, lambda X, y, w: {"eval_set": [(X, y)], "eval_sample_weight": [w]}
+    if library == "xgboost":
+        model = (XGBClassifier if classifies else XGBRegressor)(**EXTREME)
+        return model, lambda X, y, w: {
+            "eval_set": [(X, y)],
+            "sample_weight_eval_set": [w],
+        }
+    if library == "histogram":
+        if not TAKES_X_VAL:
+            pytest.skip("It takes a validation set from scikit-learn 1.7.")
+        kind = (
+            HistGradientBoostingClassifier
+            if classifies
+            else HistGradientBoostingRegressor
+        )
+        return kind(**HISTOGRAM), lambda X, y, w: {
+            "X_val": X,
+            "y_val": y,
+            "sample_weight_val": w,
+        }
+    catboost = pytest.importorskip("catboost")
+    kind = catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
+    model = kind(
+        300,
+        0.3,
+        depth=2,
+        early_stopping_rounds=3,
+        cat_features=("kind",),
+        verbose=0,
+        thread_count=1,
+    )
+    return model, lambda X, y, w: {
+        "eval_set": catboost.Pool(X, y, cat_features=["kind"], weight=w)
+    }
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "histogram", "catboost"])
+@pytest.mark.parametrize("classifies", [True, False])
+@pytest.mark.parametrize(("groups", "weights"), [(None, None), (GROUPS, WEIGHTS)])
+def test_it_equals_a_fit_by_hand(library, classifies, groups, weights):
+    model, as_validation = boosting(library, classifies)
+    target = y if classifies else y + X[:, 0]
+    kind = ms.StratifiedShuffleSplit if classifies else ms.ShuffleSplit
+    splitter = (kind if groups is None else ms.GroupShuffleSplit)(
+        test_size=0.2, random_state=0
+    )
+    train, held = map(np.sort, next(splitter.split(X, target, groups)))
+    each = np.ones(400) if weights is None else weights
+    given = as_validation(FRAME.iloc[held], target[held], each[held])
+    if weights is not None:
+        given["sample_weight"] = weights[train]
+    by_hand = clone(model).fit(FRAME.iloc[train], target[train], **given)
+
+    found = EarlyStopped(model, validation_fraction=0.2).fit(
+        FRAME, target, weights, groups
+    )
+    method = "predict_proba" if classifies else "predict"
+    assert_array_equal(getattr(found, method)(FRAME), getattr(by_hand, method)(FRAME))
+    assert is_classifier(found) == classifies == hasattr(found, "predict_proba")
+    assert found.score(FRAME, target) == by_hand.score(FRAME, target)
+
+
+def test_its_scores_are_those_of_cross_validate_and_can_be_cached():
+    stopped = EarlyStopped(LGBMClassifier(**LIGHT))
+    models = {"alone": stopped, "last step": make_pipeline(StandardScaler(), stopped)}
+    result = assert_matches_cross_validate(
+        models | {"linear": LogisticRegression()}, X, y
+    )
+    assert (result.metric, result.notes) == ("accuracy", ())
+    assert compare_estimators(models, X, y, cv=CV, cache_dir="fits").notes == ()
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    """Its one feature is the group, and each row's weight is its group plus one."""
+
+    def __init__(self, early_stopping_rounds=1):
+        self.early_stopping_rounds = early_stopping_rounds
+
+    def fit(self, X, y, sample_weight=None, eval_set=None, eval_sample_weight=None):
+        ((held, _),) = eval_set
+        record("log", "leak" if np.isin(held, X).any() else "apart")
+        if sample_weight is not None:
+            assert_array_equal(
+                np.r_[sample_weight, eval_sample_weight[0]], np.r_[X, held][:, 0] + 1
+            )
+            record("log", "weighted")
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return X[:, 0] // self.early_stopping_rounds % 2
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_groups_and_weights_reach_the_inner_split(routing, is_piped):
+    data, cv = (GROUPS[:, None], y), ms.GroupKFold(3)
+    with config_context(enable_metadata_routing=routing):
+        model, prefix = EarlyStopped(Spy()), "earlystopped__" if is_piped else ""
+        if routing:
+            model.set_fit_request(sample_weight=True).set_score_request(
+                sample_weight=True
+            )
+        model = make_pipeline(FunctionTransformer(), model) if is_piped else model
+        params = {("" if routing else prefix) + "sample_weight": GROUPS + 1}
+        grid = {f"{prefix}estimator__early_stopping_rounds": [1, 2]}
+        compare_estimators(
+            [model, model], *data, groups=GROUPS, cv=cv, params=params, on_error="raise"
+        )
+        RaceSearchCV(model, grid, cv=cv).fit(*data, groups=GROUPS, **params)
+        assert take_counts("log") == {"apart": 13, "weighted": 13}
+
+        search = ms.GridSearchCV(model, grid, cv=cv).fit(*data, groups=GROUPS, **params)
+        compare_search(search, *data, groups=GROUPS, params=params, method="by-row")
+        assert set(take_counts("log")) == {"apart" if routing else "leak", "weighted"}
+        refusal = pytest.raises(ValueError, match="enable_metadata_routing")
+        with nullcontext() if routing else refusal:
+            compare_estimators([clone(search), model], *data, groups=GROUPS, cv=cv)
+        assert "leak" not in take_counts("log")
+
+
+if TAKES_X_VAL:
+    SMALL = {
+        "early_stopping": True,
+        "max_iter": 30,
+        "min_samples_leaf": 2,
+        "random_state": 0,
+    }
+
+    @parametrize_with_checks(
+        [
+            EarlyStopped(HistGradientBoostingClassifier(**SMALL)),
+            EarlyStopped(HistGradientBoostingRegressor(**SMALL)),
+        ],
+        expected_failed_checks=lambda _: {
+            "check_sample_weight_equivalence_on_dense_data": "It splits copies."
+        },
+    )
+    def test_the_estimator_checks(estimator, check):
+        check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (EarlyStopped(LogisticRegression()), "takes no validation set"),
+        (EarlyStopped(make_pipeline(LGBMClassifier(**LIGHT))), "wrap the last step"),
+        (EarlyStopped(LGBMClassifier()), "no early stopping switched on"),
+        (EarlyStopped(XGBClassifier()), "no early stopping switched on"),
+        (EarlyStopped(HistGradientBoostingClassifier()), "histogram boosting"),
+        (
+            EarlyStopped(LGBMClassifier(**LIGHT), validation_fraction=10),
+            "between 0 and 1",
+        ),
+    ],
+)
+def test_a_model_that_cannot_stop_is_refused(model, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        model.fit(X, y)
+
+
+def test_a_callback_switches_it_on():
+    model = EarlyStopped(LGBMClassifier(n_estimators=300, verbose=-1))
+    model.fit(X, y, callbacks=[early_stopping(3, verbose=False)])
+    assert 0 < model.estimator_.best_iteration_ < 100
+
+
+@pytest.mark.parametrize("rows", [X, FRAME])
+def test_a_validation_set_from_x_is_refused(rows):
+    models = [LGBMClassifier(**LIGHT), LGBMClassifier(num_leaves=2, **LIGHT)]
+    with pytest.raises(ValueError, match=r"holds rows of X.*EarlyStopped"):
+        compare_estimators(models, rows, y, params={"eval_set": [(rows[:80], y[:80])]})
+    apart = {"eval_set": [(rows[:80], y[:80])]}
+    assert not compare_estimators(
+        models, rows[80:], y[80:], cv=CV, params=apart
+    ).failures
+
+
+def test_rows_that_match_by_chance_are_no_leak():
+    coarse, models = (
+        X[:, :3] > 0,
+        [LGBMClassifier(num_leaves=n, **LIGHT) for n in (2, 4)],
+    )
+    apart = {"eval_set": [(coarse[:80], y[:80])]}
+    assert not compare_estimators(
+        models, coarse[80:], y[80:], cv=CV, params=apart
+    ).failures
+
+
+@pytest.mark.parametrize("bare", [LGBMClassifier(**LIGHT), XGBClassifier(**EXTREME)])
+def test_the_error_about_a_missing_validation_set_names_the_remedy(bare):
+    models = {"bare": bare, "a": LogisticRegression(), "b": EarlyStopped(bare)}
+    with pytest.warns(
+        ComparisonWarning, match=r"(?s)early stopping.*foldwise.EarlyStopped"
+    ):
+        assert list(compare_estimators(models, X, y, cv=CV).failures) == ["bare"]
