@@ -5,13 +5,17 @@ Usage: python benchmarks/scaling.py   (on Linux)
 
 import multiprocessing
 import resource
+from functools import partial
 
 import numpy as np
 import workloads
 from printing import print_environment, print_table
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
+
+from foldwise import RaceSearchCV, compare_search
 
 CASES = [
     (20_000, 4, 30, True),
@@ -19,7 +23,6 @@ CASES = [
     (20_000, 40, 30, True),
     (20_000, 4, 300, True),
     (1_000_000, 2, 30, True),
-    (1_000_000, 2, 30, False),
 ]
 
 
@@ -44,9 +47,29 @@ def measure(way, n_rows, n_models, n_splits, scaled):
     return seconds, loaded, peak_megabytes()
 
 
-def in_new_process(*arguments):
+def measure_search(is_raced):
+    """Return the seconds and the peak memory for 1,000 candidates on 100,000 rows."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_000, 2))
+    y = X[:, 0] + rng.normal(size=len(X))
+    grid = {"alpha": np.logspace(3, 6, 1000)}
+    with threadpool_limits(1):
+        if is_raced:
+            seconds, _ = workloads.timed(RaceSearchCV(Ridge(), grid).fit, X, y)
+        else:
+            search = GridSearchCV(Ridge(), grid).fit(X, y)
+            by_row = partial(compare_search, method="by-row")
+            seconds, _ = workloads.timed(by_row, search, X, y)
+    return {
+        "raced": is_raced,
+        "time": f"{seconds:.0f} s",
+        "peak": f"{peak_megabytes():.0f} MB",
+    }
+
+
+def in_new_process(*arguments, function=measure):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(measure, arguments)
+        return pool.apply(function, arguments)
 
 
 def row(case):
@@ -70,3 +93,10 @@ def row(case):
 if __name__ == "__main__":
     print_environment()
     print_table("Ridge classifiers behind one scaler, on 20 columns", map(row, CASES))
+    print_table(
+        "1,000 candidates on 100,000 rows",
+        (
+            in_new_process(is_raced, function=measure_search)
+            for is_raced in (False, True)
+        ),
+    )

@@ -1,6 +1,6 @@
 """foldwise beside scikit-learn's ways of getting the same scores.
 
-Usage: python benchmarks/speed.py [--repeats 3] [--only LABEL]
+Usage: python benchmarks/speed.py [--repeats 3] [--only LABEL] [--workers 1 2]
 """
 
 import argparse
@@ -21,7 +21,7 @@ LEAST_SECONDS = 30
 def measure(work, n_jobs, repeats):
     ways = {
         "foldwise": workloads.with_foldwise,
-        "by-row": partial(workloads.with_foldwise, method="by-row"),
+        "corrected": partial(workloads.with_foldwise, method="corrected"),
         "loop": workloads.with_loop,
         "GridSearchCV": workloads.with_grid_search,
     }
@@ -48,14 +48,15 @@ def measure(work, n_jobs, repeats):
     for name in ("loop", "GridSearchCV", "memory="):
         ratios = np.divide(seconds[name], seconds["foldwise"]) if name in ways else None
         row[f"over {name}"] = "" if ratios is None else f"{np.median(ratios):.2f}x"
-    extra = np.median(np.divide(seconds["by-row"], seconds["foldwise"]))
-    return row | {"time by row": f"{extra:.2f}x"}
+    extra = np.median(np.divide(seconds["foldwise"], seconds["corrected"]))
+    return row | {"time over corrected": f"{extra:.2f}x"}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3, help="the fewest rounds")
     parser.add_argument("--only", default="", help="a part of the workloads' labels")
+    parser.add_argument("--workers", type=int, nargs="+", default=[1])
     args = parser.parse_args()
     works = [
         workloads.documents(),
@@ -72,7 +73,7 @@ def main():
                 measure(work, n_jobs, args.repeats)
                 for work in works
                 if args.only in work.label
-                for n_jobs in (1, 2)
+                for n_jobs in args.workers
             ),
         )
 

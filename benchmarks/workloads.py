@@ -115,7 +115,7 @@ def forests():
     return Work("2 forests", *load_breast_cancer(return_X_y=True), None, finals)
 
 
-def with_foldwise(work, n_jobs, method="corrected"):
+def with_foldwise(work, n_jobs, method="auto"):
     result = compare_estimators(
         work.models(),
         work.X,
