@@ -106,7 +106,7 @@ def test_diebold_mariano_one_step_ahead():
     assert (pair.t_stat, pair.p_value, pair.df) == approx(expected, abs=5e-7)
 
 
-@pytest.mark.parametrize("h", [3, 15])
+@pytest.mark.parametrize("h", [3, 10])
 def test_diebold_mariano_by_the_formula_of_dm_test(h):
     gains, n = np.abs(ERRORS["b"]) - np.abs(ERRORS["a"]), 150
     covariances = sm.tsa.acovf(gains, nlag=h - 1)
@@ -119,12 +119,12 @@ def test_diebold_mariano_by_the_formula_of_dm_test(h):
 
 
 def test_a_negative_variance_gives_way_to_a_cautious_one():
-    errors = {"a": [3, 1] * 10, "b": [1, 1] * 10}
+    errors = {"a": [3, 1] * 15, "b": [1, 1] * 15}
     with pytest.warns(ComparisonWarning, match="not positive"):
         result = compare_predictions(
-            errors, [0] * 20, scoring="neg_mean_absolute_error", horizon=2
+            errors, [0] * 30, scoring="neg_mean_absolute_error", horizon=2
         )
-    assert result.pairs[0].p_value >= stats.ttest_1samp([2, 0] * 10, 0).pvalue * (
+    assert result.pairs[0].p_value >= stats.ttest_1samp([2, 0] * 15, 0).pvalue * (
         1 - 1e-9
     )
 

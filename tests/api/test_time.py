@@ -196,7 +196,7 @@ def test_each_pair_gets_the_cosines_that_its_own_persistence_allows():
 
 def test_a_long_horizon_is_estimated_from_the_errors():
     errors = persistent(0, 100, 0.8)
-    short, long, auto = (compare_items(errors, horizon=h) for h in (10, 11, "auto"))
+    short, long, auto = (compare_items(errors, horizon=h) for h in (6, 7, "auto"))
     assert short.pairs[0].df == 99
     assert long.pairs == auto.pairs
 

@@ -40,11 +40,14 @@ def test_the_statistic_the_interval_and_the_margin_follow_the_formula(seed):
     forecasts, y = skewed_costs(seed)
     gains = (forecasts["high"] - y) ** 2 - (forecasts["low"] - y) ** 2
     result = compare_predictions(forecasts, y, scoring=MSE, margin=2)
-    (pair,), critical = result.pairs, stats.t.isf(0.025, 199)
+    x = gains - gains.mean()
+    excess = max(np.sum(x**4) / (x @ x * 200 / 199) ** 2 - 3 / 200, 0)
+    df = 2 / (excess + 2 / 199) if excess > 0.1 else 199
+    (pair,), critical = result.pairs, stats.t.isf(0.025, df)
     nulls = 0, pair.ci_low, pair.ci_high, -2
     *found, at_margin = (statistic_by_the_formula(gains, null) for null in nulls)
     assert found == approx([pair.t_stat, critical, -critical])
-    assert pair.p_noninferior == approx(stats.t.sf(at_margin, 199))
+    assert pair.p_noninferior == approx(stats.t.sf(at_margin, df))
     assert pair.std_error == approx(stats.sem(gains))
     assert result.probabilities("low", "high", rope=2).worse == approx(
         pair.p_noninferior
@@ -52,7 +55,7 @@ def test_the_statistic_the_interval_and_the_margin_follow_the_formula(seed):
     own = result.interval("low")
     assert statistic_by_the_formula(
         -((forecasts["low"] - y) ** 2), own.ci_low
-    ) == approx(critical)
+    ) == approx(stats.t.isf(0.025, 199))
 
 
 def test_the_terms_survive_saving_pickling_and_negating():

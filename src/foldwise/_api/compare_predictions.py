@@ -78,7 +78,7 @@ def compare_predictions(
         such as the forecasts for several shops, are then one unit of evidence.
     horizon : int or "auto", optional
         How many periods ahead the forecasts look. "auto", the default with `time`,
-        estimates how far the errors are correlated, as does any horizon over a tenth of
+        estimates how far the errors are correlated, as does any horizon over a 15th of
         the periods. Without `time`, the periods are the dates in the index of `y`, or
         else the rows in their order.
     by : array-like of shape (n_rows,), data frame or dict, optional

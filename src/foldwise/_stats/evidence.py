@@ -70,17 +70,21 @@ class Evidence:
         if self.units.horizon is not None and self.resamples is None:
             # An estimate in time is noisy, and can hide how large single periods are.
             size = np.maximum(size, self._if_independent())
-        terms = self.null_terms(size)
-        return found._replace(terms=terms.where_needed(found.variances))
+        steps = self.steps()
+        terms, df = self.null_terms(size, steps).where_needed(found.variances), found.df
+        if not self.is_share and self.units.horizon is None:
+            df = few_units.skewed_df(df, terms, size, steps)
+        return found._replace(df=df, terms=terms)
 
-    def null_terms(self, variances: Floats, counts_ties: bool = True) -> NullTerms:
+    def steps(self) -> Floats:
+        """Return how far a unit might move each difference, where most units tie."""
+        return few_units.steps_of(self.influences, self.units, self.supports, self.span)
+
+    def null_terms(self, variances: Floats, steps: Floats) -> NullTerms:
         """Return how these variances would change with the value under test."""
-        supports, totals = self.supports, self._unit_totals
-        steps = np.zeros_like(variances)
-        if counts_ties:
-            steps = few_units.steps_of(self.influences, self.units, supports, self.span)
         share_span = float(self.span) if self.is_share else 0
-        return few_units.null_terms(totals, variances, steps, supports, share_span)
+        totals = self._unit_totals
+        return few_units.null_terms(totals, variances, steps, self.supports, share_span)
 
     def at_the_estimate(self) -> Spread:
         """Return the observed pair variances, and their degrees of freedom."""

@@ -39,6 +39,8 @@ _FEWEST_FOR_DELONG = 20
 _FEWEST_UNITS = 20
 # So does a difference whose variance rests, in effect, on fewer units than this.
 _FEWEST_EFFECTIVE_UNITS = 5
+# With fewer than this, in effect, the variance of a loss is itself in doubt.
+_FEWEST_FOR_FULL_DF = 10
 # This many units are enough to find the value at which most of them tie.
 _TIE_SAMPLE = 63
 # Scores tie if they differ by less than this share of a usual deviation, since scores
@@ -190,6 +192,19 @@ class NullTerms(NamedTuple):
         share = ratio_or_limit(self.jumps**2, variances) + 3 / n_units
         is_few = share > 1 / _FEWEST_EFFECTIVE_UNITS
         return np.asarray(is_few & (self.jumps > 0) & (variances > 0))
+
+
+def skewed_df(df: Floats, terms: NullTerms, variances: Floats, steps: Floats) -> Floats:
+    """Lower the df of differences whose variance a few large losses make uncertain.
+
+    This is Satterthwaite's rule for a variance, with jump^2 / V as the excess kurtosis
+    over the number of units. A jump that is a step does not come from large losses.
+    """
+    is_skewed = (terms.jumps > steps) & (df > 0) & ~np.eye(len(df), dtype=bool)
+    with np.errstate(all="ignore"):
+        excess = terms.jumps**2 / variances
+        fewer = 2 / (excess + 2 / df)
+    return np.where(is_skewed & (excess > 1 / _FEWEST_FOR_FULL_DF), fewer, df)
 
 
 def null_terms(

@@ -21,7 +21,7 @@ def n_cosines(n_rows: int) -> int:
 
 def usable_horizon(horizon: Horizon, n_periods: int) -> Horizon:
     """Return "auto" for a horizon so long that its autocovariances are mostly noise."""
-    is_long = isinstance(horizon, int) and horizon > max(1, n_periods / 10)
+    is_long = isinstance(horizon, int) and horizon > max(1, n_periods / 15)
     return "auto" if is_long else horizon
 
 

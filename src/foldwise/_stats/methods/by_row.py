@@ -41,7 +41,8 @@ def by_row_spread(
     """
     seen = evidence.at_the_estimate()
     # Counting ties is slow, and a share of hits gets its step without them.
-    slopes, jumps = evidence.null_terms(2 * seen.variances, not evidence.is_share)
+    steps = np.zeros_like(seen.variances) if evidence.is_share else evidence.steps()
+    slopes, jumps = evidence.null_terms(2 * seen.variances, steps)
     as_test_data = coverage * seen.variances
     variances = as_test_data + np.maximum(as_test_data, r_bar * unexplained)
     # Only the rows' part of the variance changes with the value under test.
