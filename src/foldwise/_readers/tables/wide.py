@@ -139,7 +139,7 @@ def _doubts(models: Columns, others: Columns) -> Iterator[Note]:
     sizes = np.array([np.median(column.finite) for column in sized])
     typical = np.sort(sizes)[(len(sizes) - 1) // 2] if sized[1:] else np.nan
     is_lone = np.count_nonzero(sizes > 1) == 1 < len(sizes) - 1  # The rest are shares.
-    most = max(1, 1.5 * typical) if is_lone else 10 * typical
+    most = max(1, 1.5 * np.sort(sizes)[-2]) if is_lone else 10 * typical
     for column, size in zip(sized, sizes, strict=True):
         if size > most or size < typical / 50:
             finding = f"The model {column.name!r} is far off the scale of the others."
