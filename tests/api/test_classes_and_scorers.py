@@ -73,7 +73,9 @@ def test_a_model_with_another_coding_is_refused():
 
 
 def test_the_truth_among_the_predictions():
-    with pytest.warns(ComparisonWarning, match="'y' equal y on every row"):
+    with pytest.warns(ComparisonWarning, match="'price' equal y on every row"):
+        compare_predictions(P | {"price": X[:, 0]}, X[:, 0], scoring="r2")
+    with pytest.raises(ValueError, match="not named like a model"):
         compare_predictions(P | {"y": X[:, 0]}, X[:, 0], scoring="r2")
 
 

@@ -110,7 +110,9 @@ def test_a_doubtful_design_warns_once_and_before_any_fit(arguments, message):
     assert not take_counts("log")
     with pytest.warns(ComparisonWarning) as caught:
         result = compare_estimators(models, X, y, **arguments)
-    assert [str(w.message) for w in caught] == list(result.notes)
+    # What limits the confirmation is printed, but raises no warning.
+    of_design = [note for note in result.notes if "test on the rows" not in note]
+    assert [str(w.message) for w in caught] == of_design
     assert len(caught) == 1
     assert caught[0].filename == __file__
     assert message in result.summary()
@@ -250,7 +252,7 @@ def test_a_model_may_fail_on_one_metric_only():
         ({"X": None}, "X must be"),
         ({"y": y[1:]}, "y must have one entry"),
         ({"groups": GROUPS[1:]}, "groups must have one entry"),
-        ({"groups": [None, *GROUPS[1:]]}, "groups must be labels"),
+        ({"groups": [None, *GROUPS[1:]]}, "groups is missing at row 0"),
         ({"groups": GROUPS, "params": {"groups": ROWS}}, "differ"),
         ({"params": [1]}, "params must be a dict"),
         ({"cv": 3, "n_splits": 3}, "either cv"),

@@ -1,12 +1,14 @@
 """Small calibrations: how often each test finds a difference between equal models."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import signal, stats
 from sklearn.base import BaseEstimator
 
 from foldwise import compare_estimators, compare_predictions
-from foldwise._stats.racing import StoppingRule
+from foldwise._stats.racing import Gaps, StoppingRule
 
 
 class Line(BaseEstimator):
@@ -64,13 +66,15 @@ def test_the_by_row_test_seldom_calls_equal_models_different():
 
 def test_a_race_seldom_stops_an_equal_model_as_worse():
     rng, rule, n_stopped = np.random.default_rng(0), StoppingRule(2, 30, 0.25, 0.05), 0
+
+    def stops(so_far):
+        behind = partial(Gaps.corrected, so_far, r_bar=0.25, eps=1e-16)
+        return rule.stops(so_far, behind, None, np.zeros(2, dtype=bool))[1].any()
+
     for _ in range(400):
         # The second term makes the splits correlate as the corrected test assumes.
         scores = rng.normal(size=(2, 30)) + 0.5 * rng.normal(size=(2, 1))
-        n_stopped += any(
-            rule.stops(scores[:, :m], 1e-16, None, np.zeros(2, dtype=bool))[1].any()
-            for m in range(3, 30)
-        )
+        n_stopped += any(stops(scores[:, :m]) for m in range(3, 30))
     assert 0 < n_stopped <= 0.025 * 400
 
 

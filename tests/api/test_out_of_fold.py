@@ -96,7 +96,7 @@ def test_a_fold_without_a_class_is_left_out_with_a_caution():
     [
         ({"folds": FOLDS[1:]}, "one entry for each of the 150 rows"),
         ({"folds": np.zeros(150)}, "leave folds out"),
-        ({"folds": np.where(FOLDS, FOLDS, np.nan)}, "none missing"),
+        ({"folds": np.where(FOLDS, FOLDS, np.nan)}, "folds is missing at row 0"),
         ({"folds": 5}, r"such as StratifiedKFold\(5\)"),
         ({"folds": FOLDS, "groups": GROUPS}, "again with GroupKFold"),
         ({"folds": ms.KFold(shuffle=True)}, "Pass each row's fold"),

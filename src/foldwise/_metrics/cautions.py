@@ -56,7 +56,12 @@ def evidence_cautions(
         "positives": " with the positive class",
         "predictions": f" that {name!r} predicts to be in the scored class",
     }[basis]
-    outcome = "intervals are wide" if found.df else "no verdict is possible"
+    if not found.df:
+        outcome = "no verdict is possible"
+    elif on_one_test_set:
+        outcome = "intervals are wide"
+    else:  # The intervals that are shown may be those of the corrected t-test.
+        outcome = "a test on the rows has little power"
     advice = f"More such {noun}s would help"
     advice += "." if units.are_rows else "; more rows in each would not."
     if on_one_test_set and noun == "group" and units.count < _MOST_AS_SUBGROUPS:
