@@ -150,3 +150,9 @@ def test_d2_brier_score_reads_probabilities():
     function = metrics.d2_brier_score
     result = compare_predictions(P, y, scoring=function, greater_is_better=True)
     assert result.scores["a"] == [function(y, P["a"])]
+
+
+def test_recall_on_named_classes_shows_how_to_choose_the_positive_one():
+    named = {name: np.where(p > 0.5, "sick", "well") for name, p in P.items()}
+    with pytest.raises(ValueError, match=r"'recall': make_scorer\(recall_score, pos"):
+        compare_predictions(named, np.where(y, "sick", "well"), scoring="recall")

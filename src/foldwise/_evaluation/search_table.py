@@ -214,7 +214,8 @@ def checked_search(search: Any) -> Any:
     ):
         raise TypeError(
             f"search must be a fitted {', '.join(_SEARCHES[:-1])} or {_SEARCHES[-1]}, "
-            f"or its cv_results_; got {type(search).__name__}. Other searches may not "
+            f"a dict of name to such searches, or a cv_results_; got "
+            f"{type(search).__name__}. Other searches may not "
             "score their candidates on the same splits. If the search is a step of a "
             "pipeline, pass that step."
         )

@@ -122,9 +122,13 @@ def measure(
     try:
         score = as_number(predicted.score())
     except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"{name} cannot score the predictions of {model!r}: {error}"
-        ) from error
+        problem = f"{name} cannot score the predictions of {model!r}: {error}"
+        if "pos_label" in str(error):
+            problem += (
+                f". Name the positive class with scoring={{{name!r}: "
+                f"make_scorer({metric.function.__name__}, pos_label=...)}}."
+            )
+        raise ValueError(problem) from error
     check_score(model, name, score)
     return Measurement.of_predictions(predicted, score)
 

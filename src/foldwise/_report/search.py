@@ -95,6 +95,8 @@ def about_contenders(verdict: Verdict, labels: Labels) -> str:
     if beaten:
         subject = "The search {} is" if len(beaten) == 1 else "The searches {} are"
         sentences.append(f"{subject.format(listing(beaten))} worse, with no contender.")
+    elif searches:
+        sentences.append("No search is ruled out.")
     if len(contenders) > 1:
         gap = prose.digits(verdict).plain(max(abs(f.difference) for f in contenders))
         close = f"means are within {gap} of the best."
