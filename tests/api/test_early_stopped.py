@@ -25,6 +25,7 @@ from xgboost import XGBClassifier, XGBRegressor
 from foldwise import (
     ComparisonWarning,
     EarlyStopped,
+    PerModel,
     RaceSearchCV,
     compare_estimators,
     compare_search,
@@ -169,7 +170,9 @@ def test_groups_and_weights_reach_the_inner_split(routing, is_piped):
         assert take_counts("log") == {"apart": 13, "weighted": 13}
 
         search = ms.GridSearchCV(model, grid, cv=cv).fit(*data, groups=GROUPS, **params)
-        compare_search(search, *data, groups=GROUPS, params=params, method="by-row")
+        withheld = pytest.warns(ComparisonWarning, match="gives EarlyStopped no groups")
+        with nullcontext() if routing else withheld:
+            compare_search(search, *data, groups=GROUPS, params=params, method="by-row")
         assert set(take_counts("log")) == {"apart" if routing else "leak", "weighted"}
         refusal = pytest.raises(ValueError, match="enable_metadata_routing")
         with nullcontext() if routing else refusal:
@@ -194,6 +197,7 @@ if TAKES_X_VAL:
             "check_sample_weight_equivalence_on_dense_data": "It splits copies."
         },
     )
+    @pytest.mark.filterwarnings("ignore:The validation set of EarlyStopped")
     def test_the_estimator_checks(estimator, check):
         check(estimator)
 
@@ -252,3 +256,103 @@ def test_the_error_about_a_missing_validation_set_names_the_remedy(bare):
         ComparisonWarning, match=r"(?s)early stopping.*foldwise.EarlyStopped"
     ):
         assert list(compare_estimators(models, X, y, cv=CV).failures) == ["bare"]
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "histogram", "catboost"])
+@pytest.mark.parametrize("labels", [[1, 2], [2, 4], ["no", "yes"]])
+def test_the_names_of_the_classes_change_nothing(library, labels):
+    model = EarlyStopped(clone(boosting(library, True)[0]))
+    expected = clone(model).fit(FRAME, y).predict_proba(FRAME)
+    assert_array_equal(
+        model.fit(FRAME, np.take(labels, y)).predict_proba(FRAME), expected
+    )
+
+
+def test_class_weights_reach_the_validation_rows():
+    weighted = EarlyStopped(LGBMClassifier(class_weight={1: 1, 2: 8}, **LIGHT))
+    by_row = EarlyStopped(LGBMClassifier(**LIGHT)).fit(X, y + 1, 1 + 7 * y)
+    assert (
+        weighted.fit(X, y + 1).estimator_.best_score_ == by_row.estimator_.best_score_
+    )
+
+
+def test_polars_weights_equal_an_array():
+    pl, model = pytest.importorskip("polars"), EarlyStopped(LGBMRegressor(**LIGHT))
+    expected = clone(model).fit(X, y, WEIGHTS).predict(X)
+    assert_array_equal(model.fit(X, y, pl.Series(WEIGHTS)).predict(X), expected)
+
+
+def test_groups_are_drawn_until_both_sides_have_the_rare_class():
+    rare = (GROUPS < 8).astype(int)
+    for seed in range(12):
+        model = EarlyStopped(LGBMClassifier(metric="auc", **LIGHT), random_state=seed)
+        found = model.fit(X, rare, groups=GROUPS).estimator_
+        # LightGBM gives one class an AUC of 1, which this noise cannot reach.
+        assert found.evals_result_["valid_0"]["auc"][0] < 1
+    with pytest.warns(ComparisonWarning, match="only one class"):
+        model.fit(X, GROUPS == 0, groups=GROUPS)
+    with pytest.raises(ValueError, match="took a whole class"):
+        model.fit(X, GROUPS // 4, groups=GROUPS // 4)
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        [(X[:80] + 1, y[:80]), (X[:80], y[:80])],
+        [(X[:80].astype("f4"), y[:80])],
+        [(X[:80].tolist(), y[:80])],
+        (X[:80], y[:80]),
+    ],
+)
+def test_a_leak_is_found_in_any_set_of_any_model(leak):
+    models = dict.fromkeys("ab", XGBClassifier(**EXTREME))
+    clean = {"eval_set": [(X[:80] + 1, y[:80])]}
+    for params in ([{"eval_set": leak}, clean], [clean, {"eval_set": leak}]):
+        own = PerModel(dict(zip(models, params, strict=True)))
+        with pytest.raises(ValueError, match="holds rows of X"):
+            compare_estimators(models, X, y, params=own)
+
+
+def test_catboost_keeps_its_best_model_without_a_patience():
+    catboost = pytest.importorskip("catboost")
+    models = [
+        catboost.CatBoostClassifier(5, depth=d, verbose=0, allow_writing_files=False)
+        for d in (1, 3)
+    ]
+    options = {"cv": CV, "scoring": "roc_auc"}
+    with pytest.raises(ValueError, match="holds rows of X"):
+        compare_estimators(
+            models, X, y, params={"eval_set": (X[:80], y[:80])}, **options
+        )
+    pool = {"eval_set": catboost.Pool(X[:80], y[:80])}
+    (note,) = compare_estimators(models, X, y, params=pool, **options).notes
+    assert "fixed validation set" in note
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_cannot_reach_a_model_that_is_only_in_a_grid(routing):
+    grid = {"logisticregression": [EarlyStopped(LGBMClassifier(**LIGHT))]}
+    search = ms.GridSearchCV(make_pipeline(LogisticRegression()), grid)
+    with (
+        config_context(enable_metadata_routing=routing),
+        pytest.raises(ValueError, match="a search of its own"),
+    ):
+        compare_estimators([search, LogisticRegression()], X, y, groups=GROUPS)
+
+
+def test_each_search_is_refitted_with_the_groups_that_it_passed_on():
+    model, options = EarlyStopped(LGBMClassifier(**LIGHT)), {"cv": ms.GroupKFold(3)}
+    searches = {
+        kind.__name__: kind(model, {"estimator__num_leaves": [2, 4]}, **options).fit(
+            X, y, groups=GROUPS
+        )
+        for kind in (RaceSearchCV, ms.GridSearchCV)
+    }
+    with pytest.warns(ComparisonWarning, match="gives EarlyStopped no groups"):
+        result = compare_search(searches, X, y, groups=GROUPS, method="by-row")
+    assert not any("scored differently" in note for note in result.notes)
+
+
+def test_a_listed_model_is_named_after_the_one_that_it_wraps():
+    models = [EarlyStopped(LGBMClassifier(**LIGHT)), LogisticRegression()]
+    assert compare_estimators(models, X, y, cv=CV).names[0] == "LGBMClassifier"

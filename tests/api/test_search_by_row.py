@@ -130,7 +130,7 @@ def test_what_cannot_be_refitted_is_refused_before_any_fit():
         return kind(Probe(log="log"), SMOOTHING, **options).fit(X, y)
 
     cases = [
-        (fitted(), (), "with the X and y"),
+        (fitted(), (), "Pass the X and y"),
         (fitted().cv_results_, (X, y), "Pass the fitted search"),
         (fitted(cv=ms.KFold(shuffle=True)), (X, y), "integer random_state"),
         (fitted(ms.HalvingGridSearchCV), (X, y), "subsets of the rows"),

@@ -18,6 +18,7 @@ from foldwise._evaluation.search_table import (
 )
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
+from foldwise._fitting.leaks import GROUPS_WITHHELD, holds_early_stopped
 from foldwise._methods import choose_split_test
 from foldwise._notes import Note, warn_of
 from foldwise._options import checked_options
@@ -152,8 +153,14 @@ def compare_search(
     options = checked_options(table.names, *settings)
     test = choose_split_test(method, prefers_rows=False)
     cautions = dict.fromkeys(note for _, found in read.values() for note in found)
+    if groups is not None and any(
+        _withholds_groups(own) and holds_early_stopped(own) for own in searches.values()
+    ):
+        cautions[GROUPS_WITHHELD] = None
+        table = replace(table, notes=(*table.notes, GROUPS_WITHHELD))
     known = warn_of(note for note in cautions if note.holds_for(test))
     if method == "by-row":
+        owners = (searches[name] for name, own in tables.items() for _ in own.names)
         config = FitConfig(
             scoring=scoring,
             cv=splitter,
@@ -164,8 +171,11 @@ def compare_search(
             progress=progress,
             caller="compare_search",
             weighs_scores=sklearn_is_at_least(1, 7),  # As GridSearchCV does.
-            fits_get_groups=is_routing_on()
-            or any(isinstance(own, RaceSearchCV) for own in searches.values()),
+            without_groups={
+                name
+                for name, owner in zip(table.names, owners, strict=True)
+                if _withholds_groups(owner)
+            },
         )
         models = _models(searches, tables, table.names)
         dataset, shares = Dataset.checked(models, X, y, groups, params)
@@ -180,6 +190,11 @@ def _fitted_searches(search: Any) -> dict[str, Any]:
     if isinstance(search, Mapping) and any(hasattr(s, "fit") for s in search.values()):
         return {str(name): checked_search(own) for name, own in search.items()}
     return {} if has_named_columns(search) else {"search": checked_search(search)}
+
+
+def _withholds_groups(search: Any) -> bool:
+    """Tell whether the search gives its groups to the splitter alone."""
+    return not (is_routing_on() or isinstance(search, RaceSearchCV))
 
 
 def _result_of_race(
@@ -199,9 +214,10 @@ def _result_of_race(
 def _shared_splitter(searches: Mapping[str, Any], data: tuple[Any, Any, Any]) -> Any:
     if not searches or data[0] is None:
         what = "Several searches need" if len(searches) > 1 else 'method="by-row" needs'
+        remedy = "" if searches else "the fitted search, and "
         raise ValueError(
-            f"{what} the splits to be made again. Pass the fitted search, with the X "
-            "and y that it was fitted on."
+            f"{what} the splits to be made again. Pass {remedy}the X and y of the "
+            "search's fit."
         )
     labels = map(repr, searches) if len(searches) > 1 else ["the search"]
     return shared_splitter(dict(zip(labels, searches.values(), strict=True)), *data)

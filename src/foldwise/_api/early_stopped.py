@@ -1,13 +1,15 @@
 """A meta-estimator that gives a boosted model its own validation set."""
 
 import copy
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.utils import _safe_indexing, assert_all_finite, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from foldwise._design.splitters import choose_splitter
@@ -16,7 +18,11 @@ from foldwise._fitting.early_stopping import (
     stops_early,
     validation_params,
 )
+from foldwise._notes import warn
 from foldwise._utils.checks import is_number
+from foldwise._utils.typing import Ints
+
+Split = tuple[Ints, Ints]
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
@@ -37,8 +43,9 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         boosting model. Its early stopping must be switched on, as with
         ``early_stopping_rounds=20``, and it keeps that patience.
     validation_fraction : float, default=0.1
-        The share of the rows, or of the groups, to hold out. Rows are stratified for a
-        classifier.
+        The share of the rows, or of the groups, to hold out. They are drawn at random,
+        also from a time series. For a classifier, rows are stratified, and groups are
+        drawn again if a side lacks the classes that it needs.
     random_state : int, RandomState or None, default=0
         Seeds the choice of the validation set.
 
@@ -52,6 +59,8 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
     `compare_estimators` and `RaceSearchCV` pass their groups on. ``GridSearchCV`` does
     so only with metadata routing on. With routing, request weights from this estimator
     itself, with ``set_fit_request(sample_weight=True)``.
+
+    Give CatBoost its ``cat_features`` as a tuple, because it cannot clone a list.
 
     Examples
     --------
@@ -96,7 +105,8 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         groups : array-like of shape (n_samples,), optional
             Each group stays on one side of the split.
         **params
-            Other arguments of the model's ``fit``, such as ``callbacks``.
+            Other arguments of the model's ``fit``, such as ``callbacks``. They are not
+            split, and metadata routing does not carry them.
 
         Returns
         -------
@@ -104,9 +114,29 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
             The fitted estimator.
         """
         self._check(y, params)
-        data = [_indexable(value) for value in (X, y, sample_weight)]
-        X, y, _, groups = indexable(*data, groups)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        X, y, weights, groups = indexable(_indexable(X), _indexable(y), weights, groups)
         assert_all_finite(np.asarray(y), input_name="y")
+        train, held = self._split(X, y, groups)
+        held_weights = None if weights is None else weights[held]
+        if held_weights is not None and not held_weights.any():
+            raise ValueError(
+                "The validation rows all have a weight of zero. Leave out the rows or "
+                "classes that have no weight."
+            )
+        model = clone(self.estimator)
+        validation = _safe_indexing(X, held), _safe_indexing(y, held), held_weights
+        given = validation_params(model, *validation, params) | params
+        if weights is not None:
+            given["sample_weight"] = weights[train]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+            model.fit(_safe_indexing(X, train), _safe_indexing(y, train), **given)
+        self.estimator_ = model
+        return self
+
+    def _split(self, X: Any, y: Any, groups: Any) -> Split:
+        """Return the training rows and the validation rows."""
         splitter = choose_splitter(
             X,
             y,
@@ -117,26 +147,11 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
             test_size=self.validation_fraction,
             random_state=self.random_state,
         )
-        (X, y, weights), held_out = (
-            [
-                None if each is None else _safe_indexing(each, np.sort(rows))
-                for each in data
-            ]
-            for rows in next(splitter.split(X, y, groups))
-        )
-        X_held, y_held, weights_held = held_out
-        if weights is not None and not np.any(weights_held):
-            raise ValueError(
-                "The validation rows all have a weight of zero. Leave out the rows or "
-                "classes that have no weight."
-            )
-        model = clone(self.estimator)
-        given = validation_params(model, X_held, y_held, weights_held, params) | params
-        if weights is not None:
-            given["sample_weight"] = weights
-        model.fit(X, y, **given)
-        self.estimator_ = model
-        return self
+        splits = ((np.sort(a), np.sort(b)) for a, b in splitter.split(X, y, groups))
+        if not is_classifier(self):
+            return next(splits)
+        check_classification_targets(y)
+        return _with_classes_on_both_sides(splits, np.asarray(y))
 
     def _check(self, y: Any, params: dict[str, Any]) -> None:
         name, fraction = type(self.estimator).__name__, self.validation_fraction
@@ -208,8 +223,26 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         return copy.deepcopy(get_tags(self.estimator))
 
 
+def _with_classes_on_both_sides(splits: Iterable[Split], y: Any) -> Split:
+    """Return the first split that trains on all classes, and validates on several."""
+    n_classes, usable = len(np.unique(y)), None
+    for train, held in splits:
+        if len(np.unique(y[train])) == n_classes:
+            if len(np.unique(y[held])) >= min(2, n_classes):
+                return train, held
+            usable = usable or (train, held)
+    if usable is None:
+        raise ValueError(
+            "Each validation set that was drawn took a whole class from the training "
+            "rows. Lower validation_fraction, or merge the rare classes."
+        )
+    warn(
+        "The validation set of EarlyStopped has only one class, so the boosting may "
+        "stop at once. Raise validation_fraction."
+    )
+    return usable
+
+
 def _indexable(value: Any) -> Any:
     """Keep frames and sparse matrices, and turn other array-likes into arrays."""
-    if value is None or hasattr(value, "shape"):
-        return indexable(value)[0]
-    return np.asarray(value)
+    return value if hasattr(value, "shape") else np.asarray(value)

@@ -15,8 +15,8 @@ from foldwise._evaluation.by_row import MetricRows, RowLayout
 from foldwise._fitting.cache.folder import Cache
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
-from foldwise._fitting.early_stopping import check_no_leak
 from foldwise._fitting.estimators import frozen_cautions
+from foldwise._fitting.leaks import check_groups_arrive, check_validation_set
 from foldwise._fitting.model import Model, ModelFactory
 from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
@@ -137,8 +137,11 @@ def set_up(
 
     `known` are notes to keep and raise, and `raised` are notes not to raise again.
     """
-    if config.fits_get_groups:
-        check_no_leak(estimators, data)
+    remarks: set[Note] = set()
+    for key, estimator in estimators.items():
+        remarks.update(check_validation_set(estimator, data, shares[key]))
+        if data.groups is not None and key not in config.without_groups:
+            check_groups_arrive(key, estimator)
     splitter = _splitter(estimators, data, config)
     routes = splitter_routes(splitter, data.metadata)
     name, metric_cautions = _name_of_metric(estimators, config.scoring)
@@ -151,6 +154,7 @@ def set_up(
     notes = _Notes(
         choose_split_test(method, prefers_rows and config.records_rows), raised
     )
+    notes.kept.extend(remarks)
     periods = _periods(data, config.time)
     for key, estimator in estimators.items():
         notes.add(factory.weight_cautions(estimator, shares[key]))

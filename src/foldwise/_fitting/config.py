@@ -1,6 +1,7 @@
 """How the models are fitted, as opposed to what is compared."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
@@ -34,7 +35,7 @@ class FitConfig:
     weighs_scores: bool = False
     scores_training_rows: bool = False
     # Without metadata routing, GridSearchCV gives the groups to its splitter alone.
-    fits_get_groups: bool = True
+    without_groups: Collection[str] = ()
 
     def __post_init__(self) -> None:
         check_choice("on_error", self.on_error, get_args(OnError))

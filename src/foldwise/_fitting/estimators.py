@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from foldwise._fitting.early_stopping import is_early_stopped
 from foldwise._notes import Note
 from foldwise._per_model import Runs
 from foldwise._utils.checks import check_names
@@ -61,6 +62,8 @@ def _class_name(estimator: Any) -> str:
         estimator = estimator.runs[0]
     while isinstance(estimator, Pipeline) and estimator.steps:
         estimator = estimator.steps[-1][1]
+    if is_early_stopped(estimator):
+        estimator = estimator.estimator
     return type(estimator).__name__
 
 

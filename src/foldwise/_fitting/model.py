@@ -98,7 +98,7 @@ class ModelFactory:
             )
         scorer = check_scoring(estimator, config.scoring, raise_exc=config.raises)
         sources = dict(share.sources)
-        if self.data.groups is not None and config.fits_get_groups:
+        if self.data.groups is not None and name not in config.without_groups:
             sources["groups"] = "groups"
         try:
             routes = self._routes(name, estimator, scorer, sources)

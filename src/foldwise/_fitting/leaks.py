@@ -1,0 +1,129 @@
+"""Checks that a model's validation set shares no rows or groups with its other data."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from foldwise._fitting.data import Dataset, Share
+from foldwise._fitting.early_stopping import (
+    ADVICE,
+    VALIDATION_SETS,
+    is_early_stopped,
+    stops_early,
+)
+from foldwise._notes import Note
+from foldwise._utils.estimators import components, is_routing_on
+
+# Validation rows are taken for rows of X if this share more of them is found in X than
+# its own repeated rows would explain.
+_BEYOND_CHANCE = 0.2
+_ROUTING = "sklearn.set_config(enable_metadata_routing=True)"
+_FIXED_SET = Note(
+    "remark",
+    "A model stops on a fixed validation set. If that was made from rows of X, the "
+    "comparison is unfair.",
+    ADVICE,
+)
+GROUPS_WITHHELD = Note(
+    "caution",
+    "Without metadata routing, a search gives EarlyStopped no groups. Its validation "
+    "set then shares groups with its training rows, so it may stop too late.",
+    f"Call {_ROUTING} and fit the search again, or use RaceSearchCV.",
+)
+
+
+def check_validation_set(estimator: Any, data: Dataset, share: Share) -> list[Note]:
+    """Refuse a fixed validation set with rows of X, and remark on any other.
+
+    Rows that were transformed, or put into a CatBoost pool, cannot be recognised.
+    """
+    given = {
+        argument.rpartition("__")[2]: data.metadata[key]
+        for argument, key in share.sources.items()
+    }
+    keys = given.keys() & VALIDATION_SETS
+    if not (keys and any(_uses_it(part, given) for part in components(estimator))):
+        return []
+    for key in keys:
+        X = data.features[share.features]
+        if any(_are_rows_of(rows, X) for rows in _features_in(key, given[key])):
+            raise ValueError(
+                f"The {key} in params holds rows of X, so a model would stop on rows "
+                f"that it trains on or is tested on. {ADVICE}"
+            )
+    return [_FIXED_SET]
+
+
+def check_groups_arrive(name: str, estimator: Any) -> None:
+    """Refuse an EarlyStopped that the groups cannot reach."""
+    while isinstance(estimator, Pipeline) and estimator.steps:
+        estimator = estimator.steps[-1][1]
+    if is_early_stopped(estimator) or not holds_early_stopped(estimator):
+        return
+    if not any(map(is_early_stopped, components(estimator))):
+        # Routing looks at a search's estimator, and not at its grid.
+        remedy = "Give it a search of its own, as that search's estimator."
+    elif is_routing_on():
+        return
+    else:
+        remedy = f"Call {_ROUTING}."
+    raise ValueError(
+        f"The groups cannot reach the EarlyStopped within {name!r}, so its validation "
+        f"set would share groups with its training rows. {remedy}"
+    )
+
+
+def holds_early_stopped(value: Any) -> bool:
+    """Tell whether an estimator is or holds an EarlyStopped, if only in a grid."""
+    if is_early_stopped(value):
+        return True
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        value = value.get_params(deep=False)
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    return isinstance(value, list | tuple) and any(map(holds_early_stopped, value))
+
+
+def _uses_it(estimator: Any, params: Mapping[str, Any]) -> bool:
+    """Tell whether a validation set changes the model, and is not merely watched."""
+    if has_fit_parameter(estimator, "use_best_model"):  # CatBoost's default is True.
+        settings = estimator.get_params() | dict(params)
+        if settings.get("use_best_model", True):
+            return True
+    return stops_early(estimator, params)
+
+
+def _features_in(key: str, value: Any) -> Iterator[Any]:
+    """Yield the X of each validation set in this argument of ``fit``."""
+    if key == "eval_set":
+        pairs = value if isinstance(value, list) else [value]
+        yield from (pair[0] for pair in pairs if isinstance(pair, list | tuple))
+    else:
+        yield from value if isinstance(value, tuple) else [value]
+
+
+def _are_rows_of(rows: Any, X: Any) -> bool:
+    columns = getattr(X, "shape", ())[1:]
+    if not columns or np.shape(rows)[1:] != columns:
+        return False
+    known, keys = Counter(_row_keys(X)), _row_keys(rows)
+    # A new row equals a known one about as often as the known rows repeat each other.
+    by_chance = 1 - list(known.values()).count(1) / known.total()
+    return bool(np.mean([key in known for key in keys]) > by_chance + _BEYOND_CHANCE)
+
+
+def _row_keys(X: Any) -> list[Any]:
+    """Return a key for each row, which equal rows share in single precision too."""
+    if sparse.issparse(X):
+        # With such irregular weights, different rows hardly ever have equal sums.
+        weights = np.cos(np.arange(X.shape[1]))
+        return list(sparse.csr_array(X, dtype=np.float32) @ weights)
+    rows = np.asarray(X)
+    if rows.dtype.kind in "biuf":
+        rows = rows.astype(np.float32)
+    return [hash(repr(row.tolist())) for row in rows]
