@@ -255,3 +255,9 @@ def test_the_unit_of_the_scores_does_not_matter(scale):
         for unit in (1, scale)
     )
     assert scaled == pytest.approx(plain)
+
+
+def test_near_copies_do_not_rest_on_a_few_rows():
+    signal, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    copies = {"a": signal, "b": 0.9999 * signal}
+    assert compare_predictions(copies, signal + noise, scoring="r2").notes == ()

@@ -191,7 +191,8 @@ class NullTerms(NamedTuple):
         """Tell where the effective number of units, V^2 / sum(x^4), is small."""
         share = ratio_or_limit(self.jumps**2, variances) + 3 / n_units
         is_few = share > 1 / _FEWEST_EFFECTIVE_UNITS
-        return np.asarray(is_few & (self.jumps > 0) & (variances > 0))
+        # The units cannot give a jump^2 over V. That is a step, as between near-copies.
+        return np.asarray(is_few & (self.jumps > 0) & (self.jumps**2 <= variances))
 
 
 def skewed_df(df: Floats, terms: NullTerms, variances: Floats, steps: Floats) -> Floats:
