@@ -121,7 +121,10 @@ POPULATIONS = [
 ]
 # A few patients hold most of the squared error, so these cases are summed up apart.
 HEAVY_TAILS = [
-    real("doctor visits", real_data.doctor_visits, 100, NUMBERS, NEAR, resampled_people)
+    real(
+        "doctor visits", real_data.doctor_visits, 100, NUMBERS, NEAR, resampled_people
+    ),
+    real("medical costs", real_data.medical_costs, 300, NUMBERS, NEAR),
 ]
 DESIGNS = {"30 splits": None, "5 folds": 5, "10 folds": 10}
 METHODS = ("auto", "corrected", "by-row")
@@ -222,7 +225,7 @@ def print_cases(found):
 
 
 def report(only, n_sets):
-    for populations in (POPULATIONS, HEAVY_TAILS):
+    for populations in (POPULATIONS, *([p] for p in HEAVY_TAILS)):
         chosen = (p for p in populations if only in p.label)
         runs = ((p.label, simulate(trial, p, n_sets)) for p in chosen)
         if found := [case for label, run in runs for case in cases(label, run)]:

@@ -58,6 +58,13 @@ def doctor_visits():
 
 
 @cache
+def medical_costs():
+    """Yearly costs of 5,574 Americans, with a far heavier tail (Ecdat's MedExp)."""
+    X, y = frame("Ecdat", "MedExp", "med")
+    return _numeric(X), y.to_numpy()
+
+
+@cache
 def young_wages():
     """The log wages of 545 young men in eight years (Ecdat's Males)."""
     X, y = frame("Ecdat", "Males", "wage")
