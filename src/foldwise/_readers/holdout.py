@@ -88,7 +88,8 @@ class Holdout:
             notes = (_DATED,) if dates is not None else tuple(_repeats(y, others))
             if dates is not None:
                 # A row without a date is checked with its neighbour.
-                codes = period_codes(dates.to_series().ffill().bfill())
+                filled = dates.to_series().ffill().bfill() if dates.hasnans else dates
+                codes = period_codes(filled)
                 periods = Units(codes, "period", units.weights, "auto")
         levels = _levels(variables, n_models)
         return cls(complete_rows("y", y), units, notes, levels, periods)
