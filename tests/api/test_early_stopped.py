@@ -161,6 +161,8 @@ def test_groups_and_weights_reach_the_inner_split(routing, is_piped):
                 sample_weight=True
             )
         model = make_pipeline(FunctionTransformer(), model) if is_piped else model
+        if routing:  # In scikit-learn 1.6, a pipeline needs its own request too.
+            model.set_score_request(sample_weight=True)
         params = {("" if routing else prefix) + "sample_weight": GROUPS + 1}
         grid = {f"{prefix}estimator__early_stopping_rounds": [1, 2]}
         compare_estimators(

@@ -8,6 +8,7 @@ from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from unittest import mock
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -100,6 +101,8 @@ def local_cluster(**size):
 @pytest.fixture(scope="module")
 def client():
     with (
+        # On a busy machine, the cluster would give up on a worker that is restarting.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"}),
         local_cluster(n_workers=2, threads_per_worker=1) as cluster,
         Client(cluster) as client,
     ):
