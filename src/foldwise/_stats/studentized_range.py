@@ -1,4 +1,6 @@
-"""The upper tail of the studentized range, accurate far into that tail.
+"""The upper tail of the studentized range, to a relative error under 1e-6.
+
+SciPy's distribution is slow for many pairs, and loses the far tail.
 
 The statistic is Q = W / S, where W is the range of k standard normal variables and
 df * S**2 is chi-square. So P(Q > q) is the mean of P(W > q * S) over S. Both that
