@@ -39,7 +39,12 @@ def two_model_trial(scenario, rng):
         name: OnBlock(scenario.learner, i, y.dtype == bool)
         for i, name in enumerate(names)
     }
-    common = {"groups": groups, "scoring": scenario.scoring, "adjust": "none"}
+    common = {
+        "groups": groups,
+        "scoring": scenario.scoring,
+        "method": "corrected",
+        "adjust": "none",
+    }
     result = compare_estimators(models, X, y, cv=scenario.cv, **common)
     halves = compare_estimators(
         models, X, y, cv=five_by_two_splits(X, y, groups), **common
@@ -84,7 +89,7 @@ def claims(scores, sizes):
 def many_model_trial(scenario, rng):
     X, y = scenario.draw(rng)
     models = {str(i): OnBlock(ridge, i) for i in range(scenario.n_equal + 1)}
-    run = compare_estimators(models, X, y, scoring=neg_mse)
+    run = compare_estimators(models, X, y, scoring=neg_mse, method="corrected")
     sizes = {"n_train": run.n_train, "n_test": run.n_test}
     *equal, better = run.names
     false, null = claims({name: run.scores[name] for name in equal}, sizes)

@@ -54,7 +54,9 @@ class OnSplits:
                 -np.mean((ridge(X[a], y[a])(X[b]) - y[b]) ** 2) for a, b in splits
             ]
         sizes = {"n_train": len(splits[0][0]), "n_test": len(splits[0][1])}
-        return compare_scores(scores, **sizes, reference="a", margin=margin)
+        return compare_scores(
+            scores, **sizes, greater_is_better=True, reference="a", margin=margin
+        )
 
     def true_loss(self):
         rng = np.random.default_rng(0)
