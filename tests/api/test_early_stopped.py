@@ -278,6 +278,34 @@ def test_class_weights_reach_the_validation_rows():
     )
 
 
+@pytest.mark.parametrize("weights", [None, WEIGHTS])
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
+def test_scale_pos_weight_reaches_the_validation_rows(library, weights):
+    model, validation = boosting(library, True)
+    model = clone(model).set_params(scale_pos_weight=8)
+    cv = ms.StratifiedShuffleSplit(1, test_size=0.1, random_state=0)
+    train, held = map(np.sort, next(cv.split(X, y)))
+    own = np.ones(400) if weights is None else weights
+    emphasis = 1 if library == "catboost" else 1 + 7 * y[held]
+    by_hand = clone(model).fit(
+        FRAME.iloc[train],
+        y[train],
+        sample_weight=own[train],
+        **validation(FRAME.iloc[held], y[held], own[held] * emphasis),
+    )
+    found = EarlyStopped(model).fit(FRAME, y, weights)
+    assert_array_equal(found.predict_proba(FRAME), by_hand.predict_proba(FRAME))
+
+
+@pytest.mark.parametrize("rare", ["no", "yes"])
+def test_is_unbalance_does_not_stop_the_boosting_at_once(rare):
+    X, y = make_classification(2000, weights=[0.95], flip_y=0.03, random_state=0)
+    labels = np.where(y, rare, "ordinary")
+    model = EarlyStopped(LGBMClassifier(is_unbalance=True, num_leaves=4, **LIGHT))
+    predicted = model.fit(X, labels).predict(X)
+    assert np.mean(predicted[y == 1] == rare) > 0.5
+
+
 def test_polars_weights_equal_an_array():
     pl, model = pytest.importorskip("polars"), EarlyStopped(LGBMRegressor(**LIGHT))
     expected = clone(model).fit(X, y, WEIGHTS).predict(X)

@@ -17,6 +17,7 @@ from foldwise._fitting.early_stopping import (
     VALIDATION_SETS,
     stops_early,
     validation_params,
+    validation_weights,
 )
 from foldwise._notes import warn
 from foldwise._utils.checks import is_number
@@ -60,7 +61,9 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
     so only with metadata routing on. With routing, request weights from this estimator
     itself, with ``set_fit_request(sample_weight=True)``.
 
-    Give CatBoost its ``cat_features`` as a tuple, because it cannot clone a list.
+    The model's class weights, such as ``scale_pos_weight``, weight the validation
+    rows too. Give CatBoost its ``cat_features`` as a tuple, because it cannot
+    clone a list.
 
     Examples
     --------
@@ -118,7 +121,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         X, y, weights, groups = indexable(_indexable(X), _indexable(y), weights, groups)
         assert_all_finite(np.asarray(y), input_name="y")
         train, held = self._split(X, y, groups)
-        held_weights = None if weights is None else weights[held]
+        held_weights = validation_weights(self.estimator, y, held, weights)
         if held_weights is not None and not held_weights.any():
             raise ValueError(
                 "The validation rows all have a weight of zero. Leave out the rows or "

@@ -4,7 +4,11 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
+
+from foldwise._utils.typing import Ints
 
 VALIDATION_SETS = ("X_val", "eval_X", "eval_set")
 _SWITCHES = (
@@ -14,6 +18,7 @@ _SWITCHES = (
     "od_pval",
     "od_wait",
 )
+_BALANCING = ("is_unbalance", "unbalance", "unbalanced_sets")
 ADVICE = (
     "Wrap the model in foldwise.EarlyStopped, which holds a validation set out of each "
     "split's training rows."
@@ -32,6 +37,29 @@ def stops_early(estimator: Any, params: Mapping[str, Any]) -> bool:
     )
     is_on = (value not in (None, "auto") and value > 0 for value in switches)
     return any(is_on) or any("EarlyStopping" in name for name in callbacks)
+
+
+def validation_weights(estimator: Any, y: Any, held: Ints, weights: Any) -> Any:
+    """Return the weights of the `held` rows, with the model's emphasis on a class.
+
+    LightGBM and XGBoost apply scale_pos_weight and is_unbalance to the training loss
+    alone. An unweighted validation loss may then rise from the first round on.
+    """
+    own = None if weights is None else weights[held]
+    is_catboost = has_fit_parameter(estimator, "cat_features")  # It weighs both sides.
+    if is_catboost or not is_classifier(estimator):
+        return own
+    classes, codes = np.unique(np.ravel(y), return_inverse=True)
+    if len(classes) != 2 or len(codes) != len(y):
+        return own
+    settings = estimator.get_params()
+    factors = np.array([1.0, settings.get("scale_pos_weight") or 1.0])
+    if any(settings.get(key) for key in _BALANCING):
+        counts = np.bincount(np.delete(codes, held))
+        factors *= counts.max() / counts
+    if (factors == 1).all():
+        return own
+    return factors[codes[held]] * (1 if own is None else own)
 
 
 def validation_params(
