@@ -11,7 +11,7 @@ from foldwise._report.printout import method_line, notes_of
 from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._score_table import SEARCH
 from foldwise._utils.wording import count, elide, listing
-from foldwise._verdict import Finding, Verdict
+from foldwise._verdict import Finding, Verdict, leading
 
 # Each parameter that varies, and its value in each candidate that has it, as text.
 Labels = Mapping[str, Mapping[str, str]]
@@ -34,7 +34,7 @@ def page(
 ) -> Page:
     """Return the overview. `edges` is the advice on where to widen the grid."""
     verdict, digits = verdicts[0], prose.digits(verdicts[0])
-    shown = verdict.leading(_MOST_CANDIDATES)
+    shown = _shown(verdict, labels)
     answers = [
         _answer(verdicts, labels),
         *most_lost(verdict, "the first below"),
@@ -56,6 +56,15 @@ def page(
         method_line(verdict, 2),
     ]
     return Page(answers, Table(columns, caption), footer, notes_of(verdicts))
+
+
+def _shown(verdict: Verdict, labels: Labels) -> list[Finding]:
+    """Return the leading candidates, with room made for the best of each search."""
+    searches, ranked = labels.get(SEARCH, {}), verdict.findings
+    best = {searches.get(each.name): each.name for each in reversed(ranked)}.values()
+    wanted = sorted(ranked, key=lambda each: each.name not in best)
+    kept = {each.name for each in leading(wanted, verdict.anchor, _MOST_CANDIDATES)}
+    return [each for each in ranked if each.name in kept]
 
 
 def _contenders(verdict: Verdict) -> list[Finding]:
