@@ -343,6 +343,33 @@ def test_a_leak_is_found_in_any_set_of_any_model(leak):
             compare_estimators(models, X, y, params=own)
 
 
+@pytest.mark.parametrize(
+    ("rows", "compared", "validated"),
+    [
+        (X, slice(50), slice(None)),  # A sample for speed, within the validation set.
+        (X[:, :3] > 0, slice(None), slice(None)),  # Every row repeats.
+        (np.vstack([np.repeat(X[:60], 6, 0), X[60:100]]), slice(None), slice(360)),
+    ],
+)
+def test_a_leak_is_found_in_a_large_set_and_among_repeats(rows, compared, validated):
+    models = [LGBMClassifier(num_leaves=n, **LIGHT) for n in (2, 4)]
+    params = {"eval_set": [(rows[validated], y[validated])]}
+    with pytest.raises(ValueError, match="holds rows of X"):
+        compare_estimators(models, rows[compared], y[compared], params=params)
+
+
+def test_a_leak_is_found_in_a_search():
+    model, leak = LGBMClassifier(verbose=-1, n_jobs=1), {"eval_set": [(X[:80], y[:80])]}
+    search = ms.GridSearchCV(model, {"early_stopping_round": [2, 3]}, cv=2)
+    with pytest.raises(ValueError, match="holds rows of X"):
+        compare_estimators([search, model], X, y, params=leak)
+    with pytest.raises(ValueError, match="holds rows of X"):
+        compare_search(search.fit(X, y, **leak), X, y, params=leak)
+    search.fit(X[80:], y[80:], **leak)
+    notes = compare_search(search, X[80:], y[80:], params=leak).notes
+    assert any("fixed validation set" in note for note in notes)
+
+
 def test_catboost_keeps_its_best_model_without_a_patience():
     catboost = pytest.importorskip("catboost")
     models = [

@@ -18,7 +18,11 @@ from foldwise._evaluation.search_table import (
 )
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
-from foldwise._fitting.leaks import GROUPS_WITHHELD, holds_early_stopped
+from foldwise._fitting.leaks import (
+    GROUPS_WITHHELD,
+    check_validation_set,
+    holds_early_stopped,
+)
 from foldwise._methods import choose_split_test
 from foldwise._notes import Note, warn_of
 from foldwise._options import checked_options
@@ -84,7 +88,7 @@ def compare_search(
         The direction of saved results. By default it follows their ranks, or else the
         metric's name, or else scikit-learn's convention that greater is better.
     params : dict, optional
-        What the search's ``fit`` was given beside the data, for the refits.
+        What the search's ``fit`` was given beside the data. Refits need it.
     n_jobs, progress : optional
         As in `compare_estimators`, for the refits.
 
@@ -180,8 +184,10 @@ def compare_search(
         models = _models(searches, tables, table.names)
         dataset, shares = Dataset.checked(models, X, y, groups, params)
         table = with_rows(table, models, dataset, shares, config, known)
-    elif is_several:
-        table = replace(table, notes=(*table.notes, _SAME_ROWS_ASSUMED))
+    else:
+        assumed = [_SAME_ROWS_ASSUMED] if is_several else []
+        fixed = _check_validation_sets(searches, data, params)
+        table = replace(table, notes=(*table.notes, *assumed, *fixed))
     return judge(table, next(iter(table.metrics)), options)
 
 
@@ -190,6 +196,20 @@ def _fitted_searches(search: Any) -> dict[str, Any]:
     if isinstance(search, Mapping) and any(hasattr(s, "fit") for s in search.values()):
         return {str(name): checked_search(own) for name, own in search.items()}
     return {} if has_named_columns(search) else {"search": checked_search(search)}
+
+
+def _check_validation_sets(
+    searches: Mapping[str, Any], data: tuple[Any, Any, Any], params: Any
+) -> set[Note]:
+    """Refuse searches that stopped on their own rows, as their refits would."""
+    if not (searches and params) or data[0] is None:
+        return set()
+    dataset, shares = Dataset.checked(searches, *data, params)
+    return {
+        note
+        for name, search in searches.items()
+        for note in check_validation_set(search, dataset, shares[name])
+    }
 
 
 def _withholds_groups(search: Any) -> bool:

@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 from foldwise._utils.typing import Ints
 
 VALIDATION_SETS = ("X_val", "eval_X", "eval_set")
-_SWITCHES = (
+SWITCHES = (
     "early_stopping",
     "early_stopping_round",
     "early_stopping_rounds",
@@ -28,7 +28,7 @@ ADVICE = (
 def stops_early(estimator: Any, params: Mapping[str, Any]) -> bool:
     """Tell whether the estimator, or `params` for its fit, switch early stopping on."""
     settings = estimator.get_params(deep=False) | dict(params)
-    switches = [settings.get(key) for key in _SWITCHES]
+    switches = [settings.get(key) for key in SWITCHES]
     # In LightGBM this name is a switch, but in histogram boosting only the patience.
     if "early_stopping" not in settings:
         switches.append(settings.get("n_iter_no_change"))

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.early_stopping import (
     ADVICE,
+    SWITCHES,
     VALIDATION_SETS,
     is_early_stopped,
     stops_early,
@@ -19,9 +20,9 @@ from foldwise._fitting.early_stopping import (
 from foldwise._notes import Note
 from foldwise._utils.estimators import components, is_routing_on
 
-# Validation rows are taken for rows of X if this share more of them is found in X than
-# its own repeated rows would explain.
-_BEYOND_CHANCE = 0.2
+# Rows are taken for another table's if those that it lacks fall short of the number
+# expected by this share, and by this many standard errors.
+_SHORTFALL, _STANDARD_ERRORS = 0.2, 4.5
 _ROUTING = "sklearn.set_config(enable_metadata_routing=True)"
 _FIXED_SET = Note(
     "remark",
@@ -47,11 +48,11 @@ def check_validation_set(estimator: Any, data: Dataset, share: Share) -> list[No
         for argument, key in share.sources.items()
     }
     keys = given.keys() & VALIDATION_SETS
-    if not (keys and any(_uses_it(part, given) for part in components(estimator))):
+    if not (keys and any(_uses_it(part, given) for part in _parts(estimator))):
         return []
     for key in keys:
         X = data.features[share.features]
-        if any(_are_rows_of(rows, X) for rows in _features_in(key, given[key])):
+        if any(_share_rows(rows, X) for rows in _features_in(key, given[key])):
             raise ValueError(
                 f"The {key} in params holds rows of X, so a model would stop on rows "
                 f"that it trains on or is tested on. {ADVICE}"
@@ -78,24 +79,33 @@ def check_groups_arrive(name: str, estimator: Any) -> None:
     )
 
 
-def holds_early_stopped(value: Any) -> bool:
+def holds_early_stopped(estimator: Any) -> bool:
     """Tell whether an estimator is or holds an EarlyStopped, if only in a grid."""
-    if is_early_stopped(value):
-        return True
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        value = value.get_params(deep=False)
+    return any(map(is_early_stopped, _parts(estimator)))
+
+
+def _parts(value: Any) -> Iterator[Any]:
+    """Yield each estimator and each dict within `value`, those of a grid too."""
+    inner = value if isinstance(value, list | tuple) else ()
     if isinstance(value, Mapping):
-        value = list(value.values())
-    return isinstance(value, list | tuple) and any(map(holds_early_stopped, value))
+        yield value
+        inner = list(value.values())
+    elif hasattr(value, "get_params") and not isinstance(value, type):
+        yield value
+        inner = list(value.get_params(deep=False).values())
+    for each in inner:
+        yield from _parts(each)
 
 
-def _uses_it(estimator: Any, params: Mapping[str, Any]) -> bool:
+def _uses_it(part: Any, params: Mapping[str, Any]) -> bool:
     """Tell whether a validation set changes the model, and is not merely watched."""
-    if has_fit_parameter(estimator, "use_best_model"):  # CatBoost's default is True.
-        settings = estimator.get_params() | dict(params)
+    if isinstance(part, Mapping):  # A grid may be what switches early stopping on.
+        return any(str(key).rpartition("__")[2] in SWITCHES for key in part)
+    if has_fit_parameter(part, "use_best_model"):  # CatBoost's default is True.
+        settings = part.get_params() | dict(params)
         if settings.get("use_best_model", True):
             return True
-    return stops_early(estimator, params)
+    return stops_early(part, params)
 
 
 def _features_in(key: str, value: Any) -> Iterator[Any]:
@@ -107,14 +117,25 @@ def _features_in(key: str, value: Any) -> Iterator[Any]:
         yield from value if isinstance(value, tuple) else [value]
 
 
-def _are_rows_of(rows: Any, X: Any) -> bool:
+def _share_rows(rows: Any, X: Any) -> bool:
+    """Tell whether either table was largely taken from the other."""
     columns = getattr(X, "shape", ())[1:]
     if not columns or np.shape(rows)[1:] != columns:
         return False
-    known, keys = Counter(_row_keys(X)), _row_keys(rows)
-    # A new row equals a known one about as often as the known rows repeat each other.
-    by_chance = 1 - list(known.values()).count(1) / known.total()
-    return bool(np.mean([key in known for key in keys]) > by_chance + _BEYOND_CHANCE)
+    a, b = _row_keys(rows), _row_keys(X)
+    return a == b or _are_among(a, b) or _are_among(b, a)
+
+
+def _are_among(keys: list[Any], others: list[Any]) -> bool:
+    # The share of the others that occur once is Good and Turing's estimate of how often
+    # a new row is unlike them all. Its variance is Esty's (Annals of Statistics, 1983).
+    known, n = Counter(others), len(others)
+    occurring = Counter(known.values())
+    expected = occurring[1] / n
+    spread = expected * (1 - expected)
+    error = np.sqrt((spread + 2 * occurring[2] / n) / n + spread / len(keys))
+    shortfall = expected - np.mean([key not in known for key in keys])
+    return bool(shortfall > max(_SHORTFALL * expected, _STANDARD_ERRORS * error))
 
 
 def _row_keys(X: Any) -> list[Any]:
