@@ -297,11 +297,28 @@ def test_scale_pos_weight_reaches_the_validation_rows(library, weights):
     assert_array_equal(found.predict_proba(FRAME), by_hand.predict_proba(FRAME))
 
 
-@pytest.mark.parametrize("rare", ["no", "yes"])
-def test_is_unbalance_does_not_stop_the_boosting_at_once(rare):
+@pytest.mark.skipif(not TAKES_X_VAL, reason="It needs scikit-learn 1.7.")
+def test_class_weights_reach_the_validation_rows_of_histogram_boosting():
+    plain = HistGradientBoostingClassifier(**HISTOGRAM)
+    weighted = EarlyStopped(clone(plain).set_params(class_weight={0: 1, 1: 8}))
+    assert_array_equal(
+        weighted.fit(X, y).estimator_.validation_score_,
+        EarlyStopped(plain).fit(X, y, 1 + 7 * y).estimator_.validation_score_,
+    )
+
+
+@pytest.mark.parametrize(
+    ("rare", "balancing"),
+    [
+        ("no", {"is_unbalance": True}),
+        ("yes", {"is_unbalance": True}),
+        ("yes", {"neg_bagging_fraction": 0.1, "subsample_freq": 1}),
+    ],
+)
+def test_balancing_does_not_stop_the_boosting_at_once(rare, balancing):
     X, y = make_classification(2000, weights=[0.95], flip_y=0.03, random_state=0)
     labels = np.where(y, rare, "ordinary")
-    model = EarlyStopped(LGBMClassifier(is_unbalance=True, num_leaves=4, **LIGHT))
+    model = EarlyStopped(LGBMClassifier(num_leaves=4, **balancing, **LIGHT))
     predicted = model.fit(X, labels).predict(X)
     assert np.mean(predicted[y == 1] == rare) > 0.5
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from foldwise._utils.typing import Ints
@@ -42,24 +43,34 @@ def stops_early(estimator: Any, params: Mapping[str, Any]) -> bool:
 def validation_weights(estimator: Any, y: Any, held: Ints, weights: Any) -> Any:
     """Return the weights of the `held` rows, with the model's emphasis on a class.
 
-    LightGBM and XGBoost apply scale_pos_weight and is_unbalance to the training loss
-    alone. An unweighted validation loss may then rise from the first round on.
+    Most libraries apply that emphasis to the training loss alone. An unweighted
+    validation loss may then rise from the first round on.
     """
     own = None if weights is None else weights[held]
     is_catboost = has_fit_parameter(estimator, "cat_features")  # It weighs both sides.
-    if is_catboost or not is_classifier(estimator):
+    if is_catboost or not is_classifier(estimator) or np.size(y) != len(y):
         return own
-    classes, codes = np.unique(np.ravel(y), return_inverse=True)
-    if len(classes) != 2 or len(codes) != len(y):
-        return own
-    settings = estimator.get_params()
-    factors = np.array([1.0, settings.get("scale_pos_weight") or 1.0])
-    if any(settings.get(key) for key in _BALANCING):
-        counts = np.bincount(np.delete(codes, held))
-        factors *= counts.max() / counts
+    codes = np.unique(np.ravel(y), return_inverse=True)[1]
+    factors = _class_emphasis(estimator, np.delete(codes, held))
     if (factors == 1).all():
         return own
     return factors[codes[held]] * (1 if own is None else own)
+
+
+def _class_emphasis(estimator: Any, codes: Ints) -> Any:
+    """Return each class's factor in the loss, given the training rows' classes."""
+    settings, counts = estimator.get_params(), np.bincount(codes)
+    if has_fit_parameter(estimator, "X_val"):  # Histogram boosting.
+        classes = np.arange(len(counts))
+        return compute_class_weight(settings["class_weight"], classes=classes, y=codes)
+    if len(counts) != 2:
+        return np.ones(len(counts))
+    factors = np.array([1.0, settings.get("scale_pos_weight") or 1.0])
+    if any(settings.get(key) for key in _BALANCING):
+        factors *= counts.max() / counts
+    if settings.get("bagging_freq") or settings.get("subsample_freq"):
+        factors *= [settings.get(f"{c}_bagging_fraction", 1) for c in ("neg", "pos")]
+    return factors
 
 
 def validation_params(
