@@ -174,7 +174,7 @@ def test_the_best_of_each_search_is_printed():
     searches["linear"].fit(X_LARGE, Y_LARGE)
     lines = str(compare_search(searches, X_LARGE, Y_LARGE)).splitlines()
     shown = [line.split()[0] for line in lines if line.startswith(tuple(searches))]
-    assert shown == ["linear"] * 4 + ["tree"]
+    assert shown == ["linear"] * 5 + ["tree"]
 
 
 @pytest.mark.parametrize(

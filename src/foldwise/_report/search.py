@@ -11,7 +11,7 @@ from foldwise._report.printout import method_line, notes_of
 from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._score_table import SEARCH
 from foldwise._utils.wording import count, elide, listing
-from foldwise._verdict import Finding, Verdict, leading
+from foldwise._verdict import Finding, Verdict
 
 # Each parameter that varies, and its value in each candidate that has it, as text.
 Labels = Mapping[str, Mapping[str, str]]
@@ -59,12 +59,13 @@ def page(
 
 
 def _shown(verdict: Verdict, labels: Labels) -> list[Finding]:
-    """Return the leading candidates, with room made for the best of each search."""
-    searches, ranked = labels.get(SEARCH, {}), verdict.findings
-    best = {searches.get(each.name): each.name for each in reversed(ranked)}.values()
-    wanted = sorted(ranked, key=lambda each: each.name not in best)
-    kept = {each.name for each in leading(wanted, verdict.anchor, _MOST_CANDIDATES)}
-    return [each for each in ranked if each.name in kept]
+    """Return the leading candidates, and the best of each of the leading searches."""
+    best: dict[str | None, str] = {}
+    for each in verdict.findings:
+        best.setdefault(labels.get(SEARCH, {}).get(each.name), each.name)
+    kept = {each.name for each in verdict.leading(_MOST_CANDIDATES)}
+    kept.update(list(best.values())[:_MOST_CANDIDATES])
+    return [each for each in verdict.findings if each.name in kept]
 
 
 def _contenders(verdict: Verdict) -> list[Finding]:
