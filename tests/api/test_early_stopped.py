@@ -383,8 +383,35 @@ def test_a_leak_is_found_in_a_search():
     with pytest.raises(ValueError, match="holds rows of X"):
         compare_search(search.fit(X, y, **leak), X, y, params=leak)
     search.fit(X[80:], y[80:], **leak)
-    notes = compare_search(search, X[80:], y[80:], params=leak).notes
-    assert any("fixed validation set" in note for note in notes)
+    for params in (leak, None):
+        notes = compare_search(search, X[80:], y[80:], params=params).notes
+        assert any("fixed validation set" in note for note in notes)
+
+
+def test_a_set_that_is_only_watched_is_no_leak():
+    sets, data = [(X[80:], y[80:]), (X[:80], y[:80])], (X[80:], y[80:])
+    stopping = XGBClassifier(**EXTREME)
+    never = ms.GridSearchCV(
+        XGBClassifier(n_estimators=5, n_jobs=1), {"early_stopping_rounds": [None]}, cv=2
+    )
+    params = PerModel({"a": {"eval_set": sets}, "b": {"eval_set": sets[:1]}})
+    models = {"a": stopping, "b": never}
+    assert not compare_estimators(models, *data, cv=CV, params=params).failures
+
+
+def test_each_search_is_refitted_with_its_own_params():
+    own = {"linear": {}, "boosting": {"eval_set": [(X[:80], y[:80])]}}
+    searches = {
+        "linear": ms.GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}),
+        "boosting": ms.GridSearchCV(LGBMClassifier(**LIGHT), {"num_leaves": [2, 4]}),
+    }
+    for name, search in searches.items():
+        search.fit(X[80:], y[80:], **own[name])
+    result = compare_search(
+        searches, X[80:], y[80:], params=PerModel(own), method="by-row"
+    )
+    assert len(result.ranking) == 4
+    assert not any("scored differently" in note for note in result.notes)
 
 
 def test_catboost_keeps_its_best_model_without_a_patience():

@@ -22,10 +22,12 @@ from foldwise._fitting.leaks import (
     GROUPS_WITHHELD,
     check_validation_set,
     holds_early_stopped,
+    remarks_on_search,
 )
 from foldwise._methods import choose_split_test
 from foldwise._notes import Note, warn_of
 from foldwise._options import checked_options
+from foldwise._per_model import PerModel, values_by_model
 from foldwise._readers.frames import has_named_columns
 from foldwise._results.comparison import Comparison, analysis_of, judge
 from foldwise._score_table import ScoreTable
@@ -56,7 +58,7 @@ def compare_search(
     margin: Margin = None,
     method: Method = "auto",
     greater_is_better: bool | None = None,
-    params: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | PerModel | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Comparison:
@@ -87,8 +89,9 @@ def compare_search(
     greater_is_better : bool, optional
         The direction of saved results. By default it follows their ranks, or else the
         metric's name, or else scikit-learn's convention that greater is better.
-    params : dict, optional
-        What the search's ``fit`` was given beside the data. Refits need it.
+    params : dict or PerModel, optional
+        What the search's ``fit`` was given beside the data. Refits need it. A
+        `PerModel` gives each of several searches its own.
     n_jobs, progress : optional
         As in `compare_estimators`, for the refits.
 
@@ -164,7 +167,8 @@ def compare_search(
         table = replace(table, notes=(*table.notes, GROUPS_WITHHELD))
     known = warn_of(note for note in cautions if note.holds_for(test))
     if method == "by-row":
-        owners = (searches[name] for name, own in tables.items() for _ in own.names)
+        sources = (name for name, own in tables.items() for _ in own.names)
+        owners = dict(zip(table.names, sources, strict=True))
         config = FitConfig(
             scoring=scoring,
             cv=splitter,
@@ -177,12 +181,14 @@ def compare_search(
             weighs_scores=sklearn_is_at_least(1, 7),  # As GridSearchCV does.
             without_groups={
                 name
-                for name, owner in zip(table.names, owners, strict=True)
-                if _withholds_groups(owner)
+                for name, owner in owners.items()
+                if _withholds_groups(searches[owner])
             },
         )
         models = _models(searches, tables, table.names)
-        dataset, shares = Dataset.checked(models, X, y, groups, params)
+        given = values_by_model("params", params, searches)
+        each = PerModel({name: given[owner] for name, owner in owners.items()})
+        dataset, shares = Dataset.checked(models, X, y, groups, each)
         table = with_rows(table, models, dataset, shares, config, known)
     else:
         assumed = [_SAME_ROWS_ASSUMED] if is_several else []
@@ -203,7 +209,7 @@ def _check_validation_sets(
 ) -> set[Note]:
     """Refuse searches that stopped on their own rows, as their refits would."""
     if not (searches and params) or data[0] is None:
-        return set()
+        return {note for own in searches.values() for note in remarks_on_search(own)}
     dataset, shares = Dataset.checked(searches, *data, params)
     return {
         note

@@ -50,14 +50,29 @@ def check_validation_set(estimator: Any, data: Dataset, share: Share) -> list[No
     keys = given.keys() & VALIDATION_SETS
     if not (keys and any(_uses_it(part, given) for part in _parts(estimator))):
         return []
+    X = data.features[share.features]
+    takers = (p for p in _parts(estimator) if has_fit_parameter(p, "eval_set"))
+    # XGBoost stops on its last set, and only watches the others.
+    is_xgboost = all(has_fit_parameter(p, "sample_weight_eval_set") for p in takers)
     for key in keys:
-        X = data.features[share.features]
-        if any(_share_rows(rows, X) for rows in _features_in(key, given[key])):
+        sets = list(_features_in(key, given[key]))
+        if any(_share_rows(rows, X) for rows in (sets[-1:] if is_xgboost else sets)):
             raise ValueError(
                 f"The {key} in params holds rows of X, so a model would stop on rows "
                 f"that it trains on or is tested on. {ADVICE}"
             )
     return [_FIXED_SET]
+
+
+def remarks_on_search(search: Any) -> list[Note]:
+    """Remark on a fitted search that cannot have run without a fixed validation set."""
+    parts = list(_parts(search))
+    is_fixed = (
+        any(has_fit_parameter(part, "eval_set") for part in parts)
+        and any(_stops(part, {}) for part in parts)
+        and not holds_early_stopped(search)
+    )
+    return [_FIXED_SET] if is_fixed else []
 
 
 def check_groups_arrive(name: str, estimator: Any) -> None:
@@ -99,13 +114,22 @@ def _parts(value: Any) -> Iterator[Any]:
 
 def _uses_it(part: Any, params: Mapping[str, Any]) -> bool:
     """Tell whether a validation set changes the model, and is not merely watched."""
-    if isinstance(part, Mapping):  # A grid may be what switches early stopping on.
-        return any(str(key).rpartition("__")[2] in SWITCHES for key in part)
     if has_fit_parameter(part, "use_best_model"):  # CatBoost's default is True.
         settings = part.get_params() | dict(params)
         if settings.get("use_best_model", True):
             return True
-    return stops_early(part, params)
+    return _stops(part, params)
+
+
+def _stops(part: Any, params: Mapping[str, Any]) -> bool:
+    """Tell whether an estimator, or a grid, switches early stopping on."""
+    if not isinstance(part, Mapping):
+        return stops_early(part, params)
+    return any(
+        not isinstance(values, list | tuple) or any(values)
+        for key, values in part.items()
+        if str(key).rpartition("__")[2] in SWITCHES
+    )
 
 
 def _features_in(key: str, value: Any) -> Iterator[Any]:
