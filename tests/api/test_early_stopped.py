@@ -402,7 +402,7 @@ def test_a_set_that_is_only_watched_is_no_leak():
 def test_each_search_is_refitted_with_its_own_params():
     own = {"linear": {}, "boosting": {"eval_set": [(X[:80], y[:80])]}}
     searches = {
-        "linear": ms.GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}),
+        "linear": ms.GridSearchCV(LogisticRegression(), {"tol": [0.1, 1e-4]}),
         "boosting": ms.GridSearchCV(LGBMClassifier(**LIGHT), {"num_leaves": [2, 4]}),
     }
     for name, search in searches.items():
