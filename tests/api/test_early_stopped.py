@@ -388,6 +388,13 @@ def test_a_leak_is_found_in_a_search():
         assert any("fixed validation set" in note for note in notes)
 
 
+def test_models_that_share_validation_sets_are_each_judged_by_their_library():
+    models = [XGBClassifier(**EXTREME), LGBMClassifier(**LIGHT)]
+    sets = [(X[80:], y[80:]), (X[:80], y[:80])]  # Only LightGBM stops on the first.
+    with pytest.raises(ValueError, match="holds rows of X"):
+        compare_estimators(models, X[80:], y[80:], params={"eval_set": sets})
+
+
 def test_a_set_that_is_only_watched_is_no_leak():
     sets, data = [(X[80:], y[80:]), (X[:80], y[:80])], (X[80:], y[80:])
     stopping = XGBClassifier(**EXTREME)

@@ -20,7 +20,7 @@ from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.leaks import (
     GROUPS_WITHHELD,
-    check_validation_set,
+    check_validation_sets,
     holds_early_stopped,
     remarks_on_search,
 )
@@ -192,7 +192,7 @@ def compare_search(
         table = with_rows(table, models, dataset, shares, config, known)
     else:
         assumed = [_SAME_ROWS_ASSUMED] if is_several else []
-        fixed = _check_validation_sets(searches, data, params)
+        fixed = _check_early_stopping(searches, data, params)
         table = replace(table, notes=(*table.notes, *assumed, *fixed))
     return judge(table, next(iter(table.metrics)), options)
 
@@ -204,18 +204,14 @@ def _fitted_searches(search: Any) -> dict[str, Any]:
     return {} if has_named_columns(search) else {"search": checked_search(search)}
 
 
-def _check_validation_sets(
+def _check_early_stopping(
     searches: Mapping[str, Any], data: tuple[Any, Any, Any], params: Any
 ) -> set[Note]:
     """Refuse searches that stopped on their own rows, as their refits would."""
     if not (searches and params) or data[0] is None:
         return {note for own in searches.values() for note in remarks_on_search(own)}
     dataset, shares = Dataset.checked(searches, *data, params)
-    return {
-        note
-        for name, search in searches.items()
-        for note in check_validation_set(search, dataset, shares[name])
-    }
+    return set(check_validation_sets(searches, dataset, shares))
 
 
 def _withholds_groups(search: Any) -> bool:

@@ -16,7 +16,7 @@ from foldwise._fitting.cache.folder import Cache
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.estimators import frozen_cautions
-from foldwise._fitting.leaks import check_groups_arrive, check_validation_set
+from foldwise._fitting.leaks import check_groups_arrive, check_validation_sets
 from foldwise._fitting.model import Model, ModelFactory
 from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
@@ -137,9 +137,8 @@ def set_up(
 
     `known` are notes to keep and raise, and `raised` are notes not to raise again.
     """
-    remarks: set[Note] = set()
+    remarks = check_validation_sets(estimators, data, shares)
     for key, estimator in estimators.items():
-        remarks.update(check_validation_set(estimator, data, shares[key]))
         if data.groups is not None and key not in config.without_groups:
             check_groups_arrive(key, estimator)
     splitter = _splitter(estimators, data, config)

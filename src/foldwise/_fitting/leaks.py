@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -38,30 +38,53 @@ GROUPS_WITHHELD = Note(
 )
 
 
-def check_validation_set(estimator: Any, data: Dataset, share: Share) -> list[Note]:
+class _Validation(NamedTuple):
+    """An argument of ``fit``, its key in the metadata, and the model's X."""
+
+    argument: str
+    key: str
+    features: int
+    stops_on_last_set: bool
+
+
+def check_validation_sets(
+    estimators: Mapping[str, Any], data: Dataset, shares: Mapping[str, Share]
+) -> list[Note]:
     """Refuse a fixed validation set with rows of X, and remark on any other.
 
     Rows that were transformed, or put into a CatBoost pool, cannot be recognised.
     """
-    given = {
-        argument.rpartition("__")[2]: data.metadata[key]
-        for argument, key in share.sources.items()
-    }
-    keys = given.keys() & VALIDATION_SETS
-    if not (keys and any(_uses_it(part, given) for part in _parts(estimator))):
-        return []
-    X = data.features[share.features]
-    takers = (p for p in _parts(estimator) if has_fit_parameter(p, "eval_set"))
-    # XGBoost stops on its last set, and only watches the others.
-    is_xgboost = all(has_fit_parameter(p, "sample_weight_eval_set") for p in takers)
-    for key in keys:
-        sets = list(_features_in(key, given[key]))
-        if any(_share_rows(rows, X) for rows in (sets[-1:] if is_xgboost else sets)):
+    # Comparing rows is slow, so a set that many models share is checked once.
+    in_use = dict.fromkeys(
+        validation
+        for name, estimator in estimators.items()
+        for validation in _validations(estimator, data, shares[name])
+    )
+    for argument, key, features, stops_on_last_set in in_use:
+        sets = list(_features_in(argument, data.metadata[key]))
+        deciding = sets[-1:] if stops_on_last_set else sets
+        if any(_share_rows(rows, data.features[features]) for rows in deciding):
             raise ValueError(
-                f"The {key} in params holds rows of X, so a model would stop on rows "
-                f"that it trains on or is tested on. {ADVICE}"
+                f"The {argument} in params holds rows of X, so a model would stop on "
+                f"rows that it trains on or is tested on. {ADVICE}"
             )
-    return [_FIXED_SET]
+    return [_FIXED_SET] if in_use else []
+
+
+def _validations(estimator: Any, data: Dataset, share: Share) -> list[_Validation]:
+    """Return the validation sets in `share` that change what the estimator learns."""
+    keys = {name.rpartition("__")[2]: key for name, key in share.sources.items()}
+    given = {argument: data.metadata[key] for argument, key in keys.items()}
+    arguments = keys.keys() & VALIDATION_SETS
+    if not (arguments and any(_uses_it(part, given) for part in _parts(estimator))):
+        return []
+    # XGBoost stops on its last set, and only watches the others.
+    is_xgboost = all(
+        has_fit_parameter(part, "sample_weight_eval_set")
+        for part in _parts(estimator)
+        if has_fit_parameter(part, "eval_set")
+    )
+    return [_Validation(a, keys[a], share.features, is_xgboost) for a in arguments]
 
 
 def remarks_on_search(search: Any) -> list[Note]:
