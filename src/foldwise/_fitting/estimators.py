@@ -7,14 +7,13 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise._fitting.early_stopping import is_early_stopped
 from foldwise._notes import Note
 from foldwise._per_model import Runs
 from foldwise._utils.checks import check_names
-from foldwise._utils.estimators import components
+from foldwise._utils.estimators import components, innermost_step
 from foldwise._utils.wording import quoted
 
 
@@ -60,8 +59,7 @@ def _class_name(estimator: Any) -> str:
     """Return the class of the estimator at the end of any pipelines."""
     if isinstance(estimator, Runs):
         estimator = estimator.runs[0]
-    while isinstance(estimator, Pipeline) and estimator.steps:
-        estimator = estimator.steps[-1][1]
+    estimator = innermost_step(estimator)
     if is_early_stopped(estimator):
         estimator = estimator.estimator
     return type(estimator).__name__

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from foldwise._fitting.data import Dataset, Share
@@ -18,7 +17,7 @@ from foldwise._fitting.early_stopping import (
     stops_early,
 )
 from foldwise._notes import Note
-from foldwise._utils.estimators import components, is_routing_on
+from foldwise._utils.estimators import components, innermost_step, is_routing_on
 
 # Rows are taken for another table's if those that it lacks fall short of the number
 # expected by this share, and by this many standard errors.
@@ -100,8 +99,7 @@ def remarks_on_search(search: Any) -> list[Note]:
 
 def check_groups_arrive(name: str, estimator: Any) -> None:
     """Refuse an EarlyStopped that the groups cannot reach."""
-    while isinstance(estimator, Pipeline) and estimator.steps:
-        estimator = estimator.steps[-1][1]
+    estimator = innermost_step(estimator)
     if is_early_stopped(estimator) or not holds_early_stopped(estimator):
         return
     if not any(map(is_early_stopped, components(estimator))):

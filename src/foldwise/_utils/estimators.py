@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import sklearn
+from sklearn.pipeline import Pipeline
 
 
 def components(estimator: Any) -> Iterator[Any]:
@@ -13,6 +14,13 @@ def components(estimator: Any) -> Iterator[Any]:
         for value in estimator.get_params(deep=True).values():
             if hasattr(value, "get_params") and not isinstance(value, type):
                 yield value
+
+
+def innermost_step(estimator: Any) -> Any:
+    """Return the last step of nested pipelines, or any other estimator itself."""
+    while isinstance(estimator, Pipeline) and estimator.steps:
+        estimator = estimator.steps[-1][1]
+    return estimator
 
 
 def whole_state(estimator: Any) -> Any:
