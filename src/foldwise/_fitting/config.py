@@ -34,7 +34,8 @@ class FitConfig:
     # What a search does beyond cross_validate.
     weighs_scores: bool = False
     scores_training_rows: bool = False
-    # Without metadata routing, GridSearchCV gives the groups to its splitter alone.
+    # These models' fits get no groups. They are refits of a search that gave the groups
+    # to its splitter alone, as GridSearchCV does without metadata routing.
     without_groups: Collection[str] = ()
 
     def __post_init__(self) -> None:

@@ -47,7 +47,8 @@ def validation_weights(estimator: Any, y: Any, held: Ints, weights: Any) -> Any:
     validation loss may then rise from the first round on.
     """
     own = None if weights is None else weights[held]
-    is_catboost = has_fit_parameter(estimator, "cat_features")  # It weighs both sides.
+    # CatBoost applies its class weights to the validation rows itself.
+    is_catboost = has_fit_parameter(estimator, "cat_features")
     if is_catboost or not is_classifier(estimator) or np.size(y) != len(y):
         return own
     codes = np.unique(np.ravel(y), return_inverse=True)[1]
@@ -63,6 +64,8 @@ def _class_emphasis(estimator: Any, codes: Ints) -> Any:
     if has_fit_parameter(estimator, "X_val"):  # Histogram boosting.
         classes = np.arange(len(counts))
         return compute_class_weight(settings["class_weight"], classes=classes, y=codes)
+    # LightGBM's class_weight is left to eval_class_weight, in validation_params. Its
+    # other settings, and XGBoost's, apply to two classes only.
     if len(counts) != 2:
         return np.ones(len(counts))
     factors = np.array([1.0, settings.get("scale_pos_weight") or 1.0])

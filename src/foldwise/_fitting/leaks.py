@@ -19,8 +19,9 @@ from foldwise._fitting.early_stopping import (
 from foldwise._notes import Note
 from foldwise._utils.estimators import components, innermost_step, is_routing_on
 
-# Rows are taken for another table's if those that it lacks fall short of the number
-# expected by this share, and by this many standard errors.
+# A table that was taken from another has few rows that the other lacks. It counts as
+# taken if it has fewer than fresh data would, by this share and by this many standard
+# errors.
 _SHORTFALL, _STANDARD_ERRORS = 0.2, 4.5
 _ROUTING = "sklearn.set_config(enable_metadata_routing=True)"
 _FIXED_SET = Note(

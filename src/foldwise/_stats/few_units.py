@@ -191,7 +191,8 @@ class NullTerms(NamedTuple):
         """Tell where the effective number of units, V^2 / sum(x^4), is small."""
         share = ratio_or_limit(self.jumps**2, variances) + 3 / n_units
         is_few = share > 1 / _FEWEST_EFFECTIVE_UNITS
-        # The units cannot give a jump^2 over V. That is a step, as between near-copies.
+        # The observed units give a jump^2 of at most V. A larger one comes from the
+        # step for unseen disagreements, as between near-copies, and not from few rows.
         return np.asarray(is_few & (self.jumps > 0) & (self.jumps**2 <= variances))
 
 
