@@ -5,9 +5,14 @@ from pathlib import Path
 
 from pytest import approx
 
-from released import program_0_1_0, program_0_2_0, program_0_3_0
+from released import program_0_1_0, program_0_2_0, program_0_3_0, program_0_4_0
 
-PROGRAMS = {"0.1.0": program_0_1_0, "0.2.0": program_0_2_0, "0.3.0": program_0_3_0}
+PROGRAMS = {
+    "0.1.0": program_0_1_0,
+    "0.2.0": program_0_2_0,
+    "0.3.0": program_0_3_0,
+    "0.4.0": program_0_4_0,
+}
 
 
 def folder_of(release):

@@ -49,14 +49,18 @@ def test_unpickled_results_make_their_reports_and_searches_fit_again():
     assert columns["effects varies"] == ["variable", "p_adjusted"]
 
 
-@pytest.mark.parametrize("name", program_0_3_0.SAVED)
-def test_a_file_of_version_3_keeps_its_numbers_when_it_is_saved_again(name):
-    expected = expected_numbers("0.3.0")
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [(r, name) for r in ("0.3.0", "0.4.0") for name in PROGRAMS[r].SAVED],
+)
+def test_a_file_keeps_its_numbers_when_it_is_saved_again(release, name):
+    expected = expected_numbers(release)
     expected = {k: v for k, v in expected.items() if result_at(k) == name}
-    loaded = Comparison.load(folder_of("0.3.0") / f"{name}-v3.json")
+    (path,) = folder_of(release).glob(f"{name}-v*.json")
+    loaded = Comparison.load(path)
     loaded.save("again.json")
     for result in (loaded, Comparison.load("again.json")):
-        assert dict(program_0_3_0.numbers({name: result})) == close_to(expected)
+        assert dict(PROGRAMS[release].numbers({name: result})) == close_to(expected)
 
 
 def test_a_file_of_version_2_on_one_test_set():
@@ -68,10 +72,10 @@ def test_a_file_of_version_2_on_one_test_set():
 def test_files_over_data_sets():
     (pair,) = DatasetComparison.load(folder_of("0.2.0") / "datasets-v2.json").pairs
     assert (pair.wins, pair.p_value) == (6, 2 / 2**6)
-    pair = DatasetComparison.load(folder_of("0.3.0") / "datasets-v3.json").pair(
-        "a", "c"
-    )
-    assert (pair.wins, pair.p_value) == (8, 2 / 2**8)
+    for release in ("0.3.0", "0.4.0"):
+        (path,) = folder_of(release).glob("datasets-v*.json")
+        pair = DatasetComparison.load(path).pair("a", "c")
+        assert (pair.wins, pair.p_value) == (8, 2 / 2**8)
 
 
 def test_a_cache_of_0_2_0_serves_its_scores(monkeypatch):
