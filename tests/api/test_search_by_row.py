@@ -354,11 +354,9 @@ def test_wrong_data_are_found_in_one_of_several_searches_and_for_random_models()
     searches = families()
     searches["tree"].set_params(estimator=Ridge(), param_grid={"alpha": [9]})
     searches["tree"].fit(X_LARGE / 9, Y_LARGE)
-    with pytest.raises(ValueError, match="'search=tree, alpha=9' scores"):
-        compare_search(searches, X_LARGE, Y_LARGE, method="by-row")
-    assert "assumed to have been fitted" in flat(
-        compare_search(searches, X_LARGE, Y_LARGE)
-    )
+    for method in ("auto", "by-row"):
+        with pytest.raises(ValueError, match="'search=tree, alpha=9' scores"):
+            compare_search(searches, X_LARGE, Y_LARGE, method=method)
     search = ms.GridSearchCV(ExtraTreesRegressor(2), {"max_depth": [5, 6]}, scoring=MAE)
     with pytest.raises(ValueError, match="not the search's"):
         compare_search(

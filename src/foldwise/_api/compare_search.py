@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 
 from foldwise._api.race_search import RaceSearchCV
 from foldwise._design.search_sizes import shared_splitter
-from foldwise._evaluation.refit import with_rows
-from foldwise._evaluation.search import models_of
+from foldwise._evaluation.fitted_searches import FittedSearches, withholds_groups
 from foldwise._evaluation.search_table import (
     checked_search,
     joined,
@@ -27,19 +26,11 @@ from foldwise._fitting.leaks import (
 from foldwise._methods import choose_split_test
 from foldwise._notes import Note, warn_of
 from foldwise._options import checked_options
-from foldwise._per_model import PerModel, values_by_model
+from foldwise._per_model import PerModel
 from foldwise._readers.frames import has_named_columns
 from foldwise._results.comparison import Comparison, analysis_of, judge
-from foldwise._score_table import ScoreTable
 from foldwise._utils.checks import check_choice, check_flag
-from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method
-
-_SAME_ROWS_ASSUMED = Note(
-    "remark",
-    "The searches are assumed to have been fitted on these rows, in this order.",
-    'method="by-row" checks that.',
-)
 
 
 def compare_search(
@@ -82,10 +73,10 @@ def compare_search(
     reference, alpha, alternative, adjust, margin : optional
         As in `compare_estimators`. Candidates have names such as "C=1, kernel=rbf".
     method : {"auto", "corrected", "by-row"}, default="auto"
-        By default nothing is fitted, and the test is the corrected t-test, or a race's
-        own. "by-row" refits the candidates to see their scores per row, and usually
-        rules out many more of them. After a single k-fold it refits only as many folds
-        as it needs, often one. It needs a fitted search and its data.
+        By default the test is the corrected t-test, or a race's own. "by-row" refits
+        the candidates to see their scores per row, and usually rules out many more of
+        them. After a single k-fold it refits only as many folds as it needs, often
+        one. It needs a fitted search and its data.
     greater_is_better : bool, optional
         The direction of saved results. By default it follows their ranks, or else the
         metric's name, or else scikit-learn's convention that greater is better.
@@ -108,6 +99,9 @@ def compare_search(
     -----
     A halving search is compared within its last iteration that has two or more
     candidates, since only those share their splits.
+
+    Of several searches, each one's best candidate is refitted on one split, to check
+    that they all had the same data. Nothing else is fitted by default.
 
     Examples
     --------
@@ -161,14 +155,15 @@ def compare_search(
     test = choose_split_test(method, prefers_rows=False)
     cautions = dict.fromkeys(note for _, found in read.values() for note in found)
     if groups is not None and any(
-        _withholds_groups(own) and holds_early_stopped(own) for own in searches.values()
+        withholds_groups(own) and holds_early_stopped(own) for own in searches.values()
     ):
         cautions[GROUPS_WITHHELD] = None
         table = replace(table, notes=(*table.notes, GROUPS_WITHHELD))
     known = warn_of(note for note in cautions if note.holds_for(test))
-    if method == "by-row":
-        sources = (name for name, own in tables.items() for _ in own.names)
-        owners = dict(zip(table.names, sources, strict=True))
+    if method != "by-row":
+        fixed = _check_early_stopping(searches, data, params)
+        table = replace(table, notes=(*table.notes, *fixed))
+    if splitter is not None:
         config = FitConfig(
             scoring=scoring,
             cv=splitter,
@@ -178,22 +173,11 @@ def compare_search(
             n_jobs=n_jobs,
             progress=progress,
             caller="compare_search",
-            weighs_scores=sklearn_is_at_least(1, 7),  # As GridSearchCV does.
-            without_groups={
-                name
-                for name, owner in owners.items()
-                if _withholds_groups(searches[owner])
-            },
         )
-        models = _models(searches, tables, table.names)
-        given = values_by_model("params", params, searches)
-        each = PerModel({name: given[owner] for name, owner in owners.items()})
-        dataset, shares = Dataset.checked(models, X, y, groups, each)
-        table = with_rows(table, models, dataset, shares, config, known)
-    else:
-        assumed = [_SAME_ROWS_ASSUMED] if is_several else []
-        fixed = _check_early_stopping(searches, data, params)
-        table = replace(table, notes=(*table.notes, *assumed, *fixed))
+        sources = (name for name, own in tables.items() for _ in own.names)
+        owners = dict(zip(table.names, sources, strict=True))
+        refits = FittedSearches(searches, table, owners, data, params, config)
+        table = refits.by_row(known) if method == "by-row" else refits.checked()
     return judge(table, next(iter(table.metrics)), options)
 
 
@@ -212,11 +196,6 @@ def _check_early_stopping(
         return {note for own in searches.values() for note in remarks_on_search(own)}
     dataset, shares = Dataset.checked(searches, *data, params)
     return set(check_validation_sets(searches, dataset, shares))
-
-
-def _withholds_groups(search: Any) -> bool:
-    """Tell whether the search gives its groups to the splitter alone."""
-    return not (is_routing_on() or isinstance(search, RaceSearchCV))
 
 
 def _result_of_race(
@@ -243,16 +222,3 @@ def _shared_splitter(searches: Mapping[str, Any], data: tuple[Any, Any, Any]) ->
         )
     labels = map(repr, searches) if len(searches) > 1 else ["the search"]
     return shared_splitter(dict(zip(labels, searches.values(), strict=True)), *data)
-
-
-def _models(
-    searches: Mapping[str, Any],
-    tables: Mapping[str, ScoreTable],
-    names: tuple[str, ...],
-) -> dict[str, Any]:
-    """Return an unfitted model for each candidate, under its name among all of them."""
-    built = (
-        models_of(searches[name].estimator, own.names, own.candidate_params or [])
-        for name, own in tables.items()
-    )
-    return dict(zip(names, (m for own in built for m in own.values()), strict=True))

@@ -179,6 +179,8 @@ class RaceSearchCV(GridSearchCV):
         models = models_of(self.estimator, names, candidates)
         data, shares = Dataset.checked(names, X, y, groups, params)
         race = self._race(names, candidates)
+        if sklearn_is_at_least(1, 7):  # GridSearchCV then weights its scores.
+            config = replace(config, weighs_scores=frozenset(names))
         table, results = evaluate(models, data, shares, config, self.method, race)
         table = replace(table, candidate_params=candidates)
         self.multimetric_ = lists_metrics(self.scoring) or (
@@ -263,7 +265,6 @@ class RaceSearchCV(GridSearchCV):
             cache_dir=self.cache_dir,
             progress=self.progress,
             caller="RaceSearchCV",
-            weighs_scores=sklearn_is_at_least(1, 7),  # As GridSearchCV does.
             scores_training_rows=bool(self.return_train_score),
         )
         if lists_metrics(self.scoring):

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise._evaluation.cross_validation import evaluate
 from foldwise._fitting.config import FitConfig
@@ -162,5 +163,8 @@ def _dummy_for(estimator: Any) -> Any:
             f"to compare {type(estimator).__name__} with."
         )
     if is_routing_on():
-        dummy.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        # The baseline's own score is weighted exactly if the estimator's is.
+        weights = get_routing_for_object(estimator).consumes("score", ["sample_weight"])
+        dummy.set_fit_request(sample_weight=True)
+        dummy.set_score_request(sample_weight=bool(weights))
     return dummy

@@ -17,7 +17,7 @@ from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.estimators import frozen_cautions
 from foldwise._fitting.leaks import check_groups_arrive, check_validation_sets
-from foldwise._fitting.model import Model, ModelFactory
+from foldwise._fitting.model import Model, ModelFactory, check_scored_alike
 from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
@@ -71,6 +71,14 @@ class Bench:
         results, metric = self.dispatcher.results, self.metrics.get(name)
         return MetricRows(self.layout, results, name, metric, weights)
 
+    def require_rows(self) -> None:
+        """Refuse splits on which the by-row test was asked for and cannot be made."""
+        if self.layout is None:
+            raise ValueError(
+                "The splits look like rolling origins, but the rows are not in time "
+                "order. Pass each row's period as time=, or give X a DatetimeIndex."
+            )
+
 
 # Decides which fits to make, and returns how many splits each model got.
 Strategy = Callable[[Bench], Ints]
@@ -102,6 +110,8 @@ def evaluate(
     """Score the estimators on shared splits. `known` is what the caller has found."""
     prefers_rows = race is not None
     with set_up(estimators, data, shares, config, method, prefers_rows, known) as bench:
+        if method == "by-row":
+            bench.require_rows()
         n_tried, results = (race or fit_everything)(bench), bench.dispatcher.results
         results.raise_warnings(n_tried)
         # With no score at all, the table still has to carry the errors.
@@ -148,6 +158,7 @@ def set_up(
     config = replace(config, records_rows=needs_rows(method, metrics.values()))
     factory = ModelFactory(data, config, name, routes.values())
     models = [factory.build(key, e, shares[key]) for key, e in estimators.items()]
+    check_scored_alike(models, data)
 
     # Each caution is raised before the fits, so that a user who stops loses no work.
     notes = _Notes(
@@ -156,13 +167,13 @@ def set_up(
     notes.kept.extend(remarks)
     periods = _periods(data, config.time)
     for key, estimator in estimators.items():
-        notes.add(factory.weight_cautions(estimator, shares[key]))
+        notes.add(factory.weight_cautions(key, estimator, shares[key]))
     notes.add(split_cautions(facts_of_splitter(splitter)))
     with Spool() as spool:
         splits = SplitStore(spool, data.n_rows)
         audit = _make_splits(splitter, data, routes, periods, splits)
         design, layout = audit.design(), None
-        if config.records_rows and _can_use_rows(method, audit, len(models), notes):
+        if config.records_rows and _can_use_rows(audit, len(models), notes):
             layout = RowLayout.of(audit, splits, data.y)
             is_asked = method == "by-row"
             data = replace(data, buckets=layout.buckets, scores_buckets=is_asked)
@@ -186,13 +197,8 @@ def set_up(
         notes.add(cache.notes())
 
 
-def _can_use_rows(method: Method, audit: Audit, n_models: int, notes: "_Notes") -> bool:
-    """Tell whether the by-row test can be made, and refuse a demand for it if not."""
-    if audit.facts.looks_rolling and method == "by-row":
-        raise ValueError(
-            "The splits look like rolling origins, but the rows are not in time "
-            "order. Pass each row's period as time=, or give X a DatetimeIndex."
-        )
+def _can_use_rows(audit: Audit, n_models: int, notes: "_Notes") -> bool:
+    """Tell whether the by-row test can be made."""
     if n_models > MOST_MODELS_FOR_ALL_PAIRS:
         finding = (
             f"The test rows are used for at most {MOST_MODELS_FOR_ALL_PAIRS:,} models, "

@@ -1,8 +1,9 @@
-"""Scores per row for a finished search, from refitting as few folds as will do."""
+"""Refits of a finished search, which check its scores and give scores per row."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,28 +27,38 @@ _UNVERIFIED = Note(
     "Some refits scored differently from the search, as models without a seed do.",
     "So they cannot show that these are the search's data and splits.",
 )
+_SAME_ARGUMENTS = (
+    "Pass the X, y, groups and params, such as sample weights, that the search's fit "
+    "was given, with the rows in the same order."
+)
+
+
+class Candidates(NamedTuple):
+    """Unfitted candidates of one or more searches, and all that their fits need."""
+
+    models: Mapping[str, Any]
+    data: Dataset
+    shares: Mapping[str, Share]
+    config: FitConfig
 
 
 def with_rows(
-    table: ScoreTable,
-    models: Mapping[str, Any],
-    data: Dataset,
-    shares: Mapping[str, Share],
-    config: FitConfig,
-    raised: Iterable[Note],
+    table: ScoreTable, candidates: Candidates, raised: Iterable[Note]
 ) -> ScoreTable:
     """Return the search's table, with the variances of the by-row test.
 
     `raised` are the cautions that the user has had.
     """
-    judged = next(iter(table.metrics))
-    with set_up(models, data, shares, config, "by-row", True, raised=raised) as bench:
-        refit = _Refit(bench, table, judged, models)
-        n_fitted, metrics = refit.until_enough(), {}
+    with set_up(*candidates, "by-row", True, raised=raised) as bench:
+        bench.require_rows()
+        refits, metrics = _Refits.of(bench, table, candidates), {}
+        k, n_splits = refits.scores.shape
+        n_tried = np.full(k, n_splits) if table.n_tried is None else table.n_tried
+        n_fitted = _refit_until_enough(refits, table.standings(refits.metric), n_tried)
         bench.dispatcher.results.raise_warnings(n_fitted)
         for name, found in table.metrics.items():
-            rows = refit.rows(name)
-            from_rows, cautions = rows.recorded(found.scores, refit.n_tried, n_fitted)
+            rows = refits.rows(name)
+            from_rows, cautions = rows.recorded(found.scores, n_tried, n_fitted)
             bench.notes.warn_of(cautions)
             notes = *found.notes, *cautions
             metrics[name] = replace(found, from_rows=from_rows, notes=notes)
@@ -55,107 +66,125 @@ def with_rows(
     return replace(table, metrics=metrics, design=bench.design, notes=notes)
 
 
-class _Refit:
-    """The fits that are repeated, and the check that they repeat the search's."""
+def check_on_one_split(
+    table: ScoreTable, candidates: Candidates, checked: Sequence[str]
+) -> list[Note]:
+    """Refuse searches unless these candidates repeat their scores on one split."""
+    # The search has already given its cautions about the splits and the metric.
+    with (
+        warnings.catch_warnings(action="ignore"),
+        set_up(*candidates, "by-row", True) as bench,
+    ):
+        refits, names = _Refits.of(bench, table, candidates), list(candidates.models)
+        models = np.array(list(map(names.index, checked)), dtype=np.intp)
+        refits.fit(models, int(np.argmax(np.isfinite(refits.scores).all(axis=0))))
+    return [note for note in bench.notes.kept if note is _UNVERIFIED]
 
-    def __init__(
-        self, bench: Bench, table: ScoreTable, metric: str, models: Mapping[str, Any]
-    ) -> None:
-        self._bench, self._metric, self._models = bench, metric, list(models.values())
-        self._results, self._scores = (
-            bench.dispatcher.results,
-            table.metrics[metric].scores,
-        )
-        self._usable: Standings = table.standings(metric)
-        candidates = table.candidate_params or []
-        self._searches = np.array([str(own.get(SEARCH)) for own in candidates])
-        k, n_splits = self._scores.shape
-        self.n_tried: Ints = (
-            np.full(k, n_splits) if table.n_tried is None else table.n_tried
-        )
+
+def _refit_until_enough(refits: "_Refits", usable: Standings, n_tried: Ints) -> Ints:
+    """Refit split after split, and return how many of them each candidate got."""
+    design, n_fitted = refits.bench.design, np.zeros_like(n_tried)
+    is_one_k_fold = np.asarray(design.n_test).sum() == design.n_tested == design.n_rows
+    live, best = usable.models, usable.models[usable.order[0]]
+    for count, split in enumerate(usable.splits.tolist(), 1):
+        live = live[n_tried[live] > split]
+        refits.fit(live, split)
+        n_fitted[live] = split + 1
+        if is_one_k_fold and usable.is_finished.all():
+            # A candidate goes on while its gap to the best rests on few units.
+            rows, scores = refits.rows(refits.metric), refits.scores
+            n_units = rows.effective_units(scores, live, usable.splits[:count], best)
+            differs = (scores[live] != scores[best])[:, usable.splits].any(axis=1)
+            live = live[(differs & (n_units < _ENOUGH_UNITS)) | (live == best)]
+            if len(live) < 2:
+                break
+    return n_fitted
+
+
+@dataclass(frozen=True)
+class _Refits:
+    """Fits that must repeat the `scores` that the models had in their `searches`."""
+
+    bench: Bench
+    metric: str
+    scores: Floats
+    searches: Any
+    models: Sequence[Any]
+
+    @classmethod
+    def of(cls, bench: Bench, table: ScoreTable, candidates: Candidates) -> "_Refits":
+        """Find the candidates in the table, whose first metric is the judged one."""
+        places = {name: place for place, name in enumerate(table.names)}
+        rows = [places[name] for name in candidates.models]
+        metric, found = next(iter(table.metrics.items()))
+        params = table.candidate_params or []
+        searches = np.array([str(params[row].get(SEARCH)) for row in rows])
+        models = list(candidates.models.values())
+        return cls(bench, metric, found.scores[rows], searches, models)
+
+    def _own_name(self, metric: str) -> str:
+        """Return a metric's name in the refits. A search calls a lone one "score"."""
+        names = self.bench.dispatcher.results.scores or [self.bench.default_metric]
+        return metric if metric in names else next(iter(names))
 
     def rows(self, metric: str) -> MetricRows:
-        """Return the refits' scores per row. A search calls a lone metric "score"."""
-        names = self._results.scores or [self._bench.default_metric]
-        rows = self._bench.rows(metric if metric in names else next(iter(names)))
+        """Return the refits' scores per row."""
+        rows = self.bench.rows(self._own_name(metric))
         assert rows is not None
         return rows
 
-    def until_enough(self) -> Ints:
-        """Refit split after split, and return how many of them each candidate got."""
-        usable, n_fitted = self._usable, np.zeros_like(self.n_tried)
-        live, best = usable.models, usable.models[usable.order[0]]
-        for count, split in enumerate(usable.splits.tolist(), 1):
-            live = live[self.n_tried[live] > split]
-            self._bench.dispatcher.fit(live.tolist(), range(split, split + 1))
-            self._check(live, split)
-            n_fitted[live] = split + 1
-            if self._is_one_k_fold():
-                live = self._in_doubt(live, best, usable.splits[:count])
-                if len(live) < 2:
-                    break
-        return n_fitted
-
-    def _is_one_k_fold(self) -> bool:
-        design, is_raced = self._bench.design, not self._usable.is_finished.all()
-        n_tests = np.asarray(design.n_test).sum()
-        return bool(n_tests == design.n_tested == design.n_rows) and not is_raced
-
-    def _in_doubt(self, live: Ints, best: int, splits: Ints) -> Ints:
-        """Return the best, and the candidates whose gap to it rests on few units."""
-        n_units = self.rows(self._metric).effective_units(
-            self._scores, live, splits, best
-        )
-        differs = (self._scores[live] != self._scores[best])[:, self._usable.splits]
-        is_in_doubt = differs.any(axis=1) & (n_units < _ENOUGH_UNITS)
-        return np.asarray(live[is_in_doubt | (live == best)])
-
-    def _refitted(self, split: int) -> Floats:
-        results, name = self._results, self.rows(self._metric).name
-        return results.scores.get(name, results.blank())[:, split]
-
-    def _check(self, live: Ints, split: int) -> None:
-        """Refuse refits that fail, or that show other data than the search's."""
-        refitted, names = self._refitted(split)[live], self._results.names
-        for model in live[~np.isfinite(refitted)][:1]:
-            errors = self._results.errors(self.rows(self._metric).name)
-            cause = errors.get(names[model], {}).get(split, "the score is not finite")
-            raise ValueError(
-                f"{names[model]!r} had a score in the search, but its refit failed: "
-                f"{elide(cause, 500)}. Pass the X, y, groups and params of the search."
-            )
-        is_odd = ~np.isclose(refitted, self._scores[live, split], rtol=1e-6, atol=1e-12)
-        notes = self._bench.notes.kept
+    def fit(self, models: Ints, split: int) -> None:
+        """Refit the models, and refuse data that are not those of their searches."""
+        refitted = self._fitted(models, split)
+        is_odd = ~np.isclose(refitted, self.scores[models, split], 1e-6, 1e-12)
+        notes = self.bench.notes.kept
         if not is_odd.any() or _UNVERIFIED in notes:
             return
-        for search in set(self._searches[live[is_odd]]):
-            is_own = self._searches[live] == search
-            odd = live[is_odd & is_own]
+        for search in set(self.searches[models[is_odd]]):
+            is_own = self.searches[models] == search
+            odd = models[is_odd & is_own]
             # A few odd scores of unseeded models prove nothing. They may even repeat.
             are_most = 2 * len(odd) > is_own.sum()
-            if are_most or any(_is_seeded(self._models[i]) for i in odd):
+            if are_most or any(_is_seeded(self.models[i]) for i in odd):
                 self._refuse_unless_random(odd[:_MOST_REPEATED], split)
         notes.append(_UNVERIFIED)
 
+    def _fitted(self, models: Ints, split: int) -> Floats:
+        """Return the scores of the refits, and refuse any that failed."""
+        self.bench.dispatcher.fit(models.tolist(), range(split, split + 1))
+        results, name = self.bench.dispatcher.results, self._own_name(self.metric)
+        scores = results.scores.get(name, results.blank())[models, split]
+        for model in (results.names[i] for i in models[~np.isfinite(scores)]):
+            errors = results.errors(name).get(model, {})
+            cause = errors.get(split, "the score is not finite")
+            raise ValueError(
+                f"{model!r} had a score in the search, but its refit failed: "
+                f"{elide(cause, 500)}. {_SAME_ARGUMENTS}"
+            )
+        return scores
+
+    def _scores_per_row(self, models: Ints, split: int) -> Floats:
+        """Return a row of scores per model, or its one score if no rows are kept."""
+        scores = self._fitted(models, split)[:, None]
+        if self.bench.layout is None:
+            return scores
+        results, name = self.bench.dispatcher.results, self._own_name(self.metric)
+        return np.asarray(scores + [results.influence(name, i, split) for i in models])
+
     def _refuse_unless_random(self, models: Ints, split: int) -> None:
         """Fit once more, to see if chance explains the gap to the search."""
-        results, name = self._results, self.rows(self._metric).name
-
-        def scores_per_row() -> Floats:
-            rows = [results.influence(name, i, split) for i in models.tolist()]
-            return np.asarray(self._refitted(split)[models, None] + rows)
-
-        first = scores_per_row()
+        results, theirs = self.bench.dispatcher.results, self.scores[models, split]
+        first = self._scores_per_row(models, split)
         results.is_done[models, split] = False
-        self._bench.dispatcher.fit(models.tolist(), range(split, split + 1))
-        changes, theirs = scores_per_row() - first, self._scores[models, split]
+        changes = self._scores_per_row(models, split) - first
         noise = abs(changes.mean(axis=1)) + changes.std(axis=1) / len(first.T) ** 0.5
+        if self.bench.layout is None and changes.any():
+            return  # Two scores alone cannot tell how far chance reaches.
         if (abs(first.mean(axis=1) - theirs) > _BEYOND_CHANCE * noise).all():
             raise ValueError(
                 f"A refit of {results.names[models[0]]!r} scores {first[0].mean():.6g} "
                 f"on split {split}, where the search has {theirs[0]:.6g}. So the data "
-                "or the splits are not the search's. Pass the X, y, groups and params "
-                "that its fit was given, with the rows in the same order."
+                f"or the splits are not the search's. {_SAME_ARGUMENTS}"
             )
 
 

@@ -26,6 +26,7 @@ from foldwise._readers.search.cv_results import SearchResults
 from foldwise._readers.search.names import candidate_names
 from foldwise._score_table import SEARCH, Design, ScoreTable
 from foldwise._utils.checks import check_choice, count_rows, is_number
+from foldwise._utils.immutable import Parameters
 
 # By name, because importing the halving searches would enable them for the user.
 _SEARCHES = (
@@ -127,7 +128,10 @@ def shared_scoring(
         scorer = by_name.get(next(iter(tables[name].metrics)), search.scoring)
         own = own_metric(search.estimator) if scorer is None else None
         scorer = get_scorer(str(own)) if metric_of_name(own) else scorer
-        scorers[name] = scorer, repr(own if scorer is None else scorer)
+        text = repr(own if scorer is None else scorer)
+        if callable(search.scoring):  # It may return a dict of several metrics.
+            text = f"{next(iter(tables[name].metrics))!r} from {text}"
+        scorers[name] = scorer, text
     (first, (scorer, text)), *others = scorers.items()
     for name, (theirs, other) in others:
         if other != text or _function_of(theirs) is not _function_of(scorer):
@@ -153,7 +157,16 @@ def _results_of(search: Any) -> Any:
             "Each trial of this search may have had other splits, so their scores are "
             "not paired. Search again with an integer random_state in cv."
         )
-    return search.trials_dataframe()
+    if search.study is not None and len(search.trials_) != search.n_trials:
+        raise ValueError(
+            f"The study of this search has {len(search.trials_):,} trials, and some "
+            "may come from another fit, with other splits or another metric. Search "
+            "again with a new study and n_trials, or pass this fit's rows of "
+            "trials_dataframe(), with n_train and n_test."
+        )
+    # The frame turns whole numbers into floats, and loses None.
+    params = [Parameters(trial.params) for trial in search.trials_]
+    return dict(search.trials_dataframe()) | {"params": params}
 
 
 def is_optuna(search: Any) -> bool:

@@ -31,8 +31,9 @@ class FitConfig:
     caller: str = "compare_estimators"  # For scikit-learn's errors about routing.
     # The models that are given sample weights but no other metadata.
     weights_only: tuple[str, ...] = ()
-    # What a search does beyond cross_validate.
-    weighs_scores: bool = False
+    # These models' scorers get the fit's sample_weight even without metadata routing,
+    # as they do in scikit-learn's searches from 1.7.
+    weighs_scores: Collection[str] = ()
     scores_training_rows: bool = False
     # These models' fits get no groups. They are refits of a search that gave the groups
     # to its splitter alone, as GridSearchCV does without metadata routing.

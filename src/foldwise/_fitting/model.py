@@ -1,6 +1,6 @@
 """An estimator with everything that a worker needs to fit and score it."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -156,33 +156,59 @@ class ModelFactory:
         fit_routes, score_routes = model_routes(
             estimator, scorer, required, optional, self.config.caller
         )
-        if any(self._takes_weights(estimator, given).values()):
+        if any(self._takes_weights(name, estimator, given).values()):
             score_routes = {"sample_weight": "sample_weight"}
         return fit_routes, score_routes
 
-    def _takes_weights(self, estimator: Any, given: Collection[str]) -> dict[str, bool]:
+    def _takes_weights(
+        self, name: str, estimator: Any, given: Collection[str]
+    ) -> dict[str, bool]:
         """Return whether each metric is weighted, where a search would weight any."""
         if (
-            not self.config.weighs_scores
+            name not in self.config.weighs_scores
             or "sample_weight" not in given
             or is_routing_on()
         ):
             return {}
         return {
-            name: accepts_weights(scorer or estimator.score, by_name_only=True)
-            for name, scorer in named_scorers(self.config.scoring, self.metric).items()
+            key: accepts_weights(scorer or estimator.score, by_name_only=True)
+            for key, scorer in named_scorers(self.config.scoring, self.metric).items()
         }
 
-    def weight_cautions(self, estimator: Any, share: Share) -> Iterator[Note]:
+    def weight_cautions(
+        self, name: str, estimator: Any, share: Share
+    ) -> Iterator[Note]:
         """Yield a caution if the fits are weighted and some scores cannot be."""
-        weighted = self._takes_weights(estimator, share.sources)
-        if plain := [name for name, takes in weighted.items() if not takes]:
+        weighted = self._takes_weights(name, estimator, share.sources)
+        if plain := [key for key, takes in weighted.items() if not takes]:
             yield Note(
                 "caution",
                 f"The scoring {quoted(plain)} does not support sample_weight, so the "
                 "fits are weighted and those scores are not.",
                 "To weight them, use a scorer with a parameter named sample_weight.",
             )
+
+
+def check_scored_alike(models: Sequence[Model], data: Dataset) -> None:
+    """Refuse models whose scorers would get different weights or other metadata."""
+    first, *others = models
+    for other in others:
+        # A model's own score method may take other metadata for its steps.
+        arguments = {*first.score_routes, *other.score_routes}
+        for argument in arguments if first.scoring else arguments & {"sample_weight"}:
+            ours, theirs = (
+                data.metadata.get(model.score_routes.get(argument, ""))
+                for model in (first, other)
+            )
+            if ours is not theirs and not np.array_equal(ours, theirs):
+                raise ValueError(
+                    f"The scores of {first.name!r} and {other.name!r} do not get the "
+                    f"same {argument}, so they measure different things. Give every "
+                    "model's scorer the same weights, or none. With metadata routing, "
+                    "that is set_score_request. Without it, a search weights its "
+                    "scores only if fit gets the plain name sample_weight, and "
+                    "OptunaSearchCV never does."
+                )
 
 
 def _success_proves_validity(estimator: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._utils.checks import is_missing
+from foldwise._utils.immutable import Parameters
 from foldwise._utils.typing import Ints
 
 _PREFIX = "param_"
@@ -43,7 +44,7 @@ def _without_padding(
     """Drop the None that Parquet adds for each parameter that a grid lacks."""
     candidates = [dict(params) for params in recorded]
     keys = list(recorded[0])
-    is_live = any(
+    is_live = isinstance(recorded[0], Parameters) or any(
         isinstance(columns.get(_PREFIX + key), np.ma.MaskedArray) for key in keys
     )
     if is_live or any(params.keys() != recorded[0].keys() for params in recorded):
