@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from pytest import approx
 from sklearn import config_context
 from sklearn import model_selection as ms
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
 from sklearn.metrics import get_scorer, zero_one_loss
 
 from foldwise import ComparisonWarning, Runs, compare_estimators, compare_predictions
 
-from support import GROUPS, WEIGHTS, X, classifiers, y
+from support import GROUPS, WEIGHTS, X, X_reg, classifiers, y, y_reg
 
 SHUFFLED = ms.StratifiedKFold(5, shuffle=True, random_state=1)
 FOLDS = np.arange(150) % 5
@@ -124,3 +127,20 @@ def test_folds_too_small_for_the_metric():
         compare_predictions(**given, folds=ms.LeaveOneOut().split(y))
     with pytest.warns(ComparisonWarning, match="recall is not well defined on"):
         compare_predictions(**given, folds=np.arange(150) // 2)
+
+
+@pytest.mark.parametrize("as_splitter", [False, True])
+def test_rows_in_the_fold_minus_one_are_trained_on_and_not_scored(as_splitter):
+    fold = np.arange(120) % 6 - 1
+    cv, models = ms.PredefinedSplit(fold), {"a": Ridge(), "b": Ridge(30)}
+    predictions = {name: np.full(120, np.nan) for name in models}
+    for train, test in cv.split():
+        for name, model in models.items():
+            fitted = clone(model).fit(X_reg[train], y_reg[train])
+            predictions[name][test] = fitted.predict(X_reg[test])
+    folds = cv if as_splitter else fold
+    result = compare_predictions(predictions, y_reg, scoring="r2", folds=folds)
+    expected = compare_estimators(models, X_reg, y_reg, cv=cv, method="by-row")
+    assert list(result.n_train) == [100] * 5
+    assert result.scores["a"] == approx(expected.scores["a"])
+    assert result.pairs[0].p_value == approx(expected.pairs[0].p_value)

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from foldwise._design.folds import splits_of_folds
+from sklearn.utils import _safe_indexing
+
+from foldwise._design.folds import splits_of_folds, tested_rows
 from foldwise._evaluation.holdout.table import (
     check_lineup_fits,
     measure_responses,
@@ -66,9 +68,10 @@ def compare_predictions(
         ``metric(y_true, y_pred)``. Of several, the first is judged.
     folds : array-like of shape (n_rows,) or splitter, optional
         For out-of-fold predictions, as from ``cross_val_predict``: each row's fold, or
-        the splitter that made them. All the models must share the folds. The score is
-        then the mean over the folds, and the test is the by-row test. It cannot be
-        combined with `time`, `horizon`, `by` or `Runs`.
+        the splitter that made them. Rows in the fold -1 were only trained on, and are
+        not scored. All the models must share the folds. The score is the mean over the
+        folds, and the test is the by-row test. It cannot be combined with `time`,
+        `horizon`, `by` or `Runs`.
     sample_weight : array-like of shape (n_rows,), optional
         How much each row matters. A weight does not count as that many rows.
     groups : array-like of shape (n_rows,), optional
@@ -159,6 +162,10 @@ def compare_predictions(
         splits = splits_of_folds(folds, y, groups)
         dated = next((v for v in given.values() if dates_of(v) is not None), y)
         audit = audit_of_folds(folds, splits, holdout, dated)
+        all_rows = holdout
+        if len(tested := tested_rows(splits)) < len(holdout.y):
+            holdout = holdout.subset(tested)
+            given = {key: _safe_indexing(v, tested) for key, v in given.items()}
     responses = {
         name: complete_rows(argument, reader.in_label_order(values, y, holdout))
         for name, (argument, values) in zip(lineup.members, given.items(), strict=True)
@@ -174,7 +181,7 @@ def compare_predictions(
     if folds is None:
         table = tabulate(lineup, measured, holdout, seed)
     else:
-        table = tabulate_folds(lineup.names, measured, holdout, splits, audit)
+        table = tabulate_folds(lineup.names, measured, all_rows, splits, audit)
     return judge(table, next(iter(measured)), options)
 
 

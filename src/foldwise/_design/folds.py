@@ -13,13 +13,13 @@ from foldwise._design.splitters import (
     repeats_its_splits,
     splits_of,
 )
-from foldwise._utils.arrays import group_codes
+from foldwise._utils.arrays import factorized
 from foldwise._utils.checks import check_same_rows, count_rows
 from foldwise._utils.typing import Ints
 
 
 def splits_of_folds(folds: Any, y: Any, groups: Any) -> list[tuple[Ints, Ints]]:
-    """Return the splits, if they test every row exactly once."""
+    """Return the splits, if each row is tested once or is only ever trained on."""
     n_rows = len(y)
     splits = list(_given_splits(folds, y, groups))
     if len(splits) < 2:
@@ -29,13 +29,19 @@ def splits_of_folds(folds: Any, y: Any, groups: Any) -> list[tuple[Ints, Ints]]:
     n_tests = np.bincount(
         np.concatenate([test for _, test in splits]), minlength=n_rows
     )
-    if (n_tests != 1).any():
+    use_all_rows = all(len(train) + len(test) == n_rows for train, test in splits)
+    if n_tests.max() > 1 or not (n_tests.all() or use_all_rows):
         raise ValueError(
             "folds must test each row exactly once, as a single k-fold does. For "
             "repeated or shuffled splits, use compare_estimators. For forecasts, pass "
             "time instead of folds."
         )
     return splits
+
+
+def tested_rows(splits: Iterable[tuple[Ints, Ints]]) -> Ints:
+    """Return the rows that some split tests, in their order."""
+    return np.unique(np.concatenate([test for _, test in splits]))
 
 
 def _given_splits(folds: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]]:
@@ -51,9 +57,11 @@ def _given_splits(folds: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]
     if isinstance(folds, list) and folds and isinstance(folds[0], list | tuple):
         return index_arrays(folds, len(y))
     check_same_rows({"y": y, "folds": folds})
-    codes = group_codes(folds, "folds")
-    check_size(codes.max() + 1, len(y))
-    return PredefinedSplit(codes).split() if codes.any() else []
+    labels, codes = factorized("folds", folds, "Give every row its fold.")
+    check_size(len(labels), len(y))
+    # As in scikit-learn, -1 marks a row that no fold tests.
+    is_tested = np.array([label not in (-1, "-1") for label in labels])[codes]
+    return PredefinedSplit(np.where(is_tested, codes, -1)).split()
 
 
 def _replayed(splitter: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]]:

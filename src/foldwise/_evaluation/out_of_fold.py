@@ -46,7 +46,10 @@ def tabulate_folds(
     splits: Sequence[tuple[Ints, Ints]],
     audit: Audit,
 ) -> ScoreTable:
-    """Score each model on each fold, and find the by-row test's variances."""
+    """Score each model on each fold, and find the by-row test's variances.
+
+    `holdout` has all the rows, and `measured` only those that some fold tests.
+    """
     design = replace(audit.design(), prefers_rows=True)
     if max(len(test) for _, test in splits) == 1:
         _check_suit_single_rows(measured)
@@ -84,11 +87,12 @@ def _recorded(
     holdout: Holdout,
 ) -> MetricScores:
     n_folds, undefined = len(layout.splits), set()
+    tested = layout.tested(np.arange(n_folds))
     for model, whole in enumerate(measured.measurements.values()):
         for fold in range(n_folds):
             test = layout.test_rows(fold)
             with warnings.catch_warnings(action="always", record=True) as caught:
-                found = whole.subset(test)
+                found = whole.subset(np.searchsorted(tested, test))
             if caught and math.isfinite(found.score):
                 undefined.add(fold)
             outcome = Outcome(model, fold, {name: found.score})
@@ -112,5 +116,5 @@ def _recorded(
         is_negated=metric is not None and metric.sign < 0,
         from_rows=from_rows,
         notes=(*measured.notes, *cautions),
-        positives=holdout.positives(metric),
+        positives=holdout.subset(tested).positives(metric),
     )
