@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics import make_scorer, precision_score
 
 from foldwise._metrics.closed_forms import influence
-from foldwise._metrics.metric import metric_of_name
+from foldwise._metrics.metric import metric_of_name, metric_of_scorer
 
 N = 24
 rng = np.random.default_rng(0)
@@ -70,3 +71,18 @@ def test_one_against_one_by_adding_a_copy_of_a_row(name):
 
 def test_a_formula_that_does_not_give_the_score_is_not_used():
     assert influence(metric_of_name("accuracy"), TWO, TWO, {}, 0.9) is None
+
+
+@pytest.mark.parametrize("zero_division", [0, 1, np.nan])
+@pytest.mark.parametrize("average", ["macro", "weighted"])
+def test_the_influence_where_a_class_is_never_predicted(average, zero_division):
+    options = {"average": average, "zero_division": zero_division}
+    metric = metric_of_scorer(make_scorer(precision_score, **options))
+    response = np.where(TWO, "a", "b")
+    score = metric(THREE, response, sample_weight=WEIGHTS)
+    nudged = [
+        metric(THREE, response, sample_weight=WEIGHTS * (1 + 1e-6 * row))
+        for row in np.eye(N)
+    ]
+    found = influence(metric, THREE, response, {"sample_weight": WEIGHTS}, score)
+    assert_allclose(found, N * (np.array(nudged) - score) / 1e-6, atol=1e-4)

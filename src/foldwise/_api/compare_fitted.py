@@ -20,11 +20,10 @@ from foldwise._metrics.measurement import Measurement, as_number
 from foldwise._metrics.metric import (
     Metric,
     direction_cautions,
-    metric_of_name,
     metric_of_scorer,
     takes_predictions,
 )
-from foldwise._metrics.own_score import common_metric, own_metric
+from foldwise._metrics.own_score import common_metric, metric_of_predictions
 from foldwise._metrics.predict_once import PredictOnce
 from foldwise._notes import Note
 from foldwise._options import checked_options
@@ -139,7 +138,7 @@ def compare_fitted(
         _check_scorer(name, scorer, models, holdout)
 
     remembering = {
-        name: PredictOnce(model, features[name], metric_of_name(own_metric(model)))
+        name: PredictOnce(model, features[name], metric_of_predictions(model))
         for name, model in models.items()
     }
     measured = {}
@@ -185,7 +184,8 @@ def _scorers(
                 f"{name!r} has no score method. Pass scoring= to choose a metric."
             )
     name, notes = common_metric(models)
-    return {name: get_scorer(name) if metric_of_name(name) else _own_score}, notes
+    is_standard = all(map(metric_of_predictions, models.values()))
+    return {name: get_scorer(name) if is_standard else _own_score}, notes
 
 
 def _check_scorer(

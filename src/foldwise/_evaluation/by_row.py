@@ -284,8 +284,7 @@ class MetricRows:
         names, rows = self.results.names, self.layout.tested(usable.splits)
         labels, units = [names[i] for i in models], self._units(rows)
         supports = self._supports(models, usable.splits, rows)
-        for note in evidence_cautions(self.name, self._basis, labels, supports, units):
-            yield note._replace(kind="by-row")
+        yield from evidence_cautions(self.name, self._basis, labels, supports, units)
         if not (self.metric and self.metric.is_hit_rate):
             own = found.of_models(models)
             yield from skew_cautions(self.name, labels, own, units, of_first_only=True)

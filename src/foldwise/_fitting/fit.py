@@ -126,11 +126,14 @@ def _attempt(
 ) -> None:
     estimator = _fitted(outcome, model, fold, chain, ensemble)
     start = time.perf_counter()
-    uses_stand_ins = bool(chain) and model.scorer_only_predicts
+    buckets = fold.buckets
+    # A model's own score method needs the rows of X to score a part of them.
+    needs_X = buckets is not None and model.scoring is None and not model.replaces_score
+    uses_stand_ins = bool(chain) and model.scorer_only_predicts and not needs_X
     if not uses_stand_ins:
         sharing.restore_steps(estimator, model, chain)
     X = None if uses_stand_ins else fold.X("test", model.features, model.pairwise)
-    buckets, once = fold.buckets, PredictOnce(estimator, X, model.own_metric)
+    once = PredictOnce(estimator, X, model.own_metric if model.replaces_score else None)
     # A custom scorer may do anything with a model, so it gets the real one by default.
     is_reused = fold.records_rows and (
         model.scorer_only_predicts or buckets is not None

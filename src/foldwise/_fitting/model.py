@@ -23,7 +23,7 @@ from foldwise._metrics.metric import (
     named_scorers,
     only_predicts,
 )
-from foldwise._metrics.own_score import own_metric
+from foldwise._metrics.own_score import metric_of_predictions, own_metric
 from foldwise._notes import Note
 from foldwise._utils.estimators import components, is_from_sklearn, is_routing_on
 from foldwise._utils.wording import quoted
@@ -40,7 +40,8 @@ class Model:
     scorer: Any
     scorers: Mapping[str, Any]  # Each metric's own, if `scoring` lists several.
     metric: str  # The name of the score, if the scorer returns a single number.
-    own_metric: Metric | None
+    own_metric: Metric | None  # What the estimator's score method measures, if known.
+    replaces_score: bool  # Whether that metric of its predictions is its very score.
     fit_routes: Routes
     score_routes: Routes
     pairwise: bool
@@ -127,6 +128,7 @@ class ModelFactory:
             scorers=named_scorers(config.scoring) if is_several else {},
             metric=self.metric,
             own_metric=own,
+            replaces_score=bool(own and metric_of_predictions(estimator)),
             fit_routes=fit_routes,
             score_routes=score_routes,
             pairwise=pairwise,

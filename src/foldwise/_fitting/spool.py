@@ -3,8 +3,9 @@
 import hashlib
 import threading
 from collections.abc import Hashable
-from tempfile import SpooledTemporaryFile
-from typing import NamedTuple, Self
+from contextlib import suppress
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple, Self
 
 import numpy as np
 
@@ -15,32 +16,49 @@ _MOST_BYTES_IN_MEMORY = 2**22
 
 
 class Spool:
-    """Bytes that are written once and then read in any order, within a ``with``."""
+    """Bytes that are written once and then read in any order, within a ``with``.
+
+    The first few megabytes stay in memory, and so does whatever the disk cannot take.
+    """
 
     def __init__(self) -> None:
-        self._places: dict[Hashable, tuple[int, int]] = {}
+        self._entries: dict[Hashable, bytes | slice] = {}  # A slice is of the file.
+        self._n_bytes = 0
+        self._file: IO[bytes] | None = None
         self._lock = threading.Lock()  # joblib draws tasks from threads of its own.
 
     def __enter__(self) -> Self:
-        self._file = SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._file.close()
+        if self._file is not None:
+            self._file.close()
 
     def __setitem__(self, key: Hashable, content: bytes) -> None:
         with self._lock:
-            self._places[key] = (self._file.seek(0, 2), len(content))
-            self._file.write(content)
+            self._entries[key] = content
+            self._n_bytes += len(content)
+            if self._n_bytes > _MOST_BYTES_IN_MEMORY:
+                with suppress(OSError):  # The temporary folder may be full or missing.
+                    self._move_to_disk(key, content)
+
+    def _move_to_disk(self, key: Hashable, content: bytes) -> None:
+        if self._file is None:
+            self._file = TemporaryFile(buffering=0)  # noqa: SIM115
+        start = self._file.seek(0, 2)
+        if self._file.write(content) == len(content):
+            self._entries[key] = slice(start, start + len(content))
 
     def __contains__(self, key: Hashable) -> bool:
-        return key in self._places
+        return key in self._entries
 
     def __getitem__(self, key: Hashable) -> bytes:
-        offset, n_bytes = self._places[key]
+        if isinstance(entry := self._entries[key], bytes):
+            return entry
+        assert self._file is not None
         with self._lock:
-            self._file.seek(offset)
-            return self._file.read(n_bytes)
+            self._file.seek(entry.start)
+            return self._file.read(entry.stop - entry.start)
 
 
 class PackedSplit(NamedTuple):

@@ -9,7 +9,7 @@ from foldwise._notes import Note
 from foldwise._score_table import RowVariances
 from foldwise._stats.few_units import Support
 from foldwise._stats.units import Units
-from foldwise._utils.wording import count
+from foldwise._utils.wording import count, quoted
 
 _FEWEST_OF_A_CLASS = 30
 _MOST_AS_SUBGROUPS = 20
@@ -35,7 +35,17 @@ def evidence_cautions(
     on_one_test_set: bool = False,
 ) -> Iterator[Note]:
     """Yield a caution if few units stand behind some model's score."""
-    name, found = min(zip(names, evidence, strict=True), key=lambda pair: pair[1].df)
+    supports = dict(zip(names, evidence, strict=True))
+    undefined = [name for name, own in supports.items() if not own.n_units]
+    if undefined and basis == "predictions":
+        yield Note(
+            "caution",
+            f"The {metric} of {quoted(undefined)} is undefined, because no row was "
+            "predicted to be in the scored class. It counts as the value of "
+            "zero_division, which is 0 by default.",
+            "Lower the decision threshold, or judge by a metric such as F1.",
+        )
+    name, found = min(supports.items(), key=lambda pair: pair[1].df)
     is_plain = units.count == len(units.codes) and not units.are_weighted
     if basis == "all rows" and is_plain and units.kind != "group":
         return  # The t-test is exact for any number of equal rows.
@@ -67,7 +77,7 @@ def evidence_cautions(
     if on_one_test_set and noun == "group" and units.count < _MOST_AS_SUBGROUPS:
         advice += " If these are the only groups that matter, pass them as by= instead."
     yield Note(
-        "caution",
+        "caution" if on_one_test_set else "by-row",
         f"{subject} rests on {amount}{which}, so {outcome}.",
         advice,
     )

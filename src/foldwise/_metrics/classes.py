@@ -11,6 +11,7 @@ from foldwise._score_table import Positives
 def two_classes(y: Any) -> dict[Any, int]:
     """Return the rows of each class, or nothing unless there are exactly two."""
     labels = np.asarray(y)
+    labels = labels.ravel() if labels.shape[1:] == (1,) else labels
     if labels.ndim != 1:
         return {}
     others = labels[labels != labels[0]]

@@ -17,6 +17,7 @@ from foldwise._metrics.metric import Metric, mean_score, share_of_hits
 from foldwise._metrics.rankings import Found
 from foldwise._stats.few_units import OUTSIDE
 from foldwise._stats.rounding import EPS
+from foldwise._utils.arrays import plain_array
 from foldwise._utils.typing import Floats, Ints
 
 Basis = Literal["all rows", "classes", "positives", "predictions"]
@@ -84,11 +85,7 @@ def influence(
     """Return the rows' centred influences, or None if no formula gives `score`."""
     if (form := closed_form(metric)) is None or set(params) - {"sample_weight"}:
         return None
-    y, response = np.asarray(y), np.asarray(response)
-    if y.shape[1:] == (1,):
-        y = y.ravel()
-    if response.shape[1:] == (1,):
-        response = response.ravel()
+    y, response = plain_array(y), plain_array(response)
     given = params.get("sample_weight")
     weights = np.ones(len(y)) if given is None else np.array(given, dtype=np.float64)
     weights /= weights.sum()
@@ -104,7 +101,7 @@ def influence(
 
 def basis_of(metric: Metric | None, y: Any) -> Basis:
     """Return which rows a metric averages over. Without a formula, this is a guess."""
-    y = np.asarray(y)
+    y = plain_array(y)
     if y.size != len(y) or (metric and metric.function in (mean_score, share_of_hits)):
         return "all rows"
     if metric is None or not metric.is_from_sklearn:
@@ -210,9 +207,9 @@ def _brier(y: Any, response: Any, weights: Floats, pos_label: Any = None) -> Fou
     if response.ndim > 1:
         errors = _errors(_one_hot(y, response, None), response)
         return _mean((errors**2).sum(axis=1), weights)
-    return _squared_error(
-        y == (y.max() if pos_label is None else pos_label), response, weights
-    )
+    if pos_label is None:  # As in scikit-learn, also if only one class is present.
+        pos_label = 1 if np.isin(y, (-1, 0, 1)).all() else y.max()
+    return _squared_error(y == pos_label, response, weights)
 
 
 def _roc_auc(
@@ -251,7 +248,7 @@ def _class_ratios(
     recall_share: float,
     average: str = "binary",
     pos_label: Any = 1,
-    zero_division: Any = None,
+    zero_division: Any = "warn",
 ) -> Found:
     """Average hits / (share * true + (1 - share) * predicted) over the classes.
 
@@ -267,21 +264,28 @@ def _class_ratios(
     hits = np.bincount(truth, weights * is_hit, len(classes))
     true, predicted = (np.bincount(c, weights, len(classes)) for c in (truth, guess))
     total = recall_share * true + (1 - recall_share) * predicted
-    total = np.where(total, total, np.inf)
-    ratios = hits / total
+    is_defined, total = total > 0, np.where(total, total, np.inf)
     shares = {
         "binary": np.array([label == pos_label for label in classes.tolist()]),
         "macro": np.full(len(classes), 1 / len(classes)),
         "present": (true > 0) / np.count_nonzero(true),
         "weighted": true,
     }[average]
-    slopes = shares / total
+    if_undefined = 0.0 if zero_division == "warn" else zero_division
+    if not (shares * is_defined).any():
+        return if_undefined, np.zeros(len(y))
+    if np.isnan(if_undefined):  # The average then leaves such classes out.
+        shares, if_undefined = shares * is_defined, 0.0
+    ratios, all_shares = np.where(is_defined, hits / total, if_undefined), shares.sum()
+    value, slopes = shares @ ratios / all_shares, shares / all_shares / total
     rows = (
         is_hit * slopes[truth]
         - recall_share * (slopes * ratios)[truth]
         - (1 - recall_share) * (slopes * ratios)[guess]
     )
-    return shares @ ratios, rows + (ratios[truth] if average == "weighted" else 0)
+    if average == "weighted":  # A row also adds to the share of its class.
+        rows += ((ratios - value) * (shares > 0))[truth] / all_shares
+    return value, rows
 
 
 def _ratio_form(**fixed: Any) -> ClosedForm:

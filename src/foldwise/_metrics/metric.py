@@ -16,6 +16,7 @@ from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Ints
 
 UNNAMED = "score"
+RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 _SCORER_TYPE = type(get_scorer("accuracy"))
 _READ_SCORES = {"roc_auc_score", "average_precision_score", "top_k_accuracy_score"}
@@ -116,7 +117,7 @@ class Metric:
         if isinstance(output, list) and np.ndim(output) == 3:  # One array per label.
             return np.transpose([probabilities[:, -1] for probabilities in output])
         output = np.asarray(output)
-        if len(classes) != 2 or np.ndim(y) > 1:
+        if len(classes) != 2 or np.size(y) > len(y):
             return output
         positive = self.positive_position(classes)
         if output.shape[1:] == (2,):

@@ -6,8 +6,9 @@ from typing import Any
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
-from foldwise._metrics.metric import UNNAMED
+from foldwise._metrics.metric import RESPONSES, UNNAMED, Metric, metric_of_name
 from foldwise._notes import Note
+from foldwise._utils.estimators import components
 from foldwise._utils.wording import listing, quoted
 
 # The classes whose score method is known, by the name of the class that defines it.
@@ -66,11 +67,9 @@ def own_metric(estimator: Any) -> object:
     """
     if isinstance(estimator, FrozenEstimator):
         return own_metric(estimator.estimator)
-    owner = next((c for c in type(estimator).__mro__ if "score" in vars(c)), None)
+    owner, kind = _owner(estimator, "score"), _known_owner(estimator, "score")
     if owner is None:
         return (type(estimator),)
-    is_known = owner.__module__.partition(".")[0] in _KNOWN_PACKAGES
-    kind = owner.__name__ if is_known else None
     if kind in _FIXED:
         return _FIXED[kind]
     if kind == "Pipeline" and estimator.steps:
@@ -93,7 +92,37 @@ def own_metric(estimator: Any) -> object:
         for name, value in sorted(params.items())
         if any(word in name for word in _SCORE_SETTINGS)
     ]
-    return owner, "" if is_known else repr(settings)
+    return owner, "" if kind else repr(settings)
+
+
+def metric_of_predictions(estimator: Any) -> Metric | None:
+    """Return a metric of the estimator's predictions that can replace its ``score``."""
+    if any(map(_scores_otherwise, components(estimator))):
+        return None
+    return metric_of_name(own_metric(estimator))
+
+
+def _scores_otherwise(estimator: Any) -> bool:
+    """Tell whether ``score`` may differ from scikit-learn's metric of ``predict``."""
+    kind = _known_owner(estimator, "score")
+    if kind in _FIXED:  # accuracy_score refuses several outputs with many classes.
+        return kind == "MultiOutputClassifier"
+    # A pipeline or a search scores its inner model, whatever a subclass predicts.
+    methods = [name for name in RESPONSES if _owner(estimator, name)]
+    return kind is not None and not all(_known_owner(estimator, m) for m in methods)
+
+
+def _owner(estimator: Any, method: str) -> type | None:
+    """Return the class that defines one of the estimator's methods."""
+    return next((c for c in type(estimator).__mro__ if method in vars(c)), None)
+
+
+def _known_owner(estimator: Any, method: str) -> str | None:
+    """Return the name of the class that defines a method, if its package is known."""
+    owner = _owner(estimator, method)
+    if owner is None or owner.__module__.partition(".")[0] not in _KNOWN_PACKAGES:
+        return None
+    return owner.__name__
 
 
 def _variants(inner: Any, search: Any) -> list[Any]:

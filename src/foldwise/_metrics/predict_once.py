@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing, get_tags
 
-from foldwise._metrics.metric import Metric
+from foldwise._metrics.metric import RESPONSES, Metric
 from foldwise._utils.typing import Ints
-
-_RESPONSES = {"predict", "predict_proba", "predict_log_proba", "decision_function"}
 
 
 class PredictOnce:
     """Stands for `model`, and remembers its predictions for the very object `X`.
 
-    `own_metric` is what the model's score method measures, where that is known.
+    `own_metric` is a metric of those predictions that can replace its score method.
     """
 
     def __init__(self, model: Any, X: Any, own_metric: Metric | None) -> None:
@@ -33,7 +31,7 @@ class PredictOnce:
         attribute = getattr(self._model, name)
         if name == "score" and self._own_metric is not None:
             return self._score
-        return self._remembering(name, attribute) if name in _RESPONSES else attribute
+        return self._remembering(name, attribute) if name in RESPONSES else attribute
 
     def _remembering(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         def respond(X: Any, *args: Any, **kwargs: Any) -> Any:

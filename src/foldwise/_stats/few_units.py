@@ -135,7 +135,8 @@ def _support(units: Units, bases: Ints | None) -> Support:
     weights = units.row_weights
     rows, row_shares = np.flatnonzero((bases >= 0) & (weights > 0)), np.zeros(n)
     if not len(rows):
-        return Support(0, 0, False, row_shares, 1.0, 1, bases, units.shares**2)
+        # The score is then a convention, such as a precision of 0, with no variance.
+        return Support(0, np.inf, False, row_shares, 0.0, 1, bases, units.shares**2)
     # A cell is the part of one unit that lies in one base.
     cell, base, unit = np.arange(len(rows)), bases[rows], rows
     if not units.are_rows:

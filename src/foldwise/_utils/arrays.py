@@ -31,6 +31,14 @@ def as_array(values: Any) -> Any:
     return array
 
 
+def plain_array(values: Any) -> Any:
+    """Return an array in which numbers are no objects, and one column is a vector."""
+    array = np.asarray(values)
+    if array.dtype == object and array.size and not isinstance(array.flat[0], str):
+        array = np.array(array.tolist())
+    return array.ravel() if array.shape[1:] == (1,) else array
+
+
 def find_missing(array: Any) -> Bools:
     """Tell which entries of an array are null."""
     data = np.asarray(array)
@@ -47,18 +55,16 @@ def complete_rows(argument: str, values: Any) -> Any:
         array = as_array(values)
     except ValueError as error:
         raise ValueError(f"{argument} must have rows of one length: {error}") from error
-    is_gap, array = find_missing(array), np.asarray(array)
-    if array.dtype == object and not (is_gap.any() or isinstance(array.flat[0], str)):
-        array = np.array(array.tolist())  # Numbers from a nullable column.
-    if (
-        is_gap := is_gap | (np.isinf(array) if array.dtype.kind == "f" else False)
-    ).any():
+    if not (is_gap := find_missing(array)).any():
+        array = plain_array(array)
+        is_gap = np.isinf(array) if array.dtype.kind == "f" else is_gap
+    if is_gap.any():
         raise ValueError(
             f"{argument} holds a missing, NaN or infinite value at row "
             f"{np.argwhere(is_gap)[0, 0]}, counting from 0. Mend it, or drop that "
             "row for all models."
         )
-    return array.ravel() if array.shape[1:] == (1,) else array
+    return array
 
 
 def factorized(argument: str, values: Any, remedy: str) -> tuple[list[Any], Ints]:

@@ -74,8 +74,11 @@ def recorded(
     metric, notes = measured.metric, list(measured.notes)
     scores = np.array([each.score for each in measured.measurements.values()])
     evidence = _evidence(name, measured, holdout, seed, notes)
-    if whole is not None:  # A subgroup may lack the extremes that its rows could have.
-        evidence = replace(evidence, span=whole.span)
+    if whole is not None:
+        # A subgroup may lack the extremes that its rows could have. It may also lack
+        # any row that a model flags, which is no evidence against that model.
+        supports = [s if s.n_units else s._replace(df=0) for s in evidence.supports]
+        evidence = replace(evidence, span=whole.span, supports=supports)
     form = closed_form(metric)
     test = choose_row_test(form.kind if form else None, evidence, lineup.has_runs)
     with np.errstate(over="ignore", invalid="ignore"):
