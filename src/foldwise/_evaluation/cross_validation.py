@@ -71,14 +71,6 @@ class Bench:
         results, metric = self.dispatcher.results, self.metrics.get(name)
         return MetricRows(self.layout, results, name, metric, weights)
 
-    def require_rows(self) -> None:
-        """Refuse splits on which the by-row test was asked for and cannot be made."""
-        if self.layout is None:
-            raise ValueError(
-                "The splits look like rolling origins, but the rows are not in time "
-                "order. Pass each row's period as time=, or give X a DatetimeIndex."
-            )
-
 
 # Decides which fits to make, and returns how many splits each model got.
 Strategy = Callable[[Bench], Ints]
@@ -110,8 +102,6 @@ def evaluate(
     """Score the estimators on shared splits. `known` is what the caller has found."""
     prefers_rows = race is not None
     with set_up(estimators, data, shares, config, method, prefers_rows, known) as bench:
-        if method == "by-row":
-            bench.require_rows()
         n_tried, results = (race or fit_everything)(bench), bench.dispatcher.results
         results.raise_warnings(n_tried)
         # With no score at all, the table still has to carry the errors.
@@ -142,10 +132,12 @@ def set_up(
     prefers_rows: bool,
     known: Iterable[Note] = (),
     raised: Iterable[Note] = (),
+    may_lack_rows: bool = False,
 ) -> Iterator[Bench]:
     """Check the models and make the splits, and keep the workers until the end.
 
     `known` are notes to keep and raise, and `raised` are notes not to raise again.
+    With `may_lack_rows`, splits that do not suit the by-row test are no error.
     """
     remarks = check_validation_sets(estimators, data, shares)
     for key, estimator in estimators.items():
@@ -173,6 +165,11 @@ def set_up(
         splits = SplitStore(spool, data.n_rows)
         audit = _make_splits(splitter, data, routes, periods, splits)
         design, layout = audit.design(), None
+        if audit.facts.looks_rolling and method == "by-row" and not may_lack_rows:
+            raise ValueError(
+                "The splits look like rolling origins, but the rows are not in time "
+                "order. Pass each row's period as time=, or give X a DatetimeIndex."
+            )
         if config.records_rows and _can_use_rows(audit, len(models), notes):
             layout = RowLayout.of(audit, splits, data.y)
             is_asked = method == "by-row"

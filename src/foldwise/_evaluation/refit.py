@@ -50,7 +50,6 @@ def with_rows(
     `raised` are the cautions that the user has had.
     """
     with set_up(*candidates, "by-row", True, raised=raised) as bench:
-        bench.require_rows()
         refits, metrics = _Refits.of(bench, table, candidates), {}
         k, n_splits = refits.scores.shape
         n_tried = np.full(k, n_splits) if table.n_tried is None else table.n_tried
@@ -73,7 +72,7 @@ def check_on_one_split(
     # The search has already given its cautions about the splits and the metric.
     with (
         warnings.catch_warnings(action="ignore"),
-        set_up(*candidates, "by-row", True) as bench,
+        set_up(*candidates, "by-row", True, may_lack_rows=True) as bench,
     ):
         refits, names = _Refits.of(bench, table, candidates), list(candidates.models)
         models = np.array(list(map(names.index, checked)), dtype=np.intp)
