@@ -20,6 +20,7 @@ STUDIES = {
     "race": 30,
     "winner": 100,
     "datasets": 2000,
+    "terms": 300,
 }
 
 

@@ -90,6 +90,12 @@ def persistent(rng, gain, n, memory=0.0, horizon="auto", is_dated=False, scoring
     return errors, y, {"scoring": scoring, "horizon": horizon}
 
 
+def episode(rng, gain):
+    """All the positives fall within 25 of 500 periods."""
+    y, time = np.arange(500) // 25 == 10, np.arange(500)
+    return y + rng.normal(size=(2, 500)), y, {"scoring": "roc_auc", "time": time}
+
+
 def costs(rng, gain, n, sigma, n_levels=None):
     """Forecasts that are 30% too low and 30% too high for the mean of skewed costs."""
     y = rng.lognormal(0, sigma, n)
@@ -183,6 +189,7 @@ def cells():
     own = make_scorer(lambda y, p: np.abs(y - p).mean(), greater_is_better=False)
     resampled = partial(persistent, n=60, memory=0.95, scoring=own)
     yield Cell("AR(0.95) losses, 60 periods, by the bootstrap", resampled)
+    yield Cell("ROC AUC, positives in 25 of 500 periods", episode)
     for horizon in (3, 6, 10, 12, 24):
         draw = partial(persistent, n=100, horizon=horizon)
         yield Cell(f"horizon {horizon}, 100 periods", draw)

@@ -65,6 +65,9 @@ class Trained:
     has_groups: bool = False
 
     def trial(self, rng):
+        return {"claim": self.result(rng).pairs[0].significant}
+
+    def result(self, rng):
         n, (of_runs, of_rows) = 1000, (0.2, 0.1) if self.runs_dominate else (0.01, 0.7)
         groups = np.arange(n) // 20 if self.has_groups else np.arange(n)
         quality = (
@@ -73,10 +76,9 @@ class Trained:
         quality += of_runs * rng.normal(size=(2, self.n_runs, 1))
         quality += of_rows * rng.normal(size=(2, 1, n))[..., groups]
         options = {"groups": groups} if self.has_groups else {}
-        result = compare(
+        return compare(
             self.scoring, dict(enumerate(quality)), rng.random(n) < 0.3, **options
         )
-        return {"claim": result.pairs[0].significant}
 
 
 def networks(n_sets, n_networks=120):
