@@ -8,6 +8,7 @@ from pytest import approx
 from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, make_regression
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import Ridge
@@ -19,6 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from foldwise import Comparison, RaceSearchCV, compare_estimators, compare_search
 
+from reference import Reference, Rows, reference_test
 from support import CV, GROUPS, WEIGHTS, Probe, X, compared, take_counts, y
 
 X_LARGE, Y_LARGE = make_regression(2000, 5, noise=50, random_state=0)
@@ -64,6 +66,24 @@ def test_one_fold_is_refitted_and_stands_for_all_the_rows():
     assert pair.df == 399
     result.save("search.json")
     assert str(Comparison.load("search.json")) == str(result)
+
+
+def test_the_terms_at_the_null_are_scaled_to_all_the_rows():
+    y = np.random.default_rng(0).lognormal(0, 1, 10_000)
+    X, constants = np.zeros((len(y), 1)), {"constant": [1.2, 1.6]}
+    model, scoring = DummyRegressor(strategy="constant"), "neg_mean_squared_error"
+    search = ms.GridSearchCV(model, constants, scoring=scoring).fit(X, y)
+    (pair,) = compare_search(search, X, y, method="by-row").pairs
+    gains = (y[:2000] - 1.6) ** 2 - (y[:2000] - 1.2) ** 2
+    ones = np.ones(2000)
+    fold = reference_test(
+        Rows(np.array([gains, 0 * ones]), ones, ones, np.arange(2000), False)
+    )
+    assert (pair.df, fold.jump > 0) == (1999, True)
+    expected = Reference(
+        pair.difference, pair.std_error**2, 1999, fold.slope / 5, fold.jump / 5
+    )
+    assert [pair.ci_low, pair.ci_high] == approx(expected.interval(), rel=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")

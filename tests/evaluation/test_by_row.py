@@ -100,19 +100,6 @@ def test_the_formula(cv, groups):
     assert result.to_frame().set_index("name").loc["tree", "ci_low"] == own.ci_low
 
 
-def test_the_variance_is_taken_at_the_null():
-    splits = list(ms.KFold(12).split(X_reg))
-    ridge, tree = (np.nansum(row_scores(m, splits), axis=0) for m in MODELS.values())
-    gap = -np.mean(ridge - tree)
-    x = np.sqrt(2) * (ridge - tree + gap) / 120
-    v = x @ x * 120 / 119
-    k3, jump2 = np.sum(x**3), np.sum(x**4) / v - 3 * v / 120
-    at_zero = v / 2 + np.sqrt(v**2 / 4 + k3 * gap + max(jump2, (k3 / v) ** 2) * gap**2)
-    (pair,) = by_row(cv=splits).pairs
-    assert pair.std_error**2 == approx(v)  # The first of the two terms is the larger.
-    assert pair.t_stat == approx(-gap / np.sqrt(max(v, at_zero)))
-
-
 def test_blocks_of_models_give_the_result_of_all_together(monkeypatch):
     models = {str(alpha): Ridge(alpha) for alpha in (1, 3, 10, 30, 100, 300, 1000)}
     together = by_row(models).to_frame("pairs")

@@ -93,8 +93,7 @@ def skew_cautions(
     """Yield a caution if a few units carry the variance of some pair's difference."""
     if found.terms is None:
         return
-    terms = found.terms.where_needed(found.variances)
-    is_few = terms.rest_on_few(found.variances, units.count)
+    is_few = found.terms.rest_on_few(found.variances, units.count)
     is_few = np.triu(is_few, 1)[: 1 if of_first_only else None]
     for a, b in np.argwhere(is_few)[:1].tolist():
         yield Note(

@@ -9,9 +9,16 @@ import numpy as np
 
 from foldwise._stats import few_units, time_series
 from foldwise._stats.few_units import NullTerms, Support
-from foldwise._stats.pair_variances import pair_squares
+from foldwise._stats.pair_variances import pair_shapes, pair_squares
+from foldwise._stats.rounding import ratio_or_limit
 from foldwise._stats.units import Units
-from foldwise._utils.typing import Floats
+from foldwise._utils.typing import Bools, Floats
+
+# This many units, drawn at random, show whether most of them tie.
+_TIE_SAMPLE = 101
+# Scores that went through a file have often been rounded, so a difference of this
+# share of their scale counts as none.
+_TIE_TOLERANCE = 1e-3
 
 
 class Spread(NamedTuple):
@@ -66,25 +73,70 @@ class Evidence:
     def spread(self) -> Spread:
         """Return the pair variances, with their df and their terms at the null."""
         found = self.at_the_estimate()
-        size = found.variances
-        if self.units.horizon is not None and self.resamples is None:
-            # An estimate in time is noisy, and can hide how large single periods are.
-            size = np.maximum(size, self._if_independent())
-        steps = self.steps()
-        terms, df = self.null_terms(size, steps).where_needed(found.variances), found.df
+        terms, df = self.null_terms(found.variances), found.df
         if not self.is_share and self.units.horizon is None:
-            df = few_units.skewed_df(df, terms, size, steps)
+            df = few_units.skewed_df(df, terms, found.variances, self._steps)
         return found._replace(df=df, terms=terms)
 
-    def steps(self) -> Floats:
-        """Return how far a unit might move each difference, where most units tie."""
-        return few_units.steps_of(self.influences, self.units, self.supports, self.span)
-
-    def null_terms(self, variances: Floats, steps: Floats) -> NullTerms:
+    def null_terms(self, variances: Floats) -> NullTerms:
         """Return how these variances would change with the value under test."""
-        share_span = float(self.span) if self.is_share else 0
-        totals = self._unit_totals
-        return few_units.null_terms(totals, variances, steps, self.supports, share_span)
+        (_, thirds, fourths), n = self._shapes, self.units.count
+        slopes = thirds * (1 - 1 / n) ** 1.5 * np.sqrt(variances)
+        # Normal values have the fourth moment 3 / n, with n the units in effect.
+        sizes = [min(s.mass.sum() ** 2 / (s.mass @ s.mass), n) for s in self.supports]
+        excess = fourths * (1 - 1 / n) ** 2 - 3 / np.maximum.outer(sizes, sizes)
+        jumps = np.maximum(np.sqrt(np.maximum(excess, 0) * variances), self._steps)
+        # With a jump of at least the slope, the statistic falls as the null rises.
+        jumps = np.where(jumps > 0, np.maximum(jumps, abs(slopes)), 0)
+        return NullTerms(slopes, jumps).where_needed(variances)
+
+    @cached_property
+    def _shapes(self) -> Floats:
+        return pair_shapes(self._unit_totals)
+
+    @cached_property
+    def _steps(self) -> Floats:
+        """How far a unit that the sample lacks might move each difference."""
+        first = self.supports[0]
+        shares = [s.concentration / s.n_bases for s in self.supports]
+        steps = self._step(np.maximum.outer(shares, shares), self._shapes)
+        if not self.is_share:
+            return np.where(self._mostly_tie(), steps, 0)
+        if any(not np.array_equal(s.bases, first.bases) for s in self.supports):
+            # Each model has its own rows, as for precision, so its own step counts too.
+            return np.maximum(steps, np.maximum.outer(np.diag(steps), np.diag(steps)))
+        # Disagreements on one class must not hide that another class shows none.
+        for base in np.unique(first.bases) if first.n_bases > 1 else ():
+            rows = np.flatnonzero(first.bases == base)
+            units = self.units.subset(rows)
+            (weights,) = units.totals(units.row_weights[None])
+            share = (
+                ratio_or_limit(weights @ weights, weights.sum() ** 2) / first.n_bases
+            )
+            shapes = pair_shapes(units.totals(self.influences[:, rows]))
+            steps = np.maximum(steps, self._step(share, shapes))
+        return steps
+
+    def _step(self, share: Floats, shapes: Floats) -> Floats:
+        """Return the most that a unit could do, over one plus the units that differ."""
+        squares, _, fourths = shapes
+        rounding = ratio_or_limit((_TIE_TOLERANCE * self.span) ** 2, squares) ** 2
+        n_differing = ratio_or_limit(squares > 0, fourths + self.units.count * rounding)
+        return np.asarray(self.span * share / (1 + n_differing))
+
+    def _mostly_tie(self) -> Bools:
+        """Tell where most units have the same mean difference."""
+        (weights,) = self.units.totals(self.units.row_weights[None])
+        some = np.random.default_rng(0).permutation(weights.nonzero()[0])[:_TIE_SAMPLE]
+        means = self.units.totals(self.influences)[:, some] / weights[some]
+        noise = _TIE_TOLERANCE * np.abs(means).mean(axis=1, keepdims=True)
+        do_tie = np.empty((len(means),) * 2, dtype=bool)
+        for i, own in enumerate(means):
+            gaps = np.vstack([own, own - means[i + 1 :]])
+            gaps -= np.median(gaps, axis=1, keepdims=True)
+            is_tie = abs(gaps) <= np.maximum(noise[i], noise[i:])
+            do_tie[i, i:] = do_tie[i:, i] = is_tie.mean(axis=1) > 0.5
+        return do_tie
 
     def at_the_estimate(self) -> Spread:
         """Return the observed pair variances, and their degrees of freedom."""
@@ -104,17 +156,13 @@ class Evidence:
             )
             df, is_replaced = units.count - 1, bool(has_failed.any())
         else:
-            variances = self._if_independent()
+            variances = pair_squares(self._unit_totals) / (units.count**2 - units.count)
         return Spread(variances, few_units.pair_df(supports, df), is_replaced)
 
     def as_if_ample(self) -> "Evidence":
         """Return the evidence without the allowance for a base with few units."""
         ample = self.supports[0]._replace(is_ample=True)
         return replace(self, supports=[ample] * len(self.supports))
-
-    def _if_independent(self) -> Floats:
-        m = self.units.count
-        return pair_squares(self._unit_totals) / (m * (m - 1))
 
     @cached_property
     def _unit_totals(self) -> Floats:

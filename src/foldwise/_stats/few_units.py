@@ -16,16 +16,16 @@ influences on a difference, V its variance, and g the null value minus the estim
 
 For rare disagreements between classifiers this tends to Tango's test, and for normal
 data to the t-test. The step stands for the disagreements that the sample lacks.
+benchmarks/terms_study.py measures what each of these terms buys.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise._stats.differences import Differences
-from foldwise._stats.pair_variances import pair_differences
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._stats.units import Units, rounded_df, satterthwaite
 from foldwise._utils.typing import Bools, Floats, Ints
@@ -41,11 +41,6 @@ _FEWEST_UNITS = 20
 _FEWEST_EFFECTIVE_UNITS = 5
 # With fewer than this, in effect, the variance of a loss is itself in doubt.
 _FEWEST_FOR_FULL_DF = 10
-# This many units are enough to find the value at which most of them tie.
-_TIE_SAMPLE = 63
-# Scores tie if they differ by less than this share of a usual deviation, since scores
-# that went through a file have often been rounded.
-_TIE_TOLERANCE = 1e-3
 
 
 class Support(NamedTuple):
@@ -118,14 +113,11 @@ def lost_shares(supports: Sequence[Support], units: Units) -> Floats:
 
     That is 1 / m for a mean over m equal units, and more where a base has fewer.
     """
-    m, is_even = units.count, not units.are_weighted
-    lost = [
-        1 / m
-        if s.is_ample or s.df == 0 or (is_even and s.n_units == m)
-        else s.concentration
-        for s in supports
-    ]
-    return np.minimum(np.maximum.outer(lost, lost), 0.9)
+    is_plain = (s.is_ample or s.df == 0 for s in supports)
+    lost = np.where(
+        list(is_plain), 1 / units.count, [s.concentration for s in supports]
+    )
+    return np.asarray(np.maximum.outer(lost, lost))
 
 
 def _support(units: Units, bases: Ints | None) -> Support:
@@ -151,9 +143,7 @@ def _support(units: Units, bases: Ints | None) -> Support:
     # A unit's variance goes with its squared weights, so those set the df.
     dfs = satterthwaite(_shares_within(base, np.bincount(cell, weights**2)), base)
     df = rounded_df(_combined(dfs, squares))
-    is_ample = counts.min() >= _AMPLE and dfs.min() + 1 >= (
-        _AMPLE - 1e-6 if units.are_weighted else _AMPLE / 2
-    )
+    is_ample = rounded_df(dfs.min()) + 1 >= _AMPLE
     count = int(counts.min() if len(counts) <= 2 else counts.sum())
     mass: Any = np.bincount(unit, shares**2, units.count)
     return Support(
@@ -201,108 +191,13 @@ def skewed_df(df: Floats, terms: NullTerms, variances: Floats, steps: Floats) ->
     """Lower the df of differences whose variance a few large losses make uncertain.
 
     This is Satterthwaite's rule for a variance, with jump^2 / V as the excess kurtosis
-    over the number of units. A jump that is a step does not come from large losses.
+    over the number of units. Where most units tie, the step already allows for that.
     """
-    is_skewed = (terms.jumps > steps) & (df > 0) & ~np.eye(len(df), dtype=bool)
+    is_skewed = (steps == 0) & (df > 0) & ~np.eye(len(df), dtype=bool)
     with np.errstate(all="ignore"):
         excess = terms.jumps**2 / variances
         fewer = 2 / (excess + 2 / df)
     return np.where(is_skewed & (excess > 1 / _FEWEST_FOR_FULL_DF), fewer, df)
-
-
-def null_terms(
-    totals: Floats,
-    variances: Floats,
-    steps: Floats,
-    supports: Sequence[Support],
-    share_span: float,
-) -> NullTerms:
-    """Return the terms for these variances, from the shape of the units' `totals`.
-
-    `share_span` is the range of a row's score if the metric counts successes, else 0.
-    """
-    skews, fourths = _standard_moments(totals)
-    # Normal values have the fourth moment 3 / n, with n the units in effect.
-    sizes = [s.mass.sum() ** 2 / (s.mass @ s.mass) for s in supports]
-    n = np.minimum(sizes, totals.shape[1])
-    excess = np.maximum(fourths - 3 / np.maximum.outer(n, n), 0)
-    if share_span:
-        # Any unit could move a share all the way, as a positive can move ROC AUC, even
-        # if none ties exactly. A share that is near perfect is itself in doubt.
-        most = share_span * np.array([s.concentration / s.n_bases for s in supports])
-        n_moving = np.where(fourths > 0, ratio_or_limit(1, fourths), 0)
-        steps = np.maximum(steps, np.maximum.outer(*[np.diag(steps)] * 2))
-        steps = np.maximum(steps, np.maximum.outer(most, most) / (1 + n_moving))
-    slopes = skews * np.sqrt(variances)
-    jumps = np.maximum(np.sqrt(excess * variances), steps)
-    # A jump of at least the slope makes the statistic fall steadily as the null rises.
-    return NullTerms(slopes, np.where(jumps > 0, np.maximum(jumps, abs(slopes)), 0))
-
-
-def _standard_moments(totals: Floats) -> tuple[Floats, Floats]:
-    """Return sum(x^3) / V^1.5 and sum(x^4) / V^2 for each pair's differences x."""
-    k, n = totals.shape
-    thirds, fourths = np.zeros((2, k, k))
-    for i, others, values in pair_differences(totals):
-        size = np.sqrt(np.einsum("ij,ij->i", values, values) * n / max(n - 1, 1))
-        values /= np.where(size > 0, size, 1)[:, None]
-        squares = values * values
-        thirds[i, others] = np.einsum("ij,ij->i", squares, values)
-        fourths[i, others] = np.einsum("ij,ij->i", squares, squares)
-    return thirds - np.triu(thirds, 1).T, fourths + np.triu(fourths, 1).T
-
-
-def steps_of(
-    influences: Floats, units: Units, supports: Sequence[Support], span: Floats | float
-) -> Floats:
-    """Return how far a unit might move each difference, where most units tie exactly.
-
-    That is the most that it could, divided by one plus the units that do not tie.
-    `influences` has a column per row, and `span` is the range of a row's score.
-    """
-    steps = np.zeros((len(supports),) * 2)
-    for rows, shares in _bases_and_shares(units, supports):
-        sample = rows[:: len(rows) // (4 * _TIE_SAMPLE) + 1]
-        # A sample of rows spares the full count for scores that seldom tie.
-        n_untied = _n_untied(influences, units, sample)
-        if units.are_rows and n_untied.min() > 0.75 * len(sample):
-            continue
-        if len(sample) < len(rows):
-            n_untied = _n_untied(influences, units, rows)
-        mostly_tie = 2 * n_untied < units.subset(rows).count
-        most = span * np.maximum.outer(shares, shares)
-        steps = np.maximum(steps, np.where(mostly_tie, most / (1 + n_untied), 0))
-    return steps
-
-
-def _bases_and_shares(
-    units: Units, supports: Sequence[Support]
-) -> Iterator[tuple[Ints, Floats]]:
-    """Yield the rows of each base, and a unit's share in each model's score."""
-    first, weights = supports[0], units.row_weights
-    if any(support is not first for support in supports):
-        # The bases follow the predictions, as for precision, so they are taken as one.
-        is_inside = np.any([support.bases >= 0 for support in supports], axis=0)
-        shares = np.array([s.concentration / s.n_bases for s in supports])
-        if len(rows := np.flatnonzero(is_inside & (weights > 0))):
-            yield rows, shares
-        return
-    for base in np.flatnonzero(np.bincount(first.bases + 1, weights)[1:]):
-        rows = np.flatnonzero((first.bases == base) & (weights > 0))
-        amounts = np.bincount(units.codes[rows], weights[rows] / weights[rows].sum())
-        yield rows, np.full(len(supports), amounts @ amounts / first.n_bases)
-
-
-def _n_untied(influences: Floats, units: Units, rows: Ints) -> Floats:
-    """Count the units whose mean difference on these rows is not the median one."""
-    some = units.subset(rows)
-    means = some.totals(influences[:, rows]) / some.totals(some.row_weights[None])
-    counts, sizes = np.zeros((len(means),) * 2), np.abs(means).mean(axis=1)
-    for i, others, values in pair_differences(means):
-        tie = np.median(values[:, :: some.count // _TIE_SAMPLE + 1], axis=1)
-        noise = _TIE_TOLERANCE * np.maximum(sizes[i], sizes[others])
-        counts[i, others] = (abs(values - tie[:, None]) > noise[:, None]).sum(axis=1)
-    return counts + np.triu(counts, 1).T
 
 
 @dataclass(frozen=True, kw_only=True)

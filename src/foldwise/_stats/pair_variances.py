@@ -5,31 +5,75 @@ model j, and [i, i] that of model i alone. In an ordinary covariance matrix, the
 variance between two near-copies would be lost to cancellation.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from foldwise._stats.rounding import CHUNK
+from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.typing import Floats
+
+# With more rows than this, matrix products are quicker than subtracting every pair.
+_MOST_SUBTRACTED = 32
+# Expanding a power of a - b loses digits if a and b are close, compared with their
+# distance from the origin. At this ratio of squares, a fourth power keeps eight digits.
+_CLOSEST = 1e-4
 
 
 def pair_squares(pieces: Floats) -> Floats:
     """Return the sums of squares of the rows of `pieces`, and of their differences."""
-    squares: Floats = squareform(pdist(pieces, "sqeuclidean"))
+    if len(pieces) <= _MOST_SUBTRACTED:
+        squares: Floats = squareform(pdist(pieces, "sqeuclidean"))
+    else:
+        (squares,) = _by_expansion(pieces, lambda _, __, squares: [squares])
     np.fill_diagonal(squares, np.einsum("ij,ij->i", pieces, pieces))
     return squares
 
 
-def pair_differences(pieces: Floats) -> Iterator[tuple[int, slice, Floats]]:
-    """Yield i, some j >= i, and row i minus those rows. For j = i, it is row i."""
-    step = max(1, CHUNK // (8 * pieces.shape[1]))  # A chunk then fits a core's cache.
+def pair_shapes(pieces: Floats) -> Floats:
+    """Return S = sum(x^2), sum(x^3) / S^1.5 and sum(x^4) / S^2 in the same way."""
+    shapes = _by_expansion(pieces, _expanded_shapes)
     for i, row in enumerate(pieces):
-        for start in range(i, len(pieces), step):
-            values = row - pieces[start : start + step]
-            if start == i:
-                values[0] = row
-            yield i, slice(start, start + step), values
+        unit = ratio_or_limit(row, np.linalg.norm(row))
+        shapes[:, i, i] = row @ row, unit**2 @ unit, unit**2 @ unit**2
+    return shapes
+
+
+def _by_expansion(pieces: Floats, sums_of: Callable[..., list[Floats]]) -> Floats:
+    """Return matrices of sums over each pair's differences, from products of rows.
+
+    One row serves as the origin, which is exact for its own pairs. Pairs that are too
+    close for that origin are taken again, around one of their own rows.
+    """
+    found, is_open = None, np.ones((len(pieces),) * 2, dtype=bool)
+    while is_open.any():
+        origin = is_open.sum(axis=1).argmax()
+        near = np.union1d(np.flatnonzero(is_open[origin]), [origin])
+        rows, cells = pieces[near], np.ix_(near, near)
+        rows -= pieces[origin]
+        norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+        rows /= np.where(norms, norms, 1)[:, None]
+        apart = np.add.outer(norms**2, norms**2)
+        squares = np.maximum(apart - 2 * np.outer(norms, norms) * (rows @ rows.T), 0)
+        is_done = (squares >= _CLOSEST * apart) | np.eye(len(near), dtype=bool)
+        is_done[near == origin] = is_done[:, near == origin] = True
+        sums = sums_of(rows, norms, squares)
+        found = np.zeros((len(sums), *is_open.shape)) if found is None else found
+        found[:, *cells] = np.where(is_open[cells], sums, found[:, *cells])
+        is_open[cells] &= ~is_done
+    return np.asarray(found)
+
+
+def _expanded_shapes(units: Floats, norms: Floats, squares: Floats) -> list[Floats]:
+    """Apply the binomial theorem to rows that are given as `norms` times `units`."""
+    a = norms[:, None] / np.sqrt(np.where(squares, squares, np.inf))
+    b, powers = a.T, units * units
+    two_one, two_two = powers @ units.T, powers @ powers.T
+    powers *= units
+    thirds = a**2 * (a * np.diag(two_one)[:, None] - 3 * b * two_one)
+    fourths = a**3 * (a * np.diag(two_two)[:, None] - 4 * b * (powers @ units.T))
+    fourths += fourths.T + 6 * (a * b) ** 2 * two_two
+    return [squares, thirds - thirds.T, fourths]
 
 
 def points_at_distances(variances: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._stats.evidence import Evidence, Resamples, Spread
-from foldwise._stats.few_units import NullTerms, Support
+from foldwise._stats.few_units import Support
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.typing import Floats, Ints
 
@@ -42,10 +42,8 @@ def spread_over_runs(evidence: Evidence, scores: Floats, owners: Ints) -> Spread
     )
     is_plain = (_of_pairs(runs) == 0) | (rows.df == 0)
     df = np.where(is_plain, rows.df, df)
-    # Only the rows' part of the variance changes with the value under test.
-    slopes, jumps = rows.terms or np.zeros((2, *df.shape))
-    terms = NullTerms(slopes * ratio_or_limit(rows.variances, variances), jumps)
-    return Spread(variances, df, rows.is_replaced, terms.where_needed(variances))
+    terms = rows.terms and rows.terms.where_needed(variances)
+    return Spread(variances, df, rows.is_replaced, terms)
 
 
 def _residuals(values: Floats, owners: Ints) -> Floats:

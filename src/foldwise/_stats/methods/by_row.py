@@ -27,7 +27,7 @@ from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.methods.inference import Description, Inference
 from foldwise._stats.methods.paired_rows import ADAPTIVE_SOURCE
 from foldwise._stats.pair_variances import points_at_distances
-from foldwise._stats.rounding import ratio_or_limit, rounding_noise, without_noise
+from foldwise._stats.rounding import rounding_noise, without_noise
 from foldwise._utils.typing import Floats, Ints
 
 
@@ -40,13 +40,9 @@ def by_row_spread(
     of a search is refitted. The other rows are then taken to be like them.
     """
     seen = evidence.at_the_estimate()
-    # Counting ties is slow, and a share of hits gets its step without them.
-    steps = np.zeros_like(seen.variances) if evidence.is_share else evidence.steps()
-    slopes, jumps = evidence.null_terms(2 * seen.variances, steps)
+    slopes, jumps = evidence.null_terms(seen.variances)
     as_test_data = coverage * seen.variances
     variances = as_test_data + np.maximum(as_test_data, r_bar * unexplained)
-    # Only the rows' part of the variance changes with the value under test.
-    slopes = slopes * ratio_or_limit(2 * as_test_data, variances)
     terms = NullTerms(coverage * slopes, coverage * jumps)
     return Spread(variances, seen.df, terms=terms)
 
