@@ -5,8 +5,11 @@ from contextlib import nullcontext
 import numpy as np
 import pandas as pd
 import pytest
-from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
+from imblearn.over_sampling import RandomOverSampler
+from imblearn.pipeline import make_pipeline as sampling_pipeline
+from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor, early_stopping
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn import config_context
 from sklearn import model_selection as ms
 from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
@@ -16,11 +19,12 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
 )
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import has_fit_parameter
-from xgboost import XGBClassifier, XGBRegressor
+from xgboost import XGBClassifier, XGBRanker, XGBRegressor
+from xgboost.callback import EarlyStopping
 
 from foldwise import (
     ComparisonWarning,
@@ -208,7 +212,9 @@ if TAKES_X_VAL:
     ("model", "message"),
     [
         (EarlyStopped(LogisticRegression()), "takes no validation set"),
-        (EarlyStopped(make_pipeline(LGBMClassifier(**LIGHT))), "wrap the last step"),
+        (EarlyStopped(make_pipeline(LogisticRegression())), "takes no validation set"),
+        (EarlyStopped(LGBMRanker(**LIGHT)), "an eval_set of separate queries"),
+        (EarlyStopped(XGBRanker(**EXTREME)), "an eval_set of separate queries"),
         (EarlyStopped(LGBMClassifier()), "no early stopping switched on"),
         (EarlyStopped(XGBClassifier()), "no early stopping switched on"),
         (EarlyStopped(HistGradientBoostingClassifier()), "histogram boosting"),
@@ -313,6 +319,8 @@ def test_class_weights_reach_the_validation_rows_of_histogram_boosting():
         ("no", {"is_unbalance": True}),
         ("yes", {"is_unbalance": True}),
         ("yes", {"neg_bagging_fraction": 0.1, "subsample_freq": 1}),
+        ("yes", {"neg_subsample": 0.1, "subsample_freq": 1}),
+        ("no", {"pos_bagging": 0.1, "bagging_freq": 1}),
     ],
 )
 def test_balancing_does_not_stop_the_boosting_at_once(rare, balancing):
@@ -349,6 +357,11 @@ def test_groups_are_drawn_until_both_sides_have_the_rare_class():
         [(X[:80].astype("f4"), y[:80])],
         [(X[:80].tolist(), y[:80])],
         (X[:80], y[:80]),
+        ((X[:80], y[:80]),),
+        ((X[:80] + 1, y[:80]), (X[:80], y[:80])),
+        [(sparse.csr_matrix(X[:80]), y[:80])],
+        [(np.r_[X[:12], X[12:80] + 1], y[:80])],
+        [(np.r_[X[:20], X[20:] + 1], y)],
     ],
 )
 def test_a_leak_is_found_in_any_set_of_any_model(leak):
@@ -464,3 +477,136 @@ def test_each_search_is_refitted_with_the_groups_that_it_passed_on():
 def test_a_listed_model_is_named_after_the_one_that_it_wraps():
     models = [EarlyStopped(LGBMClassifier(**LIGHT)), LogisticRegression()]
     assert compare_estimators(models, X, y, cv=CV).names[0] == "LGBMClassifier"
+    models[0] = EarlyStopped(make_pipeline(LGBMClassifier(**LIGHT)))
+    assert compare_estimators(models, X, y, cv=CV).names[0] == "LGBMClassifier"
+
+
+@pytest.mark.skipif(not TAKES_X_VAL, reason="It needs scikit-learn 1.7.")
+def test_histogram_boosting_may_stop_on_x_val_by_default():
+    models = [HistGradientBoostingClassifier(max_iter=n) for n in (2, 3)]
+    with pytest.raises(ValueError, match="X_val in params holds rows of X"):
+        compare_estimators(models, X, y, params={"X_val": X[:80], "y_val": y[:80]})
+
+
+def test_a_dense_copy_of_sparse_rows_is_a_leak():
+    rows, models = X * (X > -1), dict.fromkeys("ab", LGBMClassifier(**LIGHT))
+    params = {"eval_set": [(rows[:80], y[:80])]}
+    with pytest.raises(ValueError, match="holds rows of X"):
+        compare_estimators(models, sparse.csr_matrix(rows), y, params=params)
+
+
+def test_one_shared_row_is_no_leak():
+    models = dict.fromkeys("ab", LGBMClassifier(**LIGHT))
+    params = {"eval_set": [(X[:81], y[:81])]}
+    assert not compare_estimators(models, X[80:], y[80:], cv=2, params=params).failures
+
+
+def test_xgboost_stops_on_the_set_that_data_name_chooses():
+    stopping = EarlyStopping(rounds=3, data_name="validation_0")
+    models = dict.fromkeys("ab", XGBClassifier(callbacks=[stopping], n_jobs=1))
+    data, apart = (X[80:], y[80:]), (X[:80], y[:80])
+    with pytest.raises(ValueError, match="holds rows of X"):
+        compare_estimators(models, *data, params={"eval_set": [data, apart]})
+    params = {"eval_set": [apart, data], "verbose": False}
+    assert not compare_estimators(models, *data, cv=2, params=params).failures
+
+
+@pytest.mark.parametrize("groups", [None, GROUPS])
+def test_a_wrapped_pipeline_holds_its_rows_out_before_any_step(groups):
+    rare, model = y * (np.arange(400) % 3 == 0), LGBMClassifier(**LIGHT)
+    sampler, scaler = RandomOverSampler(random_state=0), StandardScaler()
+    pipeline = sampling_pipeline(sampler, "passthrough", scaler, model)
+    found = EarlyStopped(pipeline).fit(X, rare, groups=groups)
+
+    kind = ms.StratifiedShuffleSplit if groups is None else ms.GroupShuffleSplit
+    splits = kind(test_size=0.1, random_state=0).split(X, rare, groups)
+    train, held = map(np.sort, next(splits))
+    rows, target = sampler.fit_resample(X[train], rare[train])
+    rows = scaler.fit_transform(rows)
+    model.fit(rows, target, eval_set=[(scaler.transform(X[held]), rare[held])])
+    assert found.estimator_[-1].evals_result_ == model.evals_result_
+    assert_array_equal(found.predict_proba(X), model.predict_proba(scaler.transform(X)))
+    models = [found, LogisticRegression()]
+    assert not compare_estimators(clone(models), X, rare, groups=groups, cv=3).failures
+    with pytest.raises(ValueError, match="through a sampler"):
+        found.fit(X, rare, WEIGHTS)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_weights_reach_the_model_of_a_wrapped_pipeline(routing):
+    model = LGBMClassifier(**LIGHT)
+    expected = EarlyStopped(model).fit(X, y, WEIGHTS).score(X, y, WEIGHTS)
+    nested = make_pipeline(FunctionTransformer(), make_pipeline(model))
+    with config_context(enable_metadata_routing=routing):
+        assert EarlyStopped(nested).fit(X, y, WEIGHTS).score(X, y, WEIGHTS) == expected
+
+
+def test_it_is_refused_behind_a_sampler():
+    stopped, sampler = EarlyStopped(LGBMClassifier(**LIGHT)), RandomOverSampler()
+    behind, linear = sampling_pipeline(sampler, stopped), LogisticRegression()
+    grid = {"passthrough": ["passthrough", sampler]}
+    search = ms.GridSearchCV(sampling_pipeline("passthrough", stopped), grid, cv=2)
+    for call in (
+        lambda: compare_estimators([behind, linear], X, y),
+        lambda: compare_estimators([behind, linear], X, y, groups=GROUPS),
+        lambda: compare_estimators([search, linear], X, y),
+        lambda: RaceSearchCV(search.estimator, grid).fit(X, y),
+        lambda: compare_search(search.fit(X, y), X, y),
+    ):
+        with pytest.raises(ValueError, match="Wrap the whole pipeline"):
+            call()
+
+
+@pytest.mark.parametrize("objective", ["multiclassova", "ovr"])
+def test_balancing_several_classes_does_not_stop_the_boosting_at_once(objective):
+    X, y = make_classification(
+        2000, n_informative=5, n_classes=3, weights=[0.9, 0.05], random_state=0
+    )
+    model = LGBMClassifier(
+        num_leaves=4, objective=objective, is_unbalance=True, **LIGHT
+    )
+    assert np.mean(EarlyStopped(model).fit(X, y).predict(X[y > 0]) == y[y > 0]) > 0.5
+
+
+@pytest.mark.parametrize("classifies", [True, False])
+def test_catboost_has_a_weighted_score(classifies):
+    model = EarlyStopped(boosting("catboost", classifies)[0]).fit(FRAME, y)
+    expected = model.score(FRAME[:100], y[:100])
+    assert model.score(FRAME, y, np.arange(400) < 100) == pytest.approx(expected)
+
+
+def test_catboosts_own_settings():
+    catboost = pytest.importorskip("catboost")
+    quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    model = catboost.CatBoostClassifier(300, 0.5, depth=2, od_type="Iter", **quiet)
+    assert EarlyStopped(model).fit(X, y).estimator_.tree_count_ < 100
+    listed = catboost.CatBoostClassifier(od_wait=3, cat_features=["kind"], **quiet)
+    for call in (
+        lambda: EarlyStopped(listed).fit(FRAME, y),
+        lambda: clone(EarlyStopped(listed)),
+        lambda: compare_estimators([listed, model], FRAME, y),
+    ):
+        with pytest.raises(TypeError, match="Give cat_features as a tuple"):
+            call()
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ("init_score", "Make it a column of X"),
+        ("base_margin", "Make it a column of X"),
+        ("lgbmclassifier__sample_weight", "without the step's name"),
+    ],
+)
+def test_arguments_that_cannot_be_split_are_refused(key, message):
+    with pytest.raises(ValueError, match=message):
+        EarlyStopped(LGBMClassifier(**LIGHT)).fit(X, y, **{key: WEIGHTS})
+
+
+@pytest.mark.parametrize("switch", [{}, {"model__early_stopping": [True]}])
+def test_a_model_that_stops_by_itself_has_no_fixed_validation_set(switch):
+    plain = LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1)
+    histogram = HistGradientBoostingClassifier(max_iter=5, early_stopping=not switch)
+    grids = [{"model": [plain]}, {"model": [histogram]} | switch]
+    search = ms.GridSearchCV(Pipeline([("model", plain)]), grids).fit(X, y)
+    assert not any("validation set" in note for note in compare_search(search).notes)

@@ -1,12 +1,16 @@
 """A meta-estimator that gives a boosted model its own validation set."""
 
 import copy
+import inspect
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, assert_all_finite, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
@@ -15,15 +19,21 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from foldwise._design.splitters import choose_splitter
 from foldwise._fitting.early_stopping import (
     VALIDATION_SETS,
+    is_sampler,
     stops_early,
     validation_params,
     validation_weights,
 )
+from foldwise._fitting.estimators import explaining_clone_errors
 from foldwise._notes import warn
 from foldwise._utils.checks import is_number
+from foldwise._utils.estimators import innermost_step
 from foldwise._utils.typing import Ints
 
 Split = tuple[Ints, Ints]
+# The libraries' names for the queries of a ranker, and for each row's starting score.
+_QUERIES = ("group", "group_id", "qid")
+_OFFSETS = ("base_margin", "baseline", "init_score")
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
@@ -35,14 +45,16 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
 
     A fixed ``eval_set`` cannot serve in cross-validation, because its rows are also
     training or test rows. This estimator holds out a new validation set in each fit.
-    As a pipeline's last step it sees the transformed rows.
+    It may be a pipeline's last step, or wrap a whole pipeline. A pipeline with a
+    sampler must be wrapped whole, so that the rows are held out before resampling.
 
     Parameters
     ----------
     estimator : estimator
         A model of LightGBM, XGBoost or CatBoost, or from scikit-learn 1.7 a histogram
-        boosting model. Its early stopping must be switched on, as with
-        ``early_stopping_rounds=20``, and it keeps that patience.
+        boosting model, or a pipeline that ends in such a model. The model's early
+        stopping must be switched on, as with ``early_stopping_rounds=20``, and it
+        keeps that patience. Rankers are not supported.
     validation_fraction : float, default=0.1
         The share of the rows, or of the groups, to hold out. They are drawn at random,
         also from a time series. For a classifier, rows are stratified, and groups are
@@ -53,7 +65,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
     Attributes
     ----------
     estimator_ : estimator
-        The fitted model. It is not refitted on the validation rows.
+        The fitted model or pipeline. It is not refitted on the validation rows.
 
     Notes
     -----
@@ -104,7 +116,8 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         X, y
             The rows and their targets.
         sample_weight : array-like of shape (n_samples,), optional
-            The weights, which the validation rows keep too.
+            The weights, which the validation rows keep too. In a pipeline, only the
+            last step gets them.
         groups : array-like of shape (n_samples,), optional
             Each group stays on one side of the split.
         **params
@@ -116,26 +129,38 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         EarlyStopped
             The fitted estimator.
         """
-        self._check(y, params)
+        self._check(y, sample_weight, params)
         weights = None if sample_weight is None else np.asarray(sample_weight)
         X, y, weights, groups = indexable(_indexable(X), _indexable(y), weights, groups)
         assert_all_finite(np.asarray(y), input_name="y")
         train, held = self._split(X, y, groups)
-        held_weights = validation_weights(self.estimator, y, held, weights)
+        with explaining_clone_errors():
+            estimator = clone(self.estimator)
+        X_train, y_train = _safe_indexing(X, train), _safe_indexing(y, train)
+        X_held, y_held = _safe_indexing(X, held), _safe_indexing(y, held)
+        # A pipeline's own fit would not transform the validation rows.
+        for step in _leading_steps(estimator):
+            if is_sampler(step):
+                X_train, y_train = step.fit_resample(X_train, y_train)
+            else:
+                X_train = _fit_transform(step, X_train, y_train)
+                X_held = step.transform(X_held)
+        model = innermost_step(estimator)
+        held_weights = validation_weights(
+            model, y_train, y_held, None if weights is None else weights[held]
+        )
         if held_weights is not None and not held_weights.any():
             raise ValueError(
                 "The validation rows all have a weight of zero. Leave out the rows or "
                 "classes that have no weight."
             )
-        model = clone(self.estimator)
-        validation = _safe_indexing(X, held), _safe_indexing(y, held), held_weights
-        given = validation_params(model, *validation, params) | params
+        given = validation_params(model, X_held, y_held, held_weights, params) | params
         if weights is not None:
             given["sample_weight"] = weights[train]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
-            model.fit(_safe_indexing(X, train), _safe_indexing(y, train), **given)
-        self.estimator_ = model
+            model.fit(X_train, y_train, **given)
+        self.estimator_ = estimator
         return self
 
     def _split(self, X: Any, y: Any, groups: Any) -> Split:
@@ -156,27 +181,18 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         check_classification_targets(y)
         return _with_classes_on_both_sides(splits, np.asarray(y))
 
-    def _check(self, y: Any, params: dict[str, Any]) -> None:
-        name, fraction = type(self.estimator).__name__, self.validation_fraction
+    def _check(self, y: Any, weights: Any, params: dict[str, Any]) -> None:
+        fraction = self.validation_fraction
         if not (is_number(fraction) and 0 < fraction < 1):
             raise ValueError(
                 f"validation_fraction must be between 0 and 1; got {fraction!r}."
             )
-        if not any(has_fit_parameter(self.estimator, key) for key in VALIDATION_SETS):
-            raise TypeError(
-                f"{name}.fit takes no validation set. EarlyStopped is for LightGBM, "
-                "XGBoost, CatBoost, and histogram boosting from scikit-learn 1.7. In a "
-                "pipeline, wrap the last step only."
-            )
-        if not stops_early(self.estimator, params):
+        _check_model(innermost_step(self.estimator), params)
+        _check_params(params)
+        if weights is not None and any(map(is_sampler, _leading_steps(self.estimator))):
             raise ValueError(
-                f"{name} has no early stopping switched on. Give it "
-                "early_stopping_rounds=20, say, or for histogram boosting "
-                "early_stopping=True."
-            )
-        if given := params.keys() & VALIDATION_SETS:
-            raise ValueError(
-                f"EarlyStopped makes the validation set. Leave out {given.pop()}."
+                "sample_weight cannot follow the rows through a sampler. Leave out "
+                "the weights or the sampler."
             )
         if y is None:
             raise ValueError(
@@ -199,8 +215,16 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Return the model's own score on the rows `X` and the targets `y`."""
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return self._fitted.score(X, y, **weights)
+        if sample_weight is None:
+            return self._fitted.score(X, y)
+        own_score = innermost_step(self._fitted).score
+        if "sample_weight" in inspect.signature(own_score).parameters:
+            # The weights were requested from this estimator, and not from a step.
+            with config_context(enable_metadata_routing=False):
+                return self._fitted.score(X, y, sample_weight=sample_weight)
+        # CatBoost's score is one of these two, but takes no weights.
+        metric = accuracy_score if is_classifier(self) else r2_score
+        return metric(y, self.predict(X), sample_weight=sample_weight)
 
     @property
     def _fitted(self) -> Any:
@@ -224,6 +248,62 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         return copy.deepcopy(get_tags(self.estimator))
+
+    def __sklearn_clone__(self) -> Any:
+        with explaining_clone_errors():
+            return super().__sklearn_clone__()
+
+
+def _check_model(model: Any, params: dict[str, Any]) -> None:
+    name = type(model).__name__
+    if not any(has_fit_parameter(model, key) for key in VALIDATION_SETS):
+        raise TypeError(
+            f"{name}.fit takes no validation set. EarlyStopped is for LightGBM, "
+            "XGBoost, CatBoost, and histogram boosting from scikit-learn 1.7, alone or "
+            "as the last step of a pipeline."
+        )
+    if any(has_fit_parameter(model, key) for key in _QUERIES):
+        raise TypeError(
+            f"EarlyStopped cannot split the queries of a ranker such as {name}. Leave "
+            "EarlyStopped out, and give the ranker an eval_set of separate queries."
+        )
+    if not stops_early(model, params):
+        raise ValueError(
+            f"{name} has no early stopping switched on. Give it "
+            "early_stopping_rounds=20, say, or for histogram boosting "
+            "early_stopping=True."
+        )
+
+
+def _check_params(params: dict[str, Any]) -> None:
+    for key, value in params.items():
+        if key in VALIDATION_SETS:
+            raise ValueError(f"EarlyStopped makes the validation set. Leave out {key}.")
+        if key in _OFFSETS and value is not None:
+            raise ValueError(
+                f"EarlyStopped cannot split {key} between the training and validation "
+                "rows. Make it a column of X. For an exposure, divide y by it and "
+                "pass it as sample_weight."
+            )
+        if "__" in key:
+            raise ValueError(
+                "EarlyStopped passes arguments to the boosted model only. Leave out "
+                f"{key}, or give it without the step's name if it is for that model."
+            )
+
+
+def _leading_steps(estimator: Any) -> Iterator[Any]:
+    """Yield the transformers and samplers before the last step of nested pipelines."""
+    while isinstance(estimator, Pipeline) and estimator.steps:
+        *leading, estimator = (step for _, step in estimator.steps)
+        yield from (step for step in leading if step not in (None, "passthrough"))
+
+
+def _fit_transform(step: Any, X: Any, y: Any) -> Any:
+    # fit_transform may differ from fit and transform, as it does in TargetEncoder.
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(X, y)
+    return step.fit(X, y).transform(X)
 
 
 def _with_classes_on_both_sides(splits: Iterable[Split], y: Any) -> Split:

@@ -19,7 +19,11 @@ SWITCHES = (
     "od_pval",
     "od_wait",
 )
+# LightGBM has several names for each of these.
 _BALANCING = ("is_unbalance", "unbalance", "unbalanced_sets")
+_BAGGING = ("bagging_fraction", "bagging", "sub_row", "subsample")
+_OBJECTIVE = ("objective", "objective_type", "app", "application", "loss")
+_ONE_VERSUS_ALL = ("multiclassova", "multiclass_ova", "ova", "ovr")
 ADVICE = (
     "Wrap the model in foldwise.EarlyStopped, which holds a validation set out of each "
     "split's training rows."
@@ -33,29 +37,34 @@ def stops_early(estimator: Any, params: Mapping[str, Any]) -> bool:
     # In LightGBM this name is a switch, but in histogram boosting only the patience.
     if "early_stopping" not in settings:
         switches.append(settings.get("n_iter_no_change"))
-    callbacks = (
-        type(callback).__name__ for callback in settings.get("callbacks") or ()
+    return (
+        any(value not in (None, "auto") and value > 0 for value in switches)
+        or any(map(is_stopping_callback, settings.get("callbacks") or ()))
+        or settings.get("od_type") == "Iter"  # CatBoost then has a default patience.
     )
-    is_on = (value not in (None, "auto") and value > 0 for value in switches)
-    return any(is_on) or any("EarlyStopping" in name for name in callbacks)
 
 
-def validation_weights(estimator: Any, y: Any, held: Ints, weights: Any) -> Any:
-    """Return the weights of the `held` rows, with the model's emphasis on a class.
+def is_stopping_callback(value: object) -> bool:
+    """Tell whether this is a callback of LightGBM or XGBoost that stops early."""
+    return "EarlyStopping" in type(value).__name__
+
+
+def validation_weights(estimator: Any, y_train: Any, y_held: Any, weights: Any) -> Any:
+    """Return the held-out rows' `weights`, times the model's emphasis on their class.
 
     Most libraries apply that emphasis to the training loss alone. An unweighted
     validation loss may then rise from the first round on.
     """
-    own = None if weights is None else weights[held]
     # CatBoost applies its class weights to the validation rows itself.
     is_catboost = has_fit_parameter(estimator, "cat_features")
-    if is_catboost or not is_classifier(estimator) or np.size(y) != len(y):
-        return own
-    codes = np.unique(np.ravel(y), return_inverse=True)[1]
-    factors = _class_emphasis(estimator, np.delete(codes, held))
+    if is_catboost or not is_classifier(estimator) or np.size(y_held) != len(y_held):
+        return weights
+    classes, codes = np.unique(np.ravel(y_train), return_inverse=True)
+    factors = _class_emphasis(estimator, codes)
     if (factors == 1).all():
-        return own
-    return factors[codes[held]] * (1 if own is None else own)
+        return weights
+    emphasis = factors[np.searchsorted(classes, np.ravel(y_held))]
+    return emphasis if weights is None else emphasis * weights
 
 
 def _class_emphasis(estimator: Any, codes: Ints) -> Any:
@@ -65,14 +74,18 @@ def _class_emphasis(estimator: Any, codes: Ints) -> Any:
         classes = np.arange(len(counts))
         return compute_class_weight(settings["class_weight"], classes=classes, y=codes)
     # LightGBM's class_weight is left to eval_class_weight, in validation_params. Its
-    # other settings, and XGBoost's, apply to two classes only.
+    # other settings, and XGBoost's, apply only to a loss between two classes.
+    is_balanced = any(settings.get(key) for key in _BALANCING)
+    factors = counts.max() / counts if is_balanced else np.ones(len(counts))
+    if any(settings.get(key) in _ONE_VERSUS_ALL for key in _OBJECTIVE):
+        return factors
     if len(counts) != 2:
         return np.ones(len(counts))
-    factors = np.array([1.0, settings.get("scale_pos_weight") or 1.0])
-    if any(settings.get(key) for key in _BALANCING):
-        factors *= counts.max() / counts
+    factors[1] *= settings.get("scale_pos_weight") or 1
     if settings.get("bagging_freq") or settings.get("subsample_freq"):
-        factors *= [settings.get(f"{c}_bagging_fraction", 1) for c in ("neg", "pos")]
+        for code, side in enumerate(("neg", "pos")):
+            shares = (settings.get(f"{side}_{name}") for name in _BAGGING)
+            factors[code] *= next(filter(None, shares), 1)
     return factors
 
 
@@ -100,6 +113,11 @@ def validation_params(
     if has_fit_parameter(estimator, "eval_class_weight"):
         found["eval_class_weight"] = [settings["class_weight"]]
     return found
+
+
+def is_sampler(step: object) -> bool:
+    """Tell whether a pipeline's step changes the rows, as imbalanced-learn's do."""
+    return hasattr(step, "fit_resample")
 
 
 def is_early_stopped(estimator: Any) -> bool:

@@ -1,7 +1,9 @@
 """The user's estimators: their names, and their private copies."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from sklearn.base import clone
@@ -61,7 +63,7 @@ def _class_name(estimator: Any) -> str:
         estimator = estimator.runs[0]
     estimator = innermost_step(estimator)
     if is_early_stopped(estimator):
-        estimator = estimator.estimator
+        estimator = innermost_step(estimator.estimator)
     return type(estimator).__name__
 
 
@@ -78,7 +80,22 @@ def _checked_clone(name: str, estimator: Any) -> Any:
             f"estimators[{name!r}] must be an instance of a scikit-learn estimator, "
             f"such as Ridge(); got {estimator!r}."
         )
-    return clone(estimator)
+    with explaining_clone_errors():
+        return clone(estimator)
+
+
+@contextmanager
+def explaining_clone_errors() -> Iterator[None]:
+    """Name the remedy if cloning fails because CatBoost copies its lists."""
+    try:
+        yield
+    except RuntimeError as error:
+        if found := re.search(r"(?s)CatBoost.* modifies parameter (\w+)", str(error)):
+            raise TypeError(
+                f"scikit-learn cannot clone a CatBoost model with this {found[1]}. "
+                f"Give {found[1]} as a tuple."
+            ) from error
+        raise
 
 
 def frozen_cautions(estimators: Mapping[str, Any]) -> Iterator[Note]:
