@@ -7,14 +7,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import cross_validate
 
 from foldwise import (
-    ComparisonWarning,
     compare_items,
     compare_predictions,
     corrected_resampled_ttest,
+    paired_tukey_hsd,
 )
+from foldwise._utils.metric_names import direction_of_name, known_direction
 
 from support import CV, X, classifiers, compared, random_scores, y
 
@@ -57,6 +59,12 @@ def assert_rf_wins(result):
         "classif.ce",
         "Percent_incorrect",
         "terror",
+        "accuracy_drop",
+        "hamming_score",
+        "error reduction",
+        "auc_gap",
+        "cost_score",
+        "1 - accuracy",
     ],
 )
 def test_a_name_of_unknown_direction_asks_for_it(name):
@@ -269,10 +277,11 @@ def test_identifiers_among_votes_are_questioned():
         compare_items(votes)
 
 
-def test_lists_that_begin_with_their_mean_and_spread():
+def test_series_that_begin_with_their_mean_and_spread():
     a, b = ([own.mean(), own.std(), *own] for own in (WIDE.rf[:5], WIDE.lm[:5]))
-    with pytest.warns(ComparisonWarning, match="first two rows look like the means"):
-        assert corrected_resampled_ttest(a, b, 80, 20)["df"] == 6
+    assert corrected_resampled_ttest(a, b, 80, 20)["df"] == 6
+    with pytest.raises(ValueError, match="start of the table equals the mean"):
+        corrected_resampled_ttest(pd.Series(a), pd.Series(b), 80, 20)
 
 
 RMSE = LONG.rename(columns={"value": "rmse"})
@@ -347,3 +356,123 @@ def test_frames_are_paired_by_their_index():
     assert compare_items(frames).pairs == compare_items(HITS).pairs
     with pytest.raises(TypeError, match="dict of dicts"):
         compare_items(named.to_dict())
+
+
+@pytest.mark.parametrize("name", get_scorer_names())
+def test_scikit_learns_names_keep_their_direction(name):
+    if re.search("info|rand|complete|fowlkes|homog|likelihood|v_measure", name):
+        assert known_direction(name) is None
+        return
+    function = get_scorer(name)._score_func.__name__
+    assert known_direction(name) is known_direction(f"test_{name}") is True
+    assert known_direction(function) is not name.startswith("neg_")
+    assert known_direction(function) is not None
+
+
+def test_qualifiers_keep_a_direction():
+    gains = "test_accuracy", "metrics.auc", "ndcg@10", "top5_acc", "AUC-ROC", "-RMSE"
+    losses = (
+        "val_loss",
+        "eval/loss",
+        "multi_logloss",
+        "Mean Squared Error",
+        "latency_ms",
+    )
+    assert {known_direction(name) for name in gains} == {True}
+    assert {known_direction(name) for name in losses} == {False}
+
+
+@pytest.mark.parametrize("form", ["accuracy_drop_{}", "{}_inverse_error"])
+def test_part_of_a_metric_is_not_read_from_the_columns(form):
+    table = WIDE.rename(columns=form.format)
+    assert compared(table, greater_is_better=False).names == tuple(table)
+
+
+@pytest.mark.parametrize(
+    "name", ["rf_train", "fit_time", "time", "Seconds", "forest_std", "gold", "target"]
+)
+def test_a_fractional_column_that_may_be_no_model_is_questioned(name):
+    table = WIDE.assign(**{name: WIDE.rf / 2})
+    for compare in (compared, compare_items):
+        with pytest.raises(ValueError, match=f"values of '{name}'") as caught:
+            compare(table, metric="rmse")
+        keep, drop = map(literal_eval, re.findall(r"\{.*?\}", str(caught.value)))
+        assert compare(table, metric="rmse", columns=keep).best == name
+        assert compare(table, metric="rmse", columns=drop).names == ("rf", "lm")
+    with pytest.raises(ValueError, match="If not, drop it"):
+        paired_tukey_hsd(table, independent=True)
+
+
+def test_the_advice_leaves_out_every_column_that_is_no_model():
+    summaries = WIDE.assign(mean=WIDE.mean(axis=1), std=WIDE.std(axis=1))
+    for table in (summaries, WIDE.assign(time=0.3, k=range(10))):
+        with pytest.raises(ValueError, match=r"If not, pass .*\['rf', 'lm'\]"):
+            compared(table)
+
+
+def test_the_end_of_a_name_suggests_a_direction_for_cautions():
+    names = "business_cost", "my_r2", "accuracy_drop", "hamming_score", "neg_my_loss"
+    assert list(map(direction_of_name, names)) == [False, True, None, None, None]
+    assert set(map(known_direction, names)) == {None}
+
+
+def test_a_number_in_a_models_name_is_no_part_of_the_metric():
+    names = ("rf_1", "rf_2", "lm_1", "lm_2")
+    assert compared(random_scores({f"{n}_auc": 0.8 for n in names})).names == names
+
+
+def test_a_long_table_must_name_its_splits():
+    table = RMSE.rename(columns={"fold": "index"})
+    with pytest.raises(ValueError, match="which split"):
+        compared(table)
+    assert_rf_wins(as_advised(compared, table))
+
+
+def test_times_may_be_compared_with_times():
+    assert compared(WIDE.add_suffix("_time")).best == "rf"
+    both = WIDE.add_suffix("_rmse").join(WIDE.add_suffix("_time") * 9)
+    assert_rf_wins(compared(both))
+
+
+@pytest.mark.parametrize(
+    ("column", "usual", "odd"),
+    [("model", "rf", "RF"), ("model", "r_f", "r-f"), ("metric", "rmse", "RMSE")],
+)
+def test_two_spellings_of_a_name_are_refused(column, usual, odd):
+    table = pd.concat([LONG, LONG[10:].assign(model="svm")], ignore_index=True)
+    table = table.assign(metric="rmse").replace(
+        {"rf": usual} if column == "model" else {}
+    )
+    table.loc[3, column] = odd
+    with pytest.raises(ValueError, match=f"'{usual}' and the others for '{odd}'"):
+        compared(table)
+
+
+def test_complete_models_may_differ_only_in_case():
+    assert compared(LONG.replace({"lm": "RF"})).names == ("rf", "RF")
+
+
+TRUTH = HITS.old
+PROBABILITIES = pd.DataFrame({"a": rng.random(50), "b": rng.random(50)})
+
+
+@pytest.mark.parametrize(
+    ("table", "remedy"),
+    [
+        (PROBABILITIES.assign(source_index=range(50)), "rename it"),
+        (dict(PROBABILITIES.assign(source_index=np.arange(50.0) % 4)), "rename it"),
+        (PROBABILITIES.assign(age=range(20, 70)), "convert it to floats"),
+        (PROBABILITIES.melt(), "pivot"),
+        (PROBABILITIES.rename_axis("row").reset_index().melt("row"), "pivot"),
+        (HITS.replace({0: "no", 1: "yes"}).melt(var_name="model"), "pivot"),
+    ],
+)
+def test_a_table_that_holds_more_than_predictions_is_refused(table, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        compare_predictions(table, TRUTH, scoring="roc_auc")
+
+
+def test_a_score_in_points_is_a_model():
+    points = np.arange(50) % 5
+    for table in (PROBABILITIES.assign(c=points * 1.0), dict(PROBABILITIES, c=points)):
+        assert "c" in compare_predictions(table, TRUTH, scoring="roc_auc").names

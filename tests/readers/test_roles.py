@@ -7,7 +7,7 @@ from ast import literal_eval
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -297,7 +297,9 @@ def test_our_own_tables_read_back(names, shape, extra, flags, seed):
         dict(zip(names, [0.8, 0.81, 0.7, 0.82], strict=False)), 9, seed=seed
     )
     read, key = (compare_datasets, "dataset") if over_data_sets else (compared, "split")
-    written = read(scores, greater_is_better=is_greater)
+    written = read(scores, greater_is_better=is_greater, columns={"score": names})
+    # In a wide table, these names are questioned.
+    assume(shape != "pivoted" or {"train", "SD"}.isdisjoint(names))
     table, options = written.to_frame("scores"), {"greater_is_better": is_greater}
     if shape != "long":
         table = table.pivot(index=key, columns="name", values="score")

@@ -71,7 +71,7 @@ def test_bookkeeping_columns_are_set_aside(name, values):
 
 
 @pytest.mark.parametrize(
-    "name", ["fold", "seed", "Unnamed: 0", "mean", "model", "time", "diff"]
+    "name", ["fold", "seed", "Unnamed: 0", "mean", "model", "diff"]
 )
 def test_real_scores_are_a_model_whatever_their_name(name):
     result = compare_scores({name: A, "b": B, "perfect": [1, 1, 1, 1, 1]}, **K)
@@ -101,22 +101,71 @@ def test_summary_rows_are_set_aside(table, noted):
     assert_clean_answer(table, noted, approx(0.060813, abs=5e-7))
 
 
-@pytest.mark.parametrize("decimals", [2, 4])
-def test_summary_rows_without_labels_are_kept_with_a_caution(decimals):
-    table = through_csv(summarised().round(decimals), index=False)
-    with pytest.warns(ComparisonWarning, match="means and spreads"):
-        assert compare_scores(table, **K).pairs[0].df == 6
-    with pytest.warns(ComparisonWarning, match="means and spreads"):
-        assert corrected_resampled_ttest(table.a, table.b, 400, 100)["df"] == 6
+@pytest.mark.parametrize(
+    "table",
+    [
+        *(through_csv(summarised().round(n), index=False) for n in (2, 4)),
+        summarised()[:6].reset_index(drop=True),
+        pd.concat([CLEAN, CLEAN.mean().to_frame().T], ignore_index=True),
+        pd.concat([CLEAN / 3, CLEAN.mean().to_frame().T / 3], ignore_index=True),
+        pd.concat([CLEAN**0.5, (CLEAN**0.5).mean().to_frame().T], ignore_index=True),
+    ],
+)
+def test_summary_rows_without_labels_are_refused_except_in_plain_lists(table):
+    lists = table.to_dict("list")
+    for frame in (table, pl.DataFrame(lists), dict(table)):
+        with pytest.raises(ValueError, match="equals the mean"):
+            compare_scores(frame, **K)
+    with pytest.raises(ValueError, match="equals the mean"):
+        corrected_resampled_ttest(table.a, table.b, 400, 100)
+    assert compare_scores(lists, **K).pairs[0].df == len(table) - 1
+    assert corrected_resampled_ttest(*lists.values(), 400, 100)["df"] == len(table) - 1
 
 
-def test_coarse_summary_rows_and_rows_with_a_blank_label_get_a_caution():
-    a, b = [0.6, 0.9, 0.6, 0.8, 0.7, 0.72, 0.12], [0.9, 0.5, 0.5, 0.9, 0.5, 0.66, 0.2]
-    with pytest.warns(ComparisonWarning, match="means and spreads"):
-        assert corrected_resampled_ttest(a, b, 80, 20)["df"] == 6
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+@pytest.mark.parametrize("n_models", [2, 20])
+def test_a_real_split_may_equal_the_mean_of_the_others(n_models):
+    hits = np.array([[24, 27, 25, 28, 26], [22, 26, 25, 23, 24]] * (n_models // 2))
+    table = pd.DataFrame(hits.T / 30).add_prefix("m")
+    for frame in (table, table.round(4)):
+        assert compare_scores(frame, **K).pairs[0].df == 4
+
+
+def test_a_summary_with_a_blank_label_is_refused():
     table = summarised()[:6].assign(fold=[1, 2, 3, 4, 5, None]).reset_index(drop=True)
-    with pytest.warns(ComparisonWarning, match="without a label .* taken for a split"):
-        assert compare_scores(table, **K).pairs[0].df == 5
+    with pytest.raises(ValueError, match="without a label looks like a summary"):
+        compare_scores(table, **K)
+
+
+HOLDOUT = [0, 1, 2, 3, "holdout"]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (pd.concat([CLEAN, CLEAN]), "Drop the copies"),
+        (pd.concat([CLEAN, CLEAN[:2]]), "Drop the copies"),
+        (through_csv(pd.concat([CLEAN, CLEAN])), "Drop the copies"),
+        (pd.concat([CLEAN.assign(fold=range(5))] * 2, ignore_index=True), "the copies"),
+        (pd.concat([LONG, LONG]), "drop the copies"),
+        (CLEAN.set_axis(HOLDOUT), "'holdout' among numbered"),
+        (CLEAN.assign(fold=HOLDOUT), "'holdout' among numbered"),
+        (CLEAN.set_axis(["fold 1", "fold 2", "test", "fold 3", "fold 4"]), "'test'"),
+        (LONG.assign(fold=HOLDOUT * 2), "'holdout' among numbered"),
+    ],
+)
+def test_rows_that_are_no_new_splits_are_refused(table, message):
+    for compare in (compare_scores, paired_tukey_hsd):
+        with pytest.raises(ValueError, match=message):
+            compare(table, **K)
+    if list(table) == ["a", "b"]:
+        with pytest.raises(ValueError, match=message):
+            corrected_resampled_ttest(table.a, table.b, 400, 100)
+
+
+def test_a_second_repetition_may_reuse_the_labels_and_some_scores():
+    table = pd.concat([CLEAN, CLEAN.assign(b=[*B[:2], 0.7, 0.8, 0.72])])
+    assert compare_scores(table, **K).pairs[0].df == 9
 
 
 def test_sizes_may_come_from_a_table_with_summary_rows():
@@ -209,11 +258,7 @@ def test_what_is_unclear_is_named(table, message):
         (CLEAN.T, "transposed"),
         (CLEAN.T.add_prefix("fold_"), "transposed"),
         (CLEAN.set_axis(["accuracy", "f1"], axis=1), "named like metrics"),
-        (CLEAN.assign(fit_time=[3.2, 4.1, 3.3, 3.9, 3.5]), "far off the scale"),
-        (
-            pd.concat([CLEAN, CLEAN.mean().to_frame().T], ignore_index=True),
-            "equals the mean",
-        ),
+        (CLEAN.assign(memory=[3.2, 4.1, 3.3, 3.9, 3.5]), "far off the scale"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*differ by the same amount")
@@ -232,7 +277,7 @@ OLD, NEW = np.array([2.4, 2.7, 2.3, 2.6, 3.2]), np.array([2.1, 2.3, 1.9, 2.4, 2.
             (name, 1, "new")
             for name in ("RMSE", "test_mae", "LogLoss", "Brier score", "error rate")
         ),
-        *((name, 1, "old") for name in ("accuracy", "error reduction", "1 - error")),
+        *((name, 1, "old") for name in ("accuracy", "1 - error")),
         ("neg_mean_squared_error", -1, "new"),
         ("RMSE", -1, "new"),
     ],

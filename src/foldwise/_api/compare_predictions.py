@@ -137,7 +137,7 @@ def compare_predictions(
         )
     columns = named_columns(predictions)
     names = check_names("predictions", (label for label, _ in columns))
-    reader.check_are_models(names)
+    reader.check_are_models(predictions, y)
     lineup = Lineup.of(dict(zip(names, (values for _, values in columns), strict=True)))
     check_lineup_fits(lineup, by)
     options = checked_options(

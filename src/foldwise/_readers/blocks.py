@@ -8,6 +8,7 @@ from foldwise._readers.frames import aligned
 from foldwise._readers.tables import summary_rows
 from foldwise._readers.tables.assemble import assemble
 from foldwise._readers.tables.columns import RawColumn, index_columns
+from foldwise._readers.tables.readings import check_splits
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.scores import read_scores
 from foldwise._sheet import ScoreSheet
@@ -34,9 +35,11 @@ def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
             f"variance; got {np.count_nonzero(kept)}."
         )
     scores = [a.on_rows(kept), b.on_rows(kept)]
-    numbers = np.array([column.numbers for column in scores])
-    doubts = summary_rows.question(numbers, None, "split")
-    roles = Roles(scores, kept=kept, notes=[*notes, *by_label, *doubts])
+    roles = Roles(scores, kept=kept, notes=[*notes, *by_label])
+    if index:  # Plain lists are never inspected.
+        check_splits(roles, [level.on_rows(kept) for level in index])
+        numbers = np.array([column.numbers for column in scores])
+        summary_rows.check_unlabelled(numbers, "split")
     return assemble(roles, "split", None, are_guessed=False)
 
 

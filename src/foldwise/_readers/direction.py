@@ -9,7 +9,7 @@ from foldwise._notes import Note
 from foldwise._readers.tables.metrics import is_unnamed
 from foldwise._readers.tables.titles import names_a_metric
 from foldwise._utils.checks import check_flag
-from foldwise._utils.metric_names import direction_of_name, words_of
+from foldwise._utils.metric_names import known_direction, words_of
 from foldwise._utils.typing import Floats
 from foldwise._utils.wording import quoted
 
@@ -44,8 +44,9 @@ def directed(
 
 
 def _names_a_loss(model: str) -> bool:
-    is_named = any(map(names_a_metric, words_of(model)))
-    return is_named and direction_of_name(model) is False
+    """Tell whether part of a column's name is a loss, as in "forest_rmse"."""
+    words = filter(names_a_metric, words_of(model))
+    return any(known_direction(word) is False for word in words)
 
 
 def unknown_direction(metric: str) -> str:
@@ -59,7 +60,7 @@ def unknown_direction(metric: str) -> str:
 def _direction(
     metric: str, scores: Floats, given: bool | None, follows_sklearn: bool
 ) -> tuple[bool | None, list[Note]]:
-    named = direction_of_name(metric)
+    named = known_direction(metric)
     # cross_val_score returns a loss as a negative number.
     is_negated = named is False and bool(np.any(scores < 0)) and not np.any(scores > 0)
     expected = True if is_negated else named

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from foldwise._metrics.metric import Metric, accepts_weights
 from foldwise._notes import Note
 from foldwise._readers.frames import named_columns
 from foldwise._readers.holdout import Holdout
-from foldwise._readers.tables.titles import ABOUT_A_ROW, ROW_NUMBER
+from foldwise._readers.tables.columns import Columns, RawColumn
+from foldwise._readers.tables.titles import ABOUT_A_ROW, MODEL, ROW_NUMBER
 from foldwise._utils.arrays import as_array
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.wording import count, quoted
@@ -22,28 +24,66 @@ _MOST_UNKNOWN_LABELS = 0.1
 # Random scores have an AUC this many standard errors below 0.5 once in 1,000 times.
 _CLEARLY_REVERSED = 3.1
 _MOST_CLASSES = 20
+_COUNTER = re.compile(r".* (id|idx|index|number|row)")
 
 
-def check_are_models(names: Sequence[str]) -> None:
-    """Refuse a column that is named like a fact about the rows."""
-    for name in names:
-        title = " ".join(words_of(name))
-        if re.fullmatch(r"(cv )?k?folds?( id)?", title):
-            remedy = (
-                f"If it holds each row's fold, pass it as folds=, and drop {name!r}"
+def check_are_models(predictions: Any, y: Any) -> None:
+    """Refuse a long table, and a column that holds a fact about the rows."""
+    given, columns = named_columns(predictions), []
+    for label, values in given:
+        with suppress(ValueError):  # Only a column with one value per row is read.
+            columns.append(
+                RawColumn.read(str(label), f"predictions[{label!r}]", values)
             )
-        elif title and (
-            ROW_NUMBER.fullmatch(title)
-            or ABOUT_A_ROW.fullmatch(title)
-            or re.fullmatch(r"y|\w+ id", title)
-        ):
-            remedy = "Drop that column"
-        else:
+    _check_is_wide(columns, y)
+    for label, _ in given:
+        _check_name(str(label))
+    is_frame = not isinstance(predictions, Mapping)
+    has_probabilities = any(
+        c.is_fractional and 0 <= c.finite.min() <= c.finite.max() <= 1 for c in columns
+    )
+    for column in columns:
+        is_counter = _COUNTER.fullmatch(column.title) and not column.is_fractional
+        is_unlike = is_frame and has_probabilities and column.cells.dtype.kind in "iu"
+        if (is_counter or is_unlike) and len(np.unique(column.finite)) > 2:
+            raise ValueError(
+                f"{column.argument} holds whole numbers, as an identifier or a feature "
+                "does. Drop that column. If it is a model, "
+                f"{'rename it' if is_counter else 'convert it to floats'}."
+            )
+
+
+def _check_is_wide(columns: Columns, y: Any) -> None:
+    has_numbers = any(column.finite.size for column in columns)
+    for column in columns:
+        is_suspect = has_numbers or MODEL.fullmatch(column.title)
+        if not (is_suspect and column.is_words and column.repeats):
             continue
-        raise ValueError(
-            f"predictions[{name!r}] is not named like a model. {remedy}. If it is a "
-            "model, rename it."
-        )
+        if set(column.labels).isdisjoint(map(str, np.ravel(as_array(y)))):
+            raise ValueError(
+                f"{column.argument} holds {quoted(column.labels, 3)}, which y does not "
+                "have. If it names each row's model, give each model a column with "
+                "pivot(). If it holds predictions, use the same coding of the classes "
+                "as in y. Otherwise drop it."
+            )
+
+
+def _check_name(name: str) -> None:
+    title = " ".join(words_of(name))
+    if re.fullmatch(r"(cv )?k?folds?( id)?", title):
+        remedy = f"If it holds each row's fold, pass it as folds=, and drop {name!r}"
+    elif title and (
+        ROW_NUMBER.fullmatch(title)
+        or ABOUT_A_ROW.fullmatch(title)
+        or re.fullmatch(r"y|\w+ id", title)
+    ):
+        remedy = "Drop that column"
+    else:
+        return
+    raise ValueError(
+        f"predictions[{name!r}] is not named like a model. {remedy}. If it is a "
+        "model, rename it."
+    )
 
 
 def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:

@@ -2,22 +2,34 @@
 
 import re
 
+# Each pattern must match all the words of a name, apart from its qualifiers.
 _LOSSES = re.compile(
     r"[nrw]?(rmsl?e|msl?e|m(ed|d)?a[de])(p|c|cv)?|[sw]?mape|mphe|mase|rmsse|l[12]|"
-    r"m?err(or)?s?|m?(log)?loss(es)?|brier|entropy|xent(ropy)?|hamming|huber|time|"
-    r"seconds|secs?|duration|"
-    r"deviance|costs?|perplexity|[wc]er|ece|[ab]ic|nll|crps|regret|latency|runtime|"
-    r"pinball|crossentropy|misclassification|davies"
+    r"(root )?((squared?|abs(olute)?) )(log |percentage )?errors?|"
+    r"(max |coverage |(mis)?classification |word |character )?m?err(or)?s?|"
+    r"(m?log ?|zero one |label ranking )?loss(es)?|"
+    r"(brier|hinge|huber|pinball|l[12]|(cross ?)?entropy)( loss)?|xent(ropy)?|"
+    r"hamming (loss|distance)|(gamma |poisson |tweedie )?deviance|"
+    r"(fit |wall |run ?|inference |training )?time|seconds|secs?|duration|latency|"
+    r"costs?|perplexity|[wc]er|ece|[ab]ic|nll|crps|regret|misclassification|"
+    r"davies bouldin"
 )
 _GAINS = re.compile(
-    r"acc(uracy)?|au(ro|pr)?c|roc|f\d|fbeta|r2|r²|precision|recall|sensitivity|"
-    r"specificity|mcc|matthews|kappa|jaccard|n?dcg|mrr|bleu|rouge|explained|silhouette|correct|grade|reward"
+    r"(balanced |top (k )?)?acc(uracy)?|(roc |pr )?au(ro|pr)?c( roc| pr)?|roc|"
+    r"f\d|fbeta|(adj(usted)? )?r[2²]|(label ranking )?precision|recall|sensitivity|"
+    r"specificity|mcc|matthews( corrcoef| correlation)?|(cohens? )?kappa|jaccard|"
+    r"d2( absolute error| brier| log loss| pinball| tweedie)?|explained variance|"
+    r"n?dcg|mrr|bleu|rouge( ?[12l])?|silhouette|correct|grade|reward"
 )
-_WEAK_LOSSES = {"l1", "l2", "time", "entropy", "hamming", "huber"}
-# These words in a name mean that a loss has been turned into a score.
-_REVERSALS = re.compile(
-    r"neg(ative|ated)?|minus|d2|inverse|reduction|savings?|saved|gain|improvement|skill"
+# These say where a metric was measured, how it was averaged, or in which unit.
+_QUALIFIERS = re.compile(
+    r"test|train|val|valid|validation|eval|dev|holdout|oof|oob|cv|metrics?|"
+    r"mean|median|average|avg|total|macro|micro|weighted|samples|binary|multi(class)?|"
+    r"categorical|ov[or]|scores?|rate|percent|pct|is|n|num|ms|at|(top)?\d+"
 )
+# As in "-rmse", "1 - error" and "1/error".
+_NEGATION = re.compile(r"\s*1?\s*[-\N{MINUS SIGN}/]")
+_REVERSALS = {"neg", "negative", "negated", "minus", "inverse", "d2"}
 
 
 def words_of(name: object) -> list[str]:
@@ -27,21 +39,35 @@ def words_of(name: object) -> list[str]:
     )
 
 
-def direction_of_name(name: str) -> bool | None:
-    """Return whether greater is better for a metric of this name, if that is clear."""
-    words = words_of(name)
-    is_loss, is_gain, is_reversed = (
-        any(map(kind.fullmatch, words)) for kind in (_LOSSES, _GAINS, _REVERSALS)
-    )
-    # In a name such as "l2 accuracy", the word "accuracy" sets the direction.
-    if is_gain and is_loss:
-        is_loss = any(_LOSSES.fullmatch(w) for w in words if w not in _WEAK_LOSSES)
-    is_reversed |= bool(re.match(r"\s*1?\s*[-\N{MINUS SIGN}/]", name))
-    if is_loss == is_gain:
+def known_direction(name: str) -> bool | None:
+    """Return whether greater is better, if the whole name is that of a known metric.
+
+    Part of a name proves nothing. For example, "accuracy_drop" is a loss.
+    """
+    negation = _NEGATION.match(name)
+    words = words_of(name[negation.end() :] if negation else name)
+    if not words or words[0].isdigit():
         return None
-    if is_loss:
-        return is_reversed
-    return None if is_reversed else True
+    core = " ".join(word for word in words if not _QUALIFIERS.fullmatch(word))
+    core, n_negations = re.subn(r"^neg(ated)? ", "", core)
+    is_negated = bool(negation) != bool(n_negations)
+    if _GAINS.fullmatch(core):
+        return None if is_negated else True
+    # A name such as "latency_score" may be a loss that was turned into a score.
+    is_unclear = "score" in words and not core.startswith(("brier", "davies"))
+    return is_negated if _LOSSES.fullmatch(core) and not is_unclear else None
+
+
+def direction_of_name(name: str) -> bool | None:
+    """Return the direction that a name suggests, as "business_cost" does by its end.
+
+    This is enough for a caution. Only `known_direction` is safe for ranking models.
+    """
+    words = words_of(name)
+    if (known := known_direction(name)) is not None or not words:
+        return known
+    is_reversed = _NEGATION.match(name) or not _REVERSALS.isdisjoint(words)
+    return None if is_reversed else known_direction(words[-1])
 
 
 def is_in_target_units(name: str) -> bool:

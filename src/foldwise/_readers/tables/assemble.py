@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import RawColumn, joint_codes
+from foldwise._readers.tables.columns import Columns, RawColumn, joint_codes
 from foldwise._readers.tables.metrics import are_one_metric, choose_metrics
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.wide import models_and_metrics
 from foldwise._sheet import ScoreSheet
 from foldwise._stats.rounding import precision
 from foldwise._utils.checks import check_names
+from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Bools, Floats
 from foldwise._utils.wording import listing, quoted
 
@@ -46,14 +47,17 @@ def assemble(
     )
     counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
 
+    _check_spellings(kinds, counts > 0)
+    _check_spellings(names, counts.swapaxes(0, 1) > 0)
+
     def table(column: RawColumn) -> Floats:
         """Return the mean over runs, with NaN where there is no row."""
         totals = np.bincount(cells, column.numbers, counts.size).reshape(shape)
         return np.asarray(totals / np.where(counts, counts, np.nan))
 
     tables: dict[str, Floats] = {}
-    sources: dict[str, list[RawColumn]] = {}
-    by_metric = {c.name: [c] for c in roles.scores}
+    sources: dict[str, Columns] = {}
+    by_metric: dict[str, Columns] = {c.name: [c] for c in roles.scores}
     if not roles.model:
         names, by_metric = models_and_metrics(roles.scores)
         # Names such as "boost_mse" may only say how a model was trained.
@@ -109,7 +113,7 @@ def assemble(
 
 
 def factorize(
-    columns: Sequence[RawColumn], joiner: str, in_order: bool = False
+    columns: Columns, joiner: str, in_order: bool = False
 ) -> tuple[list[str], Any]:
     """Return the distinct combinations of labels, and each row's place among them."""
     if not columns:
@@ -138,7 +142,7 @@ def _natural_order(label: str) -> list[Any]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
-def _check_cells(columns: Sequence[RawColumn]) -> None:
+def _check_cells(columns: Columns) -> None:
     for column in columns:
         column.check_numbers()
     if any(column.is_percent.any() for column in columns):
@@ -149,6 +153,18 @@ def _check_cells(columns: Sequence[RawColumn]) -> None:
                     f"{column.argument} has fractions such as {plain[0]:g}, and other "
                     "scores are percentages. Put them all on one scale."
                 )
+
+
+def _check_spellings(labels: Sequence[str], has_row: Bools) -> None:
+    """Refuse two labels that differ only in spelling, and never share a row."""
+    first: dict[str, int] = {}
+    for i, label in enumerate(labels):
+        twin = first.setdefault("".join(words_of(label.lower())), i)
+        if twin != i and not (has_row[i] & has_row[twin]).any():
+            raise ValueError(
+                f"The table has some rows for {labels[twin]!r} and the others for "
+                f"{label!r}. Spell the name alike in every row."
+            )
 
 
 def _missing_rows(

@@ -57,10 +57,6 @@ class RawColumn:
                 f"{argument} must be one-dimensional, with one value per row; got "
                 f"shape {cells.shape}."
             )
-        if cells.dtype.kind == "c":
-            raise ValueError(
-                f"{argument} must hold real numbers only: they are complex"
-            )
         if cells.dtype.kind in "biuf":
             numbers = np.ma.filled(cells.astype(np.float64), np.nan)
             flags = [np.zeros(len(cells))] * 2
@@ -144,11 +140,14 @@ class RawColumn:
             )
 
 
+Columns = Sequence[RawColumn]
+
+
 def _read(cell: Any) -> tuple[float, bool, bool]:
     """Return a cell's number, whether it is text, and whether it is a percentage."""
     if is_missing(cell):
         return math.nan, False, False
-    if not isinstance(cell, np.datetime64 | np.timedelta64 | complex):
+    if not isinstance(cell, np.datetime64 | np.timedelta64 | complex | np.complex64):
         with suppress(TypeError, ValueError):
             if isinstance(cell, str | Number) or getattr(cell, "ndim", None) == 0:
                 return float(cell), False, False
@@ -168,7 +167,7 @@ def _label(cell: Any) -> str:
     return text.removesuffix(".0") if isinstance(cell, float) else text
 
 
-def joint_codes(columns: Sequence[RawColumn]) -> Ints:
+def joint_codes(columns: Columns) -> Ints:
     """Number the rows' combinations of labels, from 0 with no gaps."""
     codes = columns[0].factors[1]
     for column in columns[1:]:
@@ -182,7 +181,7 @@ def n_distinct(*columns: RawColumn) -> int:
     return int(joint_codes(columns).max()) + 1 if columns else 1
 
 
-def are_distinct(columns: Sequence[RawColumn]) -> bool:
+def are_distinct(columns: Columns) -> bool:
     """Tell whether no two rows have the same labels in all these columns."""
     return bool(columns) and n_distinct(*columns) == len(columns[0].cells)
 

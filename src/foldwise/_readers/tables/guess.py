@@ -1,7 +1,7 @@
 """The roles in a table for which the user has named none. Doubt warns or refuses."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from foldwise._notes import Note
 from foldwise._readers.tables import wide
 from foldwise._readers.tables.columns import (
+    Columns,
     RawColumn,
     are_distinct,
     n_distinct,
@@ -30,14 +31,12 @@ from foldwise._readers.tables.titles import (
     is_label,
     names_a_metric,
 )
-from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Bools
 from foldwise._utils.wording import quoted
 
 _FACTS = ("fit_time", "stopped", "greater_is_better")
 _TRAINING = re.compile(r"train(ing)?([ _](set|scores?|data))?|in[- _]sample", re.I)
 _HELD_OUT = re.compile(r"test|val|dev|eval|hold|held|oof|oob|out|cv", re.I)
-Columns = Sequence[RawColumn]
 
 
 def guess_layout(columns: Columns, index: Columns, unit: str) -> Roles:
@@ -57,9 +56,13 @@ def guess_the_rest(
     labels = [*rest, *index]
     if layout.model:
         roles = _long_roles(layout, rest, index, unit)
-        keys = roles.keys
     else:
-        roles = replace(wide.wide_roles(rest, metric, unit, argument), metric=metric)
+        roles = wide.wide_roles(rest, metric, unit, argument)
+    if aside := [c.name for c in roles.others(rest) if c.name not in roles.facts]:
+        finding = f"Set aside as holding no scores: {quoted(aside)}."
+        roles.notes.append(Note("remark", finding))
+    keys = roles.keys
+    if not layout.model:
         labels = roles.others(labels)
         keys = list(filter(is_key, labels))
         if metric and len(metric[0].labels) > 1:
@@ -100,18 +103,11 @@ def holds_metric_names(column: RawColumn, columns: Columns) -> bool:
     if not is_text or MODEL.fullmatch(column.title) or is_key(column):
         return False
     is_titled, labels = bool(METRIC.fullmatch(column.title)), column.labels
-    are_known = all(direction_of_name(label) is not None for label in labels)
+    are_known = all(map(names_a_metric, labels))
     if any(c.finite.size and is_unnamed(c.name) and c.title for c in columns):
-        is_melted = column.title in ("variable", "key") and any(
-            MODEL.fullmatch(c.title) for c in columns
-        )
-        return is_titled or (are_known and is_melted)
+        return is_titled or (are_known and column.title in ("variable", "key"))
     has_named_scores = any(c.finite.size and names_a_metric(c.name) for c in columns)
-    return (
-        are_known
-        and not has_named_scores
-        and (is_titled or (len(labels) > 1 and all(map(names_a_metric, labels))))
-    )
+    return are_known and not has_named_scores and (is_titled or len(labels) > 1)
 
 
 def held_out_rows(columns: Columns) -> tuple[Bools, list[Note]]:
@@ -220,9 +216,6 @@ def _long_roles(layout: Roles, columns: Columns, index: Columns, unit: str) -> R
         raise ValueError(f"The table has no scores. Add a column with one per {unit}.")
     roles = replace(layout, scores=scores, facts=facts, notes=[])
     roles.keys = _keys([*others, *index], roles, unit)
-    if aside := [c.name for c in others if c not in scores and c not in roles.keys]:
-        finding = f"Set aside as holding no scores: {quoted(aside)}."
-        roles.notes.append(Note("remark", finding))
     return roles
 
 
@@ -236,21 +229,10 @@ def _keys(everything: Columns, roles: Roles, unit: str) -> list[RawColumn]:
         # A label that no two models share, such as a run's id, names no split.
         shared = [c for c in keys if n_distinct(c, *roles.model) > len(c.labels)]
         return shared or keys
-    keys = [
-        c
-        for c in columns
-        if not is_key(c)
-        and c.repeats
-        and (c.is_words or ROW_NUMBER.fullmatch(c.title) or c.title.endswith(" id"))
-        and n_distinct(c, *roles.model)
-        > max(len(c.labels) - 1, n_distinct(*roles.model))
-    ]
-    if len(keys) != 1:
-        raise ValueError(
-            f"No column clearly says which {unit} a row is from. Add one, or name it "
-            "in columns=." + offer(roles.model, everything, roles.metric, unit)
-        )
-    return keys
+    raise ValueError(
+        f"No column clearly says which {unit} a row is from. Add one, or name it in "
+        "columns=." + offer(roles.model, everything, roles.metric, unit)
+    )
 
 
 def _seed_cautions(roles: Roles, keys: Columns, unit: str) -> Iterator[Note]:

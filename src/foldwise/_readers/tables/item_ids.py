@@ -1,17 +1,16 @@
 """Which columns say which item a row is from. Doubt gives fewer items, and warns."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import RawColumn, n_distinct
+from foldwise._readers.tables.columns import Columns, RawColumn, n_distinct
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.titles import DATA_SET, ITEM, ROW_NUMBER, SEED, SPLIT
 from foldwise._utils.wording import count, quoted
 
 _ID = re.compile(r"(\w+ )*u?u?id|idx|problem")
 _FEW_ITEMS = 20
-Columns = Sequence[RawColumn]
 
 
 def is_item_title(title: str) -> bool:

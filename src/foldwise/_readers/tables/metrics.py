@@ -5,23 +5,23 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from foldwise._utils.metric_names import direction_of_name, words_of
+from foldwise._readers.tables.titles import ABOUT_A_ROW, names_a_metric
+from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Floats
 from foldwise._utils.wording import quoted
 
 _UNNAMED = re.compile(r"|values?|results?|perf(ormance)?|estimate|y")
 _FILLERS = {"test", "metric", "metrics", "mean", "score", "scores", "roc", "cv"}
-_TRAINING_OR_SPREAD = re.compile(r"\b(train(ing)?|std|sd|sem|stderr)\b| se$")
-_TIME = re.compile(
-    r"\b((wall|run)?time|seconds|secs?|ms|minutes|hours|duration|elapsed|latency)\b"
+_INCIDENTAL = re.compile(
+    r"\b((wall|run)?time|seconds|secs?|ms|minutes|hours|duration|elapsed|latency|"
+    r"train(ing)?|std|stdd?ev|sd|sem|stderr|se$)\b"
 )
 
 
 def is_incidental(name: str) -> bool:
-    """Tell whether a name is that of a time, a training score or a spread."""
+    """Tell whether a name is that of a time, a training score, a spread or a target."""
     text = " ".join(words_of(name))
-    is_time = _TIME.search(text) and direction_of_name(name) is not True
-    return bool(is_time or _TRAINING_OR_SPREAD.search(text))
+    return bool(_INCIDENTAL.search(text) or ABOUT_A_ROW.fullmatch(text))
 
 
 def is_unnamed(name: str) -> bool:
@@ -87,11 +87,7 @@ def _rank(name: str, scores: Floats, is_clean: bool) -> int:
         return 4
     if is_incidental(name):
         return 2
-    if (
-        name.startswith("test_")
-        or direction_of_name(name) is not None
-        or is_unnamed(name)
-    ):
+    if name.startswith("test_") or names_a_metric(name) or is_unnamed(name):
         return 0
     # A setting, such as a depth, is the same on all the splits of a model.
     if not (np.fmax.reduce(scores, 1) > np.fmin.reduce(scores, 1)).any():

@@ -1,12 +1,12 @@
 """Readings of a long table that its layout proves, to check roles and to offer them."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from foldwise._readers.tables.columns import (
+    Columns,
     RawColumn,
     are_distinct,
     joint_codes,
@@ -18,14 +18,15 @@ from foldwise._readers.tables.titles import (
     ANSWER,
     DATA_SET,
     METRIC,
+    ROW_NUMBER,
     SEED,
+    are_split_names,
     is_key,
     is_label,
 )
-from foldwise._utils.metric_names import direction_of_name
-from foldwise._utils.wording import listing
+from foldwise._utils.metric_names import known_direction
+from foldwise._utils.wording import listing, quoted
 
-Columns = Sequence[RawColumn]
 # A table with this share of its rows gives all the models the same ones.
 _NEARLY_COMPLETE = 0.9
 _MOST_SETTINGS = 20  # A column with more fractional values is no setting.
@@ -38,7 +39,7 @@ def is_crossed(model: Columns, others: Columns) -> bool:
 
 
 def _could_label(column: RawColumn) -> bool:
-    is_named = direction_of_name(column.name) is not None or is_unnamed(column.name)
+    is_named = known_direction(column.name) is not None or is_unnamed(column.name)
     is_score = (column.is_fractional and len(column.labels) > _MOST_SETTINGS) or (
         column.finite.size and is_named
     )
@@ -79,6 +80,27 @@ def likely_model(columns: Columns) -> list[RawColumn]:
     return sorted(
         labels, key=lambda c: (not c.is_words, c.is_fractional, len(c.labels))
     )[:1]
+
+
+def check_splits(roles: Roles, labels: Columns) -> None:
+    """Refuse a row such as "holdout" among numbered splits, and copies of rows."""
+    keys = roles.keys or [
+        c for c in labels if is_key(c) or ROW_NUMBER.fullmatch(c.title)
+    ]
+    for column in (c for c in keys if c.is_text.any()):
+        odd = [x for x in column.labels if not are_split_names([x])]
+        if 0 < len(odd) < len(column.labels) / 2:
+            raise ValueError(
+                f"{column.argument} has {quoted(odd)} among numbered splits. Drop a "
+                "holdout set or a summary, or number it too if it is a split."
+            )
+    keys = [column for column in keys if column.repeats or is_key(column)]
+    n_splits, n_rows = n_distinct(*keys), len(roles.scores[0].cells)
+    if not roles.keys and 1 < n_splits == n_distinct(*keys, *roles.scores) < n_rows:
+        raise ValueError(
+            f"The table has {n_rows} rows but only {n_splits} splits, as some rows "
+            "repeat both the label and the scores of another. Drop the copies."
+        )
 
 
 def refuse_hidden_averages(roles: Roles, columns: Columns, unit: str) -> None:

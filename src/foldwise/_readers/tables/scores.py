@@ -1,7 +1,7 @@
 """The one reader behind every function that takes scores."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -26,11 +26,11 @@ from foldwise._readers.tables.guess import (
     held_out_rows,
     holds_metric_names,
 )
-from foldwise._readers.tables.readings import refuse_hidden_averages
+from foldwise._readers.tables.readings import check_splits, refuse_hidden_averages
 from foldwise._readers.tables.roles import Roles, named_roles
-from foldwise._readers.tables.titles import DATA_SET, is_key, is_label
+from foldwise._readers.tables.titles import DATA_SET, are_split_names, is_key, is_label
 from foldwise._sheet import ScoreSheet
-from foldwise._utils.checks import check_names
+from foldwise._utils.checks import check_names, row_labels
 from foldwise._utils.typing import Bools
 
 Columns = list[RawColumn]
@@ -58,7 +58,7 @@ def read_scores(
     sheet = assemble(roles, unit, metric, are_guessed=columns is None)
     if sheet.n_tried is None:
         keeping = "" if columns or unit == "block" else roles.as_argument(unit)
-        doubts = _summary_doubts(sheet, roles, unit, keeping)
+        doubts = _summary_doubts(sheet, roles, unit, keeping, table)
         sheet = replace(sheet, notes=(*sheet.notes, *doubts))
     if len(sheet.row_names) < 2:
         raise ValueError(
@@ -133,6 +133,8 @@ def _checked_roles(
     if not roles.model and unit != "item":
         roles.row_names = _row_names(roles, labels, unit, argument)
     refuse_hidden_averages(roles, [*columns, *index], unit)
+    if unit in ("split", "block"):
+        check_splits(roles, labels)
     return replace(roles, kept=kept, notes=[*notes, *of_summaries, *roles.notes])
 
 
@@ -204,15 +206,20 @@ def _cross_validate_roles(results: Any, unit: str, argument: str) -> Roles:
 
 
 def _summary_doubts(
-    sheet: ScoreSheet, roles: Roles, unit: str, keeping: str
+    sheet: ScoreSheet, roles: Roles, unit: str, keeping: str, table: Any
 ) -> list[Note]:
-    """Question the rows that seem to sum up those that are written before them."""
+    """Question the rows that seem to sum up the others."""
     scores, key = next(iter(sheet.metrics.values())), roles.row_names
+    labels = [key.labels[code] for code in key.factors[1]] if key else []
     if roles.keys:
-        key = roles.keys[0]
-        if not key.is_text.any() or sorted(key.labels) != sorted(sheet.row_names):
+        labels = roles.keys[0].labels
+        if not roles.keys[0].is_text.any() or sorted(labels) != sorted(sheet.row_names):
             return []
-        order = np.argsort(sheet.row_names)[np.argsort(np.argsort(key.labels))]
-        return summary_rows.question(scores[:, order], key.labels, unit, keeping)
-    labels = [key.labels[code] for code in key.factors[1]] if key else None
-    return summary_rows.question(scores, labels, unit, keeping)
+        # A summary follows its rows in the table, but the sheet is sorted by label.
+        scores = scores[:, np.argsort(sheet.row_names)[np.argsort(np.argsort(labels))]]
+    if labels and not (all(labels) and are_split_names(labels)):
+        return summary_rows.check_labelled(scores, labels, unit, keeping)
+    parts = table.values() if isinstance(table, Mapping) else [table]
+    if any(has_named_columns(part) or row_labels(part) is not None for part in parts):
+        summary_rows.check_unlabelled(scores, unit)
+    return []

@@ -1,15 +1,21 @@
-"""Rows that sum a table up, or are empty, and so are no splits or data sets of it."""
+"""Rows that sum a table up, or are empty, and so are no splits or data sets of it.
 
+A row is dropped only because of its label. Values that look wrong raise an error.
+"""
+
+import math
 import re
 from collections.abc import Sequence
+from fractions import Fraction
+from itertools import compress
 
 import numpy as np
 from scipy import stats
 
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import RawColumn
+from foldwise._readers.tables.columns import Columns, RawColumn
 from foldwise._readers.tables.roles import Roles
-from foldwise._readers.tables.titles import DATA_SET, are_split_names, is_key, is_label
+from foldwise._readers.tables.titles import DATA_SET, is_key, is_label
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Bools, Floats
@@ -25,15 +31,9 @@ _AMBIGUOUS = (
 )
 _QUALIFIER = r"(standard|dev|error|cv|scores?|1st|of|folds|splits|grand|\d+)"
 _AVERAGES = {"mean", "average", "avg", "median"}
-_LONGEST_TAIL = 8
-Columns = Sequence[RawColumn]
-
-
-def _names_a_statistic(label: str, kinds: str) -> bool:
-    text = label if label.endswith("%") else " ".join(words_of(label))
-    return bool(
-        re.fullmatch(rf"({_QUALIFIER} )*({kinds})( ({_QUALIFIER}|{kinds}))*", text)
-    )
+_MOST_SUMMARIES, _FEWEST_ROWS = 8, 3
+# A row is refused if a real row would match a statistic with less than this chance.
+_CHANCE_IF_LABELLED, _CHANCE_IF_UNLABELLED = 0.003, 1e-4
 
 
 def naming_column(columns: Columns) -> RawColumn | None:
@@ -50,28 +50,20 @@ def by_label(
 
     `roles` are those that are known so far.
     """
-    kept, dropped = np.ones(len(columns[0].cells), dtype=bool), []
+    kept, dropped = np.ones(len(columns[0].cells), dtype=bool), list[str]()
     keys = [*index, *roles.keys, *filter(is_key, columns)]
     first = [c for c in columns[:1] if not c.is_fractional]
     others = roles.model or [*first, *filter(is_label, columns)]
     for column in dict.fromkeys(c for c in [*keys, *others] if c.is_text.any()):
         labels, codes = column.factors
-        is_describe = {"count", "50%"} <= set(labels)
-        kinds = (
-            _PLAIN
-            if unit == "data set" and not is_describe
-            else f"{_PLAIN}|{_AMBIGUOUS}"
-        )
-        is_summary = np.array([_names_a_statistic(label, kinds) for label in labels])
+        is_summary = _name_statistics(labels, unit)
         if unit != "item" and column not in roles.model:
             is_summary |= _end_with_means(labels, is_summary)
         # A model or a category may be called "mean", but then has many rows.
         if column in roles.model or column not in keys:
             is_summary &= np.bincount(codes) == 1
         kept &= ~is_summary[codes]
-        dropped += [
-            label for label, is_one in zip(labels, is_summary, strict=True) if is_one
-        ]
+        dropped += compress(labels, is_summary)
     if dropped and np.count_nonzero(kept) < 2:
         raise ValueError(
             f"The table holds summary statistics ({quoted(dropped, 4)}), as from "
@@ -83,6 +75,15 @@ def by_label(
     return kept, [Note("remark", finding)] if dropped else []
 
 
+def _name_statistics(labels: Sequence[str], unit: str = "split") -> Bools:
+    """Mark the labels such as "Mean" and "CV std. dev."."""
+    may_name_data_sets = unit == "data set" and not {"count", "50%"} <= set(labels)
+    kinds = _PLAIN if may_name_data_sets else f"{_PLAIN}|{_AMBIGUOUS}"
+    pattern = rf"({_QUALIFIER} )*({kinds})( ({_QUALIFIER}|{kinds}))*"
+    texts = (x if x.endswith("%") else " ".join(words_of(x)) for x in labels)
+    return np.array([bool(re.fullmatch(pattern, text)) for text in texts])
+
+
 def _end_with_means(labels: Sequence[str], is_summary: Bools) -> Bools:
     """Mark the labels such as "Geo. mean", if only summaries follow them."""
     has_word = np.array([bool(_AVERAGES.intersection(words_of(x))) for x in labels])
@@ -90,33 +91,24 @@ def _end_with_means(labels: Sequence[str], is_summary: Bools) -> Bools:
     return np.asarray(is_last & has_word & ~has_word.all())
 
 
-def question(
-    scores: Floats, labels: Sequence[str] | None, unit: str, keeping: str = ""
+def check_labelled(
+    scores: Floats, labels: Sequence[str], unit: str, keeping: str
 ) -> list[Note]:
-    """Refuse or doubt rows whose values sum up the others. No row is dropped.
+    """Question the last rows if their values sum up the rows above them.
 
-    `scores` has a row per model, and `labels` names its columns. A labelled row is
-    refused if `keeping` has the argument with which the user could keep it.
+    `scores` has a row per model. `keeping` is the argument with which the user could
+    keep such a row. If there is none, the row gets a caution instead of an error.
     """
-    # Names such as "fold 3" do not tell which row is a summary.
-    if labels is None or (all(labels) and are_split_names(labels)):
-        return _unlabelled(scores, "last", unit) or _unlabelled(
-            scores[:, ::-1], "first", unit
+    for i in range(max(_FEWEST_ROWS, len(labels) - _MOST_SUMMARIES), len(labels)):
+        row, body = _comparable(scores[:, i], scores[:, :i])
+        is_suspect = not labels[i] or _name_statistics([labels[i]])[0]
+        is_match = _is_a_statistic(row, body) and (
+            is_suspect or _chances(row, body).prod() < _CHANCE_IF_LABELLED
         )
-    for n_last in range(min(_LONGEST_TAIL, scores.shape[1] - 3), 0, -1):
-        body, (row, *_) = _body_and_tail(scores, n_last)
-        label = labels[-n_last]
-        is_odd = are_split_names(labels[:-n_last]) and not are_split_names(
-            [labels[0], label]
-        )
-        is_hinted = is_odd or not label or _names_a_statistic(label, _AMBIGUOUS)
-        if len(body) > 1 and (
-            _chance_of_match(row, body) < (1 if is_hinted else 0.01)
-            or _are_counts(row, body)
-        ):
-            name = f"The row {label!r}" if label else "A row without a label"
+        if is_match or _are_wins(row, body):
+            name = f"The row {labels[i]!r}" if labels[i] else "A row without a label"
             finding = f"{name} looks like a summary of the rows above it"
-            if label and keeping:
+            if keeping:
                 raise ValueError(
                     f"{finding}. If it is, drop it and any other summary. If it is a "
                     f"{unit}, pass {keeping}."
@@ -126,78 +118,73 @@ def question(
     return []
 
 
-def _unlabelled(scores: Floats, end: str, unit: str) -> list[Note]:
-    """Return a caution if the last rows look like summaries. They are at that `end`."""
-    if scores.shape[1] < 5:
-        return []
-    body, tail = _body_and_tail(scores, 2)
-    mean, spread = tail if end == "last" else tail[::-1]
-    is_spread = len(body) > 1 and ((spread > 0) & (spread < body.min(axis=1))).all()
-    if is_spread and max(_chance_of_match(row, body) for row in (mean, spread)) < 1:
-        finding = (
-            f"The {end} two rows look like the means and spreads of the others, and "
-            f"were taken for {unit}s."
-        )
-        return [Note("caution", finding, "If they are summaries, drop them.")]
-    body, (last,) = _body_and_tail(scores, 1)
-    is_mean = np.allclose(last, body.mean(axis=1), rtol=1e-9, atol=0)
-    if len(body) > 1 and is_mean and (abs(body.T - last) > 1e-9).all():
-        finding = (
-            f"The {end} row equals the mean of the others, and was taken for a {unit}."
-        )
-        return [Note("caution", finding, "If it is a summary, drop it.")]
-    return []
+def check_unlabelled(scores: Floats, unit: str) -> None:
+    """Refuse a frame that ends or begins with its means, and perhaps its spreads."""
+    for rows in ([-1], [-2, -1], [0], [0, 1]):
+        if scores.shape[1] < _FEWEST_ROWS + len(rows):
+            continue
+        others = np.delete(scores, rows, axis=1)
+        mean, body = _comparable(scores[:, rows[0]], others)
+        if not _matches(mean, body.mean(axis=1), body):
+            continue
+        # Similar models match by chance together, so only two of them are counted.
+        is_rare = np.sort(_chances(mean, body))[:2].prod() < _CHANCE_IF_UNLABELLED
+        spread, body = _comparable(scores[:, rows[-1]], others)
+        if is_rare or ((spread < body.T).all() and _is_a_statistic(spread, body)):
+            raise ValueError(
+                f"A row at the {'end' if rows[0] else 'start'} of the table equals the "
+                f"mean of the others. Drop every summary. If each row is a {unit}, "
+                "pass the scores as plain lists, which are never inspected."
+            )
 
 
-def _body_and_tail(scores: Floats, n_last: int) -> tuple[Floats, Floats]:
-    """Split the scores of the models that neither failed nor diverged."""
-    usable = scores[(np.abs(scores[:, :-n_last]) < 1e100).all(axis=1)]
-    return usable[:, :-n_last], usable[:, -n_last:].T
+def _comparable(row: Floats, body: Floats) -> tuple[Floats, Floats]:
+    """Keep the scores of the models that neither failed nor diverged."""
+    is_usable = np.isfinite(row) & (np.abs(body) < 1e100).all(axis=1)
+    return row[is_usable], body[is_usable]
 
 
-def _statistics(body: Floats) -> list[Floats]:
-    """Return the summaries that people put beneath their scores."""
+def _is_a_statistic(row: Floats, body: Floats) -> bool:
+    """Tell whether a row is one of the summaries that people put beneath scores."""
     n, ranks = body.shape[1], stats.rankdata(body, axis=0).mean(axis=1)
     found = [
-        body.mean(axis=1),
-        np.median(body, axis=1),
-        body.sum(axis=1),
+        *(statistic(body, axis=1) for statistic in (np.mean, np.median, np.sum)),
         *(body.std(axis=1, ddof=d) / size for d in (0, 1) for size in (1, n**0.5)),
         ranks,
         len(body) + 1 - ranks,
     ]
     if (body > 0).all():
         found.append(stats.gmean(body, axis=1))
-    return found
+    return any(_matches(row, statistic, body) for statistic in found)
 
 
-def _chance_of_match(row: Floats, body: Floats) -> float:
-    """Return the chance of a row's match with a statistic, or 1 if it has none."""
-    is_given = np.isfinite(row)
-    if np.count_nonzero(is_given) < 2:
-        return 1
-    # The rows above may have been rounded after the statistic was computed.
-    tolerance = (
-        printed_precision(row[is_given])
-        + printed_precision(body) / 2
-        + 1e-9 * np.abs(row[is_given])
-    )
-    if not any(
-        (np.abs(row - found)[is_given] <= tolerance).all()
-        for found in _statistics(body)
-    ):
-        return 1
-    # A real row can equal the mean, median or geometric mean by chance.
-    window = np.maximum(2 * tolerance, 0.2 * np.allclose(body, body.round(1)))
-    per_model = np.minimum(
-        ratio_or_limit(window, np.ptp(body, axis=1)[is_given] / 2), 1
-    )
-    return min(3 * float(per_model.prod()), 0.99)
+def _matches(row: Floats, statistic: Floats, body: Floats) -> bool:
+    return len(row) > 1 and np.allclose(statistic, row, 1e-9, _tolerance(row, body))
 
 
-def _are_counts(row: Floats, body: Floats) -> bool:
-    """Tell whether a row holds whole numbers, such as wins, that add up to the rows."""
-    is_whole = np.isfinite(row).all() and not (row % 1).any() and (body % 1).any()
+def _tolerance(row: Floats, body: Floats) -> float:
+    # The body may have been rounded after the statistic was computed.
+    return printed_precision(row) + printed_precision(body) / 2
+
+
+def _chances(row: Floats, body: Floats) -> Floats:
+    """Return, for each model, the chance that a real score matches a statistic."""
+    is_mean = np.allclose(row, body.mean(axis=1), rtol=1e-9, atol=0)
+    if is_mean and _denominator(body) % _denominator(row):
+        return np.zeros(len(row))  # The mean falls between the possible scores.
+    step = min(np.diff(np.unique(body)), default=0)
+    window = max(2 * _tolerance(row, body), step)
+    return np.minimum(ratio_or_limit(window, np.ptp(body, axis=1) / 2), 1)
+
+
+def _denominator(scores: Floats) -> int:
+    """Return the common denominator, such as 30 for accuracies on 30 test rows."""
+    return math.lcm(*(Fraction(x).limit_denominator().denominator for x in scores.flat))
+
+
+def _are_wins(row: Floats, body: Floats) -> bool:
+    """Tell whether a row holds whole numbers that add up to the number of rows."""
+    is_whole = len(row) > 1 and not (row % 1).any() and (body % 1).any()
     return bool(is_whole and row.sum() == body.shape[1])
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from foldwise._readers.tables.columns import RawColumn
-from foldwise._utils.metric_names import direction_of_name, words_of
+from foldwise._utils.metric_names import known_direction
 
 
 def _title(pattern: str) -> re.Pattern[str]:
@@ -49,10 +49,9 @@ def is_key(column: RawColumn) -> bool:
 
 def is_label(column: RawColumn) -> bool:
     """Tell whether a column plainly holds no scores."""
-    is_version = column.title.endswith("version") and column.is_text.any()
-    if is_version or ABOUT_A_ROW.fullmatch(column.title):
+    if column.title.endswith("version") and column.is_text.any():
         return True
-    kinds = ROW_NUMBER, _BOOKKEEPING, ANSWER
+    kinds = ROW_NUMBER, _BOOKKEEPING, ANSWER, ABOUT_A_ROW
     is_named = any(kind.fullmatch(column.title) for kind in kinds)
     return not column.is_fractional and (column.is_words or is_named or is_key(column))
 
@@ -66,15 +65,5 @@ def are_split_names(labels: Sequence[str]) -> bool:
 
 
 def names_a_metric(name: str) -> bool:
-    """Tell "f1" from "forest f1" and "l1", which may well be the names of models."""
-    words = [w for w in words_of(name) if w not in ("roc", "test", "train", "metrics")]
-    is_one_word = len(words) == 1 and words[0] not in ("l1", "l2")
-    return is_one_word and direction_of_name(name) is not None
-
-
-def spells_a_metric(name: str) -> bool:
-    """Tell "roc_auc" from "forest_auc", and from the "loss" of "focal_loss"."""
-    parts = "neg|mean|root|squared|absolute|log|balanced|macro|score|test|val|cv|roc"
-    words = words_of(name)
-    is_whole = all(re.fullmatch(parts, word) or names_a_metric(word) for word in words)
-    return is_whole and direction_of_name(name) is not None and words != ["loss"]
+    """Tell whether a name is a metric's. "l1" and "l2" may well name models."""
+    return known_direction(name) is not None and name.lower() not in ("l1", "l2")

@@ -1,13 +1,20 @@
-"""Which columns of a wide table are models. Real scores pass by any name."""
+"""Which columns of a wide table are models.
+
+A column is set aside only if its name and its values agree that it holds no scores.
+If they disagree, the user is asked.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import combinations, product
+from itertools import combinations, compress, product
+from statistics import median_low
+from typing import NoReturn
 
 import numpy as np
 
 from foldwise._notes import Note
-from foldwise._readers.tables.columns import RawColumn
+from foldwise._readers.tables.columns import Columns, RawColumn
+from foldwise._readers.tables.metrics import is_incidental
 from foldwise._readers.tables.readings import likely_model, offer
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.summary_rows import printed_precision
@@ -16,15 +23,20 @@ from foldwise._readers.tables.titles import (
     are_split_names,
     is_label,
     names_a_metric,
-    spells_a_metric,
 )
+from foldwise._utils.metric_names import words_of
 from foldwise._utils.wording import quoted
 
 _DERIVED = re.compile(r"(diff|difference|delta|gap|gain|mean|average|avg)\b.*")
-_SPREAD = re.compile(r"\b(std|stdev|stddev|sd|sem?|stderr|var|ci)\b")
+_SPREADS = ("std", "stdev", "stddev", "sd", "se", "sem", "stderr", "var", "ci")
 _FAILURE = re.compile(r"fail(ed|ure)?|oom|error|time ?out|crash(ed)?|dnf", re.I)
 _NAME_THEM = 'If that is wrong, name the models with columns={"score": [...]}.'
-Columns = Sequence[RawColumn]
+_MOST_PAIRED = 50  # A difference is sought among this many columns, for speed.
+# Whole numbers are doubted if they exceed the other scores by this factor, or count
+# this many rows. Both limits are wider if all the scores are whole.
+_LIMITS, _LIMITS_IF_ALL_WHOLE = (2, 3), (5, 6)
+_SMALLEST_SCALE, _LARGEST_SCALE = 1 / 50, 10  # Relative to the typical model's scores.
+_LARGEST_NEAR_SHARES = 1.5  # If all the other models score between 0 and 1.
 
 
 def wide_roles(columns: Columns, metric: Columns, unit: str, argument: str) -> Roles:
@@ -43,145 +55,132 @@ def wide_roles(columns: Columns, metric: Columns, unit: str, argument: str) -> R
             f"numbers only, which rules out {quoted(c.name for c in others)}. Give "
             f"each model a column.{offer(likely_model(others), columns, metric, unit)}"
         )
-    notes = [*_doubts(models, others)]
-    if odd := _unlike_scores(models, unit):
-        rest = Roles(Roles(odd).others(models))
-        names = quoted(column.name for column in odd)
-        finding = f"The whole numbers of {names} are unlike the other columns' scores."
-        if unit != "block":  # The tests of blocks take no columns=.
-            without = (
-                f" If not, pass {rest.as_argument(unit)}." if rest.scores[1:] else ""
-            )
-            raise ValueError(
-                f"{finding} If that is a model, pass "
-                f"{Roles(models).as_argument(unit)}.{without}"
-            )
-        notes.append(Note("caution", finding, "If that is no model, drop it."))
-    if others:
-        aside = quoted(column.name for column in others)
-        notes.append(Note("remark", f"Set aside as holding no scores: {aside}."))
-    return Roles(models, notes=notes)
+    odd = _counters_or_flags(models, unit)
+    if named := _incidental(models):
+        named += [column for column in odd if column not in named]
+        _ask(named, models, "The names or values of {} are unlike test scores", unit)
+    notes = [*_failure_cautions(others), *_scale_cautions(models)]
+    if odd:
+        finding = "The whole numbers of {} are unlike the other columns' scores"
+        if unit != "block":  # The tests of blocks have no columns= to overrule this.
+            _ask(odd, models, finding, unit)
+        finding = finding.format(quoted(column.name for column in odd))
+        notes.append(Note("caution", f"{finding}.", "If that is no model, drop it."))
+    return Roles(models, metric=list(metric), notes=notes)
+
+
+def _ask(odd: Columns, models: Columns, finding: str, unit: str) -> NoReturn:
+    """Raise an error that shows how to keep the `odd` models, and how to drop them."""
+    rest = Roles([column for column in models if column not in odd])
+    keep, drop = "rename it", "drop it"
+    if unit != "block":
+        keep = f"pass {Roles(list(models)).as_argument(unit)}"
+        drop = f"pass {rest.as_argument(unit)}" if rest.scores[1:] else drop
+    finding = finding.format(quoted(column.name for column in odd))
+    raise ValueError(f"{finding}. If that is a model, {keep}. If not, {drop}.")
+
+
+def _incidental(columns: Columns) -> list[RawColumn]:
+    """Return the columns named as times, training scores and so on, unless all are."""
+    names, by_metric = models_and_metrics(columns)
+    is_odd = list(map(is_incidental, names))
+    odd = [c for own in by_metric.values() for c in compress(own, is_odd)]
+    return [] if all(is_odd) else odd
 
 
 def _without_summaries(columns: Columns) -> list[RawColumn]:
-    """Leave out the columns that are named as a mean, a difference or a spread."""
-    kept = [
-        c
-        for c in columns
-        if not (_DERIVED.fullmatch(c.title) and _is_derived(c, columns))
-    ]
-    titles, has_mean = {column.title for column in columns}, len(kept) < len(columns)
-
-    def is_spread(column: RawColumn) -> bool:
-        stem = _SPREAD.sub("", column.title).strip()
-        return stem != column.title and (
-            bool({stem, f"{stem} mean", f"mean {stem}"} & titles) if stem else has_mean
-        )
-
-    return [column for column in kept if not is_spread(column)]
+    """Leave out "rf_std" beside "rf", and the means and differences of the others."""
+    stems = [column.title.removesuffix(" mean") for column in columns]
+    spreads = {f"{stem} {word}" for stem, word in product(stems, _SPREADS)}
+    kept = [column for column in columns if column.title not in spreads]
+    named = [column for column in kept if _DERIVED.fullmatch(column.title)]
+    plain = [c for c in kept if c not in named and not is_incidental(c.name)]
+    return [c for c in kept if not (c in named and _follows(c, plain))]
 
 
-def _is_derived(column: RawColumn, columns: Columns) -> bool:
-    """Tell whether a column such as "diff" or "mean" is just that, of the others."""
-    is_summary = (
-        _DERIVED.fullmatch(c.title) or _SPREAD.search(c.title) for c in columns
-    )
-    others = [
-        c.numbers for c, skip in zip(columns, is_summary, strict=True) if not skip
-    ]
+def _follows(column: RawColumn, others: Columns) -> bool:
+    """Tell whether a column is the mean of the others, or the difference of two."""
     if len(others) < 2:
         return False
+    numbers, tolerance = [c.numbers for c in others], printed_precision(column.finite)
     with np.errstate(invalid="ignore"):
-        gaps = (a - b for a, b in combinations(others[:50], 2))
-        tolerance = printed_precision(column.finite)
+        gaps = (a - b for a, b in combinations(numbers[:_MOST_PAIRED], 2))
         return any(
             np.allclose(np.abs(column.numbers), np.abs(formula), 1e-9, tolerance)
-            for formula in (np.mean(others, axis=0), *gaps)
+            for formula in (np.mean(numbers, axis=0), *gaps)
         )
 
 
-def _unlike_scores(columns: Columns, unit: str) -> list[RawColumn]:
+def _counters_or_flags(columns: Columns, unit: str) -> list[RawColumn]:
     """Return the columns of whole numbers that could be counters, flags or ids."""
-    columns = [column for column in columns if column.finite.size]
-    whole = [c for c in columns if not (c.is_fractional or c.is_percent.any())]
-    if len(columns) < 2 or not whole:
+    tops = {c: np.abs(c.finite).max() for c in columns if c.finite.size}
+    scores = [c for c in tops if c.is_fractional or c.is_percent.any()]
+    whole = [c for c in tops if c not in scores]
+    if len(tops) < 2:
         return []
-    tops = {column: np.abs(column.finite).max() for column in columns}
-    scores = Roles(whole).others(columns)
-    if not scores and unit != "item":
-        return [column for column in whole if _counts_the_rows(column, 6)]
-    usual = max(map(tops.__getitem__, scores)) if scores else min(tops.values())
-    most = 1 if 0 < usual <= 1 else (2 if scores else 5) * usual or np.inf
-    are_flags_odd = scores and unit != "item" and not {0, 1} <= set(scores[0].finite)
-    return [
-        column
-        for column in whole
-        if tops[column] > most
-        or _counts_the_rows(column, 3 if scores else 6)
-        or (are_flags_odd and set(column.finite) == {0, 1})
-    ]
+    factor, n_rows = _LIMITS if scores else _LIMITS_IF_ALL_WHOLE
+    odd = [c for c in whole if len(c.numbers) >= n_rows and _counts_the_rows(c)]
+    if scores or unit == "item":
+        usual = max(tops[c] for c in scores) if scores else min(tops.values())
+        highest = 1 if usual <= 1 else factor * usual  # A share cannot exceed 1.
+        odd += [c for c in whole if tops[c] > highest and usual > 0]
+    if scores and unit != "item" and not {0, 1} <= set(scores[0].finite):
+        odd += [c for c in whole if set(c.finite) == {0, 1}]
+    return [column for column in whole if column in odd]
 
 
-def _counts_the_rows(column: RawColumn, fewest: int) -> bool:
-    counted = np.sort(column.numbers) - np.arange(len(column.numbers))
-    return len(counted) >= fewest and any((counted == start).all() for start in (0, 1))
+def _counts_the_rows(column: RawColumn) -> bool:
+    ordered = np.sort(column.numbers)
+    return ordered[0] in (0, 1) and bool((np.diff(ordered) == 1).all())
 
 
-def _doubts(models: Columns, others: Columns) -> Iterator[Note]:
-    for column in others:
-        if column.is_words and all(map(_FAILURE.fullmatch, column.labels)):
-            finding = (
-                f"The column {column.name!r} holds only failures, and was left out."
-            )
+def _failure_cautions(set_aside: Columns) -> Iterator[Note]:
+    for c in set_aside:
+        if c.is_words and all(map(_FAILURE.fullmatch, c.labels)):
+            finding = f"The column {c.name!r} holds only failures, and was left out."
             yield Note("caution", finding, _NAME_THEM)
+
+
+def _scale_cautions(models: Columns) -> Iterator[Note]:
     # Scores that reach zero, as R2 can, have no scale to compare.
     sized = [c for c in models if c.is_fractional and c.finite.min() > 0]
-    sizes = np.array([np.median(column.finite) for column in sized])
-    typical = np.sort(sizes)[(len(sizes) - 1) // 2] if sized[1:] else np.nan
-    is_lone = np.count_nonzero(sizes > 1) == 1 < len(sizes) - 1  # The rest are shares.
-    most = max(1, 1.5 * np.sort(sizes)[-2]) if is_lone else 10 * typical
-    for column, size in zip(sized, sizes, strict=True):
-        if size > most or size < typical / 50:
-            finding = f"The model {column.name!r} is far off the scale of the others."
+    sizes = {column.name: np.median(column.finite) for column in sized}
+    shares = [size for size in sizes.values() if size <= 1]
+    are_others_shares = 1 < len(shares) == len(sizes) - 1
+    for name, size in sizes.items():
+        is_near = _SMALLEST_SCALE <= size / median_low(sizes.values()) <= _LARGEST_SCALE
+        if not is_near or (are_others_shares and size > _LARGEST_NEAR_SHARES):
+            finding = f"The model {name!r} is far off the scale of the others."
             yield Note("caution", finding, _NAME_THEM)
             return
 
 
-def models_and_metrics(
-    columns: Columns,
-) -> tuple[list[str], dict[str, list[RawColumn]]]:
+def models_and_metrics(columns: Columns) -> tuple[list[str], dict[str, Columns]]:
     """Return the models, and each metric's columns, from names such as "rf~RMSE"."""
     by_name = {column.name: column for column in columns}
-    for step in (1, -1):  # Backwards, the metric may stand first.
-        names = [name[::step] for name in by_name]
-        for cut in re.finditer(r"[~_./-]", names[0]):
-            mark, ending = cut[0], names[0][cut.start() :]
-            models = [
-                name.removesuffix(ending) for name in names if name.endswith(ending)
-            ]
-            start = models[0] + mark
-            metrics = [
-                name.removeprefix(start) for name in names if name.startswith(start)
-            ]
-            is_grid = len(models) * len(metrics) == len(names) and set(names) == {
-                mark.join(pair) for pair in product(models, metrics)
-            }
-            if is_grid and models[1:] and _are_metrics(metrics, models, mark, step):
-                return [model[::step] for model in models], {
-                    metric[::step]: [
-                        by_name[f"{m}{mark}{metric}"[::step]] for m in models
-                    ]
-                    for metric in metrics
-                }
-    return [column.name for column in columns], {"": list(columns)}
+    for cut in re.finditer(r"[~_./-]", first := columns[0].name):
+        mark, start, end = cut[0], first[: cut.end()], first[cut.start() :]
+        heads = [name.removesuffix(end) for name in by_name if name.endswith(end)]
+        tails = [name.removeprefix(start) for name in by_name if name.startswith(start)]
+        if sorted(map(mark.join, product(heads, tails))) != sorted(by_name):
+            continue
+        is_caret = mark == "~" and len(heads) > 1
+        if is_caret or _are_metrics(tails, heads, adjacent_word=-1):
+            return heads, {t: [by_name[h + mark + t] for h in heads] for t in tails}
+        if _are_metrics(heads, tails, adjacent_word=0):
+            return tails, {h: [by_name[h + mark + t] for t in tails] for h in heads}
+    return list(by_name), {"": columns}
 
 
-def _are_metrics(metrics: list[str], models: list[str], mark: str, step: int) -> bool:
-    """Tell whether some ends of the columns' names are metrics, and the rest models."""
-    if mark == "~":  # As caret writes them.
-        return step == 1
-    is_named = any(spells_a_metric(metric[::step]) for metric in metrics)
-    return is_named and not any(names_a_metric(model[::step]) for model in models)
+def _are_metrics(
+    metrics: Sequence[str], models: Sequence[str], adjacent_word: int
+) -> bool:
+    """Tell whether some parts of the names are metrics, and the other parts models."""
+    # A word that all the models share may belong to the metric, as in "auc_drop_rf".
+    adjacent = {(words_of(model) or [""])[adjacent_word] for model in models}
+    # "focal_loss" and "hinge_loss" are more likely the names of models.
+    is_named = any(names_a_metric(name) and name.lower() != "loss" for name in metrics)
+    return len(adjacent) > 1 and is_named and not any(map(names_a_metric, models))
 
 
 def layout_cautions(
@@ -189,18 +188,7 @@ def layout_cautions(
 ) -> Iterator[Note]:
     """Yield a caution if the columns seem to be splits or metrics."""
     names = [column.name for column in scores]
-    are_numbered = are_split_names(names)
-    # Columns with names such as "fold 1" are splits.
-    is_transposed: object = are_numbered and re.match(r"[A-Za-z]{3}", names[0])
-    if rows is not None and rows.is_words and not are_split_names(rows.labels):
-        are_dates = re.search(r"\d{4}", rows.labels[0])
-        are_positions = are_numbered and names[0] in ("0", "1") and unit != "data set"
-        is_transposed = (
-            is_transposed
-            or (MODEL.fullmatch(rows.title) and rows.title != "name")
-            or (are_positions and not are_dates)
-        )
-    if is_transposed:
+    if _is_transposed(names, rows, unit):
         yield Note(
             "caution",
             f"The table may be transposed: its columns, {quoted(names, 3)}, were "
@@ -215,3 +203,16 @@ def layout_cautions(
             "Give each model a column, or name the roles of a long table with "
             "columns=.",
         )
+
+
+def _is_transposed(names: Sequence[str], rows: RawColumn | None, unit: str) -> bool:
+    if are_split_names(names) and re.match(r"[A-Za-z]{3}", names[0]):  # As "fold 1".
+        return True
+    if rows is None or not rows.is_words or are_split_names(rows.labels):
+        return False
+    if MODEL.fullmatch(rows.title) and rows.title != "name":
+        return True
+    # Columns that are only numbered suggest splits, unless the rows are dates.
+    are_numbered = are_split_names(names) and names[0] in ("0", "1")
+    are_dates = re.search(r"\d{4}", rows.labels[0])
+    return are_numbered and unit != "data set" and not are_dates
