@@ -5,13 +5,22 @@ Usage: python benchmarks/many_models.py
 
 import itertools
 import tracemalloc
+from functools import partial
 
 import numpy as np
 from printing import print_environment, print_table
 from scipy import stats
+from sklearn.datasets import make_regression
+from sklearn.linear_model import Ridge
 from workloads import timed
 
-from foldwise import Comparison, compare_scores, compare_search, paired_tukey_hsd
+from foldwise import (
+    Comparison,
+    compare_estimators,
+    compare_scores,
+    compare_search,
+    paired_tukey_hsd,
+)
 
 SIZES = {"n_train": 80, "n_test": 20}
 
@@ -86,6 +95,20 @@ def search(n_candidates):
         )
 
 
+def default_over_corrected(n_models):
+    X, y = make_regression(20_000, 5, noise=30, random_state=0)
+    models = {str(alpha): Ridge(alpha) for alpha in np.logspace(-3, 4, n_models)}
+    corrected, default = (
+        timed(partial(compare_estimators, models, X, y, cv=2, method=method))[0]
+        for method in ("corrected", "auto")
+    )
+    return {
+        "ridge models": n_models,
+        "corrected": f"{corrected:.1f} s",
+        "default over corrected": f"{default / corrected:.2f}x",
+    }
+
+
 def rows():
     yield tukey()
     yield all_pairs(1000, "holm", with_peer=True)
@@ -97,3 +120,4 @@ def rows():
 if __name__ == "__main__":
     print_environment()
     print_table("30 splits", rows())
+    print_table("20,000 rows, cv=2", map(default_over_corrected, (125, 250, 500)))

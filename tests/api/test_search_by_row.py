@@ -69,7 +69,7 @@ def test_one_fold_is_refitted_and_stands_for_all_the_rows():
 
 
 def test_the_terms_at_the_null_are_scaled_to_all_the_rows():
-    y = np.random.default_rng(0).lognormal(0, 1, 10_000)
+    y = np.random.default_rng(0).lognormal(0, 1.3, 10_000)
     X, constants = np.zeros((len(y), 1)), {"constant": [1.2, 1.6]}
     model, scoring = DummyRegressor(strategy="constant"), "neg_mean_squared_error"
     search = ms.GridSearchCV(model, constants, scoring=scoring).fit(X, y)
@@ -340,6 +340,9 @@ def test_the_direction_of_saved_results():
             compare_search(given, greater_is_better=direction, **sizes).best == "k=10"
         )
     assert compare_search(results, **sizes).best == "k=30"
+    drop = {key.replace("score", "accuracy_drop"): own for key, own in results.items()}
+    with pytest.raises(ValueError, match="Pass greater_is_better"):
+        compare_search(drop, **sizes)
     with pytest.raises(ValueError, match="contradicts its name"):
         compare_search(rmse | {"rank_test_rmse": [3, 2, 1]}, **sizes)
     with pytest.raises(ValueError, match="pass greater_is_better=False"):

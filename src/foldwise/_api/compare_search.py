@@ -79,7 +79,7 @@ def compare_search(
         one. It needs a fitted search and its data.
     greater_is_better : bool, optional
         The direction of saved results. By default it follows their ranks, or else the
-        metric's name, or else scikit-learn's convention that greater is better.
+        metric's name. For a metric that is only called "score", greater is better.
     params : dict or PerModel, optional
         What the search's ``fit`` was given beside the data. Refits need it. A
         `PerModel` gives each of several searches its own.

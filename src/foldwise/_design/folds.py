@@ -61,7 +61,7 @@ def _given_splits(folds: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]
     check_size(len(labels), len(y))
     # As in scikit-learn, -1 marks a row that no fold tests.
     is_tested = np.array([label not in (-1, "-1") for label in labels])[codes]
-    return PredefinedSplit(np.where(is_tested, codes, -1)).split()
+    return list(PredefinedSplit(np.where(is_tested, codes, -1)).split())
 
 
 def _replayed(splitter: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]]:

@@ -160,7 +160,7 @@ class _Refits:
                 f"{model!r} had a score in the search, but its refit failed: "
                 f"{elide(cause, 500)}. {_SAME_ARGUMENTS}"
             )
-        return scores
+        return np.asarray(scores)
 
     def _scores_per_row(self, models: Ints, split: int) -> Floats:
         """Return a row of scores per model, or its one score if no rows are kept."""

@@ -199,7 +199,7 @@ def check_scored_alike(models: Sequence[Model], data: Dataset) -> None:
         arguments = {*first.score_routes, *other.score_routes}
         for argument in arguments if first.scoring else arguments & {"sample_weight"}:
             ours, theirs = (
-                data.metadata.get(model.score_routes.get(argument, ""))
+                data.metadata.get(model.score_routes.get(argument, ""), ())
                 for model in (first, other)
             )
             if ours is not theirs and not np.array_equal(ours, theirs):

@@ -59,7 +59,8 @@ def _by_expansion(pieces: Floats, sums_of: Callable[..., list[Floats]]) -> Float
         is_done[near == origin] = is_done[:, near == origin] = True
         sums = sums_of(rows, norms, squares)
         found = np.zeros((len(sums), *is_open.shape)) if found is None else found
-        found[:, *cells] = np.where(is_open[cells], sums, found[:, *cells])
+        for matrix, own in zip(found, sums, strict=True):
+            matrix[cells] = np.where(is_open[cells], own, matrix[cells])
         is_open[cells] &= ~is_done
     return np.asarray(found)
 

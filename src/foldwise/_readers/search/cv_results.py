@@ -8,14 +8,16 @@ from itertools import compress
 from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import get_scorer_names
 
 from foldwise._notes import Note
+from foldwise._readers.direction import unknown_direction
 from foldwise._readers.frames import named_columns
 from foldwise._readers.search.candidates import candidate_params
 from foldwise._readers.search.names import candidate_names
 from foldwise._score_table import Design, MetricScores, ScoreTable
 from foldwise._utils.checks import as_floats
-from foldwise._utils.metric_names import direction_of_name
+from foldwise._utils.metric_names import direction_of_name, known_direction
 from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import quoted
 
@@ -128,9 +130,16 @@ class SearchResults:
 
     def direction(self, metric: str, given: bool | None, is_judged: bool) -> bool:
         """Return whether greater is better, by the ranks, the name and `given`."""
-        by_rank, by_name = self._direction_of_ranks(metric), direction_of_name(metric)
+        by_rank, by_name = self._direction_of_ranks(metric), known_direction(metric)
         if not (self.scores(metric) > 0).any():
             by_name = None  # scikit-learn negates a loss, whatever it is called.
+        elif by_rank is by_name is None and metric not in (
+            "score",
+            *get_scorer_names(),
+        ):
+            if is_judged and given is None:
+                raise ValueError(unknown_direction(metric))
+            by_name = None if is_judged else direction_of_name(metric)
         claim = by_name if given is None else given
         if not is_judged:  # Nothing could settle a conflict, so the ranks decide.
             claim = by_name if by_rank is None else by_rank
