@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from sklearn import config_context
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge, SGDRegressor
 from sklearn.metrics import get_scorer, mean_absolute_error, r2_score
 from sklearn.model_selection import GridSearchCV, cross_validate
@@ -109,6 +110,23 @@ def test_searches_on_different_targets(method, scoring):
     }
     with pytest.raises(ValueError, match=r"search=log.* not the search's"):
         compare_search(searches, X, positive, method=method)
+
+
+def test_unseeded_searches_on_different_targets():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 4))
+    y = np.exp(X[:, 0] + 0.6 * rng.normal(size=600))
+
+    def search(target):
+        return GridSearchCV(RandomForestRegressor(10), {"max_depth": [3]}).fit(
+            X, target
+        )
+
+    np.random.seed(0)  # noqa: NPY002
+    with pytest.raises(ValueError, match="not the search's"):
+        compare_search({"raw": search(y), "log": search(np.log(y))}, X, y)
+    result = compare_search({"one": search(y), "other": search(y)}, X, y)
+    assert "as models without a seed do" in result.notes[0]
 
 
 def two_metrics(model, X, y):

@@ -394,7 +394,7 @@ def test_part_of_a_metric_is_not_read_from_the_columns(form):
 def test_a_fractional_column_that_may_be_no_model_is_questioned(name):
     table = WIDE.assign(**{name: WIDE.rf / 2})
     for compare in (compared, compare_items):
-        with pytest.raises(ValueError, match=f"values of '{name}'") as caught:
+        with pytest.raises(ValueError, match=f"'{name}' may hold") as caught:
             compare(table, metric="rmse")
         keep, drop = map(literal_eval, re.findall(r"\{.*?\}", str(caught.value)))
         assert compare(table, metric="rmse", columns=keep).best == name

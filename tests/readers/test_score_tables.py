@@ -369,3 +369,26 @@ def test_the_folds_of_a_long_table_are_put_in_order():
 def test_a_loss_with_both_signs_is_not_taken_for_a_negated_one():
     scores = {"a": [-0.2, 0.1, -0.1], "b": [0.3, 0.5, 0.2]}
     assert compared(scores, metric="NLL").best == "a"
+
+
+@pytest.mark.parametrize("column", ["fittime", "cpu_s", "ground_truth", "rf_insample"])
+def test_other_spellings_of_times_targets_and_training_scores(column):
+    scores = {"a": [0.8, 0.7, 0.75], "b": [0.7, 0.72, 0.6], column: [0.95, 0.96, 0.9]}
+    with pytest.raises(ValueError, match="columns="):
+        compared(scores)
+
+
+@pytest.mark.parametrize(
+    ("metric", "best"),
+    [
+        *(
+            (m, "a")
+            for m in ("sparse_categorical_accuracy", "precision@k", "ndcg_cut_10")
+        ),
+        *((m, "a") for m in ("quadratic_weighted_kappa", "top_k_accuracy")),
+        *((m, "b") for m in ("mse_loss", "reconstruction_error")),
+    ],
+)
+def test_whole_names_from_other_libraries_tell_their_direction(metric, best):
+    scores = {"a": [0.8, 0.7, 0.75], "b": [0.7, 0.72, 0.6]}
+    assert compared(scores, metric=metric).best == best

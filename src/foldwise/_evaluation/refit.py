@@ -19,8 +19,9 @@ from foldwise._utils.wording import elide
 
 # From this many effective units on, some folds tell the variance as well as all do.
 _ENOUGH_UNITS = 20
-_MOST_REPEATED = 3
-# A gap of this many times the noise between two refits does not come from their seeds.
+# A model that scores otherwise than in its search is fitted twice on this many splits.
+_MOST_REPEATED = 5
+# A gap of this many times the noise between refits does not come from their seeds.
 _BEYOND_CHANCE = 4
 _UNVERIFIED = Note(
     "remark",
@@ -143,9 +144,9 @@ class _Refits:
             is_own = self.searches[models] == search
             odd = models[is_odd & is_own]
             # A few odd scores of unseeded models prove nothing. They may even repeat.
-            are_most = 2 * len(odd) > is_own.sum()
-            if are_most or any(_is_seeded(self.models[i]) for i in odd):
-                self._refuse_unless_random(odd[:_MOST_REPEATED], split)
+            seeded = [model for model in odd if _is_seeded(self.models[model])]
+            if seeded or 2 * len(odd) > is_own.sum():
+                self._refuse_unless_random([*seeded, *odd][0])
         notes.append(_UNVERIFIED)
 
     def _fitted(self, models: Ints, split: int) -> Floats:
@@ -162,28 +163,33 @@ class _Refits:
             )
         return np.asarray(scores)
 
-    def _scores_per_row(self, models: Ints, split: int) -> Floats:
-        """Return a row of scores per model, or its one score if no rows are kept."""
-        scores = self._fitted(models, split)[:, None]
+    def _scores_per_row(self, model: int, split: int) -> Floats:
+        """Fit a model afresh. Without rows, return its score on the whole split."""
+        results = self.bench.dispatcher.results
+        results.is_done[model, split] = False
+        score = self._fitted(np.array([model]), split)
         if self.bench.layout is None:
-            return scores
-        results, name = self.bench.dispatcher.results, self._own_name(self.metric)
-        return np.asarray(scores + [results.influence(name, i, split) for i in models])
+            return score
+        return score + results.influence(self._own_name(self.metric), model, split)
 
-    def _refuse_unless_random(self, models: Ints, split: int) -> None:
-        """Fit once more, to see if chance explains the gap to the search."""
-        results, theirs = self.bench.dispatcher.results, self.scores[models, split]
-        first = self._scores_per_row(models, split)
-        results.is_done[models, split] = False
-        changes = self._scores_per_row(models, split) - first
-        noise = abs(changes.mean(axis=1)) + changes.std(axis=1) / len(first.T) ** 0.5
-        if self.bench.layout is None and changes.any():
-            return  # Two scores alone cannot tell how far chance reaches.
-        if (abs(first.mean(axis=1) - theirs) > _BEYOND_CHANCE * noise).all():
+    def _refuse_unless_random(self, model: int) -> None:
+        """Fit twice on a few splits, and refuse a gap that chance cannot explain."""
+        splits = np.flatnonzero(np.isfinite(self.scores[model]))[:_MOST_REPEATED]
+        ours, variances = [], []
+        for split in splits.tolist():
+            first, second = (self._scores_per_row(model, split) for _ in range(2))
+            ours.append((first + second).mean() / 2)
+            # Each term estimates the variance of a gap between two fits' scores.
+            changes = first - second
+            variances.append(max(changes.mean() ** 2, changes.var() / len(changes)))
+        ours_mean, theirs = np.mean(ours), self.scores[model, splits].mean()
+        noise = np.sqrt(np.mean(variances) / len(splits))
+        if abs(ours_mean - theirs) > _BEYOND_CHANCE * noise:
+            name = self.bench.dispatcher.results.names[model]
             raise ValueError(
-                f"A refit of {results.names[models[0]]!r} scores {first[0].mean():.6g} "
-                f"on split {split}, where the search has {theirs[0]:.6g}. So the data "
-                f"or the splits are not the search's. {_SAME_ARGUMENTS}"
+                f"A refit of {name!r} scores {ours_mean:.6g} on {len(splits)} splits, "
+                f"where the search has {theirs:.6g}. So the data, the weights or the "
+                f"splits are not the search's. {_SAME_ARGUMENTS}"
             )
 
 

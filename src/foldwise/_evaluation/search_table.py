@@ -159,10 +159,11 @@ def _results_of(search: Any) -> Any:
         )
     if search.study is not None and len(search.trials_) != search.n_trials:
         raise ValueError(
-            f"The study of this search has {len(search.trials_):,} trials, and some "
-            "may come from another fit, with other splits or another metric. Search "
-            "again with a new study and n_trials, or pass this fit's rows of "
-            "trials_dataframe(), with n_train and n_test."
+            f"The study of this search has {len(search.trials_):,} trials, and "
+            f"n_trials is {search.n_trials}. Some may come from another fit, with "
+            "other splits or another metric. Pass this fit's rows of "
+            "trials_dataframe(), with n_train and n_test. Or search again with a new "
+            "study, and with n_trials in place of a timeout."
         )
     # The frame turns whole numbers into floats, and loses None.
     params = [Parameters(trial.params) for trial in search.trials_]

@@ -6,8 +6,9 @@ import re
 _LOSSES = re.compile(
     r"[nrw]?(rmsl?e|msl?e|m(ed|d)?a[de])(p|c|cv)?|[sw]?mape|mphe|mase|rmsse|l[12]|"
     r"(root )?((squared?|abs(olute)?) )(log |percentage )?errors?|"
-    r"(max |coverage |(mis)?classification |word |character )?m?err(or)?s?|"
-    r"(m?log ?|zero one |label ranking )?loss(es)?|"
+    r"((max|coverage|(mis)?classification|word|character|reconstruction) )?"
+    r"m?err(or)?s?|"
+    r"(m?log ?|(zero one|label ranking|mse|mae) )?loss(es)?|"
     r"(brier|hinge|huber|pinball|l[12]|(cross ?)?entropy)( loss)?|xent(ropy)?|"
     r"hamming (loss|distance)|(gamma |poisson |tweedie )?deviance|"
     r"(fit |wall |run ?|inference |training )?time|seconds|secs?|duration|latency|"
@@ -15,7 +16,7 @@ _LOSSES = re.compile(
     r"davies bouldin"
 )
 _GAINS = re.compile(
-    r"(balanced |top (k )?)?acc(uracy)?|(roc |pr )?au(ro|pr)?c( roc| pr)?|roc|"
+    r"(balanced |top )?acc(uracy)?|(roc |pr )?au(ro|pr)?c( roc| pr)?|roc|"
     r"f\d|fbeta|(adj(usted)? )?r[2²]|(label ranking )?precision|recall|sensitivity|"
     r"specificity|mcc|matthews( corrcoef| correlation)?|(cohens? )?kappa|jaccard|"
     r"d2( absolute error| brier| log loss| pinball| tweedie)?|explained variance|"
@@ -25,7 +26,8 @@ _GAINS = re.compile(
 _QUALIFIERS = re.compile(
     r"test|train|val|valid|validation|eval|dev|holdout|oof|oob|cv|metrics?|"
     r"mean|median|average|avg|total|macro|micro|weighted|samples|binary|multi(class)?|"
-    r"categorical|ov[or]|scores?|rate|percent|pct|is|n|num|ms|at|(top)?\d+"
+    r"sparse|categorical|quadratic|ov[or]|scores?|rate|percent|pct|is|n|num|ms|"
+    r"at|cut|(top)?\d+|k"
 )
 # As in "-rmse", "1 - error" and "1/error".
 _NEGATION = re.compile(r"\s*1?\s*[-\N{MINUS SIGN}/]")

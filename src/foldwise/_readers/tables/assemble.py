@@ -163,7 +163,7 @@ def _check_spellings(labels: Sequence[str], has_row: Bools) -> None:
         if twin != i and not (has_row[i] & has_row[twin]).any():
             raise ValueError(
                 f"The table has some rows for {labels[twin]!r} and the others for "
-                f"{label!r}. Spell the name alike in every row."
+                f"{label!r}. Use one spelling in every row."
             )
 
 

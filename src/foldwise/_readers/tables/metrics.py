@@ -13,8 +13,8 @@ from foldwise._utils.wording import quoted
 _UNNAMED = re.compile(r"|values?|results?|perf(ormance)?|estimate|y")
 _FILLERS = {"test", "metric", "metrics", "mean", "score", "scores", "roc", "cv"}
 _INCIDENTAL = re.compile(
-    r"\b((wall|run)?time|seconds|secs?|ms|minutes|hours|duration|elapsed|latency|"
-    r"train(ing)?|std|stdd?ev|sd|sem|stderr|se$)\b"
+    r"\b((wall|run|fit|train)?time|cpu|seconds|secs?|ms|fit s|minutes|hours|duration|"
+    r"elapsed|latency|train(ing)?|in ?sample|std|stdd?ev|sd|sem|stderr|se$)\b"
 )
 
 

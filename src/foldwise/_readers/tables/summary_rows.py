@@ -133,7 +133,7 @@ def check_unlabelled(scores: Floats, unit: str) -> None:
         if is_rare or ((spread < body.T).all() and _is_a_statistic(spread, body)):
             raise ValueError(
                 f"A row at the {'end' if rows[0] else 'start'} of the table equals the "
-                f"mean of the others. Drop every summary. If each row is a {unit}, "
+                f"mean of the others. Remove such rows. If each row is a {unit}, "
                 "pass the scores as plain lists, which are never inspected."
             )
 

@@ -29,8 +29,8 @@ ROW_NUMBER = re.compile(
 # What marks the repeated answers of one model to one item, which are averaged.
 ANSWER = _title("sample|attempt|try|repeat|repetition|rep|replicate|trial")
 ABOUT_A_ROW = _title(
-    "(true |gold )?(label|target|class)|truth|gold|y "
-    "true|actual|difficulty|worker|annotator|rater|voter"
+    "(true |gold )?(label|target|class)|(ground )?truth|gold|y true|"
+    "actual|difficulty|worker|annotator|rater|voter"
 )
 _BOOKKEEPING = re.compile(
     r"(n|num) (?!correct|right|solved)\w+|(train|test) size|"

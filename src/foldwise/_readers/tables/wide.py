@@ -58,7 +58,8 @@ def wide_roles(columns: Columns, metric: Columns, unit: str, argument: str) -> R
     odd = _counters_or_flags(models, unit)
     if named := _incidental(models):
         named += [column for column in odd if column not in named]
-        _ask(named, models, "The names or values of {} are unlike test scores", unit)
+        finding = "{} may hold a time, a training score, a spread or the target"
+        _ask(named, models, finding, unit)
     notes = [*_failure_cautions(others), *_scale_cautions(models)]
     if odd:
         finding = "The whole numbers of {} are unlike the other columns' scores"
