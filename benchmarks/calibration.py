@@ -12,6 +12,7 @@ from printing import print_environment
 STUDIES = {
     "corrected": 1000,
     "by_row": 200,
+    "default": 300,
     "holdout": 2000,
     "evidence": 1000,
     "gate": 2000,

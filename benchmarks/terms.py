@@ -90,7 +90,7 @@ TERMS = [
     Term("the jump's floor, the slope", Evidence.null_terms, "abs(slopes)", "0"),
     Term(
         "the floor V",
-        few_units.AtTheNull._limit,
+        few_units.AtTheNull.limit,
         "np.maximum(root, plain)",
         "root",
         shapes_test=True,

@@ -28,7 +28,6 @@ from foldwise._evaluation import by_row
 from foldwise._evaluation.holdout import variances
 from foldwise._methods import inference_for
 from foldwise._results.comparison import analysis_of
-from foldwise._score_table import RowVariances
 from foldwise._stats.evidence import Evidence
 from foldwise._stats.few_units import supports_of
 
@@ -164,9 +163,9 @@ def as_lists(spread):
 def tested(table, spread, margin):
     """Return the estimate, its interval, and whether the second model passes a gate."""
     ((metric, scores),) = table.metrics.items()
-    found = RowVariances.of(scores.from_rows.test, spread, scores.from_rows.bounds)
+    found = spread.for_test(scores.from_rows.test, scores.from_rows.bounds)
     inference = inference_for(table.standings(metric), table.design, found, "by-row")
-    test = inference.differences(np.array([0]), np.array([1]))
+    test = inference.differences(np.array([0]), np.array([1])).for_margins
     passes = margin is not None and test.p_value("less", margin).item() < ALPHA
     low, high = test.interval(ALPHA, "two-sided")
     return test.mean.item(), low.item(), high.item(), passes

@@ -8,27 +8,19 @@ import numpy as np
 
 from foldwise._metrics.closed_forms import FormKind, closed_form
 from foldwise._metrics.metric import Metric
-from foldwise._options import Options
-from foldwise._score_table import Design, RowTest, RowVariances, ScoreTable
+from foldwise._score_table import Design
 from foldwise._stats.differences import least_df
-from foldwise._stats.evidence import Evidence, Spread
+from foldwise._stats.evidence import Evidence, RowTest, RowVariances
 from foldwise._stats.few_units import suits_delong
 from foldwise._stats.methods.by_row import ByRow
 from foldwise._stats.methods.corrected import CorrectedT
-from foldwise._stats.methods.inference import Inference
+from foldwise._stats.methods.inference import Inference, Widened
 from foldwise._stats.methods.mcnemar import McNemar
 from foldwise._stats.methods.paired_rows import DeLong, PairedRows, describe
 from foldwise._stats.standings import Standings
 from foldwise._utils.typing import Method
 
 SplitTest = Literal["corrected", "by-row"]
-
-
-def choose_split_test(method: Method, prefers_rows: bool) -> SplitTest:
-    """Return the test whose numbers are reported for models scored on splits."""
-    if method != "auto":
-        return method
-    return "by-row" if prefers_rows else "corrected"
 
 
 def needs_rows(method: Method, metrics: Iterable[Metric | None]) -> bool:
@@ -56,7 +48,7 @@ def choose_row_test(
     return "delta" if form in ("ranking", "function of means") else "paired-t"
 
 
-def variances_for(test: RowTest, evidence: Evidence) -> Spread:
+def variances_for(test: RowTest, evidence: Evidence) -> RowVariances:
     """Return the variances that a test on one test set uses.
 
     On independent and equal rows, McNemar's and DeLong's tests are used as published,
@@ -68,46 +60,47 @@ def variances_for(test: RowTest, evidence: Evidence) -> Spread:
         found = evidence.as_if_ample().spread()
     else:
         return evidence.spread()
-    return found._replace(df=np.full_like(found.df, np.inf))
+    return replace(found, df=np.full_like(found.df, np.inf))
 
 
 def inference_for(
-    standings: Standings, design: Design, found: RowVariances | None, method: Method
+    standings: Standings,
+    design: Design,
+    found: RowVariances | None,
+    method: Method,
+    in_time: RowVariances | None = None,
 ) -> Inference:
-    """Return the test of these scores."""
+    """Return the test of these scores. `in_time` is for a test set that has dates."""
+    if not design.has_splits:
+        assert found is not None
+        named = _on_one_test_set(standings, design, found)
+        if in_time is None:
+            return named
+        dated = replace(design, horizon="auto")
+        return Widened(named, _on_one_test_set(standings, dated, in_time))
     scores, eps = standings.scores, standings.eps
-    test = choose_split_test(method, design.prefers_rows and found is not None)
-    if design.has_splits and test == "corrected":
-        return CorrectedT(scores, design.ratios, eps)
-    if found is None:
+    corrected = CorrectedT(scores, design.ratios, eps)
+    if found is None and method == "by-row":
         raise ValueError(
-            "The by-row test needs scores per row, and these were recorded per split. "
-            'Pass method="by-row" to compare_estimators or compare_search.'
+            "The by-row test needs a score for each row, and these were recorded per "
+            'split. Pass method="by-row" to compare_estimators or compare_search.'
         )
+    if found is None or method == "corrected":
+        return corrected
+    found, is_forward = found.of_models(standings.models), design.horizon is not None
+    by_row = ByRow(scores, design.ratios, found, eps, is_forward)
+    if method == "by-row" or design.prefers_rows:
+        return by_row
+    return Widened(corrected, by_row)
+
+
+def _on_one_test_set(
+    standings: Standings, design: Design, found: RowVariances
+) -> Inference:
     found, is_adaptive = found.of_models(standings.models), design.horizon == "auto"
-    spread = Spread(found.variances, found.df, terms=found.terms)
-    if design.has_splits:
-        return ByRow(scores, design.ratios, spread, found.bounds, eps, is_adaptive)
     by_group = design.n_groups is not None
     description = describe(found.test, least_df(found.df), by_group, is_adaptive)
     if found.test == "mcnemar":
-        return McNemar(standings.means, spread, design.size or 0, description)
+        return McNemar(standings.means, found, design.size or 0, description)
     kind = DeLong if found.test == "delong" and np.isinf(found.df).all() else PairedRows
-    return kind(standings.means, spread, found.bounds, eps, description)
-
-
-def second_opinion(
-    table: ScoreTable, metric: str, options: Options
-) -> tuple[ScoreTable, str, Options] | None:
-    """Return what to analyse for the test that must confirm each claim, if any must."""
-    recorded = table.metrics[metric]
-    if table.design.has_splits:
-        is_checked = options.method == "auto" and not table.design.prefers_rows
-        if not (is_checked and recorded.from_rows):
-            return None
-        return table, metric, replace(options, method="by-row")
-    if (check := recorded.in_time) is None:
-        return None
-    metrics = {**table.metrics, metric: replace(recorded, **vars(check), in_time=None)}
-    design = replace(table.design, horizon="auto")
-    return replace(table, metrics=metrics, design=design), metric, options
+    return kind(standings.means, found, standings.eps, description)

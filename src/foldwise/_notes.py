@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from foldwise._utils.metric_names import words_of
+
 # The package's own context managers run within contextlib.
 _INSIDE = ("foldwise._", "contextlib")
 
@@ -44,8 +46,8 @@ class Note(NamedTuple):
 
     A "caution" bears on the verdict, so summaries and captions repeat its finding. A
     "correction" is a caution that holds for the corrected t-test alone, and "by-row"
-    marks one for that test alone. A "remark" concerns the reading or the running, and
-    only the printout shows it.
+    marks one for the tests that use the rows. A "remark" concerns the reading or the
+    running, and only the printout shows it.
     """
 
     kind: NoteKind
@@ -58,7 +60,7 @@ class Note(NamedTuple):
         finding, line_break, advice = text.partition("\n")
         return cls("caution" if line_break else "remark", finding, advice)
 
-    def holds_for(self, test: str) -> bool:
+    def holds_for(self, test: str | None) -> bool:
         """Tell whether the note holds for the test of this name."""
         return {"correction": "corrected", "by-row": "by-row"}.get(
             self.kind, test
@@ -80,6 +82,18 @@ def warn_of(notes: Iterable[Note]) -> list[Note]:
 def warn_of_cautions(notes: Iterable[Note]) -> None:
     """Raise the notes that bear on the verdict, once each."""
     warn_of(dict.fromkeys(note for note in notes if note.kind != "remark"))
+
+
+def advice_on_extremes(metric: str) -> str:
+    """Return a metric that extreme values sway less than they sway this one."""
+    words = set(words_of(metric))
+    if {"log", "loss"} <= words or "logloss" in words:
+        return "Try the Brier score, which one overconfident prediction sways less."
+    if words & {"squared", "mse", "rmse", "r2"} and "log" not in words:
+        return "Try the absolute error, or a target on the log scale."
+    if words & {"absolute", "mae"} and "percentage" not in words:
+        return "If relative errors matter more, try a target on the log scale."
+    return "Try a metric that extreme values sway less."
 
 
 def constant_difference(who: str, unit: str = "split") -> Note:

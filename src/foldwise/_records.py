@@ -7,6 +7,7 @@ from typing import Any
 
 from foldwise._utils.immutable import Record
 from foldwise._utils.typing import MarginVerdict
+from foldwise._utils.wording import amount_of_data
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,10 +25,11 @@ class RankedModel(Record):
     gap : float
         Its mean minus the best model's, on the splits that both have.
     gap_low, gap_high : float
-        The two-sided interval of the gap at level ``1 - alpha / (k - 1)``, for k
-        models. It excludes zero exactly when ``p_vs_best < alpha``.
+        The interval of the gap. It excludes zero exactly when ``p_vs_best < alpha``.
     p_vs_best : float
-        The two-sided p-value of the gap times k - 1, at most 1.
+        The adjusted p-value of the gap. It is that of `Comparison.pairs` if the
+        printout shows the pairs and they include this one. Otherwise, as for a search,
+        it is the two-sided p-value times k - 1 for k models, and at most 1.
     fit_time : float or None
         The mean seconds that one fit takes alone, where that is known.
     candidate_params : mapping or None
@@ -62,20 +64,24 @@ class Pair(Record):
     a, b : str
         The models' names.
     difference, std_error : float
-        The mean of a minus b, and its standard error.
+        The mean of a minus b, and its standard error by the test that ``method`` names.
     ci_low, ci_high : float
-        The ``1 - alpha`` interval of the difference. It is for this pair alone, not
-        adjusted for the others, and open-ended if the test is one-sided.
+        The interval behind the verdict, which excludes zero exactly when the pair is
+        significant. It allows for the rows and for the family as `p_adjusted` does,
+        and is open-ended if the test is one-sided.
     t_stat : float
         The difference divided by its standard error. If few rows carry the variance,
         the standard error is taken as if the models were equal.
     df : int or float
         The degrees of freedom: for the corrected test, the number of splits minus
         one. They are infinite for a test that uses the normal distribution.
-    p_value, p_adjusted : float
-        The p-value before and after adjustment for the family of pairs.
+    p_value : float
+        The named test's own p-value. On repeated splits it is Nadeau and Bengio's.
+    p_adjusted : float
+        The p-value behind the verdict. If a second test widens the named one, the
+        larger of their p-values is taken. It is then adjusted for the family of pairs.
     significant : bool
-        Whether ``p_adjusted < alpha``, and no check refuses that claim.
+        Whether ``p_adjusted < alpha``.
     winner : str or None
         The better model if the difference is significant, else None.
     p_noninferior, p_equivalent : float or None
@@ -85,12 +91,10 @@ class Pair(Record):
     margin_verdict : str or None
         What is shown of a against b: "equivalent" (within the margin either way),
         "non-inferior" (not worse by the margin), "inferior" (worse by more than the
-        margin), "inconclusive" (too little data to tell) or "unconfirmed" (a check
-        refuses the claim). None without a margin.
-    confirmed : bool or None
-        Whether a second test makes this pair's claims too. The by-row test checks the
-        default test on splits, and a test in time checks one test set whose index has
-        dates. None if there was no claim or no check.
+        margin) or "inconclusive" (too little data to tell). None without a margin.
+    margin_low, margin_high : float or None
+        The ``1 - 2 alpha`` interval behind `margin_verdict`, which reports show when
+        there is a margin.
 
     Examples
     --------
@@ -116,7 +120,8 @@ class Pair(Record):
     p_noninferior: float | None = None
     p_equivalent: float | None = None
     margin_verdict: MarginVerdict | None = None
-    confirmed: bool | None = None
+    margin_low: float | None = None
+    margin_high: float | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -193,6 +198,10 @@ class Plan(Record):
         The rows that it would take to show that a is non-inferior to b, if the given
         difference, a minus b with its sign, is the truth. None without a margin, or if
         no number of rows would do.
+    observed : float
+        The absolute size of the difference in these data.
+    rows_per_group : float or None
+        With groups, their mean size. The rows must then come as more such groups.
 
     Examples
     --------
@@ -211,18 +220,28 @@ class Plan(Record):
     detectable_with_more_splits: float
     n_rows: int | None
     n_rows_noninferior: int | None = None
+    observed: float | None = None
+    rows_per_group: float | None = None
 
     def __repr__(self) -> str:
-        sentences = [
-            f"Between {self.a!r} and {self.b!r}, these data find a difference of "
-            f"{self.detectable:.3g} with {self.power:.0%} power."
-        ]
+        sentences, per_group = [], self.rows_per_group
+        if self.observed is not None:
+            sentences.append(
+                f"The observed difference between {self.a!r} and {self.b!r} is "
+                f"{self.observed:.3g}."
+            )
+        sentences.append(
+            f"With these data, only a true difference of {self.detectable:.3g} or more "
+            f"would be detected in {self.power:.0%} of studies."
+        )
         if (floor := self.detectable_with_more_splits) < self.detectable:
             sentences.append(f"More splits could not bring that below {floor:.3g}.")
         if (n := self.n_rows) is not None:
-            sentences.append(f"Finding {self.difference:.3g} takes about {n:,} rows.")
+            amount = amount_of_data(n, per_group)
+            sentences.append(f"Detecting {self.difference:.3g} takes about {amount}.")
         if (n := self.n_rows_noninferior) is not None:
-            sentences.append(f"Showing non-inferiority takes about {n:,} rows.")
+            amount = amount_of_data(n, per_group)
+            sentences.append(f"Showing non-inferiority takes about {amount}.")
         sentences.append(
             "The plan assumes that the models do not improve with more rows. If they "
             "do, even the winner may change."
@@ -269,18 +288,19 @@ class BreakdownRow(Record):
     a, b : str
         Two models, or the value and the parameter's best value.
     difference, ci_low, ci_high : float or None
-        The score of a minus that of b, and its interval. That is unadjusted for
-        subgroups, and adjusted as the p-value is for parameters.
+        The score of a minus that of b, and the interval behind the verdict.
     p_value, p_adjusted : float or None
-        The p-value before and after adjustment for all the rows.
+        As in `Pair`. The family is all the rows.
     significant : bool
-        Whether ``p_adjusted < alpha``, and no check refuses that claim.
+        Whether ``p_adjusted < alpha``.
     winner : str or None
         The better of a and b if the difference is significant, else None.
     margin_verdict : str or None
         As in `Pair`, adjusted for all the rows.
     reason : str or None
         Why the level could not be tested. Its numbers are then None.
+    margin_low, margin_high : float or None
+        As in `Pair`.
 
     Examples
     --------
@@ -305,6 +325,8 @@ class BreakdownRow(Record):
     winner: str | None = None
     margin_verdict: MarginVerdict | None = None
     reason: str | None = None
+    margin_low: float | None = None
+    margin_high: float | None = None
 
 
 @dataclass(frozen=True, repr=False)

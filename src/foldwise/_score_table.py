@@ -11,8 +11,7 @@ import scipy
 import sklearn
 
 from foldwise._notes import Note
-from foldwise._stats.evidence import Spread
-from foldwise._stats.few_units import NullTerms
+from foldwise._stats.evidence import RowVariances
 from foldwise._stats.rounding import EPS
 from foldwise._stats.standings import Standings
 from foldwise._utils.checks import as_sizes
@@ -25,9 +24,6 @@ from foldwise._version import __version__
 SEARCH = "search"
 
 DesignKind = Literal["splits", "test set"]
-RowTest = Literal[
-    "by-row", "mcnemar", "delong", "paired-t", "delta", "diebold-mariano", "bootstrap"
-]
 
 
 def library_versions() -> dict[str, str]:
@@ -66,7 +62,8 @@ class Design:
     n_tested
         The rows that some split tests, where known.
     prefers_rows
-        Whether the by-row test is the default, as it is after a race.
+        Whether the by-row test is the default: for a race, splits in time order, or
+        splits that test each row at most once.
     weighs_fits_only
         Whether sample weights reached the fits and not the scores.
     """
@@ -130,51 +127,6 @@ class Positives(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RowVariances:
-    """What the scores per row say about the means. It holds none of the rows.
-
-    Attributes
-    ----------
-    test
-        The test that these variances belong to.
-    variances
-        The pair variances of the means. NaN stands for unknown.
-    df
-        A matrix of their degrees of freedom: infinite for a normal reference, and 0
-        where too few units stand behind a score to estimate its variance.
-    bounds
-        The least and the greatest value that the metric can take.
-    terms
-        How the variances change with the value under test, if any of them does.
-    """
-
-    test: RowTest
-    variances: Floats
-    df: Floats
-    bounds: tuple[float, float] = (-np.inf, np.inf)
-    terms: NullTerms | None = None
-
-    @classmethod
-    def of(cls, test: RowTest, spread: Spread, bounds: tuple[float, float]) -> Self:
-        """Record the variances that some evidence gave."""
-        terms = spread.terms if spread.terms and spread.terms.jumps.any() else None
-        return cls(test, spread.variances, spread.df, bounds, terms)
-
-    def of_models(self, models: Ints) -> Self:
-        """Return the variances of these models only."""
-        pairs = np.ix_(models, models)
-        terms = self.terms and NullTerms(*(matrix[pairs] for matrix in self.terms))
-        variances, df = self.variances[pairs], self.df[pairs]
-        return replace(self, variances=variances, df=df, terms=terms)
-
-    def negated(self) -> Self:
-        """Return the variances of the scores with the opposite sign."""
-        terms = self.terms and self.terms._replace(slopes=0 - self.terms.slopes)
-        low, high = self.bounds
-        return replace(self, bounds=(0 - high, 0 - low), terms=terms)
-
-
-@dataclass(frozen=True)
 class Level:
     """The models on one subgroup of a test set, or why they cannot be tested."""
 
@@ -235,7 +187,7 @@ class MetricScores:
     positives
         With two classes, the class that the metric takes as positive.
     in_time
-        The check of a test set that has dates, and was tested as independent rows.
+        The second test of a test set whose index has dates.
     """
 
     scores: Floats

@@ -1,21 +1,21 @@
 """The one set of findings that every report of a comparison shows.
 
-A verdict sets each model against one anchor. It comes from the pairs when there is a
-reference or only two models, and from the contenders otherwise, never from both.
+A verdict sets each model against one anchor. It comes from the pairs, except for
+searches, races and very many models, which are only tested against their best.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from foldwise._notes import Note
 from foldwise._options import Options
-from foldwise._records import AnovaRow, BreakdownRow, Interval, RankedModel
+from foldwise._records import BreakdownRow, Interval, RankedModel
 from foldwise._score_table import Design, MetricScores
 from foldwise._stats.methods.inference import Description
-from foldwise._utils.typing import Floats, MarginVerdict, TukeyMethod
+from foldwise._utils.typing import MarginVerdict
 
-Standing = Literal["anchor", "better", "worse", "undecided", "unconfirmed"]
+Standing = Literal["anchor", "better", "worse", "undecided"]
 AnchorRole = Literal["best", "reference"]
 
 
@@ -40,9 +40,7 @@ class Finding:
     """A model's raw difference from the anchor, and what the test makes of it.
 
     `score` is the model's mean, made comparable if a race stopped it. With a margin,
-    the interval and the p-value are those of `margin_verdict`. `p_check` is the
-    p-value of the test that has to confirm a claim. `most_ahead` is how much better
-    than the anchor the model may be, by the wider of the tests.
+    the interval and the p-value are those of `margin_verdict`.
     """
 
     model: RankedModel
@@ -55,13 +53,6 @@ class Finding:
     p_noninferior: float | None = None
     p_equivalent: float | None = None
     margin_verdict: MarginVerdict | None = None
-    p_check: float | None = None
-    most_ahead: float = 0.0
-
-    @property
-    def outcome(self) -> str:
-        """The margin's verdict if there is a margin, and otherwise the standing."""
-        return self.margin_verdict or self.standing
 
     @property
     def name(self) -> str:
@@ -81,8 +72,8 @@ class Verdict:
         Whether the anchor is the best on this metric, or was fixed beforehand.
     intervals
         Each model's own interval, where the method gives one.
-    check
-        The test that had to confirm each claim, if any did.
+    is_widened
+        Whether a published test on one test set was widened because few rows differ.
     fitted_once
         The single fitted models, if others are methods with several training runs.
     """
@@ -100,7 +91,7 @@ class Verdict:
     stopped: Mapping[str, int]
     intervals: Mapping[str, Interval]
     notes: tuple[Note, ...]
-    check: Description | None
+    is_widened: bool
     fitted_once: tuple[str, ...]
 
     @property
@@ -137,83 +128,19 @@ class Verdict:
         """All findings but the anchor's."""
         return [finding for finding in self.findings if finding.standing != "anchor"]
 
-    @property
-    def unconfirmed(self) -> list[Finding]:
-        """The findings whose claim the check refused."""
-        return [finding for finding in self.rivals if finding.outcome == "unconfirmed"]
-
     def leading(self, most: int) -> list[Finding]:
         """Return the best `most` findings, with the anchor always among them."""
         return leading(self.findings, self.anchor, most)
 
 
-@dataclass(frozen=True, repr=False)
-class LevelTests:
-    """The tests within subgroups, or between the values of parameters."""
-
-    rows: tuple[BreakdownRow, ...]
-    varies: Mapping[str, float]
-    metric: str
-    greater_is_better: bool
-    alpha: float
-
-
-@dataclass(frozen=True)
-class Effects(LevelTests):
+class Effects(NamedTuple):
     """The tests of a search's parameters.
 
     `edges` has 1 or -1 for each parameter whose best value is at the upper or lower
     edge of its range. `left_out` says what could not be compared.
     """
 
+    rows: tuple[BreakdownRow, ...]
+    varies: Mapping[str, float]
     edges: Mapping[str, int]
     left_out: tuple[str, ...]
-
-
-@dataclass(frozen=True, repr=False)
-class BrokenDown(LevelTests):
-    """All that a report may say of a Breakdown, which documents these fields."""
-
-    method: str
-    is_of_parameters: bool = False
-    notes: tuple[str, ...] = ()
-    margin: float | None = None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Anova:
-    """All that a report may say of an AnovaResult, which documents these fields."""
-
-    names: tuple[str, ...]
-    n_models: int
-    n_blocks: int
-    model_means: Floats
-    block_means: Floats
-    residual_variance: float
-    margin_of_error: float
-    models: AnovaRow
-    blocks: AnovaRow
-    residual: AnovaRow
-    alpha: float
-    r_bar: float
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Tukey:
-    """All that a report may say of a TukeyResult, which documents these fields."""
-
-    names: tuple[str, ...]
-    n_models: int
-    n_blocks: int
-    differences: Floats
-    effect_sizes: Floats
-    p_values: Floats
-    ci_low: Floats
-    ci_high: Floats
-    alpha: float
-    r_bar: float
-    method: TukeyMethod
-    n_resamples: int | None
-    random_state: int | None
-    notes: tuple[str, ...]

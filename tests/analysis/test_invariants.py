@@ -133,12 +133,15 @@ def test_every_method_agrees_with_itself_and_makes_every_report(method):
     ):
         assert pair.p_value <= joint.p_adjusted <= pair.p_adjusted
         # At a level equal to the p-value, the interval ends at zero.
-        if 1e-9 < pair.p_value < 0.9:
-            edge = result.with_options(alpha=pair.p_value).pair(pair.a, pair.b)
+        raw = result.with_options(adjust="none").pair(pair.a, pair.b)
+        if 1e-9 < raw.p_adjusted < 0.9:
+            edge = result.with_options(alpha=raw.p_adjusted, adjust="none").pair(
+                pair.a, pair.b
+            )
             assert min(abs(edge.ci_low), abs(edge.ci_high)) == approx(0, abs=1e-7)
         # A margin at the end of the 90% interval is just what 5% allows.
-        inner = result.with_options(alpha=0.1).pair(pair.a, pair.b)
-        margin = max(-inner.ci_low, inner.ci_high)
+        inner = result.with_options(margin=1, adjust="none").pair(pair.a, pair.b)
+        margin = max(-inner.margin_low, inner.margin_high)
         close = result.with_options(margin=margin, adjust="none").pair(pair.a, pair.b)
         assert close.p_equivalent == approx(0.05)
     with_margin = result.with_options(margin=0.1, adjust="max-t")

@@ -253,9 +253,10 @@ def test_max_t_adjusts_claims_of_equivalence():
 
 def test_a_plan_for_several_models_uses_the_level_of_their_verdict():
     pair = {name: SCORES[name] for name in "ab"}
-    assert compared(SCORES).plan("a", "b") == compared(pair, alpha=0.05 / 3).plan(
-        "a", "b"
-    )
+    result = compared(SCORES | {"copy": SCORES["a"]})
+    level = 0.05 / sum(not own.significant for own in result.pairs)
+    assert level < 0.05
+    assert result.plan("a", "b") == compared(pair, alpha=level).plan("a", "b")
 
 
 def test_a_pass_says_which_metrics_it_did_not_judge():

@@ -78,7 +78,8 @@ def test_regressors_are_not_stratified_on_a_whole_number_target():
 
 def test_an_integer_with_groups_is_group_k_fold_with_real_sizes():
     groups = np.repeat(list("abcdef"), [40, 35, 30, 20, 15, 10])
-    result = compare_estimators(classifiers(), X, y, groups=groups, cv=4)
+    with pytest.warns(ComparisonWarning, match="only 6 groups"):
+        result = compare_estimators(classifiers(), X, y, groups=groups, cv=4)
     sizes = np.array(
         [[len(a), len(b)] for a, b in ms.GroupKFold(4).split(X, y, groups)]
     )
@@ -95,9 +96,12 @@ def test_an_integer_with_groups_is_group_k_fold_with_real_sizes():
             "overlap in 1 of 2",
         ),
         ({"cv": [(ROWS[9:], ROWS[:9]), (ROWS[:90], ROWS[90:])]}, "from 9 to 60"),
-        ({"cv": ms.LeaveOneOut()}, "leave-one-out"),
-        ({"cv": ms.TimeSeriesSplit(3)}, "time-series"),
-        ({"cv": list(ms.TimeSeriesSplit(3).split(X))}, "time-series"),
+        ({"cv": ms.LeaveOneOut(), "method": "corrected"}, "leave-one-out"),
+        ({"cv": ms.TimeSeriesSplit(3), "method": "corrected"}, "time-series"),
+        (
+            {"cv": [*ms.TimeSeriesSplit(3).split(X)], "method": "corrected"},
+            "time-series",
+        ),
         ({"cv": list(CV.split(X)) * 3}, "12 splits have only 4 distinct"),
         ({"groups": ROWS % 5}, "30 splits have only 5 distinct"),
         ({"cv": [(np.tile(a, 2), b) for a, b in CV.split(X)]}, "bootstrap"),
@@ -110,8 +114,8 @@ def test_a_doubtful_design_warns_once_and_before_any_fit(arguments, message):
     assert not take_counts("log")
     with pytest.warns(ComparisonWarning) as caught:
         result = compare_estimators(models, X, y, **arguments)
-    # What limits the confirmation is printed, but raises no warning.
-    of_design = [note for note in result.notes if "test on the rows" not in note]
+    # What widens the test is printed, but raises no warning.
+    of_design = [note for note in result.notes if "intervals are wide" not in note]
     assert [str(w.message) for w in caught] == of_design
     assert len(caught) == 1
     assert caught[0].filename == __file__
@@ -344,7 +348,9 @@ def test_a_loss_that_is_maximised_is_obeyed_with_a_warning():
 
 def test_auc_on_few_positives_warns():
     with pytest.raises(ComparisonWarning, match="only 20 rows"):
-        compare_estimators(classifiers(), X, ROWS < 20, scoring="roc_auc")
+        compare_estimators(
+            classifiers(), X, ROWS < 20, scoring="roc_auc", method="corrected"
+        )
 
 
 def test_shuffled_dates_warn():
@@ -363,7 +369,12 @@ class NeverSplits(ms.LeaveOneOut):
     ("n_rows", "arguments", "error", "message"),
     [
         (100_000, {"cv": NeverSplits()}, ValueError, "limit is 50,000"),
-        (1_000, {"cv": NeverSplits()}, ComparisonWarning, "leave-one-out"),
+        (
+            1_000,
+            {"cv": NeverSplits(), "method": "corrected"},
+            ComparisonWarning,
+            "leave-one-out",
+        ),
         (1_000, {"cv": ms.LeavePOut(2)}, ValueError, "499,500 splits"),
         (1_000, {"n_splits": 10**9}, ValueError, "n_splits must be at most 50,000"),
         (1_000, {"cv": ms.ShuffleSplit(10**9)}, ValueError, "limit is 50,000"),

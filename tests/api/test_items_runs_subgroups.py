@@ -172,6 +172,7 @@ def test_each_level_gets_the_test_of_the_whole(predictions, options):
             return value[rows] if np.ndim(value) else value
 
         own = {key: some(value) for key, value in options.items()}
+        own["alpha"] = 0.05 / max(sum(not each.significant for each in found.rows), 1)
         (pair,) = compare_predictions(
             {n: some(p) for n, p in predictions.items()}, TRUTH[rows], **own
         ).pairs

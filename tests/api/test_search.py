@@ -53,7 +53,7 @@ def test_scikit_learns_published_example():
         X, y
     )
     result = compare_search(search, X, y)
-    pair = result.pair("kernel=rbf", "kernel=linear")
+    pair = result.with_options(adjust="none").pair("kernel=rbf", "kernel=linear")
     assert (pair.t_stat, pair.p_value / 2) == approx((0.750, 0.227), abs=5e-4)
     assert (pair.ci_low, pair.ci_high) == approx((-0.016445, 0.036445), abs=5e-7)
     chances = result.probabilities("kernel=rbf", "kernel=linear", rope=0.01)

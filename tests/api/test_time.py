@@ -19,6 +19,8 @@ from foldwise import (
     compare_predictions,
 )
 
+from agreement import assert_one_answer
+
 pytestmark = pytest.mark.filterwarnings("ignore:The evidence rests|A few periods")
 MSE = "neg_mean_squared_error"
 rng = np.random.default_rng(0)
@@ -77,7 +79,7 @@ def test_dates_in_the_index_give_one_result_in_any_order(index, scoring):
 
 
 def test_dates_without_time_get_a_caution():
-    with pytest.warns(ComparisonWarning, match="Pass the dates as time="):
+    with pytest.warns(ComparisonWarning, match="pass the dates as time="):
         compare_predictions(ERRORS.set_index(DATES), ZEROS.set_axis(DATES), scoring=MSE)
 
 
@@ -128,8 +130,8 @@ def test_rolling_splits_on_rows_sorted_by_series_ask_for_time():
         compare_estimators(MODELS, FEATURES, TARGET, cv=ORIGINS)
     with pytest.raises(ValueError, match="period as time="):
         compare_estimators(MODELS, FEATURES, TARGET, cv=ORIGINS, method="by-row")
-    with pytest.warns(ComparisonWarning, match="time-series splits"):
-        compare_estimators(MODELS, FEATURES, TARGET, cv=ORIGINS, time=YEARS)
+    result = compare_estimators(MODELS, FEATURES, TARGET, cv=ORIGINS, time=YEARS)
+    assert (result.method, "time-series" in str(result)) == ("by-row", False)
 
 
 def test_splits_that_ignore_time_get_a_caution():
@@ -212,47 +214,40 @@ def dated(seed, lead=0.0, **options):
     table = pd.DataFrame(persistent(seed, 200, 0.9), pd.date_range("2020", periods=200))
     table["b"] += lead
     y, options = 0 * table["a"], {"scoring": "neg_mean_absolute_error"} | options
-    with pytest.warns(ComparisonWarning, match="only if a test in time"):
+    with pytest.warns(ComparisonWarning, match="widened by a test in time"):
         checked = compare_predictions(table, y, **options)
     plain = compare_predictions(table.reset_index(drop=True), y.to_numpy(), **options)
     return checked, plain, compare_predictions(table, y, time=table.index, **options)
 
 
-def test_a_claim_on_dated_rows_needs_the_test_in_time_to_agree():
+def test_the_test_in_time_widens_the_test_of_dated_rows():
     seen = set()
     for seed, lead in product(range(8), (0, 9)):
         checked, plain, in_time = dated(seed, lead)
         (pair,), (own,), (check,) = checked.pairs, plain.pairs, in_time.pairs
-        assert (pair.p_value, pair.ci_low) == (own.p_value, own.ci_low)
-        assert pair.significant == (own.significant and check.significant)
-        assert pair.confirmed == (check.significant if own.significant else None)
-        assert len(checked.contenders) == (1 if pair.winner else 2)
-        seen.add(pair.confirmed)
-    assert seen == {True, False, None}
+        assert pair.p_value == own.p_value
+        assert pair.p_adjusted == approx(max(own.p_value, check.p_value))
+        assert pair.ci_low == approx(min(own.ci_low, check.ci_low))
+        seen.add((own.significant, pair.significant))
+    assert seen == {(True, True), (True, False), (False, False)}
 
 
-def test_every_report_agrees_on_a_claim_that_time_does_not_confirm():
+def test_every_report_agrees_on_a_claim_that_time_does_not_support():
     checked, plain, in_time = dated(0, by=["all"] * 200)
     assert (plain.pairs[0].significant, in_time.pairs[0].significant) == (True, False)
     checked.save("result.json")
     for result in (checked, checked.load("result.json"), checked.as_loss()):
-        assert "is not confirmed" in " ".join(str(result).split())
-        assert f"in time gives p = {in_time.pairs[0].p_value:.3f}" in " ".join(
-            str(result).split()
-        )
-        texts = [result.to_markdown(kind) for kind in ("ranking", "pairs", "metrics")]
-        texts += [result.summary(), str(result.subgroups)]
-        texts.append(" ".join(text.get_text() for text in result.plot().texts))
-        assert all("unconfirmed" in text for text in texts)
-        assert not any(row.significant for row in result.subgroups.rows)
+        assert_one_answer(result)
+        assert "widened by a test in time order" in " ".join(str(result).split())
+        assert result.subgroups.rows[0].p_adjusted == approx(in_time.pairs[0].p_value)
 
 
-def test_the_gate_fails_on_a_verdict_that_time_does_not_confirm():
+def test_the_gate_fails_on_a_verdict_that_time_does_not_support():
     checked, plain, _ = dated(0)
     best, other = (model.name for model in plain.ranking)
     gate = {"reference": other, "margin": 0.01}
     plain.with_options(**gate).assert_noninferior(best)
-    with pytest.raises(AssertionError, match="the verdict is unconfirmed"):
+    with pytest.raises(AssertionError, match="inconclusive"):
         checked.with_options(**gate).assert_noninferior(best)
 
 
@@ -273,5 +268,5 @@ def test_the_check_in_time_survives_a_missing_date_and_binds_the_plan(first):
     dates = pd.DatetimeIndex([first, *pd.date_range("2020", periods=199)])
     gate = {"reference": "old", "margin": 0.05, "greater_is_better": True}
     result = compare_items(pd.DataFrame(scores, index=dates), **gate)
-    assert result.pair("new", "old").margin_verdict == "unconfirmed"
+    assert result.pair("new", "old").margin_verdict == "inconclusive"
     assert result.plan("new", "old").n_rows_noninferior > 200

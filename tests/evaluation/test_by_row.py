@@ -156,7 +156,7 @@ def test_the_scores_stay_and_each_model_predicts_once(scoring):
         lambda: corrected.interval("3"),
         lambda: corrected.with_options(method="by-row"),
     ):
-        with pytest.raises(ValueError, match='method="by-row"'):
+        with pytest.raises(ValueError, match="a score for each row"):
             call()
 
 

@@ -108,7 +108,7 @@ def test_a_stopped_model_is_never_best_nor_worse_for_being_better():
     assert "m11" in result.stopped
     assert result.best == "m0"
     assert "m11" in result.contenders
-    assert 'Though stopped, "m11" is significantly better' in result.summary()
+    assert '"m11" is significantly better than "m0"' in result.summary()
 
 
 def test_the_reference_runs_to_the_end_and_its_rivals_until_they_are_settled():

@@ -340,7 +340,7 @@ def test_a_row_missing_from_a_long_table_is_a_failure():
 
 def test_results_of_cross_validate_and_our_own_frame():
     common = {"X": X, "y": y, "cv": CV, "scoring": ["roc_auc", "f1"]}
-    expected = compare_estimators(classifiers(), **common)
+    expected = compare_estimators(classifiers(), **common, method="corrected")
     results = {
         name: cross_validate(
             model, **common, return_train_score=True, return_estimator=True

@@ -1,6 +1,7 @@
 """The program of each release, and the files that it wrote with that release."""
 
 import json
+import re
 from pathlib import Path
 
 from pytest import approx
@@ -27,6 +28,18 @@ def expected_numbers(release):
 def result_at(path):
     """Return the name of the result that a path, as in /run/pairs/0/a, lies in."""
     return path.split("/")[1]
+
+
+def without_verdicts(numbers):
+    """Leave out what follows the current rules: intervals, adjustments and verdicts.
+
+    The intervals of Tukey's test and of a model's own score are not among those.
+    """
+    verdicts = re.compile(
+        r"(pairs?|rows|ranking).*/(ci_|gap_|p_(adj|vs|non|eq)|signif|winner|margin_verd)"
+        r"|/contenders/|/varies/"
+    )
+    return {path: value for path, value in numbers.items() if not verdicts.search(path)}
 
 
 def close_to(expected):

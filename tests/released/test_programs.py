@@ -3,11 +3,15 @@
 The numbers of the other tests may be corrected. docs/upgrading.md lists those changes.
 """
 
-import re
-
 import pytest
 
-from released.fixtures import PROGRAMS, close_to, expected_numbers, result_at
+from released.fixtures import (
+    PROGRAMS,
+    close_to,
+    expected_numbers,
+    result_at,
+    without_verdicts,
+)
 
 
 @pytest.mark.parametrize("release", PROGRAMS)
@@ -23,6 +27,10 @@ def test_the_program_runs_and_keeps_the_numbers_of_the_corrected_test(release):
         if result_at(path) == "frames"
         or (result_at(path) in program.CORRECTED and isinstance(value, float))
     }
-    # The intervals of effects were widened, to agree with their verdicts.
-    lasting = {p: v for p, v in lasting.items() if not re.match("/effects/.*/ci_", p)}
+    # With more than two models, the intervals now allow for the family.
+    lasting = without_verdicts(lasting) | {
+        path: value
+        for path, value in lasting.items()
+        if result_at(path) in ("two models", "corrected pair", "long table")
+    }
     assert {path: found.get(path) for path in lasting} == close_to(lasting)

@@ -1,4 +1,4 @@
-"""What any release stored still opens, with its numbers and its verdicts."""
+"""What any release stored still opens, with its scores and its raw p-values."""
 
 import pickle
 import shutil
@@ -7,10 +7,18 @@ import pytest
 from pytest import approx
 from sklearn.naive_bayes import GaussianNB
 
-from foldwise import Comparison, DatasetComparison
+from foldwise import Breakdown, Comparison, DatasetComparison, Pair, Pairs
 
+from agreement import assert_one_answer
 from released import program_0_1_0, program_0_2_0, program_0_3_0
-from released.fixtures import PROGRAMS, close_to, expected_numbers, folder_of, result_at
+from released.fixtures import (
+    PROGRAMS,
+    close_to,
+    expected_numbers,
+    folder_of,
+    result_at,
+    without_verdicts,
+)
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
@@ -31,7 +39,13 @@ def test_pickles_open_whole_and_can_be_pickled_again(release):
         if release == "0.2.0":  # This scorer fits anew, with the current by-row test.
             assert numbers["/scorer"] == approx(expected["/scorer"], rel=0.1)
             numbers["/scorer"] = expected["/scorer"]
-        assert numbers == close_to(expected)
+        assert without_verdicts(numbers) == close_to(without_verdicts(expected))
+        # A record on its own is not judged again, so it keeps its verdict too.
+        records = [
+            k for k, v in objects.items() if isinstance(v, Pair | Pairs | Breakdown)
+        ]
+        kept = {k: v for k, v in expected.items() if result_at(k) in records}
+        assert {path: numbers[path] for path in kept} == close_to(kept)
         for result in objects.values():
             assert repr(result)
             if isinstance(result, Comparison):
@@ -60,7 +74,9 @@ def test_a_file_keeps_its_numbers_when_it_is_saved_again(release, name):
     loaded = Comparison.load(path)
     loaded.save("again.json")
     for result in (loaded, Comparison.load("again.json")):
-        assert dict(PROGRAMS[release].numbers({name: result})) == close_to(expected)
+        numbers = without_verdicts(dict(PROGRAMS[release].numbers({name: result})))
+        assert numbers == close_to(without_verdicts(expected))
+        assert_one_answer(result)
 
 
 def test_a_file_of_version_2_on_one_test_set():

@@ -40,7 +40,10 @@ def test_pairs_with_a_reference(alternative):
         assert (pair.t_stat, pair.p_value, pair.df) == approx(
             (*expected, 29), rel=1e-7, abs=0
         )
-        assert (pair.ci_low, pair.ci_high) == approx(expected.confidence_interval(0.9))
+        level = 0.1 / max(sum(not own.significant for own in result.pairs), 1)
+        assert (pair.ci_low, pair.ci_high) == approx(
+            expected.confidence_interval(1 - level)
+        )
         assert pair.difference == approx(pair.t_stat * pair.std_error)
         assert pair.significant is (pair.p_adjusted < 0.1)
         assert result.pair(pair.a, "c") == pair
@@ -75,7 +78,7 @@ def test_all_pairs_in_input_order():
 @pytest.mark.parametrize(
     "options", [{}, {"reference": "d", "alternative": "less", "adjust": "none"}]
 )
-def test_ranking_and_contenders_are_their_own_family(options):
+def test_the_ranking_shows_the_pairs_that_include_the_best(options):
     result = compared(SCORES, **options)
     assert (result.best, result.contenders) == ("b", ("b", "c"))
     best, *others = result.ranking
@@ -85,10 +88,15 @@ def test_ranking_and_contenders_are_their_own_family(options):
         scores = SCORES[model.name]
         expected = plain_test(scores, SCORES["b"])
         assert (model.mean, model.std) == approx((scores.mean(), scores.std(ddof=1)))
-        assert model.p_vs_best == approx(min(1, 3 * expected.pvalue), rel=1e-7, abs=0)
-        assert (model.gap_low, model.gap_high) == approx(
-            expected.confidence_interval(1 - 0.05 / 3)
+        wanted = (
+            min(1, 3 * expected.pvalue),
+            *expected.confidence_interval(1 - 0.05 / 3),
         )
+        if result.reference in (None, "b", model.name):
+            pair = result.pair(model.name, "b")
+            if pair.significant or result.alternative == "two-sided":
+                wanted = pair.p_adjusted, pair.ci_low, pair.ci_high
+        assert (model.p_vs_best, model.gap_low, model.gap_high) == approx(wanted)
 
 
 def test_errors_flip_the_words_but_not_the_signs():

@@ -76,7 +76,7 @@ def test_skewed_losses_get_a_caution_and_few_false_claims():
         x = stats.zscore(skewed_costs(seed)[1])  # The difference is linear in the cost.
         n_effective = (np.sum(x**2) * 200 / 199) ** 2 / np.sum(x**4)
         assert ("A few rows decide" in result.summary()) == (n_effective < 5)
-    assert any("try the absolute error" in str(r.notes) for r in results)
+    assert any("Try the absolute error" in str(r.notes) for r in results)
 
 
 @pytest.mark.parametrize("n", [10, 50, 500])
@@ -239,7 +239,9 @@ def test_a_third_model_does_not_change_a_pairs_interval():
     old = rng.uniform(0.1, 0.9, 500)
     y, pair = rng.random(500) < old, {"new": old, "old": old}
     alone, beside = (
-        compare_predictions(given, y, scoring="neg_log_loss").pair("new", "old")
+        compare_predictions(given, y, scoring="neg_log_loss", adjust="none").pair(
+            "new", "old"
+        )
         for given in (pair, pair | {"sure": np.r_[0, old[1:]]})
     )
     assert alone.ci_low == pytest.approx(beside.ci_low)

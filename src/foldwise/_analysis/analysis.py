@@ -1,21 +1,23 @@
 """One ScoreTable, judged on one metric with one set of options."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from foldwise._analysis import planning
-from foldwise._analysis.pairs import PairTests
-from foldwise._analysis.ranking import rank
+from foldwise._analysis.pairs import Columns, PairTests
 from foldwise._analysis.screening import Sample
-from foldwise._methods import inference_for, second_opinion
-from foldwise._notes import Note, constant_difference
-from foldwise._options import Options
-from foldwise._records import Interval, Plan, Probabilities
+from foldwise._methods import inference_for
+from foldwise._notes import Note, advice_on_extremes, constant_difference
+from foldwise._options import MOST_MODELS_FOR_ALL_PAIRS, Options
+from foldwise._records import Interval, Plan, Probabilities, RankedModel
 from foldwise._score_table import ScoreTable
 from foldwise._stats.differences import Posterior
+from foldwise._stats.rounding import sample_std
 from foldwise._utils.checks import check_tolerance
+from foldwise._utils.immutable import Parameters
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import quoted
 
@@ -25,7 +27,7 @@ _FEWEST_SPLITS_TO_COUNT, _NEARLY_ALL, _SKEWED = 20, 0.9, 1.5
 
 
 class Analysis:
-    """The ranking is found at once, and all else on demand."""
+    """The test is chosen at once, and all else is worked out on demand."""
 
     def __init__(self, table: ScoreTable, metric: str, options: Options) -> None:
         self.table = table
@@ -37,15 +39,19 @@ class Analysis:
         self.label = recorded.label or metric  # The metric's name for a reader.
         self.greater_is_better = recorded.greater_is_better
         self.inference = inference_for(
-            self.standings, self.sample.design, recorded.from_rows, options.method
+            self.standings,
+            self.sample.design,
+            recorded.from_rows,
+            options.method,
+            recorded.in_time.from_rows if recorded.in_time else None,
         )
-        self.ranking = rank(table, self.standings, self.inference, options.alpha)
+        self.best = self.sample.names[self.standings.order[0]]
 
-    @cached_property
-    def check(self) -> "Analysis | None":
-        """The analysis by the test that must confirm each claim, if there is one."""
-        found = second_opinion(self.table, self.metric, self.options)
-        return None if found is None else Analysis(*found)
+    @property
+    def uses_rows(self) -> bool:
+        """Whether the rows take part in the test, alone or by widening it."""
+        test = self.inference.description
+        return test.name != "corrected" or test.widened_by is not None
 
     @cached_property
     def has_all_rows(self) -> bool:
@@ -56,11 +62,6 @@ class Analysis:
         found = found.of_models(self.standings.models)
         return bool(np.isfinite(found.variances).all() and found.df.all())
 
-    @property
-    def with_check(self) -> list["Analysis"]:
-        """The analyses that must all make a claim for it to stand."""
-        return [self] if self.check is None else [self, self.check]
-
     @cached_property
     def cautions(self) -> tuple[Note, ...]:
         """What this analysis finds doubtful, beyond the notes of the table."""
@@ -69,14 +70,14 @@ class Analysis:
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        """All the notes that hold for this metric, and for its test or its check."""
+        """All the notes that hold for this metric and for its test."""
         notes = (
             *self.table.notes,
             *self.table.metrics[self.metric].notes,
             *self.cautions,
         )
-        tests = [each.inference.description.name for each in self.with_check]
-        return tuple(note for note in notes if any(map(note.holds_for, tests)))
+        test = "by-row" if self.uses_rows else "corrected"
+        return tuple(note for note in notes if note.holds_for(test))
 
     @property
     def options_in_force(self) -> Options:
@@ -92,25 +93,77 @@ class Analysis:
     @property
     def reports_pairs(self) -> bool:
         """Whether the verdict is that of the pairs, and not of the contenders."""
-        return self.options.reference is not None or len(self.ranking) == 2
+        k, is_search = len(self.sample.names), self.table.candidate_params is not None
+        if self.options.reference is not None or k == 2:
+            return True
+        return not (is_search or self.sample.stopped or k > MOST_MODELS_FOR_ALL_PAIRS)
 
     @cached_property
     def pair_tests(self) -> PairTests:
         """The pairwise tests."""
-        check = self.check.pair_tests if self.check else None
-        return PairTests(self.sample, self.inference, self.options_in_force, check)
+        return PairTests(self.sample, self.inference, self.options_in_force)
+
+    def family(self, anchor: str) -> PairTests:
+        """Return the tests behind a verdict that sets every model against `anchor`."""
+        return self.pair_tests if self.reports_pairs else self._contest(anchor)
+
+    def _contest(self, anchor: str) -> PairTests:
+        """Return the tests against a model that was picked from these same scores.
+
+        Any of k - 1 rivals could have been picked, so Bonferroni's method applies.
+        """
+        options = replace(
+            self.options, reference=anchor, alternative="two-sided", adjust="bonferroni"
+        )
+        return PairTests(self.sample, self.inference, options)
+
+    @cached_property
+    def _gaps(self) -> Columns:
+        """The test of each other model against the best, in the order of ranking."""
+        best, rivals = self.standings.order[:1], self.standings.order[1:]
+        gaps = self._contest(self.best).between(rivals, best)
+        if self.reports_pairs:
+            # Where the pairs answer the same question, theirs is the only answer.
+            places = np.flatnonzero(self.pair_tests.layout.includes(rivals, best))
+            paired = self.pair_tests.between(rivals[places], best)
+            is_answer = paired["significant"] | (
+                self.options.alternative == "two-sided"
+            )
+            for key in ("ci_low", "ci_high", "p_adjusted", "winner"):
+                gaps[key][places[is_answer]] = paired[key][is_answer]
+        return gaps
+
+    @cached_property
+    def ranking(self) -> tuple[RankedModel, ...]:
+        """A record per model, best first."""
+        table, standings = self.table, self.standings
+        of_best = {"difference": 0, "ci_low": 0, "ci_high": 0, "p_adjusted": 1}
+        gaps = np.transpose([np.r_[own, self._gaps[k]] for k, own in of_best.items()])
+        stds = sample_std(standings.scores) if table.design.has_splits else None
+        times, params = table.fit_time, table.candidate_params
+
+        def record(i: int, gap: list[float]) -> RankedModel:
+            model = standings.models[i]
+            time = math.nan if times is None else float(times[model])
+            difference, low, high, p_value = gap
+            return RankedModel(
+                name=table.names[model],
+                mean=standings.means.item(i),
+                std=None if stds is None else stds.item(i),
+                gap=difference,
+                gap_low=low,
+                gap_high=high,
+                p_vs_best=p_value,
+                fit_time=time if math.isfinite(time) else None,
+                candidate_params=None if params is None else Parameters(params[model]),
+            )
+
+        return tuple(map(record, standings.order.tolist(), gaps.tolist()))
 
     @cached_property
     def contenders(self) -> tuple[str, ...]:
         """The models that are not shown to be worse than the best."""
-        spared = set(self.check.contenders if self.check else ())
-        return tuple(
-            model.name
-            for model in self.ranking
-            if model.p_vs_best >= self.options.alpha
-            or self.sample.sign * model.gap > 0
-            or model.name in spared
-        )
+        return self.best, *self._gaps["a"][self._gaps["winner"] != self.best]
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
@@ -118,7 +171,7 @@ class Analysis:
         sample = self.sample
         finished = np.flatnonzero(self.standings.is_finished)
         if (own := self.inference.own(finished)) is None:
-            return self.check.intervals if self.check else {}
+            return {}
         columns = (
             own.mean,
             own.std_error,
@@ -137,8 +190,8 @@ class Analysis:
         if not self.intervals:
             raise ValueError(
                 "The corrected t-test gives no interval for one model's own score: the "
-                "splits hide much of its variance. Compare the estimators with "
-                'method="by-row".'
+                "splits hide much of its variance. It takes a score for each row, "
+                "which compare_estimators records by default for the usual metrics."
             )
         if name not in self.intervals:
             raise ValueError(
@@ -148,34 +201,21 @@ class Analysis:
         return self.intervals[name]
 
     def plan(self, a: str, b: str, difference: float | None, power: float) -> Plan:
-        """Return what the verdict's test can find between two models.
-
-        If a second test must confirm the claims, the plan is that of the weaker test.
-        """
-        plans = (each._plan(a, b, difference, power) for each in self.with_check)
-        return max(plans, key=lambda plan: plan.detectable)
-
-    def _plan(self, a: str, b: str, difference: float | None, power: float) -> Plan:
-        options, level = self.options, self.options.alpha
-        if not self.reports_pairs or options.adjust != "none":
-            level /= len(self.ranking) - 1
-        is_two_sided = not self.reports_pairs or options.alternative == "two-sided"
+        """Return what the verdict's test can find between two models."""
+        pair = self.sample.position(a), self.sample.position(b)
+        family, margin = self.family(self.best), self.options.margin
         return planning.plan(
-            self.sample,
-            self.inference,
-            (self.sample.position(a), self.sample.position(b)),
-            level / 2 if is_two_sided else level,
-            difference,
-            power,
-            options.margin,
-            level,
+            self.sample, self.inference, pair, family, difference, power, margin
         )
 
     def on_metric(self, metric: str) -> "Analysis":
         """Return the analysis of another metric. A single margin is dropped."""
         if metric == self.metric:
             return self
-        return Analysis(self.table, metric, replace(self.options, margin=None))
+        options = replace(self.options, margin=None)
+        if options.method == "by-row" and self.table.metrics[metric].from_rows is None:
+            options = replace(options, method="auto")
+        return Analysis(self.table, metric, options)
 
     def posterior(self, a: str, b: str) -> Posterior:
         """Return the posterior of the mean of a minus b."""
@@ -190,10 +230,10 @@ class Analysis:
 
     def _likely_pairs(self) -> tuple[Ints, Ints]:
         """Return the pairs to check for a lack of variance, without listing all."""
-        sample, everyone = self.sample, np.arange(len(self.ranking))
+        sample, everyone = self.sample, np.arange(len(self.sample.names))
         searches = [
             (everyone, np.full_like(everyone, sample.position(name)))
-            for name in (self.ranking[0].name, self.options.reference)
+            for name in (self.best, self.options.reference)
             if name is not None
         ]
         if self.options.reference is None and not sample.stopped:
@@ -220,28 +260,28 @@ class Analysis:
         if len(standings.splits) < _FEWEST_SPLITS_TO_COUNT:
             return []
         leads = standings.sign * (standings.scores[order[0]] - standings.scores[order])
-        n_won, p_values = (leads > 0).sum(axis=1), [m.p_vs_best for m in self.ranking]
+        n_won = (leads > 0).sum(axis=1)
         is_skewed = leads.mean(axis=1) > _SKEWED * np.median(leads, axis=1)
         is_swayed = (n_won >= _NEARLY_ALL * leads.shape[1]) & is_skewed
-        is_swayed &= np.greater_equal(p_values, self.options.alpha)
         return [
             Note(
                 "caution",
-                f"{self.ranking[0].name!r} beats {self.ranking[i].name!r} on "
-                f"{n_won[i]} of {leads.shape[1]} splits, but a few splits with extreme "
-                "scores decide the test.",
-                "A metric that extreme values sway less may settle it. For numbers "
-                "such as prices, try the absolute error or the log scale.",
+                f"{self.best!r} beats {name!r} on {n_won[i]} of {leads.shape[1]} "
+                f"splits, but a few splits with an extreme {self.label} decide the "
+                "test.",
+                advice_on_extremes(self.label),
             )
-            for i in np.flatnonzero(is_swayed)[:1]
-        ]
+            for i in np.flatnonzero(is_swayed)
+            if (name := self.sample.names[order[i]]) in self.contenders
+        ][:1]
 
     def _margins_without_variance(self) -> list[Note]:
         if self.options.margin is None:
             return []
         a, b = self._likely_pairs()
         tests = self.inference.differences(a, b)
-        is_certain = (tests.mean == 0) & np.isinf(tests.statistic(self.options.margin))
+        p_values = tests.for_margins.p_value("two-sided", self.options.margin)
+        is_certain = (tests.mean == 0) & (tests.std_error == 0) & (p_values == 0)
         return [
             Note(
                 "caution",

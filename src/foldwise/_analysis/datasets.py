@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy import stats
 
 from foldwise._analysis.pairs import PairLayout
 from foldwise._analysis.screening import Roster, choose_anchor
@@ -22,7 +21,7 @@ from foldwise._notes import Note
 from foldwise._options import Options
 from foldwise._records import Probabilities
 from foldwise._stats import ranks
-from foldwise._stats.adjust import JointTests, adjusted
+from foldwise._stats.adjust import Adjuster, JointTests
 from foldwise._stats.rounding import CHUNK, rounding_noise, without_noise
 from foldwise._stats.standings import Standings
 from foldwise._utils.checks import check_seed, check_tolerance
@@ -82,7 +81,9 @@ class DatasetAnalysis:
 
     def pair(self, a: str, b: str) -> DatasetPair:
         """Return the test of a against b, whichever way round the family holds it."""
-        found = self.pairs[self._layout.index(self.position(a), self.position(b))]
+        i, j = self.position(a), self.position(b)
+        self._layout.check(i, j)
+        found = self.pairs[int(self._layout.places(i, j))]
         return found if found.a == str(a) else _mirrored(found)
 
     @cached_property
@@ -93,13 +94,12 @@ class DatasetAnalysis:
 
     @cached_property
     def contenders(self) -> tuple[str, ...]:
-        """The models that the best does not beat, among all pairs."""
+        """The models that the best does not beat, in `pairs` or among all pairs."""
         best, pairs = self.ranking[0].name, self.pairs
-        if self.options.reference is not None:
-            pairs = self._tested(PairLayout(self.names, None))
-        beaten = {name for p in pairs if p.winner == best for name in (p.a, p.b)} - {
-            best
-        }
+        if self.options.reference not in (None, best):
+            pairs = *self._tested(PairLayout(self.names, None)), *pairs
+        winners = {frozenset((pair.a, pair.b)): pair.winner for pair in pairs}
+        beaten = {m for m in self.names if winners.get(frozenset((m, best))) == best}
         return tuple(model.name for model in self.ranking if model.name not in beaten)
 
     @cached_property
@@ -136,8 +136,9 @@ class DatasetAnalysis:
             lead = self._mean_ranks[b] - self._mean_ranks[a]
             p_adjusted = p_value = ranks.nemenyi_p_values(lead, k, n)
         else:
-            joint = JointTests(stats.norm.isf(p_value / 2), "two-sided", np.inf, signed)
-            p_adjusted = adjusted(p_value, self.options.adjust, joint)
+            joint = JointTests(np.inf, signed)
+            adjust = Adjuster(self.options.adjust, self.options.alpha, joint)
+            p_adjusted = adjust(p_value).p_values
         own = self.table.own_wins
         if own is not None:
             own = own[np.ix_(self._models, self._models)]

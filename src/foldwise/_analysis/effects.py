@@ -9,8 +9,9 @@ import numpy as np
 from foldwise._analysis.analysis import Analysis
 from foldwise._records import BreakdownRow
 from foldwise._stats import contrasts
-from foldwise._stats.adjust import bonferroni
+from foldwise._stats.adjust import Adjuster
 from foldwise._stats.differences import Differences
+from foldwise._stats.family import claims_of_difference
 from foldwise._stats.methods.corrected import variances_of_sums
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.rounding import (
@@ -21,7 +22,6 @@ from foldwise._stats.rounding import (
 )
 from foldwise._stats.standings import Standings
 from foldwise._utils.checks import is_number
-from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import count
 from foldwise._verdict import Effects
@@ -91,18 +91,16 @@ def effects_of(analysis: Analysis, labels: Mapping[str, Mapping[int, str]]) -> E
         n_values = len(parameter.labels)
         # The best value is picked from these scores, so any pair could have been shown.
         n_tests = len(tests) * n_values * (n_values - 1) // 2
-        p_values = differences.p_value("two-sided")
-        varies[key] = float(bonferroni(p_values, n_tests).min())
+        adjust = Adjuster("bonferroni", analysis.options.alpha, size=n_tests)
+        columns = claims_of_difference(differences, adjust).columns
+        varies[key] = float(columns["p_adjusted"].min())
         best = int(np.argmax(analysis.sample.sign * differences.mean[:, 0]))
-        rows += _rows(
-            key, parameter, differences, best, n_tests, analysis.options.alpha
-        )
-        is_clear = p_values[best] * len(tests) < analysis.options.alpha
+        rows += _rows(key, parameter, columns, best)
+        is_clear = columns["p_value"][best] * len(tests) < analysis.options.alpha
         side = _edge(parameter, best, is_clear)
         if side and _is_open(analysis, key, exact[key], parameter.codes == best, side):
             edges[key] = side
-    about = analysis.label, analysis.greater_is_better, analysis.options.alpha
-    return Effects(tuple(rows), FrozenDict(varies), *about, edges, tuple(notes))
+    return Effects(tuple(rows), varies, edges, tuple(notes))
 
 
 def _is_diverged(standings: Standings) -> Bools:
@@ -216,39 +214,14 @@ def _depends_on(other: _Parameter, parameter: _Parameter) -> bool:
 
 
 def _rows(
-    key: str,
-    parameter: _Parameter,
-    tests: Differences,
-    best: int,
-    n_tests: int,
-    alpha: float,
+    key: str, parameter: _Parameter, columns: Mapping[str, Any], best: int
 ) -> Iterator[BreakdownRow]:
-    p_values, counts = tests.p_value("two-sided"), np.bincount(parameter.codes + 1)[1:]
-    columns = (
-        tests.mean,
-        *tests.interval(alpha / n_tests, "two-sided"),
-        p_values,
-        bonferroni(p_values, n_tests),
-    )
+    """Yield each value's test against the best, from matrices of all the pairs."""
+    counts, b = np.bincount(parameter.codes + 1)[1:].tolist(), parameter.labels[best]
     for i, label in enumerate(parameter.labels):
-        difference, low, high, p_value, p_adjusted = (
-            column.item(i, best) for column in columns
-        )
-        b, is_clear = parameter.labels[best], p_adjusted < alpha
-        yield BreakdownRow(
-            key,
-            label,
-            int(counts[i]),
-            label,
-            b,
-            difference,
-            low,
-            high,
-            p_value,
-            p_adjusted,
-            is_clear,
-            b if is_clear else None,
-        )
+        numbers = {field: matrix.item(i, best) for field, matrix in columns.items()}
+        winner = b if numbers["significant"] else None
+        yield BreakdownRow(key, label, counts[i], label, b, **numbers, winner=winner)
 
 
 def _edge(parameter: _Parameter, best: int, is_clear: Bools) -> int:

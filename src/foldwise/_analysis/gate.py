@@ -7,7 +7,7 @@ from foldwise._analysis.subgroups import subgroups_of
 from foldwise._notes import Note
 from foldwise._utils.checks import check_choice
 from foldwise._utils.typing import PASSING
-from foldwise._utils.wording import listing
+from foldwise._utils.wording import amount_of_data, listing
 
 
 def gate_failures(analysis: Analysis, name: str) -> list[str]:
@@ -37,8 +37,6 @@ def gate_failures(analysis: Analysis, name: str) -> list[str]:
             continue
         if pair.margin_verdict == "inferior":
             problems.append(f"on {metric} it is inferior, by more than the margin")
-        elif pair.margin_verdict == "unconfirmed":
-            problems.append(f"on {metric} the verdict is unconfirmed")
         elif pair.margin_verdict not in PASSING:
             problems.append(
                 f"on {metric} the data are inconclusive{_rows_needed(own, name)}"
@@ -56,7 +54,8 @@ def _rows_needed(analysis: Analysis, name: str) -> str:
     needed = plan.n_rows_noninferior
     if needed is None or needed <= (analysis.sample.design.size or 0):
         return ""
-    return f" (an equally good model would need about {needed:,} rows)"
+    amount = amount_of_data(needed, plan.rows_per_group)
+    return f" (an equally good model would need about {amount})"
 
 
 def gate_cautions(analysis: Analysis, name: str) -> Iterator[Note]:

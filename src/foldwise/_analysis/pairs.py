@@ -2,24 +2,26 @@
 
 import operator
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields
 from functools import cached_property
 from itertools import permutations
 from typing import Any, overload
 
 import numpy as np
 
-from foldwise._analysis.confirmation import Claims
-from foldwise._analysis.margins import MarginTests
 from foldwise._analysis.screening import Sample
 from foldwise._options import Options, check_all_pairs_fit
 from foldwise._records import Pair
-from foldwise._stats.adjust import JointTests, adjusted
-from foldwise._stats.differences import toward_alternative
+from foldwise._stats.adjust import Adjuster, JointTests
+from foldwise._stats.differences import Differences
+from foldwise._stats.family import Claims, claims_of_difference, claims_of_margin
 from foldwise._stats.methods.inference import Inference
-from foldwise._utils.typing import Alternative, Floats, Ints
+from foldwise._utils.typing import Floats, Ints
 
 _MOST_IN_REPR = 10
+_FIELDS = [field.name for field in fields(Pair)]
+# An array for each field of Pair, with an entry for each pair.
+Columns = dict[str, Any]
 
 
 class Pairs(Sequence[Pair]):
@@ -52,9 +54,8 @@ class Pairs(Sequence[Pair]):
     def __getitem__(self, index: int | slice) -> Pair | tuple[Pair, ...]:
         if isinstance(index, slice):
             return tuple(self[i] for i in range(len(self))[index])
-        return Pair(
-            **{name: cells.item(index) for name, cells in self._columns.items()}
-        )
+        given = (name for name in _FIELDS if name in self._columns)
+        return Pair(**{name: self._columns[name].item(index) for name in given})
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Sequence):
@@ -83,47 +84,57 @@ class PairLayout:
                 np.full(k - 1, reference),
             )
 
-    def includes(self, i: int, j: int) -> bool:
-        """Tell whether these two models are tested against each other."""
-        return i != j and self._reference in (None, i, j)
+    def includes(self, i: Any, j: Any) -> Any:
+        """Tell whether models i and j are tested against each other."""
+        reference = self._reference
+        return (i != j) & ((reference is None) | (i == reference) | (j == reference))
 
-    def index(self, i: int, j: int) -> int:
-        """Return the place of a pair, whichever way round it is held."""
+    def places(self, i: Any, j: Any) -> Any:
+        """Return where these pairs are, whichever way round they are held."""
+        if self._reference is None:
+            first, second = np.minimum(i, j), np.maximum(i, j)
+            return first * (2 * len(self._names) - first - 1) // 2 + second - first - 1
+        model = np.where(i == self._reference, j, i)
+        return model - (model > self._reference)
+
+    def check(self, i: int, j: int) -> None:
+        """Refuse two models that are not one of the pairs."""
         a, b = self._names[i], self._names[j]
         if i == j:
             raise ValueError(f"a and b are both {a!r}. Name two different models.")
-        if self._reference is None:
-            first, second = sorted((i, j))
-            return first * (2 * len(self._names) - first - 1) // 2 + second - first - 1
-        if not self.includes(i, j):
+        if self._reference is not None and not self.includes(i, j):
             raise ValueError(
                 f"{a!r} and {b!r} were not tested against each other, only against the "
                 f"reference {self._names[self._reference]!r}. For all pairs, use "
                 "reference=None."
             )
-        model = j if i == self._reference else i
-        return model - (model > self._reference)
 
 
 class PairTests:
-    """All pairs, or each model minus the reference, adjusted together.
+    """All pairs, or each model minus the reference, adjusted together."""
 
-    A claim stands only if the same pair in `check` makes it too.
-    """
-
-    def __init__(
-        self,
-        sample: Sample,
-        inference: Inference,
-        options: Options,
-        check: "PairTests | None",
-    ) -> None:
-        self._sample, self._check = sample, check
+    def __init__(self, sample: Sample, inference: Inference, options: Options) -> None:
+        self._sample, self._inference, self._options = sample, inference, options
         reference = options.reference
         self.layout = PairLayout(
             sample.names, None if reference is None else sample.position(reference)
         )
-        a, b, alternative = self.layout.a, self.layout.b, options.alternative
+        a, b = self.layout.a, self.layout.b
+        self.tests, adjust = self._family(a, b)
+        found, self.tail = claims_of_difference(self.tests, adjust, options.alternative)
+        names = np.array([*sample.names, None], dtype=object)
+        better = np.where(sample.sign * self.tests.mean > 0, a, b)
+        self._of_differences = found | {
+            "a": names[a],
+            "b": names[b],
+            "std_error": self.tests.std_error,
+            "t_stat": self.tests.named.statistic(),
+            "df": np.broadcast_to(self.tests.df, len(a)),
+            "winner": names[np.where(found["significant"], better, -1)],
+        }
+
+    def _family(self, a: Ints, b: Ints) -> tuple[Differences, Adjuster]:
+        inference, options = self._inference, self._options
         tests = inference.differences(a, b)
 
         def directions(some: Ints) -> Floats:
@@ -131,86 +142,68 @@ class PairTests:
             varies = tests.std_error[some, None] > 0
             return np.asarray(inference.directions(a[some], b[some]) * varies)
 
-        def adjust(raw: Floats, evidence: Floats, side: Alternative) -> Floats:
-            joint = JointTests(evidence, side, inference.description.df, directions)
-            return adjusted(raw, options.adjust, joint)
-
-        ci_low, ci_high = tests.interval(options.alpha, alternative)
-        t_stat, p_value = tests.statistic(), tests.p_value(alternative)
-        p_adjusted = adjust(
-            p_value, toward_alternative(t_stat, alternative), alternative
-        )
-        self._is_significant = p_adjusted < options.alpha
-        # A margin's claims are about a against b, so the other way round has its own.
-        self.margins = [
-            MarginTests(tests, margin, side * sample.sign, options.alpha, adjust)
-            for side in (1, -1)
-            if (margin := options.margin) is not None
-        ]
-        significant = self._claims(0).significant
-        names = np.array([*sample.names, None], dtype=object)
-        better = np.where(sample.sign * tests.mean > 0, a, b)
-        self.columns: dict[str, Any] = {
-            "a": names[a],
-            "b": names[b],
-            "difference": tests.mean,
-            "std_error": tests.std_error,
-            "ci_low": ci_low,
-            "ci_high": ci_high,
-            "t_stat": t_stat,
-            "df": np.broadcast_to(tests.df, len(a)),
-            "p_value": p_value,
-            "p_adjusted": p_adjusted,
-            "significant": significant,
-            "winner": names[np.where(significant, better, -1)],
-        }
-        self.columns |= self._directed_columns(0)
-        self.pairs = Pairs(self.columns)
-
-    def _claims(self, side: int) -> Claims:
-        verdicts = self.margins[side].verdicts if self.margins else None
-        own = Claims(self._is_significant, verdicts)
-        return own.checked_by(self._check._claims(side)) if self._check else own
-
-    def _directed_columns(self, side: int) -> dict[str, Any]:
-        claims, columns = self._claims(side), {}
-        if self.margins:
-            columns["p_noninferior"] = self.margins[side].p_noninferior
-            columns["p_equivalent"] = self.margins[side].p_equivalent
-            columns["margin_verdict"] = claims.margin_verdicts
-        return columns | ({"confirmed": claims.confirmed} if self._check else {})
+        joint = JointTests(inference.description.df, directions)
+        return tests, Adjuster(options.adjust, options.alpha, joint)
 
     @cached_property
-    def _mirrored_columns(self) -> dict[str, Any]:
-        return self._directed_columns(1)
+    def _of_margins(self) -> tuple[Ints, Claims, Claims] | None:
+        """The first model of each pair, the claims about it, and those about the other.
+
+        Without a reference, the first is the one that trails. So the two families do
+        not depend on the order in which the models were given.
+        """
+        if (margin := self._options.margin) is None:
+            return None
+        a, b, sign = self.layout.a, self.layout.b, self._sample.sign
+        if self._options.reference is None:
+            place = np.argsort(self._sample.standings.order)
+            a, b = np.where(place[a] > place[b], [a, b], [b, a])
+        forward, backward = (
+            claims_of_margin(*self._family(*pairs), margin, sign, self.tail)
+            for pairs in ((a, b), (b, a))
+        )
+        return a, forward, backward
+
+    @property
+    def margin_tail(self) -> float:
+        """The level at which non-inferiority is tested."""
+        return self._of_margins[1].tail if self._of_margins else self.tail
+
+    def between(self, a: Ints, b: Ints) -> Columns:
+        """Return the tests of a minus b, whichever way round the family holds them."""
+        places = self.layout.places(a, b)
+        own = {key: cells[places] for key, cells in self._of_differences.items()}
+        # Subtracting from 0 avoids a negative zero.
+        mirrored = {key: 0 - own[key] for key in ("difference", "t_stat")}
+        mirrored |= {"ci_low": 0 - own["ci_high"], "ci_high": 0 - own["ci_low"]}
+        mirrored |= {"a": own["b"], "b": own["a"]}
+        is_held = self.layout.a[places] == a
+        own |= {key: np.where(is_held, own[key], mirrored[key]) for key in mirrored}
+        if self._of_margins is not None:
+            first, (forward, _), (backward, _) = self._of_margins
+            own |= {
+                key: np.where(first[places] == a, cells[places], backward[key][places])
+                for key, cells in forward.items()
+            }
+        return own
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The fields of all the pairs, in the order of the record."""
+        found = self._of_differences
+        if self._of_margins is not None:
+            found = self.between(self.layout.a, self.layout.b)
+        return {name: found[name] for name in _FIELDS if name in found}
 
     def among(self, names: Sequence[str]) -> dict[tuple[str, str], Pair]:
         """Return the tested pairs of these models, both ways round."""
-        position = self._sample.position
-        return {
-            (a, b): self.pair(a, b)
-            for a, b in permutations(names, 2)
-            if self.layout.includes(position(a), position(b))
-        }
+        a, b = np.transpose(list(permutations(map(self._sample.position, names), 2)))
+        is_tested = self.layout.includes(a, b)
+        pairs = Pairs(self.between(a[is_tested], b[is_tested]))
+        return {(pair.a, pair.b): pair for pair in pairs}
 
     def pair(self, a: str, b: str) -> Pair:
-        """Return the test of a minus b, whichever way round the family holds it."""
-        index = self.layout.index(self._sample.position(a), self._sample.position(b))
-        found = self.pairs[index]
-        if found.a == str(a):
-            return found
-        other = {key: c.item(index) for key, c in self._mirrored_columns.items()}
-        return _mirrored(replace(found, **other))
-
-
-def _mirrored(pair: Pair) -> Pair:
-    """State the same test as b minus a. Subtracting from 0 avoids a negative zero."""
-    return replace(
-        pair,
-        a=pair.b,
-        b=pair.a,
-        difference=0 - pair.difference,
-        ci_low=0 - pair.ci_high,
-        ci_high=0 - pair.ci_low,
-        t_stat=0 - pair.t_stat,
-    )
+        """Return the test of a minus b."""
+        i, j = self._sample.position(a), self._sample.position(b)
+        self.layout.check(i, j)
+        return Pairs(self.between(np.array([i]), np.array([j])))[0]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy import stats
 
+from foldwise._analysis.pairs import PairTests
 from foldwise._analysis.screening import Sample
 from foldwise._records import Plan
 from foldwise._stats.differences import Differences
@@ -20,16 +21,13 @@ def plan(
     sample: Sample,
     inference: Inference,
     pair: tuple[int, int],
-    tail: float,
+    family: PairTests,
     difference: float | None,
     power: float,
     margin: float | None,
-    margin_tail: float,
 ) -> Plan:
-    """Return the plan for a test that rejects with probability `tail` on one side.
-
-    `margin_tail` is that probability for the test of non-inferiority.
-    """
+    """Return the plan for one pair, at the levels of the tests in `family`."""
+    tail = family.tail
     if not (is_number(power) and tail < power < 1):
         raise ValueError(
             f"power must be a number between alpha and 1, such as 0.8; got {power!r}."
@@ -45,7 +43,8 @@ def plan(
     names = [sample.names[position] for position in pair]
     tests = inference.differences(a, b)
     gap = margin or difference or 0
-    if not 0 < (tests.std_error.item() or tests.std_error_at(gap).item()) < math.inf:
+    at_gap = [own.std_error_at(gap).item() for own in tests.for_margins.each]
+    if not 0 < max(at_gap) < math.inf:
         raise ValueError(
             f"The difference of {names[0]!r} and {names[1]!r} has no variance to plan "
             "from. Name two models that disagree on some rows."
@@ -56,9 +55,12 @@ def plan(
 
     def reach(design: Differences, level: float, lead: float) -> float:
         """Return the lead that has this power, with the null's variance at `lead`."""
-        critical = stats.t.isf(level, design.df) * design.std_error_at(-lead)
-        allowance = stats.t.ppf(power, design.df) * design.std_error
-        return float((critical + allowance).item())
+        leads = [
+            stats.t.isf(level, own.df) * own.std_error_at(-lead)
+            + stats.t.ppf(power, own.df) * own.std_error
+            for own in design.each
+        ]
+        return float(np.max(leads))
 
     def detectable(design: Differences) -> float:
         found = design.std_error.item() or 1.0
@@ -66,15 +68,16 @@ def plan(
             found = reach(design, tail, side * found)
         return found
 
-    def rows_for(lead: float, level: float) -> int | None:
+    def rows_for(design: Differences, lead: float, level: float) -> int | None:
         # More rows would not reduce the variance between training runs.
-        if not (sample.design.size and lead) or sample.design.n_runs is not None:
+        if not (n_rows and lead) or sample.design.n_runs is not None:
             return None
         # The variance of a mean falls in proportion to the rows, also at the null.
-        ratio = reach(tests, level, lead) / lead
-        needed = sample.design.size * ratio * ratio
+        ratio = reach(design, level, lead) / lead
+        needed = n_rows * ratio * ratio
         return math.ceil(needed) if math.isfinite(needed) else None
 
+    n_rows, n_groups = sample.design.size, sample.design.n_groups
     room = 0 if margin is None else max(margin + sample.sign * truth, 0)
     return Plan(
         names[0],
@@ -83,6 +86,8 @@ def plan(
         float(power),
         detectable(tests),
         detectable(inference.limit_with_more_splits(a, b)),
-        rows_for(truth, tail),
-        rows_for(sample.sign * room, margin_tail),
+        rows_for(tests, truth, tail),
+        rows_for(tests.for_margins, sample.sign * room, family.margin_tail),
+        observed=abs(tests.mean.item()),
+        rows_per_group=n_rows / n_groups if n_rows and n_groups else None,
     )

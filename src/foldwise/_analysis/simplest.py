@@ -39,8 +39,8 @@ def simplest(
     ]
     best = np.full_like(order, order[0])
     as_loss = (best, order) if standings.sign > 0 else (order, best)
-    tests = (each.inference.differences(*as_loss) for each in analysis.with_check)
-    most_loss = np.max([each.interval(alpha, "less")[1] for each in tests], axis=0)
+    tests = analysis.inference.differences(*as_loss).for_margins
+    most_loss = tests.interval(alpha, "less")[1]
     qualifies = most_loss <= margin + standings.noise(order, best)
     qualifies[0] = True
     # Among equally simple models, min returns the first, which has the best mean.

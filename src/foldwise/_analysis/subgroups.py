@@ -1,129 +1,108 @@
 """The tests within the levels of a test set, adjusted as one family."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import fields, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.confirmation import Claims
-from foldwise._analysis.margins import MarginTests
 from foldwise._analysis.screening import choose_anchor
 from foldwise._methods import inference_for
 from foldwise._records import BreakdownRow
 from foldwise._score_table import Level
-from foldwise._stats.adjust import adjusted, bonferroni, holm
+from foldwise._stats.adjust import Adjuster, bonferroni, holm
 from foldwise._stats.differences import Differences, Stacked
+from foldwise._stats.family import claims_of_difference, claims_of_margin
+from foldwise._stats.methods.inference import Inference
 from foldwise._stats.standings import Standings
-from foldwise._utils.immutable import FrozenDict
-from foldwise._utils.typing import Floats, Ints
-from foldwise._verdict import LevelTests
+from foldwise._utils.typing import Bools
 
 _NO_VARIANCE = "too few rows to estimate a variance"
 _CONSTANT = "same difference in every row"
+_FIELDS = {field.name for field in fields(BreakdownRow)}
 
 
-def subgroups_of(analysis: Analysis) -> LevelTests:
+class Subgroups(NamedTuple):
+    """The fields of a Breakdown, and whether few rows widened any of its tests."""
+
+    rows: tuple[BreakdownRow, ...]
+    varies: dict[str, float]
+    is_widened: bool
+
+
+def subgroups_of(analysis: Analysis) -> Subgroups:
     """Return the test of each model against the anchor within each level."""
     options, names = analysis.options, analysis.table.names
-    variables = analysis.table.metrics[analysis.metric].subgroups
-    anchor, _ = choose_anchor(names, analysis.ranking[0].name, options.reference, True)
+    recorded = analysis.table.metrics[analysis.metric]
+    anchor, _ = choose_anchor(names, analysis.best, options.reference, True)
     a = np.delete(np.arange(len(names)), names.index(anchor))
     b = np.full_like(a, names.index(anchor))
-    rows, places, parts = list[BreakdownRow](), list[int](), []
-    for variable in variables:
-        for level in variable.levels:
-            if (tests := _tests(analysis, level, a, b)) is not None:
-                places += range(len(rows), len(rows) + len(a))
-                parts.append(tests)
-            rows += [
+    rows, places, parts, p_varies = list[BreakdownRow](), list[int](), [], {}
+    dated = (recorded.in_time or recorded).subgroups
+    for variable, in_time in zip(recorded.subgroups, dated, strict=True):
+        larger = np.maximum(variable.p_varies, in_time.p_varies)[a, b]
+        p_varies[variable.name] = bonferroni(larger, len(a)).min()
+        for level, second in zip(variable.levels, in_time.levels, strict=True):
+            reason = level.reason or second.reason or _NO_VARIANCE
+            own = [
                 BreakdownRow(
                     variable.name,
                     level.name,
                     level.n_rows,
                     names[i],
                     anchor,
-                    reason=level.reason or _NO_VARIANCE,
+                    reason=reason,
                 )
                 for i in a
             ]
-    found = _tested(analysis, Stacked.of(parts)) if parts else []
-    for place, numbers in zip(places, found, strict=True):
-        row = rows[place] = replace(rows[place], **numbers)
-        if row.significant:
-            is_ahead = analysis.sample.sign * numbers["difference"] > 0
-            rows[place] = replace(row, winner=row.a if is_ahead else row.b)
-    raw = np.array([bonferroni(v.p_varies[a, b], len(a)).min() for v in variables])
-    varies = dict(zip((v.name for v in variables), holm(raw).tolist(), strict=True))
-    if analysis.check is not None:
-        check = subgroups_of(analysis.check)
-        rows = list(_confirmed(rows, check.rows))
-        varies = {name: max(p, check.varies[name]) for name, p in varies.items()}
-    about = analysis.label, analysis.greater_is_better, options.alpha
-    return LevelTests(tuple(rows), FrozenDict(varies), *about)
+            if (inference := _inference(analysis, level, second)) is not None:
+                is_usable = _screen(inference.differences(a, b), own)
+                places += (len(rows) + np.flatnonzero(is_usable)).tolist()
+                parts.append(inference.differences(a[is_usable], b[is_usable]))
+            rows += own
+    if places:
+        tested = _tested(analysis, Stacked.of(parts), [rows[i] for i in places])
+        for place, row in zip(places, tested, strict=True):
+            rows[place] = row
+    varies = holm(np.array(list(p_varies.values()))).tolist()
+    shown = (part.for_margins if options.margin else part for part in parts)
+    is_widened = any(part.named.is_widened for part in shown)
+    return Subgroups(tuple(rows), dict(zip(p_varies, varies, strict=True)), is_widened)
 
 
-def _confirmed(
-    rows: Sequence[BreakdownRow], checks: Sequence[BreakdownRow]
-) -> Iterator[BreakdownRow]:
-    def claims_of(some: Sequence[BreakdownRow]) -> Claims:
-        verdicts = [row.margin_verdict or "inconclusive" for row in some]
-        significant = np.array([row.significant for row in some])
-        return Claims(significant, np.array(verdicts, object))
-
-    claims = claims_of(rows).checked_by(claims_of(checks))
-    for i, row in enumerate(rows):
-        if not claims.significant[i]:
-            row = replace(row, significant=False, winner=None)
-        verdict = row.margin_verdict and claims.margin_verdicts[i]
-        yield replace(row, margin_verdict=verdict)
-
-
-def _tests(analysis: Analysis, level: Level, a: Ints, b: Ints) -> Differences | None:
-    if level.scores is None:
+def _inference(analysis: Analysis, level: Level, second: Level) -> Inference | None:
+    """Return the test of a level. `second` is the same level in time, or itself."""
+    if level.scores is None or second.scores is None:
         return None
     design = replace(analysis.table.design, n_rows=level.n_rows)
     standings = Standings(level.scores[:, None], eps=analysis.table.eps)
-    return inference_for(standings, design, level.from_rows, "auto").differences(a, b)
+    in_time = None if second is level else second.from_rows
+    return inference_for(standings, design, level.from_rows, "auto", in_time)
 
 
-def _tested(analysis: Analysis, tests: Stacked) -> Iterator[dict[str, Any]]:
-    """Yield each test's numbers, or what is known if there is no variance."""
-    options = analysis.options
+def _screen(tests: Differences, rows: list[BreakdownRow]) -> Bools:
+    """Return which tests have a variance, and mark the rows of constant differences."""
     # Two models that agree on every row of a small level prove nothing by that.
     is_constant = (tests.std_error == 0) & (tests.mean == 0) | tests.is_constant
-    is_usable = np.isfinite(tests.std_error) & ~is_constant
+    for i in np.flatnonzero(is_constant):
+        rows[i] = replace(rows[i], difference=tests.mean.item(i), reason=_CONSTANT)
+    is_known = np.isfinite([test.std_error for test in tests.each]).all(axis=0)
+    return np.asarray(is_known & ~is_constant)
 
-    def adjust(raw: Floats, *_: Any) -> Floats:
-        found = np.ones(len(raw))
-        if is_usable.any():
-            found[is_usable] = adjusted(raw[is_usable], options.adjust)
-        return found
 
-    p_value = tests.p_value(options.alternative)
-    p_adjusted = adjust(p_value)
-    low, high = tests.interval(options.alpha, options.alternative)
-    columns = {
-        "difference": tests.mean,
-        "ci_low": low,
-        "ci_high": high,
-        "p_value": p_value,
-        "p_adjusted": p_adjusted,
-        "significant": p_adjusted < options.alpha,
-    }
+def _tested(
+    analysis: Analysis, tests: Differences, rows: list[BreakdownRow]
+) -> list[BreakdownRow]:
+    """Return the rows with the numbers and the verdicts of their tests."""
+    options, sign = analysis.options, analysis.sample.sign
+    adjust = Adjuster(options.adjust, options.alpha)
+    columns, tail = claims_of_difference(tests, adjust, options.alternative)
     if options.margin is not None:
-        margins = MarginTests(
-            tests, options.margin, analysis.sample.sign, options.alpha, adjust
-        )
-        has_variance = np.isfinite(tests.statistic(options.margin))
-        columns["margin_verdict"] = np.where(
-            has_variance, margins.verdicts, "inconclusive"
-        )
-    for i, is_tested in enumerate(is_usable):
-        if is_tested:
-            yield {key: c.item(i) for key, c in columns.items()} | {"reason": None}
-        elif is_constant[i]:
-            yield {"difference": tests.mean.item(i), "reason": _CONSTANT}
-        else:
-            yield {}
+        columns |= claims_of_margin(tests, adjust, options.margin, sign, tail).columns
+    tested = []
+    for i, row in enumerate(rows):
+        numbers = {key: columns[key].item(i) for key in columns.keys() & _FIELDS}
+        if numbers["significant"]:
+            numbers["winner"] = row.a if sign * numbers["difference"] > 0 else row.b
+        tested.append(replace(row, **numbers, reason=None))
+    return tested

@@ -4,9 +4,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from foldwise._analysis.two_way import anova
 from foldwise._readers.blocks import read_blocks
-from foldwise._results.anova import AnovaResult
+from foldwise._results.anova import AnovaResult, anova_of
 from foldwise._utils.checks import check_alpha
 
 
@@ -68,4 +67,4 @@ def two_way_anova(
     """
     alpha = check_alpha(alpha)
     sheet, r_bar = read_blocks(scores, n_train, n_test, independent)
-    return AnovaResult(**vars(anova(sheet, r_bar, alpha)))
+    return anova_of(sheet, r_bar, alpha)

@@ -61,8 +61,8 @@ def compare_estimators(
         nested search whose splitter needs groups is given those of the training rows.
     time : array-like of shape (n_samples,), optional
         Each row's period, as dates or numbers in any order. It shows whether the splits
-        in `cv` go forward, and ``method="by-row"`` then takes each period as one unit
-        of evidence. It does not build the splits.
+        in `cv` go forward, and each period is then one unit of evidence. It does not
+        build the splits.
     scoring : str, callable, list or dict, optional
         As in ``cross_validate``. Of several metrics, the first is judged and the others
         are recorded. By default each estimator's ``score`` method is used.
@@ -87,8 +87,8 @@ def compare_estimators(
         The hypothesis about the raw difference a minus b, where b is the reference or
         the second of two models.
     adjust : {"holm", "bonferroni", "fdr_bh", "max-t", "none"}, default="holm"
-        How the pairs' p-values allow for each other. "max-t" has the most power when
-        some models are near-copies, and takes up to 50,000 pairs.
+        How the pairs' p-values and intervals allow for each other. "max-t" has the most
+        power when some models are near-copies, and takes up to 50,000 pairs.
     n_jobs : int, optional
         The number of joblib workers; -1 means all cores.
     on_error : {"warn", "raise"}, default="warn"
@@ -100,11 +100,10 @@ def compare_estimators(
     progress : bool, default=False
         Whether to show a bar of finished fits. It needs tqdm.
     method : {"auto", "corrected", "by-row"}, default="auto"
-        "corrected" is Nadeau and Bengio's t-test on the scores per split. "by-row"
-        takes the variance from a score for each test row, and needs no more fits.
-        "auto" reports the corrected test's numbers, but a claim stands only if the
-        by-row test confirms it. That needs a metric with a formula for its rows, as
-        the usual ones have. With `race`, "auto" means "by-row" for such a metric.
+        "auto" picks the test that suits the splits. Repeated splits get Nadeau and
+        Bengio's corrected t-test, widened where the test rows show more variance. One
+        k-fold, splits in time order and a race get the by-row test, which takes its
+        variance from the rows. "corrected" and "by-row" are either test alone.
     race : bool, default=False
         Whether to stop fitting a model once more splits are unlikely to change either
         the best or that model's verdict, on the first metric.

@@ -23,7 +23,6 @@ from foldwise._fitting.leaks import (
     holds_early_stopped,
     remarks_on_search,
 )
-from foldwise._methods import choose_split_test
 from foldwise._notes import Note, warn_of
 from foldwise._options import checked_options
 from foldwise._per_model import PerModel
@@ -152,7 +151,7 @@ def compare_search(
     elif searches:
         scoring = next(iter(searches.values())).scoring
     options = checked_options(table.names, *settings)
-    test = choose_split_test(method, prefers_rows=False)
+    test = "by-row" if method == "by-row" else "corrected"
     cautions = dict.fromkeys(note for _, found in read.values() for note in found)
     if groups is not None and any(
         withholds_groups(own) and holds_early_stopped(own) for own in searches.values()

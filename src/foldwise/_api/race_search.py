@@ -351,7 +351,7 @@ class RaceSearchCV(GridSearchCV):
             index = check_count("The result of refit", self.refit(results), 0, last)
         elif analysis is not None:
             # Where means differ by rounding alone, the search agrees with its report.
-            index = analysis.table.names.index(analysis.ranking[0].name)
+            index = analysis.table.names.index(analysis.best)
         self.best_index_, self.best_params_ = index, results["params"][index]
         self.best_score_ = results[f"mean_test_{key}"][index]
 
@@ -381,7 +381,7 @@ def _simplest(rule: PreferSimplest, analysis: Analysis) -> int:
         name = simplest(analysis, rule.complexity, rule.margin, rule.alpha)
     except ValueError as error:
         warn_of_fallback(error)
-        name = analysis.ranking[0].name
+        name = analysis.best
     return analysis.table.names.index(name)
 
 

@@ -42,7 +42,7 @@ class CorrectedTTestScorer(BaseEstimator):
     cv, n_splits, test_size, random_state, alpha, n_jobs : optional
         As in `compare_estimators`.
     method : {"corrected", "by-row"}, default="corrected"
-        The test that gives the bound, with no second test to confirm it.
+        The test that gives the bound, which no second test widens.
 
     Notes
     -----

@@ -4,9 +4,8 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from foldwise._analysis.two_way import tukey
 from foldwise._readers.blocks import read_blocks
-from foldwise._results.tukey import TukeyResult
+from foldwise._results.tukey import TukeyResult, tukey_of
 from foldwise._utils.checks import check_alpha, check_choice, check_count, check_seed
 
 MOST_RESAMPLES = 10**8
@@ -90,10 +89,10 @@ def paired_tukey_hsd(
     random_state = check_seed(random_state)
     sheet, r_bar = read_blocks(scores, n_train, n_test, independent)
     if method == "exact":
-        return TukeyResult(**vars(tukey(sheet, r_bar, alpha)))
+        return tukey_of(sheet, r_bar, alpha)
     if not independent:
         raise ValueError(
             "method='randomized' needs independent=True: shuffling cannot allow for "
             "overlapping training sets. Use method='exact' with fold sizes."
         )
-    return TukeyResult(**vars(tukey(sheet, r_bar, alpha, n_resamples, random_state)))
+    return tukey_of(sheet, r_bar, alpha, n_resamples, random_state)

@@ -134,10 +134,12 @@ class Audit:
             )
         n_train, n_test = np.transpose(self._sizes)
         groups, units = self._groups, self.units()
+        n_tested = int(self._was_tested.sum())
         return replace(
             Design.from_sizes(n_train, n_test, len(self._sizes)),
             n_rows=len(self._was_tested),
-            n_tested=int(self._was_tested.sum()),
+            n_tested=n_tested,
+            prefers_rows=units.horizon is not None or bool(n_test.sum() == n_tested),
             n_groups=None if groups is None else int(groups.max()) + 1,
             n_periods=units.count if units.kind == "period" else None,
             horizon=units.horizon,

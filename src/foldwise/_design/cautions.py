@@ -11,7 +11,7 @@ _NOT_DERIVED = (
     "which the correction was not derived for, so the p-values may be too small."
 )
 _LEAVE_ONE_OUT = Note(
-    "caution",
+    "correction",
     f"The splits are leave-one-out, {_NOT_DERIVED}",
     "Use shuffle splits or repeated k-fold.",
 )
@@ -53,15 +53,13 @@ def split_cautions(facts: SplitFacts) -> Iterator[Note]:
         yield Note(
             "correction",
             f"The splits are time-series splits, {_NOT_DERIVED}",
-            'Use compare_estimators with method="by-row", which tests the forecasts '
-            "in order.",
+            "By default, compare_estimators tests such forecasts in their order.",
         )
     if facts.looks_rolling:
         yield Note(
             "caution",
             f"The splits look like rolling origins in time, {_NOT_DERIVED}",
-            "Pass each row's period as time= to compare_estimators, with "
-            'method="by-row".',
+            "Pass each row's period as time= to compare_estimators.",
         )
     if facts.is_forward and facts.n_cutting_periods:
         yield Note(
@@ -77,14 +75,13 @@ def split_cautions(facts: SplitFacts) -> Iterator[Note]:
             "The rows have dates, and the splits shuffle them. If neighbours in time "
             "are alike, the scores are inflated and the p-values too small.",
             "For a time series, pass a cv that goes forward, such as "
-            "TimeSeriesSplit(), "
-            'and method="by-row". If the rows are independent, leave the dates out.',
+            "TimeSeriesSplit(). If the rows are independent, leave the dates out.",
         )
     if facts.n_distinct == 1:
         yield Note(
-            "correction",
+            "caution",
             f"All {m} splits have the same test set, so their scores do not show the "
-            "luck of its rows, and the corrected t-test's p-values are too small.",
+            "luck of its rows, and the corrected t-test alone is overconfident.",
             "Pass each method's predictions as Runs to compare_predictions.",
         )
     elif facts.n_distinct is not None and 2 * facts.n_distinct <= m:

@@ -17,9 +17,8 @@ from foldwise._metrics.cautions import evidence_cautions, skew_cautions
 from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_share
 from foldwise._metrics.metric import Metric
 from foldwise._notes import Note
-from foldwise._score_table import RowVariances
 from foldwise._stats.differences import with_df
-from foldwise._stats.evidence import Evidence, Spread, span_of
+from foldwise._stats.evidence import Evidence, RowVariances, span_of
 from foldwise._stats.few_units import AtTheNull, NullTerms, Support, supports_of
 from foldwise._stats.methods.by_row import by_row_spread
 from foldwise._stats.pair_variances import pair_squares
@@ -139,13 +138,13 @@ class MetricRows:
         # A model that diverged may overflow. The corrected test copes with that.
         is_known = np.isfinite([variances, *terms]).all(axis=0) | (df == 0)
         terms = NullTerms(*np.where(is_known & (df > 0), terms, 0))
-        spread = Spread(np.where(is_known, variances, np.nan), df, terms=terms)
-        found = RowVariances.of("by-row", spread, bounds_of(self.metric))
+        found = RowVariances(np.where(is_known, variances, np.nan), df, terms)
+        found = found.for_test("by-row", bounds_of(self.metric))
         return found, tuple(self._cautions(found, usable))
 
     def spread(
         self, scores: Floats, models: Ints, fitted: Ints, scored: Ints
-    ) -> tuple[Spread, Floats]:
+    ) -> tuple[RowVariances, Floats]:
         """Return the variances of some models' means, and those of one split, E.
 
         The means are over the splits `scored`, of which the `fitted` ones have rows.

@@ -22,7 +22,7 @@ from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.spool import SplitStore, Spool
-from foldwise._methods import choose_split_test, needs_rows
+from foldwise._methods import needs_rows
 from foldwise._metrics.cautions import rare_class_cautions
 from foldwise._metrics.classes import positives_of, two_classes
 from foldwise._metrics.metric import (
@@ -109,6 +109,9 @@ def evaluate(
             name: _recorded(name, bench, n_tried)
             for name in results.scores or [bench.default_metric]
         }
+    if next(iter(recorded.values())).from_rows is None:
+        bench.notes.test = "corrected"  # The judged metric has no scores per row.
+        bench.notes.warn_of(n for n in bench.notes.kept if n.kind == "correction")
     bench.notes.warn_of(note for found in recorded.values() for note in found.notes)
     table = ScoreTable(
         names=tuple(estimators),
@@ -153,9 +156,7 @@ def set_up(
     check_scored_alike(models, data)
 
     # Each caution is raised before the fits, so that a user who stops loses no work.
-    notes = _Notes(
-        choose_split_test(method, prefers_rows and config.records_rows), raised
-    )
+    notes = _Notes(None if config.records_rows else "corrected", raised)
     notes.kept.extend(remarks)
     periods = _periods(data, config.time)
     for key, estimator in estimators.items():
@@ -176,10 +177,13 @@ def set_up(
             data = replace(data, buckets=layout.buckets, scores_buckets=is_asked)
         design = replace(
             design,
-            prefers_rows=prefers_rows and layout is not None and not layout.is_forward,
+            prefers_rows=layout is not None and (prefers_rows or design.prefers_rows),
             weighs_fits_only=_weighs_fits_only(models),
         )
-        notes.test = choose_split_test(method, design.prefers_rows)
+        if layout is None:
+            notes.test = "corrected"
+        elif method == "by-row" or design.prefers_rows:
+            notes.test = "by-row"
         notes.add(design_cautions(design, audit.facts))
         notes.add([*known, *frozen_cautions(estimators), *metric_cautions])
         for key, metric in metrics.items():
@@ -305,9 +309,12 @@ def _metrics(scoring: Any, name: str) -> dict[str, Metric | None]:
 
 
 class _Notes:
-    """The notes of a comparison, each raised as a warning when it is first found."""
+    """The notes of a comparison, each raised as a warning when it is first found.
 
-    def __init__(self, test: str, raised: Iterable[Note]) -> None:
+    `test` names the one test in use. With None, only the notes for any test are raised.
+    """
+
+    def __init__(self, test: str | None, raised: Iterable[Note]) -> None:
         self.test = test
         self._raised = set(raised)
         self.kept: list[Note] = []

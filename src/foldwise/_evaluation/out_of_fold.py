@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,7 @@ def tabulate_folds(
 
     `holdout` has all the rows, and `measured` only those that some fold tests.
     """
-    design = replace(audit.design(), prefers_rows=True)
+    design = audit.design()
     if max(len(test) for _, test in splits) == 1:
         _check_suit_single_rows(measured)
     with Spool() as spool:

@@ -78,8 +78,8 @@ class _Heat:
         self._stopped: list[int] = []
         self._past_leaders: set[int] = set()
         self._defined: list[int] = []
-        by_row = bench.design.prefers_rows
-        self._first_look = FIRST_LOOK_BY_ROW if by_row else FIRST_LOOK
+        self._by_row = bench.design.prefers_rows and bench.design.horizon is None
+        self._first_look = FIRST_LOOK_BY_ROW if self._by_row else FIRST_LOOK
 
     def race(self) -> bool:
         """Fit the models until they stop, and tell whether the pass counts."""
@@ -190,11 +190,7 @@ class _Heat:
         bench, results = self._bench, self._dispatcher.results
         splits, rows = np.array(self._defined), bench.rows(self._metric)
         cells = np.ix_(self._live, splits)
-        if (
-            rows
-            and bench.design.prefers_rows
-            and results.is_exact[rows.name][cells].all()
-        ):
+        if rows and self._by_row and results.is_exact[rows.name][cells].all():
             return partial(rows.gaps, self._scores, self._live, splits)
         if len(splits) < FIRST_LOOK:
             return None

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foldwise._metrics.closed_forms import Basis
-from foldwise._notes import Note
-from foldwise._score_table import RowVariances
+from foldwise._notes import Note, advice_on_extremes
+from foldwise._stats.evidence import RowVariances
 from foldwise._stats.few_units import Support
 from foldwise._stats.units import Units
 from foldwise._utils.wording import count, quoted
@@ -22,7 +22,7 @@ def rare_class_cautions(metric: str, n_rarest: int | None) -> Iterator[Note]:
             "correction",
             f"The rarest class has only {n_rarest} rows (the positives, as a rule), on "
             f"which {metric} rests, so p-values and intervals may be too small.",
-            'Distrust a p-value near alpha, or use method="by-row".',
+            "Distrust a p-value near alpha.",
         )
 
 
@@ -66,12 +66,7 @@ def evidence_cautions(
         "positives": " with the positive class",
         "predictions": f" that {name!r} predicts to be in the scored class",
     }[basis]
-    if not found.df:
-        outcome = "no verdict is possible"
-    elif on_one_test_set:
-        outcome = "intervals are wide"
-    else:  # The intervals that are shown may be those of the corrected t-test.
-        outcome = "a test on the rows has little power"
+    outcome = "intervals are wide" if found.df else "no verdict is possible"
     advice = f"More such {noun}s would help"
     advice += "." if units.are_rows else "; more rows in each would not."
     if on_one_test_set and noun == "group" and units.count < _MOST_AS_SUBGROUPS:
@@ -101,6 +96,5 @@ def skew_cautions(
             f"A few {units.kind}s decide the difference in {metric} between "
             f"{names[a]!r} and {names[b]!r}. The sample may lack others that are more "
             "extreme, so the p-value may be too small.",
-            f"Use more {units.kind}s, or a metric that extreme values sway less. For "
-            "numbers such as prices, try the absolute error or the log scale.",
+            f"More {units.kind}s would help. {advice_on_extremes(metric)}",
         )

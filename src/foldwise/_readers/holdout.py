@@ -38,10 +38,10 @@ _MOST_LEVELS = 1000
 _MOST_LEVELS_TIMES_MODELS = 2500
 _DATED = Note(
     "caution",
-    "The rows have dates, and were tested as independent. If errors that are close in "
-    "time are alike, the p-values are too small.",
-    "Pass the dates as time=. Until then, a claim stands only if a test in time makes "
-    "it too. If the rows are independent, drop the index.",
+    "The rows have dates, so each test was widened by a test in time, in case errors "
+    "that are close in time are alike.",
+    "For forecasts, pass the dates as time=. If the rows are independent, drop the "
+    "index.",
 )
 
 

@@ -6,13 +6,12 @@ from collections.abc import Mapping, Sequence
 from foldwise._records import BreakdownRow, Pair
 from foldwise._report import methods, prose
 from foldwise._report.labels import Naming
-from foldwise._report.numbers import p_statement
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import elide, listing
 from foldwise._verdict import Finding, Standing, Verdict
 
 _LONGEST_METRIC = 40
-_MARGIN_VERDICTS = (*PASSING[::-1], "inferior", "inconclusive", "unconfirmed")
+_MARGIN_VERDICTS = (*PASSING[::-1], "inferior", "inconclusive")
 
 
 def word(standing: Standing, anchor_role: str) -> str:
@@ -34,24 +33,18 @@ def word_of(verdict: Verdict, finding: Finding) -> str:
     return finding.margin_verdict or word(finding.standing, verdict.anchor_role)
 
 
-def word_of_test(test: Pair | BreakdownRow, alpha: float) -> str:
+def word_of_test(test: Pair | BreakdownRow) -> str:
     """Return the verdict on a from the test of no difference."""
-    if test.winner is not None:
-        return "better" if test.winner == test.a else "worse"
-    is_refused = test.p_adjusted is not None and test.p_adjusted < alpha
-    return "unconfirmed" if is_refused else "undecided"
+    return {None: "undecided", test.a: "better"}.get(test.winner, "worse")
 
 
 def about_the_best(standings: Mapping[str, Standing], anchor: str, what: str) -> str:
     """Return the answer when each model is compared with the one that has `what`."""
     naming = Naming(standings, always_quoted=False)
-    better, worse, undecided, unconfirmed = _by_standing(standings)
-    doubts = [f"{naming.subject(undecided)} too close to call"] if undecided else []
-    if unconfirmed:
-        doubts.append(f"its lead over {naming.some(unconfirmed)} is not confirmed")
+    better, worse, undecided = _by_standing(standings)
     text = f"{naming.one(anchor)} has {what}"
-    if doubts:
-        text += f", but {', and '.join(doubts)}."
+    if undecided:
+        text += f", but {naming.subject(undecided)} too close to call."
         text += f" {naming.subject(worse)} worse." if worse else ""
     else:
         text += f", and clearly beats {naming.some(worse)}." if worse else "."
@@ -67,7 +60,6 @@ def about_a_reference(
     naming = Naming(standings, always_quoted=False)
     tie = f"not shown to be {asked}" if asked else "too close to call"
     claims = {"better": "than", "worse": "than", tie: "than" if asked else "against"}
-    claims["not confirmed to differ"] = "from"
     sentences: list[str] = []
     for names, claim in zip(_by_standing(standings), claims, strict=True):
         rest = "" if sentences else f" {claims[claim]} {naming.one(anchor)} on {metric}"
@@ -76,7 +68,7 @@ def about_a_reference(
 
 
 def _by_standing(standings: Mapping[str, Standing]) -> list[list[str]]:
-    kinds = ("better", "worse", "undecided", "unconfirmed")
+    kinds = ("better", "worse", "undecided")
     return [[name for name, own in standings.items() if own == kind] for kind in kinds]
 
 
@@ -92,33 +84,13 @@ def most_lost(verdict: Verdict, best: str | None = None) -> list[str]:
     """Return how much choosing the best mean can cost, if it ties with another."""
     if verdict.anchor_role != "best" or verdict.options.margin is not None:
         return []
-    most = max(
-        (f.most_ahead for f in verdict.rivals if f.standing != "worse"), default=0
-    )
     ties = verdict.having("undecided")
-    if any(verdict.is_rough(f.name) for f in ties) or not (
-        ties and 0 < most < math.inf
-    ):
+    most = max((f.high if verdict.sign > 0 else -f.low for f in ties), default=0)
+    if any(verdict.is_rough(f.name) for f in ties) or not 0 < most < math.inf:
         return []
     naming = Naming((finding.name for finding in verdict.findings), always_quoted=False)
     best, bound = best or naming.one(verdict.anchor), prose.digits(verdict).plain(most)
     return [f"If {best} is not the best, it is behind by at most {bound}."]
-
-
-def refusals(verdicts: Sequence[Verdict]) -> list[str]:
-    """Return both p-values of the first claim that was not confirmed, if any was."""
-    judged = [each for each in verdicts if each.options.margin] or verdicts[:1]
-    for verdict in (each for each in judged if each.unconfirmed):
-        first, alpha = verdict.unconfirmed[0], verdict.options.alpha
-        naming = Naming((f.name for f in verdict.findings), always_quoted=False)
-        lead = f"For {naming.one(first.name)}, the" if verdict.rivals[1:] else "The"
-        own = p_statement(first.p_value, alpha)
-        other = p_statement(first.p_check or 0, alpha)
-        check = "test rows give" if verdict.design.has_splits else "test in time gives"
-        return [
-            f"{lead} {verdict.method.short_title} gives {own}, but the {check} {other}."
-        ]
-    return []
 
 
 def _claims(verdicts: Sequence[Verdict]) -> str:
@@ -156,11 +128,6 @@ def _about_a_margin(verdict: Verdict, naming: Naming) -> str:
             return (
                 f"Too little data to tell if {name} is non-inferior to {anchor} "
                 f"(margin {margin} in {metric})."
-            )
-        if rival.margin_verdict == "unconfirmed":
-            return (
-                f"The verdict on {name} against {anchor} is not confirmed (margin "
-                f"{margin} in {metric})."
             )
         meaning = {
             "equivalent": f"differs by less than {margin}",

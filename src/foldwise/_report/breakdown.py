@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from foldwise._notes import Note
 from foldwise._records import BreakdownRow
@@ -13,15 +14,31 @@ from foldwise._report.numbers import Digits
 from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import count, elide, listing
-from foldwise._verdict import BrokenDown, Effects, LevelTests, Verdict
+from foldwise._verdict import Effects, Verdict
+
+if TYPE_CHECKING:
+    from foldwise._results.breakdown import Breakdown
 
 _MOST_ROWS = 30
 _MOST_NAMED = 3
 
 
-def tested(found: LevelTests) -> list[BreakdownRow]:
+def tested(found: "Breakdown") -> list[BreakdownRow]:
     """Return the rows that have numbers."""
     return [row for row in found.rows if row.p_value is not None]
+
+
+def interval(row: BreakdownRow) -> tuple[float, float]:
+    """Return the interval behind a row's verdict."""
+    if row.margin_low is None or row.margin_high is None:
+        return row.ci_low or 0, row.ci_high or 0
+    return row.margin_low, row.margin_high
+
+
+def interval_name(found: "Breakdown") -> str:
+    """Return the level of those intervals. Tests with a margin are one-sided."""
+    has_margin = any(row.margin_low is not None for row in found.rows)
+    return methods.interval_name(min(2 * found.alpha, 1) if has_margin else found.alpha)
 
 
 def most_telling(rows: Sequence[BreakdownRow], most: int) -> list[BreakdownRow]:
@@ -32,7 +49,7 @@ def most_telling(rows: Sequence[BreakdownRow], most: int) -> list[BreakdownRow]:
     return [rows[i] for i in sorted(order[:most])]
 
 
-def digits(found: BrokenDown) -> Digits:
+def digits(found: "Breakdown") -> Digits:
     """Return the decimals for the differences."""
     widths = ((row.ci_high or 0) - (row.ci_low or 0) for row in found.rows)
     sizes = [
@@ -42,22 +59,22 @@ def digits(found: BrokenDown) -> Digits:
     return Digits.fitting(0, sizes)
 
 
-def word(row: BreakdownRow, found: BrokenDown) -> str:
+def word(row: BreakdownRow, found: "Breakdown") -> str:
     """Return the verdict on a, or the reason why there is none."""
     if row.a == row.b:
         return "best"
     if found.is_of_parameters and row.winner is None:
         return "could be best"
-    return row.reason or row.margin_verdict or word_of_test(row, found.alpha)
+    return row.reason or row.margin_verdict or word_of_test(row)
 
 
-def _place(found: BrokenDown, row: BreakdownRow) -> str:
+def _place(found: "Breakdown", row: BreakdownRow) -> str:
     return elide(
         row.level if list(found.varies) == ["by"] else f"{row.variable}={row.level}", 30
     )
 
 
-def subgroup_sentences(found: BrokenDown) -> list[str]:
+def subgroup_sentences(found: "Breakdown") -> list[str]:
     """Return which levels differ after adjustment, and whether the gap varies."""
     naming = Naming({name for row in found.rows for name in (row.a, row.b)}, False)
     places: dict[tuple[str, str, str], list[str]] = {}
@@ -107,7 +124,7 @@ def subgroup_sentences(found: BrokenDown) -> list[str]:
     return [first, second]
 
 
-def _within_the_margin(found: BrokenDown) -> str:
+def _within_the_margin(found: "Breakdown") -> str:
     """Say in how many subgroups a loss as large as the margin is ruled out."""
     levels = {(row.variable, row.level) for row in found.rows}
     in_doubt = {
@@ -123,21 +140,21 @@ def _within_the_margin(found: BrokenDown) -> str:
     )
 
 
-def _short(found: LevelTests, key: str) -> str:
+def _short(found: "Breakdown", key: str) -> str:
     """Return a parameter's name without its step, unless another has that name too."""
     endings = [name.rpartition("__")[2] for name in found.varies]
     ending = key.rpartition("__")[2]
     return elide(ending if endings.count(ending) == 1 else key, 30)
 
 
-def _mattering(found: LevelTests) -> list[str]:
+def _mattering(found: "Breakdown") -> list[str]:
     return sorted(
         (k for k, p in found.varies.items() if p < found.alpha),
         key=found.varies.__getitem__,
     )
 
 
-def which_matter(found: LevelTests) -> str:
+def which_matter(found: "Breakdown") -> str:
     """Return a sentence on the parameters whose values clearly differ."""
     names = [_short(found, key) for key in _mattering(found)]
     if not names:
@@ -169,17 +186,14 @@ def method_of_effects(verdict: Verdict, is_by_row: bool) -> str:
     )
 
 
-def method_of_subgroups(verdict: Verdict, found: LevelTests) -> str:
+def method_of_subgroups(verdict: Verdict, rows: Sequence[BreakdownRow]) -> str:
     """Return the sentences on the tests within subgroups."""
-    tests = count(len(tested(found)), "test")
-    if verdict.options.adjust == "none":
-        return methods.brief(verdict, f"Nothing is adjusted for the {tests}.")
-    what = "P-values" if verdict.options.margin is None else "Verdicts"
-    family = f"{what} are adjusted for {tests}; intervals are not."
-    return methods.brief(verdict, family)
+    tests = count(sum(row.p_value is not None for row in rows), "test")
+    how = "not adjusted" if verdict.options.adjust == "none" else "adjusted"
+    return methods.brief(verdict, f"P-values and intervals are {how} for {tests}.")
 
 
-def page(found: BrokenDown) -> Page:
+def page(found: "Breakdown") -> Page:
     """Return the overview."""
     shown = most_telling(found.rows, _MOST_ROWS)
     columns = _columns(found, shown)
@@ -200,13 +214,13 @@ def page(found: BrokenDown) -> Page:
     )
 
 
-def _method(found: BrokenDown) -> str:
+def _method(found: "Breakdown") -> str:
     metric = methods.directed(found.metric, found.greater_is_better)
     margin = "" if found.margin is None else f", with a margin of {found.margin:g}"
     return f"Differences in {metric}{margin}. {found.method}"
 
 
-def table(found: BrokenDown, kind: str) -> Table:
+def table(found: "Breakdown", kind: str) -> Table:
     """Return a whole table, with a caption that lets it stand alone."""
     if kind == "rows":
         return Table(_columns(found, found.rows), _method(found))
@@ -220,7 +234,7 @@ def table(found: BrokenDown, kind: str) -> Table:
     )
 
 
-def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
+def _columns(found: "Breakdown", rows: Sequence[BreakdownRow]) -> list[Column]:
     shown, first = digits(found), rows[0]
     has_one_pair = len({(row.a, row.b) for row in found.rows}) == 1
     subject = (
@@ -237,7 +251,7 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
         if row.difference is None or row.a == row.b
         else shown.signed(row.difference)
         if row.p_value is None
-        else shown.estimate(row.difference or 0, row.ci_low or 0, row.ci_high or 0)
+        else shown.estimate(row.difference, *interval(row))
         for row in rows
     ]
     p_values = [
@@ -255,8 +269,7 @@ def _columns(found: BrokenDown, rows: Sequence[BreakdownRow]) -> list[Column]:
     columns.append(Column("n", [f"{row.n:,}" for row in rows]))
     if not has_one_pair:
         columns.append(Column("model", [row.a for row in rows], False))
-    interval = methods.interval_name(found.alpha)
-    columns.append(Column(f"{subject} ({interval})", estimates))
+    columns.append(Column(f"{subject} ({interval_name(found)})", estimates))
     # These p-values test for a difference, and would not match a margin's verdict.
     if found.margin is None:
         columns.append(Column("p", p_values))

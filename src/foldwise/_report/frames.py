@@ -28,12 +28,7 @@ def ranking_columns(verdict: Verdict) -> dict[str, list[Any]]:
         n_splits = len(verdict.design.ratios)
         columns["n_splits"] = [verdict.stopped.get(f.name, n_splits) for f in findings]
         columns["stopped"] = [finding.name in verdict.stopped for finding in findings]
-    if (
-        verdict.anchor_role == "reference"
-        or verdict.is_search
-        or verdict.options.margin
-    ):
-        columns |= _as_printed(verdict, "difference_")
+    columns |= _as_printed(verdict, "difference_")
     candidates = [finding.model.candidate_params or {} for finding in findings]
     for key in dict.fromkeys(key for params in candidates for key in params):
         columns[f"param_{key}"] = [params.get(key, math.nan) for params in candidates]

@@ -44,7 +44,7 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
 
     `family` says what the tests are adjusted for, if not for the other models.
     """
-    design, options, k = verdict.design, verdict.options, len(verdict.findings)
+    design, options = verdict.design, verdict.options
     title = verdict.method.short_title
     is_one_sided = (
         options.margin is None and sidedness(verdict, verdict.from_pairs) != "two-sided"
@@ -61,39 +61,52 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
         label = elide(visible(positives.label), 20)
         text += f', {positives.n_rows:,} of them "{label}"' + ("," if details else "")
     text += details
-    if family is not None:
-        return f"{text}. {family}"
-    if k > 2:
-        is_raw = verdict.from_pairs and options.adjust == "none"
-        text += f", {'not ' if is_raw else ''}adjusted for {k - 1:,} comparisons"
-    if verdict.check is not None:
-        has_claims = {f.outcome for f in verdict.rivals} - {"undecided", "inconclusive"}
-        verb = "confirmed" if has_claims and not verdict.unconfirmed else "checked"
-        rows = count(_n_checked(design), "row")
-        text += f", and {verb} {f'on {rows}' if design.has_splits else 'in time order'}"
-    elif is_unchecked(verdict):
-        text += ", not checked on rows"
-    return sentences(f"{text}.", weights(design))
+    clauses = [_widening(verdict)] + [_brief_adjustment(verdict)] * (family is None)
+    if any(clauses):
+        text += ", " + ", and ".join(filter(None, clauses))
+    return sentences(f"{text}.", family or "", weights(design))
 
 
-def _n_checked(design: Design) -> int:
-    """Return the rows behind a check. The few that shuffle splits miss count too."""
-    size, n_tested = design.size or 0, design.n_tested
-    return n_tested if n_tested and n_tested < 0.99 * size else size
+def _widening(verdict: Verdict) -> str:
+    """Return what makes the numbers differ from those of the named test."""
+    design, reasons = verdict.design, []
+    if verdict.method.widened_by is not None and design.has_splits:
+        # The few rows that shuffle splits miss are not worth a second number.
+        size, n_tested = design.size or 0, design.n_tested or 0
+        n_rows = n_tested if 0 < n_tested < 0.99 * size else size
+        reasons.append(f"by the variance of {count(n_rows, 'row')}")
+    elif verdict.method.widened_by is not None:
+        reasons.append("by a test in time order")
+    if verdict.is_widened:
+        reasons.append("where few rows differ")
+    if reasons:
+        return f"widened {listing(reasons)}"
+    return "not checked on rows" if is_unchecked(verdict) else ""
+
+
+def _brief_adjustment(verdict: Verdict) -> str:
+    k, options = len(verdict.findings), verdict.options
+    if k == 2:
+        return ""
+    family = f"{k - 1:,} comparisons"
+    if verdict.from_pairs and options.reference is None:
+        family = f"{k * (k - 1) // 2:,} pairs"
+    is_raw = verdict.from_pairs and options.adjust == "none"
+    return f"{'not ' if is_raw else ''}adjusted for {family}"
 
 
 def unchecked_metrics(verdicts: Sequence[Verdict]) -> str:
-    """Name the metrics that lack the check which the judged one has, if any do."""
+    """Name the metrics that lack scores per row, unless the judged one does too."""
     names = [elide(v.metric, 40) for v in verdicts if is_unchecked(v)]
-    return (
-        f"Not checked on rows: {listing(names)}." if names and verdicts[0].check else ""
-    )
+    if not names or is_unchecked(verdicts[0]):
+        return ""
+    return f"Not checked on rows: {listing(names)}."
 
 
 def is_unchecked(verdict: Verdict) -> bool:
-    """Tell whether the default test lacked the scores per row that confirm it."""
+    """Tell whether the default test lacked the scores per row that widen it."""
     is_default = verdict.method.name == "corrected" and verdict.options.method == "auto"
-    return is_default and verdict.check is None
+    return is_default and verdict.method.widened_by is None
 
 
 def weights(design: Design) -> str:
@@ -102,12 +115,20 @@ def weights(design: Design) -> str:
     return "The fits are weighted, and the scores are not." if is_lopsided else ""
 
 
-def check(verdict: Verdict) -> str:
-    """Return a sentence on the test that had to confirm each claim, or nothing."""
-    if (test := verdict.check) is None:
-        return ""
-    where = "on the test rows" if verdict.design.has_splits else "in time order"
-    return f"A claim was accepted only if the {test.short_title} {where} also made it."
+def widening(verdict: Verdict) -> str:
+    """Return sentences on what widened the named test, or nothing."""
+    found = []
+    if (second := verdict.method.widened_by) is not None:
+        found.append(
+            f"The {second.title} ({second.source}) was made too. Each p-value is the "
+            "larger of the two, and each interval covers both."
+        )
+    if verdict.is_widened:
+        found.append(
+            "Where few rows differ, the test was widened by taking the variance at the "
+            "null value. That step is not published, and was checked by simulation."
+        )
+    return sentences(*found)
 
 
 def data(verdict: Verdict) -> str:
@@ -215,11 +236,9 @@ def adjustment(verdict: Verdict, of_all_pairs: bool = False) -> str:
             f"with the best {centre(verdict)}, not for all pairs."
         )
     if k == 2:
-        return "With one comparison, the p-value and the interval are unadjusted."
+        return "With one comparison, nothing needs adjusting."
     how = pair_adjustment(options.adjust, k, options.reference is not None)
-    if options.margin is not None and not of_all_pairs:
-        return f"P-values and intervals are {how}."
-    return f"P-values are {how}; intervals are per pair, unadjusted."
+    return f"P-values and intervals are {how}."
 
 
 def test(verdict: Verdict, of_pairs: bool = False) -> str:
@@ -231,7 +250,7 @@ def test(verdict: Verdict, of_pairs: bool = False) -> str:
     return sentences(
         f"{title[0].upper()}{title[1:]}, {sides}, alpha = {verdict.options.alpha:g}.",
         adjustment(verdict, of_pairs),
-        check(verdict),
+        widening(verdict),
     )
 
 

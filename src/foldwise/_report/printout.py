@@ -1,15 +1,17 @@
 """The page of a comparison: the answer, one table, the method, and any cautions."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from foldwise._notes import Note
 from foldwise._report import methods, tables
-from foldwise._report.answer import answer, most_lost, refusals
+from foldwise._report.answer import answer, most_lost
 from foldwise._report.formats import text
+from foldwise._report.labels import MOST_IN_DETAIL
 from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.wording import elide, listing
-from foldwise._verdict import Verdict
+from foldwise._verdict import Finding, Verdict
 
 MOST_ROWS = 20
 
@@ -20,7 +22,7 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
     The first verdict is that of the judged metric.
     """
     verdict = verdicts[0]
-    shown = verdict.leading(max(2, MOST_ROWS // len(verdicts)))
+    shown = _shown(verdicts)
     several = len(verdicts) > 1
     columns = (
         tables.metric_columns(verdicts, shown)
@@ -34,11 +36,23 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
     method = method_line(verdict, (3 if len(shown) == 2 else 4) - text.n_lines(first))
     table = Table(fitting, left_out(len(verdict.findings) - len(shown)))
     return Page(
-        [first, *refusals(verdicts), *most_lost(verdict)],
+        [first, *most_lost(verdict)],
         table,
         [*findings, *footer, method, *_other_tests(verdicts)],
         notes_of(verdicts),
     )
+
+
+def _shown(verdicts: Sequence[Verdict]) -> list[Finding]:
+    """Return the leading models, and any others that the first sentence names."""
+    names = {f.name for f in verdicts[0].leading(max(2, MOST_ROWS // len(verdicts)))}
+    for verdict in [each for each in verdicts if each.options.margin] or verdicts[:1]:
+        by_verdict = defaultdict(list)
+        for finding in verdict.rivals:
+            by_verdict[finding.margin_verdict or finding.standing].append(finding.name)
+        for alike in by_verdict.values():
+            names.update(alike if len(alike) <= MOST_IN_DETAIL else alike[:1])
+    return [finding for finding in verdicts[0].findings if finding.name in names]
 
 
 def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
@@ -47,6 +61,7 @@ def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
         f"{verdict.method.short_title} for {elide(verdict.metric, 40)}"
         for verdict in verdicts[1:]
         if verdict.method.name != verdicts[0].method.name
+        and not methods.is_unchecked(verdict)
     ]
     named = f"Other tests: {listing(others)}." if others else ""
     return list(filter(None, [named, methods.unchecked_metrics(verdicts)]))
@@ -95,15 +110,16 @@ def _ever_narrower(
 def _with_metrics_as_titles(metrics: Column, *columns: Column) -> list[Column]:
     """Move each metric's name from a column of its own to a row above its models."""
     rows: list[Sequence[str]] = []
-    start = 0
+    starts: list[int] = []
     for label, *cells in zip(metrics.cells, *(c.cells for c in columns), strict=True):
         if label.startswith("("):  # This remark belongs to the metric above it.
-            rows[start] = [f"{rows[start][0][:-1]} {label}:", *rows[start][1:]]
+            title, *blanks = rows[starts[-1]]
+            rows[starts[-1]] = [f"{title[:-1]} {label}:", *blanks]
         elif label:
-            start = len(rows)
+            starts.append(len(rows))
             rows.append([f"{label}:", *[""] * (len(columns) - 1)])
         rows.append(cells)
     return [
-        replace(column, cells=cells)
+        replace(column, cells=cells, titles=starts)
         for column, cells in zip(columns, zip(*rows, strict=True), strict=True)
     ]

@@ -32,23 +32,11 @@ def _names(findings: Sequence[Finding]) -> list[str]:
 def conclusion(verdict: Verdict) -> str:
     """Return who beats whom, and what the data leave open."""
     naming = Naming(_names(verdict.findings))
-    about = _about_pairs if verdict.from_pairs else _about_contenders
     if verdict.options.margin is None:
-        claims = [*about(verdict, naming), _left_open(verdict)]
+        claims = [*_about_differences(verdict, naming), _left_open(verdict)]
     else:
         claims = _about_the_margin(verdict, naming)
-    return methods.sentences(*claims, _refused(verdict, naming), methods.scope(verdict))
-
-
-def _refused(verdict: Verdict, naming: Naming) -> str:
-    if not (refused := verdict.unconfirmed):
-        return ""
-    p = numbers.p_statement(min(f.p_check or 0 for f in refused), verdict.options.alpha)
-    return (
-        f"{naming.subject(_names(refused))} unconfirmed against "
-        f"{naming.one(verdict.anchor)}, because the second test does not support the "
-        f"claim ({p}{' at best' if refused[1:] else ''})."
-    )
+    return methods.sentences(*claims, methods.scope(verdict))
 
 
 def optimism(verdict: Verdict, found: Optimism) -> str:
@@ -75,8 +63,8 @@ def summary(verdict: Verdict) -> str:
         f"Differences were tested with the {method.title} ({method.source}), "
         f"{sides}, with {df}alpha = "
         f"{verdict.options.alpha:g}, in foldwise {verdict.version}.",
+        methods.widening(verdict),
         methods.adjustment(verdict),
-        methods.check(verdict),
         methods.weights(design),
         methods.race(verdict),
         _figures(verdict),
@@ -90,8 +78,7 @@ def other_margins(verdicts: Sequence[Verdict]) -> Iterator[str]:
     for verdict in verdicts[1:]:
         if verdict.options.margin is not None:
             naming = Naming(_names(verdict.findings))
-            claims = _about_the_margin(verdict, naming)
-            text = methods.sentences(*claims, _refused(verdict, naming))
+            text = methods.sentences(*_about_the_margin(verdict, naming))
             yield f"On {methods.metric(verdict)}, {text}"
 
 
@@ -99,35 +86,15 @@ def _degrees(df: float) -> str:
     return f"{df:,.1f} degrees" if df % 1 else count(int(df), "degree")
 
 
-def _about_contenders(verdict: Verdict, naming: Naming) -> list[str]:
-    best = naming.one(verdict.anchor)
-    better, worse, undecided = (
-        _names(verdict.having(o)) for o in ("better", "worse", "undecided")
-    )
-    if len(worse) == len(verdict.rivals):
-        others = "both" if len(worse) == 2 else f"all {len(worse):,}"
-        return [f"{best} is significantly better than {others} other models."]
-    among = " among the finished models" if verdict.stopped else ""
-    sentences = [f"{best} has the best {methods.centre(verdict)}{among}."]
-    if worse:
-        sentences.append(f"It is significantly better than {naming.some(worse)}.")
-    if undecided:
-        sentences.append(
-            f"There is no significant difference from {naming.some(undecided)}, which "
-            "cannot be ruled out as the best."
-        )
-    if better:
-        sentences.append(
-            f"Though stopped, {naming.subject(better)} significantly better than it."
-        )
-    return sentences
-
-
-def _about_pairs(verdict: Verdict, naming: Naming) -> list[str]:
+def _about_differences(verdict: Verdict, naming: Naming) -> list[str]:
     better, worse, undecided = (
         _names(verdict.having(o)) for o in ("better", "worse", "undecided")
     )
     sentences = naming.against(verdict.anchor, better, worse)
+    if verdict.anchor_role == "best" and len(verdict.findings) > 2:
+        among = " among the finished models" if verdict.stopped else ""
+        best = naming.one(verdict.anchor)
+        sentences.insert(0, f"{best} has the best {methods.centre(verdict)}{among}.")
     if undecided and verdict.options.alternative == "two-sided":
         sentences.append(naming.undecided(verdict.anchor, undecided))
     elif undecided:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from foldwise._records import Optimism
 from foldwise._report import methods, prose, tables
-from foldwise._report.answer import answer, most_lost, refusals
+from foldwise._report.answer import answer, most_lost
 from foldwise._report.formats import text
 from foldwise._report.printout import method_line, notes_of
 from foldwise._report.table import Column, Page, Table, left_out, visible
@@ -49,7 +49,6 @@ def page(
     footer = [
         *edges[:1],
         *_about_the_race(verdict),
-        *refusals(verdicts),
         *_what_to_call_next(verdict),
         *([] if verdict.options.margin is None else [_ABOUT_SIMPLEST]),
         *([tables.several_metrics(verdicts)] if len(verdicts) > 1 else []),

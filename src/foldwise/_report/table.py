@@ -21,6 +21,12 @@ class Column:
     is_numeric: bool = True
     bold: Collection[int] = ()
     is_verdict: bool = False
+    titles: Collection[int] = ()  # These rows may run across the whole table.
+
+    @property
+    def entries(self) -> list[str]:
+        """The cells that set the width of the column."""
+        return [cell for row, cell in enumerate(self.cells) if row not in self.titles]
 
     def marked(self, cells: Iterable[str], template: str) -> list[str]:
         """Return formatted cells, with each bold one at the @ of `template`."""

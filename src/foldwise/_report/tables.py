@@ -73,23 +73,21 @@ def several_metrics(verdicts: Sequence[Verdict]) -> str:
 def pairs(verdict: Verdict, tested: Iterable[Pair]) -> Table:
     """Return a row per pair."""
     digits, alpha, listed = prose.digits(verdict), verdict.options.alpha, list(tested)
-    words = [word_of_test(pair, alpha) for pair in listed]
+    words = [word_of_test(pair) for pair in listed]
+    estimates = [digits.estimate(p.difference, p.ci_low, p.ci_high) for p in listed]
     columns = [
         Column("a", [pair.a for pair in listed], False),
         Column("b", [pair.b for pair in listed], False),
-        Column(
-            f"a minus b ({methods.interval_name(alpha)})",
-            [digits.estimate(p.difference, p.ci_low, p.ci_high) for p in listed],
-        ),
+        Column(f"a minus b ({methods.interval_name(alpha)})", estimates),
         Column("p", [numbers.p_value(pair.p_adjusted, alpha) for pair in listed]),
         Column("verdict on a", words, False),
     ]
     if verdict.options.margin is not None:
-        # The two-sided interval above would disagree with the one-sided claims.
-        columns[2] = Column("a minus b", [digits.signed(p.difference) for p in listed])
-        columns.append(
-            Column("by the margin", [str(p.margin_verdict) for p in listed], False)
-        )
+        spans = [digits.interval(p.margin_low or 0, p.margin_high or 0) for p in listed]
+        columns += [
+            Column(methods.interval_name(verdict.interval_alpha), spans),
+            Column("by the margin", [str(p.margin_verdict) for p in listed], False),
+        ]
     if verdict.stopped:
         shared = (min(_n_splits(verdict, p.a), _n_splits(verdict, p.b)) for p in listed)
         columns.insert(2, Column("splits", list(map(str, shared))))

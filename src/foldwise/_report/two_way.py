@@ -1,5 +1,7 @@
 """The words and tables of an analysis of variance and of Tukey's test."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from foldwise._notes import Note
@@ -8,45 +10,51 @@ from foldwise._report.numbers import Digits
 from foldwise._report.printout import MOST_ROWS
 from foldwise._report.table import Column, Page, Table
 from foldwise._utils.typing import Ints
-from foldwise._verdict import Anova, Tukey
+
+if TYPE_CHECKING:
+    from foldwise._results.anova import AnovaResult
+    from foldwise._results.tukey import TukeyResult
 
 SOURCES = ("models", "blocks", "residual")
 
 
-def title(found: Anova | Tukey) -> str:
+def _title(test: str, found: "AnovaResult | TukeyResult") -> str:
+    blocks = (
+        "splits, corrected for their overlap" if found.r_bar else "independent blocks"
+    )
+    return f"{test} of {found.n_models:,} models on {found.n_blocks:,} {blocks}"
+
+
+def tukey_title(found: "TukeyResult") -> str:
     """Return a sentence on the test and on what it was applied to."""
-    test = "Two-way ANOVA" if isinstance(found, Anova) else "Tukey's HSD"
-    blocks = "independent blocks"
-    if found.r_bar:
-        blocks = "splits, corrected for their overlap"
-    text = f"{test} of {found.n_models:,} models on {found.n_blocks:,} {blocks}"
-    if isinstance(found, Tukey) and found.method == "games-howell":
+    text = _title("Tukey's HSD", found)
+    if found.method == "by-row":
+        return f"{text}, with each pair's variance from the by-row test."
+    if found.method == "games-howell":
         text += ", with each pair's own variance as in Games and Howell's test"
-    if isinstance(found, Tukey) and found.method == "randomized":
+    if found.method == "randomized":
         text += f", from {found.n_resamples:,} shuffles with seed {found.random_state}"
-    return f"{text}."
+    return text + (
+        ", and widened by the variance of the rows." if found.uses_rows else "."
+    )
 
 
-def _page(found: Anova | Tukey, answer: str, table: Table) -> Page:
-    return Page([answer], table, [title(found)], list(map(Note.from_text, found.notes)))
+def _anova_title(found: "AnovaResult") -> str:
+    return f"{_title('Two-way ANOVA', found)}."
 
 
-def _standing_alone(found: Anova | Tukey, columns: list[Column], caption: str) -> Table:
-    findings = methods.findings_of(found.notes)
-    return Table(columns, methods.sentences(title(found), caption, *findings))
-
-
-def anova_page(found: Anova) -> Page:
+def anova_page(found: "AnovaResult") -> Page:
     """Return the overview."""
     p_value, models = found.models.p_value or 0, f"the {found.n_models:,} models"
     p = numbers.p_statement(p_value, found.alpha)
     answer = f"The differences between {models} are too close to call ({p})."
     if p_value < found.alpha:
         answer = f"At least two of {models} differ ({p}). Tukey's test says which."
-    return _page(found, answer, Table(_source_columns(found)))
+    notes = list(map(Note.from_text, found.notes))
+    return Page([answer], Table(_source_columns(found)), [_anova_title(found)], notes)
 
 
-def anova_table(found: Anova, kind: str) -> Table:
+def anova_table(found: "AnovaResult", kind: str) -> Table:
     """Return the sources of variance, or the models' means."""
     columns = _source_columns(found)
     if kind == "means":
@@ -57,10 +65,11 @@ def anova_table(found: Anova, kind: str) -> Table:
         f"The {numbers.level(found.alpha)} margin of error of a model's mean is "
         f"{found.margin_of_error:.3g}."
     )
-    return _standing_alone(found, columns, caption)
+    findings = methods.findings_of(found.notes)
+    return Table(columns, methods.sentences(_anova_title(found), caption, *findings))
 
 
-def _source_columns(found: Anova) -> list[Column]:
+def _source_columns(found: "AnovaResult") -> list[Column]:
     rows = found.models, found.blocks, found.residual
     f_stats = [f"{row.f_stat:.4g}" for row in rows[:2]]
     p_values = [numbers.p_value(row.p_value or 0, found.alpha) for row in rows[:2]]
@@ -74,7 +83,7 @@ def _source_columns(found: Anova) -> list[Column]:
     ]
 
 
-def largest_pairs(found: Tukey, most: int) -> tuple[Ints, Ints, str]:
+def largest_pairs(found: "TukeyResult", most: int) -> tuple[Ints, Ints, str]:
     """Return all pairs, or the largest of too many with a sentence that says so."""
     a, b = np.triu_indices(found.n_models, 1)
     if len(a) <= most:
@@ -83,7 +92,7 @@ def largest_pairs(found: Tukey, most: int) -> tuple[Ints, Ints, str]:
     return a[shown], b[shown], f"Shown: the {most} largest of {len(a):,}."
 
 
-def tukey_page(found: Tukey) -> Page:
+def tukey_page(found: "TukeyResult") -> Page:
     """Return the overview."""
     a, b, remark = largest_pairs(found, MOST_ROWS)
     p_values = found.p_values[np.triu_indices(found.n_models, 1)]
@@ -95,19 +104,23 @@ def tukey_page(found: Tukey) -> Page:
         answer = f"The two models {claim}."
     elif n_differing < n_pairs:
         answer += f" The {'rest' if n_differing else 'models'} are too close to call."
-    return _page(found, answer, Table(_pair_columns(found, a, b), remark))
+    table = Table(_pair_columns(found, a, b), remark)
+    return Page(
+        [answer], table, [tukey_title(found)], [*map(Note.from_text, found.notes)]
+    )
 
 
-def tukey_table(found: Tukey) -> Table:
+def tukey_table(found: "TukeyResult") -> Table:
     """Return all the pairs, with their effect sizes."""
     a, b = np.triu_indices(found.n_models, 1)
     columns, sizes = _pair_columns(found, a, b), found.effect_sizes[a, b]
     columns.insert(3, Column("effect size", [f"{size:+.3g}" for size in sizes]))
     caption = "P-values and intervals allow for all pairs."
-    return _standing_alone(found, columns, caption)
+    findings = methods.findings_of(found.notes)
+    return Table(columns, methods.sentences(tukey_title(found), caption, *findings))
 
 
-def _pair_columns(found: Tukey, a: Ints, b: Ints) -> list[Column]:
+def _pair_columns(found: "TukeyResult", a: Ints, b: Ints) -> list[Column]:
     low, high = found.ci_low[a, b].tolist(), found.ci_high[a, b].tolist()
     differences, p_values = found.differences[a, b], found.p_values[a, b]
     digits = Digits.fitting(0, [*differences, (high[0] - low[0]) / 4])

@@ -4,16 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
+
+from foldwise._notes import constant_difference, warn_of
 from foldwise._records import AnovaRow
 from foldwise._report import two_way as report
 from foldwise._report.table import Page, Table
 from foldwise._results.reportable import Reportable
-from foldwise._utils.immutable import Record
-from foldwise._verdict import Anova
+from foldwise._sheet import ScoreSheet
+from foldwise._stats import two_way
+from foldwise._stats.differences import critical_value
+from foldwise._stats.methods.corrected import variance_factor
+from foldwise._utils.immutable import Record, read_only
+from foldwise._utils.typing import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class AnovaResult(Reportable, Record, Anova):
+class AnovaResult(Reportable, Record):
     """The result of `two_way_anova`. It prints as a table.
 
     Its tables are "sources", which is that one, and "means".
@@ -48,6 +55,20 @@ class AnovaResult(Reportable, Record, Anova):
     array([2., 5.])
     """
 
+    names: tuple[str, ...]
+    n_models: int
+    n_blocks: int
+    model_means: Floats
+    block_means: Floats
+    residual_variance: float
+    margin_of_error: float
+    models: AnovaRow
+    blocks: AnovaRow
+    residual: AnovaRow
+    alpha: float
+    r_bar: float
+    notes: tuple[str, ...] = ()
+
     _KINDS = ("sources", "means")
 
     def _page(self) -> Page:
@@ -64,3 +85,42 @@ class AnovaResult(Reportable, Record, Anova):
             f.name: [getattr(row, f.name) for row in rows] for f in fields(AnovaRow)
         }
         return {"source": list(report.SOURCES), **values}
+
+
+def anova_of(sheet: ScoreSheet, r_bar: float, alpha: float) -> AnovaResult:
+    """Return the analysis of variance. `r_bar` is 0 for independent blocks."""
+    scores = sheet.only("scores")
+    k, n = scores.shape
+    fit = two_way.fit_two_way(scores, sheet.eps)
+    cautions = warn_of([constant_difference("The models")] if fit.is_degenerate else [])
+    factor = float(variance_factor(n, r_bar))
+
+    def row(variance: float, df: int, *test: float) -> AnovaRow:
+        variance = variance * fit.unit * fit.unit
+        return AnovaRow(variance * df, df, variance, *test)
+
+    def tested(variance: float, df: int, inflation: float) -> AnovaRow:
+        return row(
+            variance,
+            df,
+            *two_way.f_test(variance, fit.variance * inflation, df, fit.df),
+        )
+
+    residual = row(fit.variance, fit.df)
+    std_error = float(np.sqrt(fit.variance * factor)) * fit.unit
+    reach = float(critical_value(fit.df, alpha, "two-sided")) * std_error
+    return AnovaResult(
+        names=sheet.names,
+        n_models=k,
+        n_blocks=n,
+        model_means=read_only(scores.mean(axis=1)),
+        block_means=read_only(scores.mean(axis=0)),
+        residual_variance=residual.variance,
+        margin_of_error=reach,
+        models=tested(n * float(fit.model_effects.var(ddof=1)), k - 1, n * factor),
+        blocks=tested(k * float(fit.block_effects.var(ddof=1)), n - 1, 1),
+        residual=residual,
+        alpha=alpha,
+        r_bar=r_bar,
+        notes=tuple(map(str, (*sheet.notes, *cautions))),
+    )

@@ -11,14 +11,13 @@ from foldwise._report.table import Page, Table
 from foldwise._results.reportable import Reportable
 from foldwise._utils.checks import check_flag
 from foldwise._utils.immutable import Record
-from foldwise._verdict import BrokenDown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False)
-class Breakdown(Reportable, Record, BrokenDown):
+class Breakdown(Reportable, Record):
     """Differences within subgroups, or between the values of a search's parameters.
 
     `Comparison.subgroups` and `Comparison.effects` give one. Print it for a table. Its
@@ -56,6 +55,16 @@ class Breakdown(Reportable, Record, BrokenDown):
     >>> [(row.level, row.winner) for row in result.subgroups.rows]
     [('law', None), ('maths', 'new')]
     """
+
+    rows: tuple[BreakdownRow, ...]
+    varies: Mapping[str, float]
+    metric: str
+    greater_is_better: bool
+    alpha: float
+    method: str
+    is_of_parameters: bool = False
+    notes: tuple[str, ...] = ()
+    margin: float | None = None
 
     _KINDS = ("rows", "varies")
 

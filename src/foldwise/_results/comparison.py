@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, get_args
@@ -15,19 +15,18 @@ from foldwise._analysis.optimism import optimism_of
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
 from foldwise._analysis.subgroups import subgroups_of
-from foldwise._analysis.two_way import anova, tukey
 from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
-from foldwise._notes import warn_of
+from foldwise._notes import Note, warn_of
 from foldwise._options import Options, checked_options
 from foldwise._readers.search.names import varying_parameters
 from foldwise._records import Interval, Optimism, Pair, Plan, Probabilities, RankedModel
 from foldwise._report import breakdown, frames, methods, printout, prose, search, tables
 from foldwise._report.plots import bars, canvas, matrix, posterior
 from foldwise._report.table import Page, Table
-from foldwise._results.anova import AnovaResult
+from foldwise._results.anova import AnovaResult, anova_of
 from foldwise._results.breakdown import Breakdown
 from foldwise._results.ranked import Ranked
-from foldwise._results.tukey import TukeyResult
+from foldwise._results.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._saved import documents
 from foldwise._saved.formats import comparison_document, read_comparison
 from foldwise._score_table import ScoreTable
@@ -42,10 +41,17 @@ from foldwise._utils.typing import (
     Margin,
     PlotKind,
 )
-from foldwise._verdict import Effects, LevelTests, Verdict
+from foldwise._verdict import Effects, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_WITHOUT_ROWS = Note(
+    "caution",
+    "The analysis of variance does not allow for the variance of the rows, so it may "
+    "find a difference that the comparison does not.",
+    "For the verdicts, read pairs or tukey().",
+)
 
 
 class Comparison(Ranked[Analysis]):
@@ -61,9 +67,9 @@ class Comparison(Ranked[Analysis]):
     A difference is always the raw a minus b; ``neg_*`` scores are never flipped. The
     words best, winner, better and worse follow `greater_is_better`.
 
-    `contenders` and `pairs` are separate families of tests. The reports give the
-    verdict of the pairs when there is a reference or only two models, and that of the
-    contenders otherwise.
+    The printout, the tables, the plots and the gate all show the tests of `pairs`. The
+    exceptions are a search and a race without a reference, whose reports test each
+    model against the best alone.
 
     Examples
     --------
@@ -212,7 +218,7 @@ class Comparison(Ranked[Analysis]):
     @property
     def pairs(self) -> Pairs:
         """All pairs in input order (up to 2,000 models), or each minus `reference`."""
-        return self._analysis.pair_tests.pairs
+        return Pairs(self._analysis.pair_tests.columns)
 
     @cached_property
     def subgroups(self) -> Breakdown | None:
@@ -228,9 +234,14 @@ class Comparison(Ranked[Analysis]):
         """
         if not self._analysis.table.metrics[self.metric].subgroups:
             return None
-        found = subgroups_of(self._analysis)
-        method = breakdown.method_of_subgroups(self._verdict, found)
-        return Breakdown(**vars(found), method=method, margin=self.margin)
+        rows, varies, is_widened = subgroups_of(self._analysis)
+        verdict = replace(self._verdict, is_widened=is_widened)
+        method = breakdown.method_of_subgroups(verdict, rows)
+        return self._breakdown(rows, varies, method, margin=self.margin)
+
+    def _breakdown(self, rows: Any, varies: Any, method: str, **more: Any) -> Breakdown:
+        about = self._analysis.label, self.greater_is_better, self.alpha
+        return Breakdown(rows, FrozenDict(varies), *about, method, **more)
 
     def pair(self, a: str, b: str) -> Pair:
         """Return the test of model `a` minus model `b`.
@@ -293,8 +304,8 @@ class Comparison(Ranked[Analysis]):
         """Return the difference that these data can reveal, and the rows for another.
 
         The plan is for the judged metric. It assumes that the models stay as they are,
-        and differ from row to row as they do here. With k models it plans for a test at
-        the level ``alpha / (k - 1)``, since the verdicts allow for k - 1 comparisons.
+        and differ from row to row as they do here. It plans for a test at the level of
+        the intervals that the printout shows.
 
         Parameters
         ----------
@@ -383,7 +394,7 @@ class Comparison(Ranked[Analysis]):
 
         A number that was drawn at random is put into about four ranges. A parameter
         that only some candidates have is compared among those. The test is that of
-        `method`, with no second test to confirm it.
+        `method`.
 
         Returns
         -------
@@ -407,13 +418,10 @@ class Comparison(Ranked[Analysis]):
         ['alpha']
         """
         found = self._effects()
-        return Breakdown(
-            **{field.name: getattr(found, field.name) for field in fields(LevelTests)},
-            method=breakdown.method_of_effects(
-                self._verdict, self._analysis.has_all_rows
-            ),
-            is_of_parameters=True,
-            notes=(*found.left_out, *breakdown.edge_sentences(found)),
+        method = breakdown.method_of_effects(self._verdict, self._analysis.has_all_rows)
+        notes = *found.left_out, *breakdown.edge_sentences(found)
+        return self._breakdown(
+            found.rows, found.varies, method, is_of_parameters=True, notes=notes
         )
 
     def _effects(self) -> Effects:
@@ -436,8 +444,8 @@ class Comparison(Ranked[Analysis]):
         """Return the chances that `a` is better than, as good as or worse than `b`.
 
         This is the Bayesian correlated t-test of Benavoli, Corani, Demšar and Zaffalon
-        (JMLR 18, 2017), or the same with the standard error of another `method`. It is
-        not adjusted for other pairs.
+        (JMLR 18, 2017), with the tails of the test behind the verdicts. It is not
+        adjusted for other pairs.
 
         Parameters
         ----------
@@ -464,6 +472,8 @@ class Comparison(Ranked[Analysis]):
     def anova(self) -> AnovaResult:
         """Return `two_way_anova` of the scores, corrected with the fold sizes.
 
+        It does not use the variance of the rows, and says so where the verdicts do.
+
         Examples
         --------
         >>> from foldwise import compare_scores
@@ -472,13 +482,17 @@ class Comparison(Ranked[Analysis]):
         >>> round(result.anova().models.p_value, 3)
         0.006
         """
-        return AnovaResult(**vars(anova(self._sheet("anova"), self.r_bar, self.alpha)))
+        sheet = self._sheet("anova")
+        if self._analysis.uses_rows:
+            sheet = replace(sheet, notes=(_WITHOUT_ROWS,))
+        return anova_of(sheet, self.r_bar, self.alpha)
 
     def tukey(self) -> TukeyResult:
         """Return `paired_tukey_hsd` of the scores, corrected with the fold sizes.
 
         If the pairs' variances are too unequal to pool, as for near-copies, each pair
         gets its own, as in Games and Howell's test.
+        The variance of the rows counts as it does in `pairs`.
 
         Examples
         --------
@@ -488,8 +502,9 @@ class Comparison(Ranked[Analysis]):
         >>> result.tukey().p_values[0].round(3)
         array([1.   , 0.006])
         """
-        found = tukey(self._sheet("tukey"), self.r_bar, self.alpha, may_unpool=True)
-        return TukeyResult(**vars(found))
+        found = tukey_of(self._sheet("tukey"), self.r_bar, self.alpha, may_unpool=True)
+        analysis = self._analysis
+        return with_rows(found, analysis.inference) if analysis.uses_rows else found
 
     def _sheet(self, member: str) -> ScoreSheet:
         sample, found = self._analysis.sample, self._analysis.standings

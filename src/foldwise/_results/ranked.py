@@ -58,7 +58,7 @@ class Ranked(Reportable, Immutable, Generic[AnyAnalysis]):
 
     @property
     def adjust(self) -> Adjustment:
-        """How the p-values of `pairs` are adjusted for each other."""
+        """How the tests of `pairs` are adjusted for each other."""
         return self._analysis.options.adjust
 
     @property

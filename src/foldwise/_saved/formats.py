@@ -32,11 +32,10 @@ from foldwise._score_table import (
     Level,
     MetricScores,
     Positives,
-    RowTest,
-    RowVariances,
     ScoreTable,
     Variable,
 )
+from foldwise._stats.evidence import RowTest, RowVariances
 from foldwise._stats.few_units import NullTerms
 from foldwise._utils.checks import check_choice, check_count, check_names
 

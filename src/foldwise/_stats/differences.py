@@ -17,13 +17,6 @@ def critical_value(df: Any, alpha: Any, alternative: Alternative) -> Any:
     return -upper if alternative == "less" else upper
 
 
-def toward_alternative(values: Floats, alternative: Alternative) -> Floats:
-    """Orient statistics so that larger always means more evidence."""
-    if alternative == "two-sided":
-        return np.abs(values)
-    return values if alternative == "greater" else -values
-
-
 def plain_df(df: Floats) -> Any:
     """Return degrees of freedom as integers, if they are all whole numbers."""
     is_whole = np.isfinite(df).all() and not (df % 1).any()
@@ -57,6 +50,26 @@ class Differences:
     df: Any
     bounds: tuple[float, float] = (-np.inf, np.inf)
 
+    @property
+    def named(self) -> "Differences":
+        """The tests whose own numbers are reported."""
+        return self
+
+    @property
+    def each(self) -> "list[Differences]":
+        """The tests that must all reject a value."""
+        return [self]
+
+    @property
+    def for_margins(self) -> "Differences":
+        """The same tests, for null values other than zero."""
+        return self
+
+    @property
+    def is_widened(self) -> bool:
+        """Whether some variance is raised because few units carry it."""
+        return False
+
     def statistic(self, null: Any = 0.0) -> Floats:
         """Return the statistics for the hypothesis that the difference is `null`."""
         return ratio_or_limit(self.mean - null, self.std_error_at(null - self.mean))
@@ -68,12 +81,12 @@ class Differences:
     @property
     def is_constant(self) -> Bools:
         """Where the test is certain, because a difference never varies."""
-        return np.asarray((self.std_error == 0) & np.isinf(self.statistic()))
+        return np.asarray((self.std_error == 0) & (self.p_value("two-sided") == 0))
 
-    def p_value(self, alternative: Alternative, null: float = 0.0) -> Floats:
+    def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
         """Return the p-values. Identical scores give 1 under every alternative."""
-        evidence = toward_alternative(self.statistic(null), alternative)
-        tail = stats.t.sf(evidence, self.df)
+        t = self.statistic(null)
+        tail = stats.t.sf({"greater": t, "less": -t}.get(alternative, abs(t)), self.df)
         p_value = 2 * tail if alternative == "two-sided" else tail
         return np.where((self.mean == null) & (self.std_error == 0), 1.0, p_value)
 
@@ -82,15 +95,55 @@ class Differences:
         critical = critical_value(self.df, alpha, alternative)
         endless = np.full_like(self.mean, np.inf)
         if alternative == "greater":
-            return self._limit(critical), endless
+            return self.limit(critical), endless
         if alternative == "less":
-            return -endless, self._limit(critical)
-        return self._limit(critical), self._limit(-critical)
+            return -endless, self.limit(critical)
+        return self.limit(critical), self.limit(-critical)
 
-    def _limit(self, critical: Any) -> Floats:
+    def limit(self, critical: Any) -> Floats:
         """Return the null value at which the statistic is `critical`."""
         limit: Floats = np.clip(self.mean - critical * self.std_error, *self.bounds)
         return limit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wider(Differences):
+    """Two tests of the same differences, which reject a value only if both do.
+
+    This is an intersection-union test, so it is valid if either of the two is.
+    """
+
+    first: Differences
+    second: Differences
+
+    @classmethod
+    def of(cls, first: Differences, second: Differences) -> "Wider":
+        """Widen the first test, whose standard errors are reported, by the second."""
+        return cls(first.mean, first.std_error, first.df, first=first, second=second)
+
+    @property
+    def named(self) -> Differences:
+        """The first test."""
+        return self.first
+
+    @property
+    def each(self) -> list[Differences]:
+        """Both tests."""
+        return [self.first, self.second]
+
+    @property
+    def for_margins(self) -> Differences:
+        """The same tests, for null values other than zero."""
+        return self.of(self.first.for_margins, self.second.for_margins)
+
+    def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
+        """Return the larger of the two p-values."""
+        return np.maximum(*(test.p_value(alternative, null) for test in self.each))
+
+    def interval(self, alpha: Any, alternative: Alternative) -> tuple[Floats, Floats]:
+        """Return the intervals that cover those of both tests."""
+        first, second = (test.interval(alpha, alternative) for test in self.each)
+        return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,20 +154,31 @@ class Stacked(Differences):
 
     @classmethod
     def of(cls, parts: Sequence[Differences]) -> "Stacked":
-        """Join sets of equally many tests."""
-        columns = (
-            [p.mean, p.std_error, np.broadcast_to(p.df, len(p.mean))] for p in parts
-        )
-        mean, std_error, df = np.hstack(list(columns))
-        return cls(mean, std_error, df, parts=parts)
+        """Join the sets, in this order."""
+        mean, std_error = np.hstack([[part.mean, part.std_error] for part in parts])
+        return cls(mean, std_error, None, parts=parts)
 
-    def statistic(self, null: Any = 0.0) -> Floats:
-        """Return the statistics for the hypothesis that the difference is `null`."""
-        return np.concatenate([part.statistic(null) for part in self.parts])
+    @property
+    def named(self) -> Differences:
+        """The tests whose own numbers are reported."""
+        return self.of([part.named for part in self.parts])
 
-    def _limit(self, critical: Any) -> Floats:
-        pieces = zip(self.parts, np.split(critical, len(self.parts)), strict=True)
-        return np.concatenate([part._limit(own) for part, own in pieces])
+    @property
+    def for_margins(self) -> Differences:
+        """The same tests, for null values other than zero."""
+        return self.of([part.for_margins for part in self.parts])
+
+    def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
+        """Return the p-values of all the sets."""
+        return np.hstack([part.p_value(alternative, null) for part in self.parts])
+
+    def interval(self, alpha: Any, alternative: Alternative) -> tuple[Floats, Floats]:
+        """Return the intervals of all the sets."""
+        ends = np.cumsum([len(part.mean) for part in self.parts])
+        levels = np.split(np.broadcast_to(alpha, ends[-1]), ends[:-1])
+        pieces = zip(self.parts, levels, strict=True)
+        low, high = np.hstack([part.interval(own, alternative) for part, own in pieces])
+        return low, high
 
 
 @dataclass(frozen=True)
@@ -134,9 +198,9 @@ class Posterior:
 
     @property
     def scale(self) -> float:
-        """The distance at which the statistic is 1, on the wider side."""
-        reach = (abs(self.test._limit(side).item() - self.mean) for side in (1, -1))
-        return max(self.test.std_error.item(), *reach)
+        """About one standard deviation, on the wider side."""
+        ends = np.array(self.test.interval(2 * stats.norm.sf(1), "two-sided"))
+        return float(abs(ends - self.mean).max())
 
     def masses(self, rope: float) -> tuple[float, float, float]:
         """Return the probabilities below -rope, within the region, and above rope."""
@@ -144,15 +208,21 @@ class Posterior:
             reach = rope + self.noise
             below, above = self.mean < -reach, self.mean > reach
             return float(below), float(not (below or above)), float(above)
-        low, high = -self.test.statistic(np.array([-rope, rope]))
-        tail = stats.t(np.asarray(self.test.df).item()).sf
-        # Subtract in the tail that holds the region, where small masses survive.
-        near, far = (low, high) if self.mean < 0 else (-high, -low)
-        return float(tail(-low)), float(tail(near) - tail(far)), float(tail(high))
+        # Working from the tails keeps small masses from being lost to rounding.
+        low, high = self._tails(np.array([-rope, rope])).tolist()
+        if self.mean < -rope:
+            return 1 - low, low - high, high
+        if self.mean > rope:
+            return low, high - low, 1 - high
+        return low, 1 - low - high, high
 
     def density(self, points: Floats) -> Floats:
         """Return the density at `points`. The scale must be positive."""
-        step = 1e-4 * self.scale
-        left, right = (self.test.statistic(points + s) for s in (-step, step))
-        mass = stats.t.cdf(left, self.test.df) - stats.t.cdf(right, self.test.df)
-        return np.asarray(mass / (2 * step))
+        step = np.where(points < self.mean, -1e-4, 1e-4) * self.scale
+        return np.asarray(
+            (self._tails(points) - self._tails(points + step)) / abs(step)
+        )
+
+    def _tails(self, points: Floats) -> Floats:
+        """Return the mass beyond each point, on its side of the estimate."""
+        return self.test.p_value("two-sided", points) / 2

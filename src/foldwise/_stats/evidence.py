@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from foldwise._stats import few_units, time_series
+from foldwise._stats.differences import Differences, with_df
 from foldwise._stats.few_units import NullTerms, Support
 from foldwise._stats.pair_variances import pair_shapes, pair_squares
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._stats.units import Units
-from foldwise._utils.typing import Bools, Floats
+from foldwise._utils.typing import Bools, Floats, Ints
 
 # This many units, drawn at random, show whether most of them tie.
 _TIE_SAMPLE = 101
@@ -21,17 +22,62 @@ _TIE_SAMPLE = 101
 _TIE_TOLERANCE = 1e-3
 
 
-class Spread(NamedTuple):
-    """Pair variances, and a matrix of their degrees of freedom.
+RowTest = Literal[
+    "by-row", "mcnemar", "delong", "paired-t", "delta", "diebold-mariano", "bootstrap"
+]
 
-    `is_replaced` says that an estimate for a time series was not positive, and that a
-    more cautious one took its place.
+
+@dataclass(frozen=True)
+class RowVariances:
+    """What the scores per row say about the means. It holds none of the rows.
+
+    Attributes
+    ----------
+    variances
+        The pair variances of the means. NaN stands for unknown.
+    df
+        A matrix of their degrees of freedom: infinite for a normal reference, and 0
+        where too few units stand behind a score to estimate its variance.
+    terms
+        How the variances change with the value under test, if any of them does.
+    test
+        The test that these variances belong to.
+    bounds
+        The least and the greatest value that the metric can take.
+    is_replaced
+        Whether a more cautious estimate in time replaced one that was not positive.
     """
 
     variances: Floats
     df: Floats
-    is_replaced: bool = False
     terms: NullTerms | None = None
+    test: RowTest = "by-row"
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    is_replaced: bool = False
+
+    def for_test(self, test: RowTest, bounds: tuple[float, float]) -> Self:
+        """Return the variances as a result records them."""
+        terms = self.terms if self.terms and self.terms.jumps.any() else None
+        return replace(self, test=test, bounds=bounds, terms=terms)
+
+    def of_models(self, models: Ints) -> Self:
+        """Return the variances of these models only."""
+        pairs = np.ix_(models, models)
+        terms = self.terms and NullTerms(*(matrix[pairs] for matrix in self.terms))
+        variances, df = self.variances[pairs], self.df[pairs]
+        return replace(self, variances=variances, df=df, terms=terms)
+
+    def negated(self) -> Self:
+        """Return the variances of the scores with the opposite sign."""
+        terms = self.terms and self.terms._replace(slopes=0 - self.terms.slopes)
+        low, high = self.bounds
+        return replace(self, bounds=(0 - high, 0 - low), terms=terms)
+
+    def own(self, models: Ints, scores: Floats) -> Differences:
+        """Return the tests of these models' own scores."""
+        std_error, df = np.sqrt(self.variances[models, models]), self.df[models, models]
+        tests = with_df(scores, std_error, df, self.bounds)
+        return few_units.at_the_null(tests, self.terms, models)
 
 
 class Resamples(NamedTuple):
@@ -70,13 +116,13 @@ class Evidence:
     is_share: bool
     resamples: Resamples | None = None
 
-    def spread(self) -> Spread:
+    def spread(self) -> RowVariances:
         """Return the pair variances, with their df and their terms at the null."""
         found = self.at_the_estimate()
         terms, df = self.null_terms(found.variances), found.df
         if not self.is_share and self.units.horizon is None:
             df = few_units.skewed_df(df, terms, found.variances, self._steps)
-        return found._replace(df=df, terms=terms)
+        return replace(found, df=df, terms=terms)
 
     def null_terms(self, variances: Floats) -> NullTerms:
         """Return how these variances would change with the value under test."""
@@ -138,7 +184,7 @@ class Evidence:
             do_tie[i, i:] = do_tie[i:, i] = is_tie.mean(axis=1) > 0.5
         return do_tie
 
-    def at_the_estimate(self) -> Spread:
+    def at_the_estimate(self) -> RowVariances:
         """Return the observed pair variances, and their degrees of freedom."""
         units, supports, is_replaced = self.units, self.supports, False
         df: Floats | float = units.df
@@ -157,7 +203,8 @@ class Evidence:
             df, is_replaced = units.count - 1, bool(has_failed.any())
         else:
             variances = pair_squares(self._unit_totals) / (units.count**2 - units.count)
-        return Spread(variances, few_units.pair_df(supports, df), is_replaced)
+        df = few_units.pair_df(supports, df)
+        return RowVariances(variances, df, is_replaced=is_replaced)
 
     def as_if_ample(self) -> "Evidence":
         """Return the evidence without the allowance for a base with few units."""

@@ -207,6 +207,11 @@ class AtTheNull(Differences):
     slope: Floats
     jump: Floats
 
+    @property
+    def is_widened(self) -> bool:
+        """Whether some variance is raised because few units carry it."""
+        return bool(self.jump.any())
+
     def std_error_at(self, gap: Any) -> Floats:
         """Return the standard errors if the truth is the estimate plus `gap`."""
         with np.errstate(all="ignore"):
@@ -217,7 +222,8 @@ class AtTheNull(Differences):
             widened = unit * np.sqrt(half + np.sqrt(half**2 + added))
         return np.where(added > 0, widened, self.std_error)
 
-    def _limit(self, critical: Any) -> Floats:
+    def limit(self, critical: Any) -> Floats:
+        """Return the null value at which the statistic is `critical`."""
         # The distance h to the limit solves h^2 = critical^2 V(g). That is the cubic
         # h^3 = p h + q, whose largest root has this closed form.
         side, plain = -np.sign(critical), np.abs(critical) * self.std_error
@@ -237,23 +243,3 @@ def at_the_null(
         return tests
     slope, jump = (m[a, a] if b is None else m[a, b] * (a != b) for m in terms)
     return AtTheNull(**vars(tests), slope=slope, jump=jump)
-
-
-@dataclass(frozen=True, kw_only=True)
-class PlainAtZero(AtTheNull):
-    """Tests with V(g), except that the test of no difference keeps the plain variance.
-
-    If that test rejects, so does the test of every value beyond zero.
-    """
-
-    def statistic(self, null: Any = 0.0) -> Floats:
-        """Return the statistics for the hypothesis that the difference is `null`."""
-        found = super().statistic(null)
-        plain = ratio_or_limit(self.mean, self.std_error)
-        is_beyond = (self.mean * null <= 0) & (self.std_error > 0)
-        return np.where(is_beyond & (abs(plain) > abs(found)), plain, found)
-
-    def _limit(self, critical: Any) -> Floats:
-        found, plain = super()._limit(critical), Differences._limit(self, critical)
-        is_rejected = (self.mean * plain > 0) & (self.std_error > 0)
-        return np.where(is_rejected & (self.mean * found <= 0), plain, found)

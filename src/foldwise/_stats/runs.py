@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._stats.evidence import Evidence, Resamples, Spread
+from foldwise._stats.evidence import Evidence, Resamples, RowVariances
 from foldwise._stats.few_units import Support
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.typing import Floats, Ints
@@ -17,7 +17,7 @@ def mean_over_runs(values: Floats, owners: Ints) -> Floats:
     return np.array([values[owners == i].mean(axis=0) for i in range(owners.max() + 1)])
 
 
-def spread_over_runs(evidence: Evidence, scores: Floats, owners: Ints) -> Spread:
+def spread_over_runs(evidence: Evidence, scores: Floats, owners: Ints) -> RowVariances:
     """Return the methods' pair variances, from the evidence and scores of their runs.
 
     The test rows and the runs each add a variance. Both parts hold the noise of single
@@ -43,7 +43,7 @@ def spread_over_runs(evidence: Evidence, scores: Floats, owners: Ints) -> Spread
     is_plain = (_of_pairs(runs) == 0) | (rows.df == 0)
     df = np.where(is_plain, rows.df, df)
     terms = rows.terms and rows.terms.where_needed(variances)
-    return Spread(variances, df, rows.is_replaced, terms)
+    return replace(rows, variances=variances, df=df, terms=terms)
 
 
 def _residuals(values: Floats, owners: Ints) -> Floats:

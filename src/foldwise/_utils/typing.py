@@ -18,9 +18,9 @@ PlotKind: TypeAlias = Literal[
 ]
 Method: TypeAlias = Literal["auto", "corrected", "by-row"]
 Horizon: TypeAlias = int | Literal["auto"] | None
-TukeyMethod: TypeAlias = Literal["exact", "randomized", "games-howell"]
+TukeyMethod: TypeAlias = Literal["exact", "randomized", "games-howell", "by-row"]
 MarginVerdict: TypeAlias = Literal[
-    "equivalent", "non-inferior", "inferior", "inconclusive", "unconfirmed"
+    "equivalent", "non-inferior", "inferior", "inconclusive"
 ]
 PASSING = ("equivalent", "non-inferior")
 Margin: TypeAlias = float | Mapping[str, float] | None

@@ -1,11 +1,19 @@
 """Phrases for messages and reports."""
 
+import math
 from collections.abc import Iterable
 
 
 def count(n: int, noun: str) -> str:
     """Return "1 split" or "30 splits"."""
     return f"{n:,} {noun}" + ("" if n == 1 else "s")
+
+
+def amount_of_data(n_rows: int, rows_per_group: float | None) -> str:
+    """Return "900 rows", or "90 groups (900 rows)" if groups are the units."""
+    if rows_per_group is None:
+        return count(n_rows, "row")
+    return f"{count(math.ceil(n_rows / rows_per_group), 'group')} ({n_rows:,} rows)"
 
 
 def listing(items: Iterable[str], most: int = 5) -> str:

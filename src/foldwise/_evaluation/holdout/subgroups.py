@@ -13,8 +13,8 @@ from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
 from foldwise._metrics.closed_forms import basis_of
 from foldwise._per_model import Lineup
 from foldwise._readers.holdout import Holdout
-from foldwise._score_table import Level, RowVariances, Variable
-from foldwise._stats.evidence import Evidence
+from foldwise._score_table import Level, Variable
+from foldwise._stats.evidence import Evidence, RowVariances
 from foldwise._stats.heterogeneity import p_of_equal_means
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._stats.runs import mean_over_runs

@@ -22,7 +22,7 @@ from foldwise._metrics.metric import Metric, mean_score
 from foldwise._notes import Note
 from foldwise._per_model import Lineup
 from foldwise._readers.holdout import Holdout
-from foldwise._score_table import MetricScores, RowVariances
+from foldwise._score_table import MetricScores
 from foldwise._stats.evidence import Evidence, Resamples, span_of
 from foldwise._stats.few_units import supports_of
 from foldwise._stats.runs import mean_over_runs, spread_over_runs
@@ -98,7 +98,7 @@ def recorded(
             f"Some model's {name} is too large for its variance to be computed. Leave "
             "out the model that diverged, or rescale the target."
         )
-    from_rows = RowVariances.of(test, spread, bounds_of(metric))
+    from_rows = spread.for_test(test, bounds_of(metric))
     if not evidence.is_share:  # A row can move a share of hits only so far.
         notes += skew_cautions(name, lineup.names, from_rows, holdout.units)
     if not np.any(evidence.span) and not np.diag(spread.variances).all():

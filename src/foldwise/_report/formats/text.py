@@ -41,7 +41,7 @@ def fits(columns: Sequence[Column], wrap_headings: bool = False) -> bool:
     widths = (
         max(
             _heading_width(c) if wrap_headings else _width(c.heading),
-            *map(_width, c.cells),
+            *map(_width, c.entries),
         )
         for c in columns
     )
@@ -89,7 +89,7 @@ def _texts(column: Column) -> list[str]:
 
 
 def _natural_width(column: Column) -> int:
-    return min(max(map(_width, _texts(column))), _WIDEST_COLUMN)
+    return min(max(map(_width, [_texts(column)[0], *column.entries])), _WIDEST_COLUMN)
 
 
 def _heading_width(column: Column) -> int:
@@ -106,7 +106,7 @@ def _heading_width(column: Column) -> int:
 
 def _least_width(column: Column) -> int:
     """Return the width below which a column should not be wrapped."""
-    cells = max(map(_width, column.cells))
+    cells = max(map(_width, column.entries))
     return max(
         _heading_width(column),
         cells if column.is_numeric else min(cells, _NARROWEST_NAMES),
@@ -143,8 +143,11 @@ def _grid(columns: Sequence[Column]) -> str:
         # A heading that must wrap in any case gives its room to the other headings.
         if _natural_width(column) <= widths[i] + spare or not column.is_numeric:
             widths[i] = max(widths[i], min(_natural_width(column), widths[i] + spare))
-    rows = zip(*map(_texts, columns), strict=True)
-    return "\n".join(line for row in rows for line in _row(row, columns, widths))
+    lines: list[str] = []
+    for row, cells in enumerate(zip(*map(_texts, columns), strict=True), -1):
+        is_title = row in columns[0].titles
+        lines += _wrap(cells[0], WIDTH) if is_title else _row(cells, columns, widths)
+    return "\n".join(lines)
 
 
 def _row(

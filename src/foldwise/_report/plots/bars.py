@@ -1,5 +1,6 @@
 """Plots with a row per model: its difference, its own score, or all its scores."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,26 +12,24 @@ from foldwise._report.plots import canvas
 from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._report.tables import several_metrics
 from foldwise._utils.typing import Floats
-from foldwise._verdict import Finding, Tukey, Verdict
+from foldwise._verdict import Finding, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from foldwise._results.tukey import TukeyResult
 
 _MARKS: dict[str, dict[str, Any]] = {
     "anchor": {"marker": "D", "color": GREY},
     "better": {"marker": "^", "color": BLUE},
     "worse": {"marker": "v", "color": VERMILION},
     "undecided": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
-    "unconfirmed": {"marker": "s", "color": GREY, "markerfacecolor": "white"},
     "own": {"marker": "D", "color": BLUE},
 }
-_MARGIN_MARKS = {
-    "equivalent": "own",
-    "non-inferior": "own",
-    "inferior": "worse",
-    "inconclusive": "undecided",
-    "unconfirmed": "unconfirmed",
-}
+_MARKS |= {"equivalent": _MARKS["own"], "non-inferior": _MARKS["own"]}
+_MARKS |= {"inferior": _MARKS["worse"], "inconclusive": _MARKS["undecided"]}
+# A model is drawn off the scale if it trails the others by this many times their range.
+_FAR_BEHIND = 3
 _MOST_STOPPED = 10
 
 
@@ -63,7 +62,9 @@ def draw_bars(ax: "Axes", bars: Sequence[Bar], in_view: Sequence[float] = ()) ->
             if is_cut:
                 ax.plot(edge, row, marker=arrow, color=mark["color"], clip_on=False)
         ax.plot(bar.estimate, row, markersize=7, **mark)
-        canvas.remark(ax, row, bar.remark)
+        is_off = bar.estimate < left or bar.estimate > right
+        value = f" ({bar.estimate:.3g})" if is_off else ""
+        canvas.remark(ax, row, bar.remark + value)
     ax.set_xlim(left, right)
     ax.locator_params(axis="x", nbins=6)
 
@@ -72,34 +73,54 @@ def _stop(verdict: Verdict, name: str) -> str:
     return f"stopped after {verdict.stopped[name]}" if name in verdict.stopped else ""
 
 
-def _bar(verdict: Verdict, finding: Finding, origin: float = 0.0) -> Bar:
-    """Return a model's difference from the anchor, which is drawn at `origin`."""
-    word, place = word_of(verdict, finding), origin + finding.difference
-    mark = _MARGIN_MARKS.get(str(finding.margin_verdict), finding.standing)
-    low, high = origin + finding.low, origin + finding.high
-    if not (stop := _stop(verdict, finding.name)):
-        return Bar(low, place, high, mark, word)
-    if verdict.is_rough(finding.name):
-        low = high = place
-    remark = stop if word == "stopped early" else f"{word}, {stop}"
-    n_finished = len(verdict.findings) - len(verdict.stopped)
-    return Bar(low, place, high, mark, remark, sets_scale=n_finished < 3)
+def _far_behind(verdict: Verdict) -> set[str]:
+    """Return the models, such as a dummy, that would squash the others in a plot."""
+    ranked = sorted(verdict.findings, key=lambda finding: -verdict.sign * finding.score)
+    for n_ahead in range(2, min(len(ranked), canvas.MOST_MODELS)):
+        ends = [end for f in ranked[:n_ahead] for end in (f.low, f.difference, f.high)]
+        ends = list(filter(math.isfinite, ends))
+        gap = min(abs(ranked[n_ahead].difference - end) for end in ends)
+        if gap > _FAR_BEHIND * (max(ends) - min(ends)) > 0:
+            return {finding.name for finding in ranked[n_ahead:]}
+    return set()
 
 
-def _draw_differences(ax: "Axes", verdict: Verdict, bars: Sequence[Bar]) -> None:
+def _bars(
+    verdict: Verdict, findings: Sequence[Finding], origin: float = 0
+) -> list[Bar]:
+    """Return the models' differences from the anchor, which is drawn at `origin`."""
+    bars, off_scale = [], _far_behind(verdict)
+    if len(verdict.findings) - len(verdict.stopped) >= 3:
+        off_scale.update(verdict.stopped)
+    for finding in findings:
+        word, place = word_of(verdict, finding), origin + finding.difference
+        low, high = origin + finding.low, origin + finding.high
+        if verdict.is_rough(finding.name):
+            low = high = place
+        if stop := _stop(verdict, finding.name):
+            word = stop if word == "stopped early" else f"{word}, {stop}"
+        mark = finding.margin_verdict or finding.standing
+        bars.append(Bar(low, place, high, mark, word, finding.name not in off_scale))
+    return bars
+
+
+def draw_differences(
+    ax: "Axes", bars: Sequence[Bar], margin: float | None, in_view: Sequence[float] = ()
+) -> None:
+    """Draw bars beside a line at zero, and shade any margin."""
     ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
-    if (margin := verdict.options.margin) is not None:
+    if margin is not None:
         ax.axvspan(-margin, margin, color=GREY, alpha=0.15, linewidth=0)
-    draw_bars(ax, bars, () if margin is None else (-margin, margin))
+    draw_bars(ax, bars, [-(margin or 0), margin or 0, *in_view])
 
 
 def differences(verdict: Verdict, on: Canvas) -> "Axes":
     """Draw each model's difference from the anchor, with its interval and verdict."""
     findings = _worth_drawing(verdict)
-    bars = [_bar(verdict, finding) for finding in findings]
+    bars = _bars(verdict, findings)
     labels = canvas.labels(finding.name for finding in findings)
     ax = on.rows(list(labels.values()), 5.3 + 0.07 * max(len(b.remark) for b in bars))
-    _draw_differences(ax, verdict, bars)
+    draw_differences(ax, bars, verdict.options.margin)
     on.describe(
         ax,
         f"Difference from {canvas.one_line(labels[verdict.anchor])} in "
@@ -136,11 +157,11 @@ def metrics(verdicts: Sequence[Verdict], on: Canvas) -> "Axes":
     )
     for ax, verdict in zip(axes, verdicts, strict=True):
         shown = [finding for finding in verdict.findings if finding.name in labels]
-        bars = [_bar(verdict, finding) for finding in shown]
+        bars = _bars(verdict, shown)
         if verdict.anchor_role != judged.anchor_role:
             bars = [b._replace(remark="") if b.mark == "anchor" else b for b in bars]
         canvas.name_rows(ax, [labels[finding.name] for finding in shown])
-        _draw_differences(ax, verdict, bars)
+        draw_differences(ax, bars, verdict.options.margin)
         level = methods.interval_name(verdict.interval_alpha)
         title = f"{methods.metric(verdict)}, {level}s"
         ax.set_title(title, fontsize="small", **canvas.literal())
@@ -158,15 +179,14 @@ def metrics(verdicts: Sequence[Verdict], on: Canvas) -> "Axes":
 def means(verdict: Verdict, on: Canvas) -> "Axes":
     """Draw each model's score, with its own interval or else that of its difference."""
     findings, (anchor,) = _worth_drawing(verdict), verdict.having("anchor")
-    bars = [_bar(verdict, finding, anchor.score) for finding in findings]
+    bars = _bars(verdict, findings, anchor.score)
     labels = canvas.labels(finding.name for finding in findings)
     ax = on.rows(list(labels.values()), 6.5)
     if verdict.intervals:
         for row, finding in enumerate(findings):
             if (own := verdict.intervals.get(finding.name)) is not None:
-                bars[row] = Bar(
-                    own.ci_low, own.estimate, own.ci_high, "own", bars[row].remark
-                )
+                ends = own.ci_low, own.estimate, own.ci_high
+                bars[row] = Bar(*ends, "own", bars[row].remark, bars[row].sets_scale)
         method = (
             "Bars are each model's own "
             f"{methods.interval_name(verdict.options.alpha)}, over "
@@ -196,14 +216,18 @@ def scores(verdict: Verdict, by_model: Mapping[str, Floats], on: Canvas) -> "Axe
     models = [finding.model for finding in _worth_drawing(verdict)]
     ax = on.rows(list(canvas.labels(model.name for model in models).values()), 6)
     rows, n_splits = np.arange(len(models)), len(verdict.design.ratios)
-    values = np.full((len(models), n_splits), np.nan)
+    values, far = np.full((len(models), n_splits), np.nan), _far_behind(verdict)
     for row, model in enumerate(models):
         values[row, : len(by_model[model.name])] = by_model[model.name]
-        if stop := _stop(verdict, model.name):
-            canvas.remark(ax, row, stop)
+        off_scale = f"mean {model.mean:.3g}" if model.name in far else ""
+        canvas.remark(ax, row, _stop(verdict, model.name) or off_scale)
     # Each split keeps a small offset, so that tied scores do not hide each other.
     heights = rows[:, None] + np.linspace(-0.1, 0.1, n_splits)
     ax.plot(values, heights, ".-", color=GREY, alpha=0.4, linewidth=0.6, markersize=4)
+    if far:
+        near = values[[model.name not in far for model in models]]
+        padding = 0.08 * (np.nanmax(near) - np.nanmin(near))
+        ax.set_xlim(np.nanmin(near) - padding, np.nanmax(near) + padding)
     centres = [model.mean for model in models]
     ax.plot(centres, rows, "D", color=BLUE, markeredgecolor="white", markersize=8)
     on.describe(
@@ -215,7 +239,7 @@ def scores(verdict: Verdict, by_model: Mapping[str, Floats], on: Canvas) -> "Axe
     return ax
 
 
-def tukey(found: Tukey, on: Canvas) -> "Axes":
+def tukey(found: "TukeyResult", on: Canvas) -> "Axes":
     """Draw a row for each pair of models, a minus b."""
     a, b, remark = two_way.largest_pairs(found, canvas.MOST_MODELS)
     ends = found.ci_low[a, b], found.differences[a, b], found.ci_high[a, b]
@@ -226,11 +250,10 @@ def tukey(found: Tukey, on: Canvas) -> "Axes":
     labels = canvas.labels(name for pair in pairs for name in pair)
     gap = " " if max(map(len, labels.values())) < 24 else "\n"
     ax = on.rows([f"{labels[x]}{gap}\N{MINUS SIGN} {labels[y]}" for x, y in pairs], 6)
-    ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
-    draw_bars(ax, list(map(Bar, *ends, marks, remarks)), [0])
+    draw_differences(ax, list(map(Bar, *ends, marks, remarks)), None)
     method = (
-        f"{two_way.title(found)} Bars are {methods.interval_name(found.alpha)}s that "
-        "hold for all pairs at once. Filled marks are significant."
+        f"{two_way.tukey_title(found)} Bars are {methods.interval_name(found.alpha)}s "
+        "that hold for all pairs at once. Filled marks are significant."
     )
     on.describe(ax, "Differences of the means", method, remark)
     return ax

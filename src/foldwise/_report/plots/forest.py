@@ -5,19 +5,21 @@ from typing import TYPE_CHECKING
 
 from foldwise._records import BreakdownRow
 from foldwise._report import breakdown, methods, numbers
+from foldwise._report.answer import word_of_test
 from foldwise._report.plots import canvas
-from foldwise._report.plots.bars import Bar, draw_bars
-from foldwise._report.plots.canvas import GREY, Canvas
+from foldwise._report.plots.bars import Bar, draw_differences
+from foldwise._report.plots.canvas import Canvas
 from foldwise._report.table import visible
-from foldwise._verdict import BrokenDown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from foldwise._results.breakdown import Breakdown
+
 _MOST_PANELS = 8
 
 
-def forest(found: BrokenDown, on: Canvas) -> "Axes":
+def forest(found: "Breakdown", on: Canvas) -> "Axes":
     """Draw each row's difference with its interval, in a panel for each variable."""
     panels = {
         name: breakdown.most_telling(
@@ -38,11 +40,10 @@ def forest(found: BrokenDown, on: Canvas) -> "Axes":
         sum(heights) + 0.6 * len(panels) + 0.5,
     )
     # All the panels show the same range, so that their bars can be compared.
-    in_view = [0, *(end for row in shown for end in _bar(found, row)[:3])]
+    in_view = [end for row in shown for end in _bar(found, row)[:3]]
     for ax, (name, rows) in zip(axes, panels.items(), strict=True):
         canvas.name_rows(ax, [labels[texts[id(row)]] for row in rows])
-        ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
-        draw_bars(ax, [_bar(found, row) for row in rows], in_view)
+        draw_differences(ax, [_bar(found, row) for row in rows], found.margin, in_view)
         p = numbers.p_statement(found.varies[name], found.alpha)
         claim = "the values differ" if found.is_of_parameters else "the gap varies"
         title = f"{visible(name)} (test of whether {claim}: {p})"
@@ -60,7 +61,8 @@ def forest(found: BrokenDown, on: Canvas) -> "Axes":
         axes,
         f"{subject} in {methods.directed(found.metric, found.greater_is_better)}",
         methods.sentences(
-            f"Bars are {methods.interval_name(found.alpha)}s.",
+            f"Bars are {breakdown.interval_name(found)}s.",
+            f"The margin of {found.margin:g} is shaded." if found.margin else "",
             found.method,
             part if len(shown) < len(found.rows) else "",
         ),
@@ -68,17 +70,10 @@ def forest(found: BrokenDown, on: Canvas) -> "Axes":
     return axes[0]
 
 
-def _bar(found: BrokenDown, row: BreakdownRow) -> Bar:
+def _bar(found: "Breakdown", row: BreakdownRow) -> Bar:
     word = breakdown.word(row, found)
     if row.difference is None:
         return Bar(math.nan, math.nan, math.nan, "undecided", word)
-    mark = (
-        "anchor"
-        if row.a == row.b
-        else "undecided"
-        if row.winner is None
-        else "better"
-        if row.winner == row.a
-        else "worse"
-    )
-    return Bar(row.ci_low or 0, row.difference, row.ci_high or 0, mark, word)
+    mark = "anchor" if row.a == row.b else row.margin_verdict or word_of_test(row)
+    low, high = breakdown.interval(row)
+    return Bar(low, row.difference, high, mark, word)

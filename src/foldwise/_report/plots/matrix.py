@@ -40,7 +40,6 @@ def matrix(
         [str(place + 1) for place in range(k)],
         fontsize=None if is_roomy else "small",
     )
-    marks = {_arrow(pair, verdict.options.alpha) for pair in cells.values()}
     n_significant = sum(pair.significant for pair in cells.values()) // 2
     on.describe(
         ax,
@@ -49,7 +48,6 @@ def matrix(
         method=methods.sentences(
             legend,
             _ARROWS if n_significant else "",
-            "? marks a difference that is unconfirmed." if "?" in marks else "",
             "Blank cells were not tested." if len(cells) < k * (k - 1) else "",
             methods.test(verdict, True),
             "" if verdict.from_pairs else "The ranking's p-values are another family.",
@@ -62,9 +60,8 @@ def matrix(
     return ax
 
 
-def _arrow(pair: Pair, alpha: float) -> str:
-    marks = {"better": "▲", "worse": "▼", "unconfirmed": "?"}
-    return marks.get(word_of_test(pair, alpha), "")
+def _arrow(pair: Pair) -> str:
+    return {"better": "▲", "worse": "▼"}.get(word_of_test(pair), "")
 
 
 def _write(
@@ -92,7 +89,7 @@ def _p_values(
         shades[place] = (
             0.55 + 0.45 * strength if pair.significant else 0.08 + 0.4 * strength
         )
-        text = f"{_arrow(pair, alpha)}\n{numbers.p_value(pair.p_adjusted, alpha)}"
+        text = f"{_arrow(pair)}\n{numbers.p_value(pair.p_adjusted, alpha)}"
         _write(ax, place, text.strip(), pair.significant, "small")
     ax.imshow(shades, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     return "Darker cells have smaller p-values."
@@ -105,7 +102,7 @@ def _differences(
     reach = max(abs(pair.difference) for pair in cells.values())
     for place, pair in cells.items():
         gains[place] = verdict.sign * pair.difference / (reach or 1)
-        if arrow := _arrow(pair, verdict.options.alpha):
+        if arrow := _arrow(pair):
             _write(ax, place, arrow, abs(gains[place]) > 0.6, "x-small")
     ax.imshow(gains, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     return (

@@ -21,7 +21,7 @@ from functools import cached_property
 import numpy as np
 
 from foldwise._stats.differences import Differences, least_df, with_df
-from foldwise._stats.evidence import Evidence, Spread
+from foldwise._stats.evidence import Evidence, RowVariances
 from foldwise._stats.few_units import NullTerms, at_the_null
 from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._stats.methods.inference import Description, Inference
@@ -33,7 +33,7 @@ from foldwise._utils.typing import Floats, Ints
 
 def by_row_spread(
     evidence: Evidence, unexplained: Floats, r_bar: float, coverage: float
-) -> Spread:
+) -> RowVariances:
     """Return the pair variances of the means. `unexplained` is s**2 - E.
 
     The evidence may hold only the share `coverage` of the tested rows, as when one fold
@@ -44,7 +44,7 @@ def by_row_spread(
     as_test_data = coverage * seen.variances
     variances = as_test_data + np.maximum(as_test_data, r_bar * unexplained)
     terms = NullTerms(coverage * slopes, coverage * jumps)
-    return Spread(variances, seen.df, terms=terms)
+    return RowVariances(variances, seen.df, terms)
 
 
 class ByRow(Inference):
@@ -58,14 +58,11 @@ class ByRow(Inference):
         self,
         scores: Floats,
         ratios: Floats,
-        spread: Spread,
-        bounds: tuple[float, float],
+        found: RowVariances,
         eps: float,
         is_forward: bool,
     ) -> None:
-        self._scores, self._variances, df = scores, spread.variances, spread.df
-        self._terms = spread.terms
-        self._bounds, self._is_forward = bounds, is_forward
+        self._scores, self._found, self._is_forward = scores, found, is_forward
         self._corrected = CorrectedT(scores, ratios, eps)
         self._noise = rounding_noise(np.nanmax(np.abs(scores), axis=1), eps)
         if is_forward:
@@ -77,30 +74,28 @@ class ByRow(Inference):
                 "after Bayle, Bayle, Janson and Mackey, 2020, with an allowance for "
                 "training that was checked by simulation"
             )
-        self._df = df
-        self.description = Description("by-row", title, short, source, least_df(df))
+        self.description = Description(
+            "by-row", title, short, source, least_df(found.df)
+        )
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the tests of a minus b."""
         corrected = self._corrected.differences(a, b)
-        variance = np.where(a == b, 0, self._variances[a, b])
+        variance = np.where(a == b, 0, self._found.variances[a, b])
         noise = np.maximum(self._noise[a], self._noise[b])
         is_known = ~np.isnan(variance)
         std_error = without_noise(np.sqrt(variance), noise)
         tests = with_df(
             corrected.mean,
             np.where(is_known, std_error, corrected.std_error),
-            np.where(is_known, self._df[a, b], corrected.df),
+            np.where(is_known, self._found.df[a, b], corrected.df),
             (-np.inf, np.inf),
         )
-        return at_the_null(tests, self._terms, a, b)
+        return at_the_null(tests, self._found.terms, a, b)
 
     def own(self, models: Ints) -> Differences:
         """Return the own means of models that have all the splits."""
-        std_error = np.sqrt(self._variances[models, models])
-        means = self._scores[models].mean(axis=1)
-        tests = with_df(means, std_error, self._df[models, models], self._bounds)
-        return at_the_null(tests, self._terms, models)
+        return self._found.own(models, self._scores[models].mean(axis=1))
 
     def limit_with_more_splits(self, a: Ints, b: Ints) -> Differences:
         """Return the tests without the variance that comes from drawing splits."""
@@ -116,4 +111,4 @@ class ByRow(Inference):
     @cached_property
     def coordinates(self) -> Floats:
         """A point per model."""
-        return points_at_distances(self._variances)
+        return points_at_distances(self._found.variances)

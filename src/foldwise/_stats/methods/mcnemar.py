@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._stats.differences import Differences
-from foldwise._stats.evidence import Spread
+from foldwise._stats.evidence import RowVariances
 from foldwise._stats.methods.inference import Description
 from foldwise._stats.methods.paired_rows import PairedRows
 from foldwise._stats.rounding import EPS, ratio_or_limit
@@ -37,7 +37,7 @@ class _Tango(Differences):
         share = (root - slope) / (4 * n)
         return np.asarray(np.sqrt(np.maximum(2 * share + truth * (1 - truth), 0) / n))
 
-    def _limit(self, critical: Any) -> Floats:
+    def limit(self, critical: Any) -> Floats:
         limit, step = np.zeros_like(self.mean), 0.5
         while step > EPS:
             limit += np.where(self.statistic(limit) > critical, step, -step)
@@ -51,7 +51,7 @@ class _Wilson(Differences):
 
     n_rows: int
 
-    def _limit(self, critical: Any) -> Floats:
+    def limit(self, critical: Any) -> Floats:
         pull = critical**2 / self.n_rows
         reach = critical * np.sqrt(self.std_error**2 + pull / (4 * self.n_rows))
         return np.asarray(np.clip((self.mean + pull / 2 - reach) / (1 + pull), 0, 1))
@@ -61,13 +61,9 @@ class McNemar(PairedRows):
     """Accuracies on the same independent, unweighted rows."""
 
     def __init__(
-        self,
-        estimates: Floats,
-        spread: Spread,
-        n_rows: int,
-        description: Description,
+        self, shares: Floats, found: RowVariances, n_rows: int, description: Description
     ) -> None:
-        super().__init__(estimates, spread, (0, 1), EPS, description)
+        super().__init__(shares, found, EPS, description)
         self._n_rows = n_rows
 
     def differences(self, a: Ints, b: Ints) -> Differences:

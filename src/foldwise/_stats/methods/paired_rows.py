@@ -1,12 +1,13 @@
 """Tests on one test set, from the variances that its rows give."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from foldwise._stats.differences import Differences, with_df
-from foldwise._stats.evidence import Spread
-from foldwise._stats.few_units import AtTheNull, PlainAtZero, at_the_null
+from foldwise._stats.evidence import RowVariances
+from foldwise._stats.few_units import at_the_null
 from foldwise._stats.methods.inference import Description, Inference
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
@@ -42,47 +43,53 @@ class PairedRows(Inference):
     def __init__(
         self,
         estimates: Floats,
-        spread: Spread,
-        bounds: tuple[float, float],
+        found: RowVariances,
         eps: float,
         description: Description,
     ) -> None:
-        self._estimates, self._variances, self._df = estimates, *spread[:2]
-        self._terms = spread.terms
-        self._bounds, self._eps = bounds, eps
+        self._estimates, self._found, self._eps = estimates, found, eps
         self.description = description
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the tests of a minus b."""
         first, second = self._estimates[a], self._estimates[b]
         noise = rounding_noise(np.maximum(np.abs(first), np.abs(second)), self._eps)
-        std_error = np.sqrt(np.where(a == b, 0, self._variances[a, b]))
-        width = self._bounds[1] - self._bounds[0]
+        found = self._found
+        std_error = np.sqrt(np.where(a == b, 0, found.variances[a, b]))
+        width = found.bounds[1] - found.bounds[0]
         tests = with_df(
             without_noise(first - second, noise),
             without_noise(std_error, noise),
-            self._df[a, b],
+            found.df[a, b],
             (-width, width),
         )
-        return at_the_null(tests, self._terms, a, b)
+        return at_the_null(tests, found.terms, a, b)
 
     def own(self, models: Ints) -> Differences:
         """Return the models' own scores."""
-        std_error = np.sqrt(self._variances[models, models])
-        df = self._df[models, models]
-        tests = with_df(self._estimates[models], std_error, df, self._bounds)
-        return at_the_null(tests, self._terms, models)
+        return self._found.own(models, self._estimates[models])
 
     @cached_property
     def coordinates(self) -> Floats:
         """A point per model."""
-        return points_at_distances(self._variances)
+        return points_at_distances(self._found.variances)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Published(Differences):
+    """Plain tests, whose margins are tested with the variance at the null."""
+
+    cautious: Differences
+
+    @property
+    def for_margins(self) -> Differences:
+        return self.cautious
 
 
 class DeLong(PairedRows):
-    """ROC AUC on enough equal rows. The test of no difference is the published one."""
+    """ROC AUC on enough equal rows, with the published p-values and intervals."""
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the tests of a minus b."""
-        tests = super().differences(a, b)
-        return PlainAtZero(**vars(tests)) if isinstance(tests, AtTheNull) else tests
+        own = super().differences(a, b)
+        return _Published(own.mean, own.std_error, own.df, own.bounds, cautious=own)

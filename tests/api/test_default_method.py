@@ -1,4 +1,4 @@
-"""By default, the test rows must confirm each claim of the corrected t-test."""
+"""The default picks the test that suits the splits, and never claims more than it."""
 
 import pickle
 
@@ -9,7 +9,13 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import ShuffleSplit
+from sklearn.model_selection import (
+    KFold,
+    LeaveOneOut,
+    RepeatedKFold,
+    ShuffleSplit,
+    TimeSeriesSplit,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -21,6 +27,7 @@ from foldwise import (
     corrected_resampled_ttest,
 )
 
+from agreement import assert_one_answer
 from support import (
     CV,
     WEIGHTS,
@@ -49,54 +56,59 @@ def twins(seed, **options):
 
 
 @pytest.fixture(scope="module")
-def unconfirmed():
-    return next(r for r in map(twins, range(60)) if r.pairs[0].confirmed is False)
+def widened():
+    """A result in which only the corrected t-test finds a difference."""
+    results = map(twins, range(60))
+    return next(r for r in results if r.pairs[0].p_value < 0.05 < r.pairs[0].p_adjusted)
 
 
-def test_the_numbers_are_those_of_the_corrected_test(unconfirmed):
-    (pair,), scores = unconfirmed.pairs, unconfirmed.scores
+def test_a_pair_keeps_the_published_numbers_and_takes_the_wider_test(widened):
+    (pair,), scores = widened.pairs, widened.scores
     published = corrected_resampled_ttest(scores["a"], scores["b"], 160, 40)
-    assert unconfirmed.method == "corrected"
+    assert widened.method == "corrected"
     assert (pair.t_stat, pair.p_value) == (published["t_stat"], published["p_value"])
-    assert (
-        pair.p_adjusted
-        < 0.05
-        <= unconfirmed.with_options(method="by-row").pairs[0].p_value
+    alone, by_row = (
+        widened.with_options(method=method).pairs[0]
+        for method in ("corrected", "by-row")
     )
-    alone = unconfirmed.with_options(method="corrected").pairs[0]
-    assert (alone.significant, alone.confirmed, alone.ci_low) == (
-        True,
-        None,
-        pair.ci_low,
-    )
+    assert (alone.significant, alone.p_adjusted) == (True, pair.p_value)
+    assert pair.p_adjusted == by_row.p_value
+    assert pair.ci_low == min(alone.ci_low, by_row.ci_low)
+    assert pair.ci_high == max(alone.ci_high, by_row.ci_high)
+    for result in (widened, pickle.loads(pickle.dumps(widened))):
+        assert_one_answer(result, with_plot=True)
+        assert "Each p-value is the larger of the two" in result.summary()
 
 
-def test_every_report_agrees_on_an_unconfirmed_claim(unconfirmed):
-    for result in (unconfirmed, pickle.loads(pickle.dumps(unconfirmed))):
-        assert (result.pairs[0].significant, result.pairs[0].winner) == (False, None)
-        assert set(result.contenders) == {"a", "b"}
-        assert "is not confirmed. The corrected t-test gives p" in flat(result)
-        for text in (result.summary(), result.to_markdown(), result.to_latex("pairs")):
-            assert "unconfirmed" in text
-        assert "significantly" not in result.summary()
-    ax = unconfirmed.plot()
-    labels = [*ax.texts, *(t for a in ax.figure.axes for t in a.get_yticklabels())]
-    labels += [t for child in ax.child_axes for t in child.get_yticklabels()]
-    assert any("unconfirmed" in label.get_text() for label in labels)
-
-
-def test_an_unconfirmed_pass_fails_the_gate(unconfirmed):
-    best, other = (model.name for model in unconfirmed.ranking)
-    gated = unconfirmed.with_options(reference=other, margin=1e-6, alpha=0.025)
+def test_a_pass_of_the_corrected_test_alone_fails_the_gate(widened):
+    best, other = (model.name for model in widened.ranking)
+    gated = widened.with_options(reference=other, margin=1e-6, alpha=0.025)
     gated.with_options(method="corrected").assert_noninferior(best)
-    with pytest.raises(AssertionError, match="unconfirmed"):
+    with pytest.raises(AssertionError, match="inconclusive"):
         gated.assert_noninferior(best)
 
 
-def test_a_clear_claim_is_confirmed_and_each_model_has_an_interval():
+@pytest.mark.parametrize(
+    ("cv", "method"),
+    [
+        (CV, "corrected"),
+        (RepeatedKFold(n_splits=3, n_repeats=2, random_state=0), "corrected"),
+        (KFold(5), "by-row"),
+        (LeaveOneOut(), "by-row"),
+        (TimeSeriesSplit(), "by-row"),
+    ],
+)
+def test_the_splits_choose_the_test(cv, method):
+    result = compare_estimators(classifiers(), X, y, cv=cv)
+    assert (result.method, result.notes) == (method, ())
+    is_by_row = result.pairs == result.with_options(method="by-row").pairs
+    assert is_by_row == (method == "by-row")
+
+
+def test_a_clear_claim_stands_and_each_model_has_an_interval():
     result = compare_estimators([Ridge(), DummyRegressor()], X_reg, y_reg)
-    assert (result.pairs[0].confirmed, result.pairs[0].winner) == (True, "Ridge")
-    assert flat(result).endswith("30 splits, and confirmed on 120 rows.")
+    assert result.pairs[0].winner == "Ridge"
+    assert flat(result).endswith("30 splits, widened by the variance of 120 rows.")
     own = result.with_options(method="by-row").interval("Ridge")
     assert result.interval("Ridge") == own
     assert result.to_frame("metrics").loc[0, "score_low"] == own.ci_low
@@ -129,7 +141,7 @@ def test_without_a_formula_the_corrected_test_stands_alone():
     scoring = {"own": inspects_the_model, "auc": get_scorer("roc_auc")}
     result = compare_estimators(models, X, y, scoring=scoring, on_error="raise")
     assert "not checked on rows" in flat(result)
-    assert "on 150 rows" in flat(result.for_metric("auc"))
+    assert "of 150 rows" in flat(result.for_metric("auc"))
     assert "not checked on rows" in flat(
         compare_scores(result.scores, n_train=8, n_test=2)
     )
@@ -165,7 +177,7 @@ def test_a_cached_fit_is_repeated_only_if_it_lacks_what_the_call_needs():
         )
 
 
-def test_one_fixed_test_set_is_not_confirmed_and_the_advice_names_runs():
+def test_one_fixed_test_set_gives_no_claim_and_the_advice_names_runs():
     rng = np.random.default_rng(0)
     blocks = rng.normal(size=(2, 2100, 1))
     target = blocks.sum(axis=(0, 2)) + rng.normal(size=2100)
@@ -175,7 +187,10 @@ def test_one_fixed_test_set_is_not_confirmed_and_the_advice_names_runs():
         result = compare_estimators(
             dict.fromkeys("ab", Ridge()), features, target, cv=cv
         )
-    assert (result.pairs[0].p_value < 1e-3, result.pairs[0].confirmed) == (True, False)
+    assert (result.pairs[0].p_value < 1e-3, result.pairs[0].significant) == (
+        True,
+        False,
+    )
     assert len(result.notes) == 1
 
 
@@ -221,13 +236,16 @@ def test_a_plan_is_printed_in_words():
 
 
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
-def test_a_single_tested_group_confirms_nothing():
+def test_a_single_tested_group_allows_no_claim():
     cv = [(np.arange(i, 90), np.arange(90, 120)) for i in range(4)]
     result = compare_estimators(
         [Ridge(), DummyRegressor()], X_reg, y_reg, groups=np.arange(120) // 30, cv=cv
     )
-    assert (result.pairs[0].p_value < 0.05, result.pairs[0].confirmed) == (True, False)
-    assert "checked on 30 rows" in flat(result)
+    assert (result.pairs[0].p_value < 0.05, result.pairs[0].significant) == (
+        True,
+        False,
+    )
+    assert "variance of 30 rows" in flat(result)
     assert "only 1 group, so no verdict is possible" in flat(result)
 
 
@@ -239,4 +257,4 @@ def test_a_metric_that_was_not_checked_is_named_beside_one_that_was():
     for text in (flat(result), result.to_markdown("metrics").replace("\\", "")):
         assert "Not checked on rows: neg_max_error." in text
     by_row = flat(result.with_options(method="by-row"))
-    assert "Other tests: corrected t-test for neg_max_error." in by_row
+    assert "Not checked on rows: neg_max_error." in by_row
