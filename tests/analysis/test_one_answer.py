@@ -161,6 +161,18 @@ def test_tukey_and_the_probabilities_use_the_wider_test_and_anova_says_it_does_n
     assert folds.tukey().p_values[0, 1] == approx(folds.pairs[0].p_adjusted, rel=1e-5)
 
 
+def test_tukey_says_so_when_it_does_not_reach_the_comparisons_verdict():
+    seen = set()
+    for seed in range(20):
+        result = compared(random_scores([0.8, 0.81, 0.82], n_splits=10, seed=seed))
+        tukey = result.tukey()
+        claims = list(tukey.to_frame()["significant"])
+        differs = claims != [pair.significant for pair in result.pairs]
+        assert ("does not reach" in " ".join(tukey.notes)) == differs
+        seen.add(differs)
+    assert seen == {True, False}
+
+
 def test_delongs_interval_is_the_published_one_and_a_margin_is_more_cautious():
     result = fw.compare_predictions(dict([*GUESSES.items()][:2]), y, scoring="roc_auc")
     (pair,), gated = result.pairs, result.with_options(margin=0.01)

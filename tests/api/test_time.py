@@ -238,7 +238,7 @@ def test_every_report_agrees_on_a_claim_that_time_does_not_support():
     checked.save("result.json")
     for result in (checked, checked.load("result.json"), checked.as_loss()):
         assert_one_answer(result)
-        assert "widened by a test in time order" in " ".join(str(result).split())
+        assert "rows, widened by a test in time" in " ".join(str(result).split())
         assert result.subgroups.rows[0].p_adjusted == approx(in_time.pairs[0].p_value)
 
 

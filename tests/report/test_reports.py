@@ -206,6 +206,8 @@ def test_headings_and_numbers_say_only_what_is_true():
         "accuracy" in str(compare_search(search)),
     ) == ("score", True)
     wild = compared({"a": [0.9, 0.1], "b": [0.1, 0.8]}, metric="roc_auc")
+    assert "(-1.000 to +1.000)" in str(wild)
+    assert (wild.pairs[0].ci_low, wild.pairs[0].ci_high) == (-1, 1)
     assert not re.search(r"\.\d{7}", repr(wild.pairs[0]) + repr(wild.plan("a", "b")))
     with pytest.raises(ValueError, match="DummyClassifier"):
         compare_estimators([GaussianNB()], X, y)

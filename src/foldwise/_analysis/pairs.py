@@ -124,13 +124,22 @@ class PairTests:
         found, self.tail = claims_of_difference(self.tests, adjust, options.alternative)
         names = np.array([*sample.names, None], dtype=object)
         better = np.where(sample.sign * self.tests.mean > 0, a, b)
-        self._of_differences = found | {
+        self._of_differences = self._clipped(found) | {
             "a": names[a],
             "b": names[b],
             "std_error": self.tests.std_error,
             "t_stat": self.tests.named.statistic(),
             "df": np.broadcast_to(self.tests.df, len(a)),
             "winner": names[np.where(found["significant"], better, -1)],
+        }
+
+    def _clipped(self, columns: Columns) -> Columns:
+        """Cut the intervals down to what the metric allows. Open ends stay open."""
+        most = self._sample.widest_gap
+        return columns | {
+            key: np.where(np.isinf(ends), ends, ends.clip(-most, most))
+            for key, ends in columns.items()
+            if key.endswith(("_low", "_high"))
         }
 
     def _family(self, a: Ints, b: Ints) -> tuple[Differences, Adjuster]:
@@ -181,10 +190,13 @@ class PairTests:
         own |= {key: np.where(is_held, own[key], mirrored[key]) for key in mirrored}
         if self._of_margins is not None:
             first, (forward, _), (backward, _) = self._of_margins
-            own |= {
-                key: np.where(first[places] == a, cells[places], backward[key][places])
-                for key, cells in forward.items()
-            }
+            is_first = first[places] == a
+            own |= self._clipped(
+                {
+                    key: np.where(is_first, cells[places], backward[key][places])
+                    for key, cells in forward.items()
+                }
+            )
         return own
 
     @cached_property

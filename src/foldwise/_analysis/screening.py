@@ -9,6 +9,7 @@ from foldwise._notes import Note
 from foldwise._score_table import ScoreTable
 from foldwise._stats.standings import Standings
 from foldwise._utils.immutable import FrozenDict
+from foldwise._utils.metric_names import is_share
 from foldwise._utils.wording import count, elide, listing, quoted
 from foldwise._verdict import AnchorRole
 
@@ -82,6 +83,10 @@ class Sample(Roster):
             raise ValueError(f"At least two splits are needed. {dropped[0]}")
         self.cautions = (*dropped, *self.failure_cautions())
         self.design, self.sign = table.design.select(found.splits), found.sign
+        # No interval of a difference needs to reach beyond this, to judge by the name.
+        is_within = np.nanmin(found.scores) >= 0 and np.nanmax(found.scores) <= 1
+        label = table.metrics[metric].label or metric
+        self.widest_gap = 1 if is_within and is_share(label) else np.inf
         self.stopped = FrozenDict(
             (self.names[i], int(found.n_scores[i]))
             for i in np.flatnonzero(~found.is_finished)

@@ -133,7 +133,9 @@ def _within_the_margin(found: "Breakdown") -> str:
         if row.margin_verdict not in PASSING
     }
     n_safe = len(levels - in_doubt)
-    share = {0: "none of", len(levels): "all"}.get(n_safe, f"only {n_safe:,} of")
+    if not n_safe:
+        return f"In no subgroup is a loss of {found.margin:g} or more ruled out."
+    share = "all" if n_safe == len(levels) else f"only {n_safe:,} of"
     return (
         f"A loss of {found.margin:g} or more is ruled out in {share} "
         f"{count(len(levels), 'subgroup')}."

@@ -76,7 +76,7 @@ def _widening(verdict: Verdict) -> str:
         n_rows = n_tested if 0 < n_tested < 0.99 * size else size
         reasons.append(f"by the variance of {count(n_rows, 'row')}")
     elif verdict.method.widened_by is not None:
-        reasons.append("by a test in time order")
+        reasons.append("by a test in time")
     if verdict.is_widened:
         reasons.append("where few rows differ")
     if reasons:

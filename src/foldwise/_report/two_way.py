@@ -29,7 +29,7 @@ def tukey_title(found: "TukeyResult") -> str:
     """Return a sentence on the test and on what it was applied to."""
     text = _title("Tukey's HSD", found)
     if found.method == "by-row":
-        return f"{text}, with each pair's variance from the by-row test."
+        return f"{text}, with each pair's variance taken from the rows."
     if found.method == "games-howell":
         text += ", with each pair's own variance as in Games and Howell's test"
     if found.method == "randomized":

@@ -50,7 +50,13 @@ _WITHOUT_ROWS = Note(
     "caution",
     "The analysis of variance does not allow for the variance of the rows, so it may "
     "find a difference that the comparison does not.",
-    "For the verdicts, read pairs or tukey().",
+    "For the verdicts, read pairs.",
+)
+_OTHER_ADJUSTMENT = Note(
+    "caution",
+    "Tukey's test allows for the pairs in its own way, and on some pair it does not "
+    "reach the comparison's verdict.",
+    "Report the test that you chose before you looked. By default, that is pairs.",
 )
 
 
@@ -504,7 +510,13 @@ class Comparison(Ranked[Analysis]):
         """
         found = tukey_of(self._sheet("tukey"), self.r_bar, self.alpha, may_unpool=True)
         analysis = self._analysis
-        return with_rows(found, analysis.inference) if analysis.uses_rows else found
+        if analysis.uses_rows:
+            found = with_rows(found, analysis.inference)
+        tests = analysis.pair_tests
+        claims = found.p_values[tests.layout.a, tests.layout.b] < self.alpha
+        if (claims != tests.columns["significant"]).any():
+            found = replace(found, notes=(*found.notes, str(_OTHER_ADJUSTMENT)))
+        return found
 
     def _sheet(self, member: str) -> ScoreSheet:
         sample, found = self._analysis.sample, self._analysis.standings

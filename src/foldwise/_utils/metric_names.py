@@ -87,3 +87,9 @@ def is_in_target_units(name: str) -> bool:
     }
     words = set(words_of(name))
     return bool(words & units) and not words & {"percentage", "d2"}
+
+
+def is_share(name: str) -> bool:
+    """Tell whether a metric of this name is a share of something."""
+    shares = r"acc(uracy)?|au(ro|pr)?c|f\d|fbeta|precision|recall|jaccard"
+    return any(re.fullmatch(shares, word) for word in words_of(name))
