@@ -19,10 +19,10 @@ from foldwise._api.scorer import CorrectedTTestScorer
 from foldwise._api.ttest import TTestResult, corrected_resampled_ttest
 from foldwise._api.tukey import paired_tukey_hsd
 from foldwise._compat import register_old_modules as _register_old_modules
-from foldwise._datasets import DatasetPair, Friedman, MeanRank
-from foldwise._notes import ComparisonWarning
-from foldwise._per_model import PerModel, Runs
-from foldwise._records import (
+from foldwise._records.datasets import DatasetPair, Friedman, MeanRank
+from foldwise._records.notes import ComparisonWarning
+from foldwise._records.per_model import PerModel, Runs
+from foldwise._records.public import (
     AnovaRow,
     BreakdownRow,
     Interval,

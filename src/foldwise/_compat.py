@@ -7,10 +7,10 @@ from typing import Any
 
 from foldwise import _records
 from foldwise._analysis.analysis import Analysis
-from foldwise._notes import Note
-from foldwise._options import Options
+from foldwise._records.notes import Note
+from foldwise._records.options import Options
+from foldwise._records.score_table import MetricScores, ScoreTable
 from foldwise._results.comparison import Comparison
-from foldwise._score_table import MetricScores, ScoreTable
 
 # Each of these modules held public names, which the package itself still has.
 _GONE = (
@@ -56,4 +56,5 @@ def register_old_modules(public: dict[str, Any]) -> None:
         module = sys.modules[f"foldwise.{name}"] = ModuleType(f"foldwise.{name}")
         vars(module).update(public, _restore=_restore, __path__=[])
     sys.modules["foldwise._immutable"] = import_module("foldwise._utils.immutable")
-    vars(_records)["Options"] = Options
+    sys.modules["foldwise._score_table"] = _records.score_table
+    vars(_records).update(public, Options=Options)

@@ -380,7 +380,7 @@ def test_storing_goes_on_after_the_folder_is_deleted():
 def test_a_new_version_of_foldwise_keeps_the_entries(monkeypatch):
     run()
     take_counts("log")
-    monkeypatch.setattr("foldwise._score_table.__version__", "9.9.9")
+    monkeypatch.setattr("foldwise._records.score_table.__version__", "9.9.9")
     run()
     assert not take_counts("log")
 

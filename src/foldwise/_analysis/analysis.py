@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from foldwise._analysis import planning
+from foldwise._analysis.inference import inference_for
 from foldwise._analysis.pairs import Columns, PairTests
 from foldwise._analysis.screening import Sample
-from foldwise._methods import inference_for
-from foldwise._notes import Note, advice_on_extremes, constant_difference
-from foldwise._options import MOST_MODELS_FOR_ALL_PAIRS, Options
-from foldwise._records import Interval, Plan, Probabilities, RankedModel
-from foldwise._score_table import ScoreTable
+from foldwise._records.notes import Note, advice_on_extremes, constant_difference
+from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS, Options
+from foldwise._records.public import Interval, Plan, Probabilities, RankedModel
+from foldwise._records.score_table import ScoreTable
 from foldwise._stats.differences import Posterior
 from foldwise._stats.rounding import sample_std
 from foldwise._utils.checks import check_tolerance

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise._analysis.pairs import PairLayout
 from foldwise._analysis.screening import Roster, choose_anchor
-from foldwise._datasets import (
+from foldwise._records.datasets import (
     DatasetPair,
     DatasetTable,
     DatasetVerdict,
@@ -17,9 +17,9 @@ from foldwise._datasets import (
     MeanRank,
     RankTest,
 )
-from foldwise._notes import Note
-from foldwise._options import Options
-from foldwise._records import Probabilities
+from foldwise._records.notes import Note
+from foldwise._records.options import Options
+from foldwise._records.public import Probabilities
 from foldwise._stats import ranks
 from foldwise._stats.adjust import Adjuster, JointTests
 from foldwise._stats.rounding import CHUNK, rounding_noise, without_noise

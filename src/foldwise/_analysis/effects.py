@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._records import BreakdownRow
+from foldwise._records.public import BreakdownRow
+from foldwise._records.verdict import Effects
 from foldwise._stats import contrasts
 from foldwise._stats.adjust import Adjuster
 from foldwise._stats.differences import Differences
@@ -24,7 +25,6 @@ from foldwise._stats.standings import Standings
 from foldwise._utils.checks import is_number
 from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import count
-from foldwise._verdict import Effects
 
 # A numeric parameter is put into ranges if it has more values than these limits. The
 # first limit is for a sampled grid, and the second for a full one.

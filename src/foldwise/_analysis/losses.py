@@ -5,8 +5,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from foldwise._options import Options
-from foldwise._score_table import InTime, Level, MetricScores, ScoreTable, Variable
+from foldwise._records.options import Options
+from foldwise._records.score_table import (
+    InTime,
+    Level,
+    MetricScores,
+    ScoreTable,
+    Variable,
+)
 from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Alternative
 

@@ -10,8 +10,8 @@ from typing import Any, overload
 import numpy as np
 
 from foldwise._analysis.screening import Sample
-from foldwise._options import Options, check_all_pairs_fit
-from foldwise._records import Pair
+from foldwise._records.options import Options, check_all_pairs_fit
+from foldwise._records.public import Pair
 from foldwise._stats.adjust import Adjuster, JointTests
 from foldwise._stats.differences import Differences
 from foldwise._stats.family import Claims, claims_of_difference, claims_of_margin

@@ -7,7 +7,7 @@ from scipy import stats
 
 from foldwise._analysis.pairs import PairTests
 from foldwise._analysis.screening import Sample
-from foldwise._records import Plan
+from foldwise._records.public import Plan
 from foldwise._stats.differences import Differences
 from foldwise._stats.methods.inference import Inference
 from foldwise._utils.checks import is_number

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
+from foldwise._analysis.inference import inference_for
 from foldwise._analysis.screening import choose_anchor
-from foldwise._methods import inference_for
-from foldwise._records import BreakdownRow
-from foldwise._score_table import Level
+from foldwise._records.public import BreakdownRow
+from foldwise._records.score_table import Level
 from foldwise._stats.adjust import Adjuster, bonferroni, holm
 from foldwise._stats.differences import Differences, Stacked
 from foldwise._stats.family import claims_of_difference, claims_of_margin

@@ -9,7 +9,7 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.losses import OPPOSITE
 from foldwise._analysis.pairs import PairTests
 from foldwise._analysis.screening import choose_anchor
-from foldwise._verdict import Finding, Verdict
+from foldwise._records.verdict import Finding, Verdict
 
 # The fields of a Finding, and the columns of the pairs that fill them.
 _OF_A_DIFFERENCE = {

@@ -13,8 +13,8 @@ from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
 from foldwise._metrics.metric import UNNAMED, named_scorers
 from foldwise._metrics.own_score import common_metric
-from foldwise._options import checked_options
-from foldwise._per_model import PerModel
+from foldwise._records.options import checked_options
+from foldwise._records.per_model import PerModel
 from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.checks import check_flag
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method, OnError

@@ -25,11 +25,11 @@ from foldwise._metrics.metric import (
 )
 from foldwise._metrics.own_score import common_metric, metric_of_predictions
 from foldwise._metrics.predict_once import PredictOnce
-from foldwise._notes import Note
-from foldwise._options import checked_options
-from foldwise._per_model import Lineup, PerModel, features_by_model
 from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout
+from foldwise._records.notes import Note
+from foldwise._records.options import checked_options
+from foldwise._records.per_model import Lineup, PerModel, features_by_model
 from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.arrays import complete_rows
 from foldwise._utils.checks import check_seed

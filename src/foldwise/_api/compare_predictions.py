@@ -20,11 +20,11 @@ from foldwise._metrics.metric import (
     metric_of_function,
     metric_of_scorer,
 )
-from foldwise._options import checked_options
-from foldwise._per_model import Lineup
 from foldwise._readers import predictions as reader
 from foldwise._readers.frames import has_named_columns, named_columns
 from foldwise._readers.holdout import Holdout
+from foldwise._records.options import checked_options
+from foldwise._records.per_model import Lineup
 from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.arrays import complete_rows, dates_of
 from foldwise._utils.checks import check_names, check_seed

@@ -21,7 +21,7 @@ from foldwise._design.splitters import (
     needs_groups,
     repeats_its_splits,
 )
-from foldwise._score_table import Design
+from foldwise._records.score_table import Design
 from foldwise._utils.checks import check_rows, count_rows
 from foldwise._utils.typing import Ints
 

@@ -16,7 +16,7 @@ from foldwise._metrics import closed_forms
 from foldwise._metrics.cautions import evidence_cautions, skew_cautions
 from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_share
 from foldwise._metrics.metric import Metric
-from foldwise._notes import Note
+from foldwise._records.notes import Note
 from foldwise._stats.differences import with_df
 from foldwise._stats.evidence import Evidence, RowVariances, span_of
 from foldwise._stats.few_units import AtTheNull, NullTerms, Support, supports_of

@@ -22,9 +22,9 @@ from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.spool import SplitStore, Spool
-from foldwise._methods import needs_rows
 from foldwise._metrics.cautions import rare_class_cautions
 from foldwise._metrics.classes import positives_of, two_classes
+from foldwise._metrics.closed_forms import closed_form
 from foldwise._metrics.metric import (
     UNNAMED,
     Metric,
@@ -34,9 +34,9 @@ from foldwise._metrics.metric import (
     named_scorers,
 )
 from foldwise._metrics.own_score import common_metric
-from foldwise._notes import Note, warn_of
-from foldwise._options import MOST_MODELS_FOR_ALL_PAIRS
-from foldwise._score_table import Design, MetricScores, ScoreTable
+from foldwise._records.notes import Note, warn_of
+from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS
+from foldwise._records.score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import was_tried
 from foldwise._utils.arrays import dates_of, period_codes
@@ -196,6 +196,14 @@ def set_up(
                 dispatcher, design, data, models[0], layout, metrics, name, notes
             )
         notes.add(cache.notes())
+
+
+def needs_rows(method: Method, metrics: Iterable[Metric | None]) -> bool:
+    """Tell whether the fits are to record a score for each test row.
+
+    By default they do so if a formula makes that cheap.
+    """
+    return method == "by-row" or (method == "auto" and any(map(closed_form, metrics)))
 
 
 def _can_use_rows(audit: Audit, n_models: int, notes: "_Notes") -> bool:

@@ -9,9 +9,9 @@ from foldwise._evaluation.search import models_of
 from foldwise._evaluation.search_table import is_optuna
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
-from foldwise._notes import Note
-from foldwise._per_model import PerModel, values_by_model
-from foldwise._score_table import SEARCH, ScoreTable
+from foldwise._records.notes import Note
+from foldwise._records.per_model import PerModel, values_by_model
+from foldwise._records.score_table import SEARCH, ScoreTable
 from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
 
 _PRUNED = (

@@ -14,9 +14,9 @@ from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._fitting.results import FitResults, Outcome, RowScores
 from foldwise._fitting.spool import SplitStore, Spool
 from foldwise._metrics.closed_forms import closed_form
-from foldwise._notes import Note, warn_of
 from foldwise._readers.holdout import Holdout
-from foldwise._score_table import MetricScores, ScoreTable
+from foldwise._records.notes import Note, warn_of
+from foldwise._records.score_table import MetricScores, ScoreTable
 from foldwise._utils.typing import Ints
 
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from foldwise._evaluation.cross_validation import finite_mean, until_stopped
 from foldwise._fitting.results import FitResults
-from foldwise._score_table import ScoreTable
+from foldwise._records.score_table import ScoreTable
 from foldwise._stats.standings import Standings, was_tried
 from foldwise._utils.checks import check_count
 from foldwise._utils.typing import Floats

@@ -21,10 +21,10 @@ from foldwise._metrics.metric import (
     named_scorers,
 )
 from foldwise._metrics.own_score import own_metric
-from foldwise._notes import Note
 from foldwise._readers.search.cv_results import SearchResults
 from foldwise._readers.search.names import candidate_names
-from foldwise._score_table import SEARCH, Design, ScoreTable
+from foldwise._records.notes import Note
+from foldwise._records.score_table import SEARCH, Design, ScoreTable
 from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.immutable import Parameters
 

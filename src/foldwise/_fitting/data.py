@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
-from foldwise._per_model import PerModel, features_by_model, values_by_model
+from foldwise._records.per_model import PerModel, features_by_model, values_by_model
 from foldwise._utils.arrays import complete_rows
 from foldwise._utils.checks import check_rows, count_rows
 from foldwise._utils.estimators import sklearn_is_at_least

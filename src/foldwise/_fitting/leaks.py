@@ -20,7 +20,7 @@ from foldwise._fitting.early_stopping import (
     is_stopping_callback,
     stops_early,
 )
-from foldwise._notes import Note
+from foldwise._records.notes import Note
 from foldwise._utils.estimators import components, innermost_step, is_routing_on
 
 # Two tables overlap if one has more rows of the other than fresh data would. The excess

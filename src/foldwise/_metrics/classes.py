@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._metrics.metric import Metric
-from foldwise._score_table import Positives
+from foldwise._records.score_table import Positives
 
 
 def two_classes(y: Any) -> dict[Any, int]:

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import _safe_indexing
 
-from foldwise._notes import Note
+from foldwise._records.notes import Note
 from foldwise._utils.checks import count_rows
 from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Ints

@@ -7,7 +7,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
 from foldwise._metrics.metric import RESPONSES, UNNAMED, Metric, metric_of_name
-from foldwise._notes import Note
+from foldwise._records.notes import Note
 from foldwise._utils.estimators import components
 from foldwise._utils.wording import listing, quoted
 

@@ -11,7 +11,7 @@ from foldwise._readers.tables.columns import RawColumn, index_columns
 from foldwise._readers.tables.readings import check_splits
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.scores import read_scores
-from foldwise._sheet import ScoreSheet
+from foldwise._records.sheet import ScoreSheet
 from foldwise._utils.checks import as_sizes, check_finite, check_flag
 
 

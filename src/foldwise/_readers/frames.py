@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._notes import Note
+from foldwise._records.notes import Note
 from foldwise._utils.arrays import as_array
 from foldwise._utils.checks import check_names, row_labels
 

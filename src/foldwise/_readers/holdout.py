@@ -9,9 +9,9 @@ import numpy as np
 
 from foldwise._metrics.classes import positives_of
 from foldwise._metrics.metric import Metric
-from foldwise._notes import Note
 from foldwise._readers.frames import has_named_columns, named_columns
-from foldwise._score_table import Positives
+from foldwise._records.notes import Note
+from foldwise._records.score_table import Positives
 from foldwise._stats.time_series import usable_horizon
 from foldwise._stats.units import Units
 from foldwise._utils.arrays import (

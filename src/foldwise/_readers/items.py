@@ -7,9 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from foldwise._notes import Note, warn_of_cautions
-from foldwise._options import check_rows_fit
-from foldwise._per_model import Lineup, Runs
 from foldwise._readers.frames import (
     has_named_columns,
     holds_tables,
@@ -22,7 +19,10 @@ from foldwise._readers.tables.item_ids import is_item_title
 from foldwise._readers.tables.roles import Roles
 from foldwise._readers.tables.scores import read_roles
 from foldwise._readers.tables.titles import DATA_SET, MODEL
-from foldwise._sheet import ScoreSheet
+from foldwise._records.notes import Note, warn_of_cautions
+from foldwise._records.options import check_rows_fit
+from foldwise._records.per_model import Lineup, Runs
+from foldwise._records.sheet import ScoreSheet
 from foldwise._utils.arrays import dates_of
 from foldwise._utils.checks import check_same_rows, row_labels
 from foldwise._utils.metric_names import words_of

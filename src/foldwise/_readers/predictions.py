@@ -10,11 +10,11 @@ from scipy.spatial.distance import pdist
 
 from foldwise._metrics.measurement import Measurement, Predicted, as_number
 from foldwise._metrics.metric import Metric, accepts_weights
-from foldwise._notes import Note
 from foldwise._readers.frames import named_columns
 from foldwise._readers.holdout import Holdout
 from foldwise._readers.tables.columns import Columns, RawColumn
 from foldwise._readers.tables.titles import ABOUT_A_ROW, MODEL, ROW_NUMBER
+from foldwise._records.notes import Note
 from foldwise._utils.arrays import as_array
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.wording import count, quoted

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from foldwise._records import BreakdownRow, Pair
+from foldwise._records.public import BreakdownRow, Pair
+from foldwise._records.verdict import Finding, Standing, Verdict
 from foldwise._report import methods, prose
 from foldwise._report.labels import Naming
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import elide, listing
-from foldwise._verdict import Finding, Standing, Verdict
 
 _LONGEST_METRIC = 40
 _MARGIN_VERDICTS = (*PASSING[::-1], "inferior", "inconclusive")

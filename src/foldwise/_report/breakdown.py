@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from foldwise._notes import Note
-from foldwise._records import BreakdownRow
+from foldwise._records.notes import Note
+from foldwise._records.public import BreakdownRow
+from foldwise._records.verdict import Effects, Verdict
 from foldwise._report import methods, numbers
 from foldwise._report.answer import word_of_test
 from foldwise._report.formats import text
@@ -14,7 +15,6 @@ from foldwise._report.numbers import Digits
 from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import count, elide, listing
-from foldwise._verdict import Effects, Verdict
 
 if TYPE_CHECKING:
     from foldwise._results.breakdown import Breakdown

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._datasets import DatasetPair, DatasetVerdict, MeanRank
+from foldwise._records.datasets import DatasetPair, DatasetVerdict, MeanRank
+from foldwise._records.verdict import Standing
 from foldwise._report import methods, numbers
 from foldwise._report.answer import about_a_reference, about_the_best, word
 from foldwise._report.labels import MOST_IN_DETAIL, Naming
@@ -14,7 +15,6 @@ from foldwise._report.numbers import Digits
 from foldwise._report.printout import MOST_ROWS
 from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.wording import count, listing
-from foldwise._verdict import Standing
 
 
 def subject(verdict: DatasetVerdict) -> str:

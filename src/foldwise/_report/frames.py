@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from foldwise._records import RankedModel
+from foldwise._records.public import RankedModel
+from foldwise._records.verdict import Verdict
 from foldwise._report.answer import word_of
 from foldwise._utils.typing import Floats, Ints
-from foldwise._verdict import Verdict
 
 
 def ranking_columns(verdict: Verdict) -> dict[str, list[Any]]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from foldwise._notes import Note
+from foldwise._records.notes import Note
+from foldwise._records.score_table import Design
+from foldwise._records.verdict import Verdict
 from foldwise._report import numbers
 from foldwise._report.labels import Naming
 from foldwise._report.table import visible
-from foldwise._score_table import Design
 from foldwise._utils.typing import Adjustment, Ints
 from foldwise._utils.wording import count, elide, listing
-from foldwise._verdict import Verdict
 
 _ADJUSTMENTS = {
     "holm": "Holm's method",

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from foldwise._notes import Note
+from foldwise._records.notes import Note
+from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, tables
 from foldwise._report.answer import answer, most_lost
 from foldwise._report.formats import text
 from foldwise._report.labels import MOST_IN_DETAIL
 from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.wording import elide, listing
-from foldwise._verdict import Finding, Verdict
 
 MOST_ROWS = 20
 

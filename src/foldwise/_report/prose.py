@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from foldwise._records import Optimism
+from foldwise._records.public import Optimism
+from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, numbers
 from foldwise._report.labels import MOST_IN_DETAIL, Naming
 from foldwise._report.numbers import Digits
 from foldwise._utils.wording import count
-from foldwise._verdict import Finding, Verdict
 
 
 def digits(verdict: Verdict) -> Digits:

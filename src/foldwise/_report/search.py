@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from foldwise._records import Optimism
+from foldwise._records.public import Optimism
+from foldwise._records.score_table import SEARCH
+from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, prose, tables
 from foldwise._report.answer import answer, most_lost
 from foldwise._report.formats import text
 from foldwise._report.printout import method_line, notes_of
 from foldwise._report.table import Column, Page, Table, left_out, visible
-from foldwise._score_table import SEARCH
 from foldwise._utils.wording import count, elide, listing
-from foldwise._verdict import Finding, Verdict
 
 # Each parameter that varies, and its value in each candidate that has it, as text.
 Labels = Mapping[str, Mapping[str, str]]

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from foldwise._records import Pair
+from foldwise._records.public import Pair
+from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, numbers, prose
 from foldwise._report.answer import word_of, word_of_test
 from foldwise._report.table import Column, Table
 from foldwise._utils.wording import elide, listing
-from foldwise._verdict import Finding, Verdict
 
 
 def are_numbers(cells: Iterable[str]) -> bool:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from foldwise._notes import Note
+from foldwise._records.notes import Note
 from foldwise._report import methods, numbers
 from foldwise._report.numbers import Digits
 from foldwise._report.printout import MOST_ROWS

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
-from foldwise._records import BreakdownRow
+from foldwise._records.public import BreakdownRow
 from foldwise._report import breakdown as report
 from foldwise._report.plots import canvas, forest
 from foldwise._report.table import Page, Table

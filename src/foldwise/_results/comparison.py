@@ -16,10 +16,20 @@ from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
 from foldwise._analysis.subgroups import subgroups_of
 from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
-from foldwise._notes import Note, warn_of
-from foldwise._options import Options, checked_options
 from foldwise._readers.search.names import varying_parameters
-from foldwise._records import Interval, Optimism, Pair, Plan, Probabilities, RankedModel
+from foldwise._records.notes import Note, warn_of
+from foldwise._records.options import Options, checked_options
+from foldwise._records.public import (
+    Interval,
+    Optimism,
+    Pair,
+    Plan,
+    Probabilities,
+    RankedModel,
+)
+from foldwise._records.score_table import ScoreTable
+from foldwise._records.sheet import ScoreSheet
+from foldwise._records.verdict import Effects, Verdict
 from foldwise._report import breakdown, frames, methods, printout, prose, search, tables
 from foldwise._report.plots import bars, canvas, matrix, posterior
 from foldwise._report.table import Page, Table
@@ -29,8 +39,6 @@ from foldwise._results.ranked import Ranked
 from foldwise._results.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._saved import documents
 from foldwise._saved.formats import comparison_document, read_comparison
-from foldwise._score_table import ScoreTable
-from foldwise._sheet import ScoreSheet
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable
 from foldwise._utils.typing import (
@@ -41,7 +49,6 @@ from foldwise._utils.typing import (
     Margin,
     PlotKind,
 )
-from foldwise._verdict import Effects, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

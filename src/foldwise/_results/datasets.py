@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from foldwise._analysis.datasets import DatasetAnalysis
-from foldwise._datasets import DatasetPair, Friedman, MeanRank, RankTest
-from foldwise._records import Probabilities
+from foldwise._records.datasets import DatasetPair, Friedman, MeanRank, RankTest
+from foldwise._records.public import Probabilities
 from foldwise._report import datasets as report
 from foldwise._report.plots.canvas import Canvas
 from foldwise._report.plots.critical_difference import diagram

@@ -6,9 +6,19 @@ from typing import Any, get_args
 
 import numpy as np
 
-from foldwise._datasets import DatasetTable, RankTest
-from foldwise._notes import Note, NoteKind
-from foldwise._options import Options, checked_options
+from foldwise._records.datasets import DatasetTable, RankTest
+from foldwise._records.notes import Note, NoteKind
+from foldwise._records.options import Options, checked_options
+from foldwise._records.score_table import (
+    Design,
+    DesignKind,
+    InTime,
+    Level,
+    MetricScores,
+    Positives,
+    ScoreTable,
+    Variable,
+)
 from foldwise._saved import migrations
 from foldwise._saved.codecs import (
     COUNT,
@@ -25,16 +35,6 @@ from foldwise._saved.codecs import (
     sequence,
 )
 from foldwise._saved.documents import VERSION, Document
-from foldwise._score_table import (
-    Design,
-    DesignKind,
-    InTime,
-    Level,
-    MetricScores,
-    Positives,
-    ScoreTable,
-    Variable,
-)
 from foldwise._stats.evidence import RowTest, RowVariances
 from foldwise._stats.few_units import NullTerms
 from foldwise._utils.checks import check_choice, check_count, check_names

@@ -1,6 +1,6 @@
 """Comparisons of earlier format versions, brought up to the current one."""
 
-from foldwise._notes import Note
+from foldwise._records.notes import Note
 from foldwise._saved.codecs import TEXT, plain, sequence
 from foldwise._saved.documents import Document
 

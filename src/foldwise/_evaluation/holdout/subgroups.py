@@ -11,9 +11,9 @@ from scipy import sparse
 
 from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
 from foldwise._metrics.closed_forms import basis_of
-from foldwise._per_model import Lineup
 from foldwise._readers.holdout import Holdout
-from foldwise._score_table import Level, Variable
+from foldwise._records.per_model import Lineup
+from foldwise._records.score_table import Level, Variable
 from foldwise._stats.evidence import Evidence, RowVariances
 from foldwise._stats.heterogeneity import p_of_equal_means
 from foldwise._stats.rounding import ratio_or_limit

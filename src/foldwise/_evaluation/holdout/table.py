@@ -16,12 +16,12 @@ from foldwise._metrics.metric import (
     metric_of_scorer,
     named_scorers,
 )
-from foldwise._notes import Note, warn_of, warn_of_cautions
-from foldwise._options import check_rows_fit
-from foldwise._per_model import Lineup
 from foldwise._readers import predictions
 from foldwise._readers.holdout import Holdout
-from foldwise._score_table import Design, InTime, MetricScores, ScoreTable
+from foldwise._records.notes import Note, warn_of, warn_of_cautions
+from foldwise._records.options import check_rows_fit
+from foldwise._records.per_model import Lineup
+from foldwise._records.score_table import Design, InTime, MetricScores, ScoreTable
 from foldwise._utils.checks import check_flag
 
 _MOST_MODELS_WITH_BY = 100

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise._methods import choose_row_test, variances_for
 from foldwise._metrics.cautions import evidence_cautions, skew_cautions
 from foldwise._metrics.closed_forms import (
+    FormKind,
     bounds_of,
     closed_form,
     span_of_share,
@@ -19,12 +19,12 @@ from foldwise._metrics.closed_forms import (
 )
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import Metric, mean_score
-from foldwise._notes import Note
-from foldwise._per_model import Lineup
 from foldwise._readers.holdout import Holdout
-from foldwise._score_table import MetricScores
-from foldwise._stats.evidence import Evidence, Resamples, span_of
-from foldwise._stats.few_units import supports_of
+from foldwise._records.notes import Note
+from foldwise._records.per_model import Lineup
+from foldwise._records.score_table import MetricScores
+from foldwise._stats.evidence import Evidence, Resamples, RowTest, RowVariances, span_of
+from foldwise._stats.few_units import suits_delong, supports_of
 from foldwise._stats.runs import mean_over_runs, spread_over_runs
 from foldwise._stats.time_series import n_slow_cosines
 from foldwise._stats.units import Units
@@ -119,6 +119,38 @@ def recorded(
         is_direction_assumed=measured.greater_is_better is None,
     )
     return found, evidence
+
+
+def choose_row_test(
+    form: FormKind | None, evidence: Evidence, has_runs: bool
+) -> RowTest:
+    """Return the test on one test set, for a metric with this kind of formula."""
+    units = evidence.units
+    if form is None or evidence.resamples is not None:
+        return "bootstrap"
+    if units.horizon is not None:
+        return "diebold-mariano"
+    is_plain = units.are_rows and not units.are_weighted and not has_runs
+    if form == "share of hits" and is_plain:
+        return "mcnemar"
+    if form == "ranking" and evidence.supports[0].n_bases <= 2:
+        return "delong"
+    return "delta" if form in ("ranking", "function of means") else "paired-t"
+
+
+def variances_for(test: RowTest, evidence: Evidence) -> RowVariances:
+    """Return the variances that a test on one test set uses.
+
+    On independent and equal rows, McNemar's and DeLong's tests are used as published,
+    which infinite degrees of freedom mark.
+    """
+    if test == "mcnemar":  # Tango's statistic has its own variance at the null.
+        found = evidence.as_if_ample().at_the_estimate()
+    elif test == "delong" and suits_delong(evidence.units, evidence.supports[0]):
+        found = evidence.as_if_ample().spread()
+    else:
+        return evidence.spread()
+    return replace(found, df=np.full_like(found.df, np.inf))
 
 
 def _evidence(

@@ -11,7 +11,7 @@ from foldwise._fitting.cache.code_identity import describe_code, is_importable
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.model import Model
-from foldwise._score_table import library_versions
+from foldwise._records.score_table import library_versions
 from foldwise._utils.estimators import whole_state
 
 # This stands in the key for foldwise's version. Raise it only when a release gives

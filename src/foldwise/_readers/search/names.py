@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._score_table import SEARCH
+from foldwise._records.score_table import SEARCH
 from foldwise._utils.wording import elide
 
 _LONGEST_VALUE = 48

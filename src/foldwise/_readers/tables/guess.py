@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise._notes import Note
 from foldwise._readers.tables import wide
 from foldwise._readers.tables.columns import (
     Columns,
@@ -31,6 +30,7 @@ from foldwise._readers.tables.titles import (
     is_label,
     names_a_metric,
 )
+from foldwise._records.notes import Note
 from foldwise._utils.typing import Bools
 from foldwise._utils.wording import quoted
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._notes import Note, warn_of_cautions
 from foldwise._readers.frames import (
     aligned,
     columns_by_position,
@@ -29,7 +28,8 @@ from foldwise._readers.tables.guess import (
 from foldwise._readers.tables.readings import check_splits, refuse_hidden_averages
 from foldwise._readers.tables.roles import Roles, named_roles
 from foldwise._readers.tables.titles import DATA_SET, are_split_names, is_key, is_label
-from foldwise._sheet import ScoreSheet
+from foldwise._records.notes import Note, warn_of_cautions
+from foldwise._records.sheet import ScoreSheet
 from foldwise._utils.checks import check_names, row_labels
 from foldwise._utils.typing import Bools
 

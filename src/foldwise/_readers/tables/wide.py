@@ -12,7 +12,6 @@ from typing import NoReturn
 
 import numpy as np
 
-from foldwise._notes import Note
 from foldwise._readers.tables.columns import Columns, RawColumn
 from foldwise._readers.tables.metrics import is_incidental
 from foldwise._readers.tables.readings import likely_model, offer
@@ -24,6 +23,7 @@ from foldwise._readers.tables.titles import (
     is_label,
     names_a_metric,
 )
+from foldwise._records.notes import Note
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.wording import quoted
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import combinations, groupby, pairwise
 from typing import TYPE_CHECKING
 
-from foldwise._datasets import DatasetVerdict, MeanRank
+from foldwise._records.datasets import DatasetVerdict, MeanRank
 from foldwise._report import datasets, methods
 from foldwise._report.plots import canvas
 from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas

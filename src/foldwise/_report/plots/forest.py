@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING
 
-from foldwise._records import BreakdownRow
+from foldwise._records.public import BreakdownRow
 from foldwise._report import breakdown, methods, numbers
 from foldwise._report.answer import word_of_test
 from foldwise._report.plots import canvas

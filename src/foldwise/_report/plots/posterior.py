@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from foldwise._records import Probabilities
+from foldwise._records.public import Probabilities
+from foldwise._records.verdict import Verdict
 from foldwise._report import methods
 from foldwise._report.plots import canvas
 from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._utils.typing import Floats
-from foldwise._verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

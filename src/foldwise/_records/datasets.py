@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from foldwise._notes import Note
-from foldwise._options import Options
-from foldwise._score_table import library_versions
+from foldwise._records.notes import Note
+from foldwise._records.options import Options
+from foldwise._records.score_table import library_versions
+from foldwise._records.verdict import leading
 from foldwise._utils.immutable import Record
 from foldwise._utils.typing import Bools, Floats, Ints
-from foldwise._verdict import leading
 
 RankTest = Literal["wilcoxon", "nemenyi"]
 

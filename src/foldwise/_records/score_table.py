@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 import sklearn
 
-from foldwise._notes import Note
+from foldwise._records.notes import Note
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.rounding import EPS
 from foldwise._stats.standings import Standings

@@ -1,0 +1,1 @@
+"""What the layers hand each other, and the records that users are given."""
