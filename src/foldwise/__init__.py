@@ -36,6 +36,7 @@ from foldwise._results.anova import AnovaResult
 from foldwise._results.breakdown import Breakdown
 from foldwise._results.comparison import Comparison
 from foldwise._results.datasets import DatasetComparison
+from foldwise._results.predictions import Predictions
 from foldwise._results.tukey import TukeyResult
 from foldwise._version import __version__
 
@@ -58,6 +59,7 @@ __all__ = [
     "Pairs",
     "PerModel",
     "Plan",
+    "Predictions",
     "PreferSimplest",
     "Probabilities",
     "RaceSearchCV",

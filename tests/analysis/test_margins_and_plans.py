@@ -282,11 +282,16 @@ def test_a_pass_warns_of_an_inferior_subgroup():
 
 
 @pytest.mark.parametrize(
-    ("margin", "share"), [(0.2, "all"), (0.03, "only 1 of"), (0.001, "none of")]
+    ("margin", "sentence"),
+    [
+        (0.2, "A loss of 0.2 or more is ruled out in all 2 subgroups."),
+        (0.03, "A loss of 0.03 or more is ruled out in only 1 of 2 subgroups."),
+        (0.001, "In no subgroup is a loss of 0.001 or more ruled out."),
+    ],
 )
-def test_subgroups_say_where_a_harm_is_ruled_out(margin, share):
+def test_subgroups_say_where_a_harm_is_ruled_out(margin, sentence):
     first, *_ = str(graded(0, margin).subgroups).splitlines()
-    assert first == f"A loss of {margin} or more is ruled out in {share} 2 subgroups."
+    assert first == sentence
 
 
 def test_an_inconclusive_gate_says_how_many_rows_it_needs():

@@ -177,5 +177,7 @@ def test_zero_division_keeps_the_rows(function, average):
     order = np.argsort(y, kind="stable")
     scorer = make_scorer(function, average=average, zero_division=1)
     models = classifiers() | {"never": DummyClassifier(strategy="constant", constant=0)}
-    result = by_row(models, X[order], y[order], scoring=scorer, cv=KFold(5))
+    result = by_row(
+        models, X[order], y[order], scoring=scorer, cv=KFold(5), pooled=False
+    )
     assert result.pairs[0].std_error > 0

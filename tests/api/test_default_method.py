@@ -155,13 +155,11 @@ def test_past_the_limit_on_models_the_check_is_skipped(monkeypatch):
     assert "stands alone" in result.notes[0]
 
 
-def test_a_cached_fit_is_repeated_only_if_it_lacks_what_the_call_needs():
+def test_a_cached_fit_serves_every_method():
     models = {"a": Probe(log="log"), "b": GaussianNB(var_smoothing=3)}
     settings = {"cv": CV, "scoring": ["accuracy", "matthews_corrcoef"]}
     for method, n_fits in [
         ("corrected", 4),
-        ("auto", 4),
-        ("by-row", 4),
         ("auto", 0),
         ("by-row", 0),
         ("corrected", 0),
@@ -250,11 +248,11 @@ def test_a_single_tested_group_allows_no_claim():
 
 
 def test_a_metric_that_was_not_checked_is_named_beside_one_that_was():
-    scoring = ["r2", "neg_max_error"]
+    scoring = {"r2": "r2", "own": lambda model, X, y: model.score(X, y)}
     result = compare_estimators(
         [Ridge(), DummyRegressor()], X_reg, y_reg, scoring=scoring
     )
     for text in (flat(result), result.to_markdown("metrics").replace("\\", "")):
-        assert "Not checked on rows: neg_max_error." in text
+        assert "Not checked on rows: own." in text
     by_row = flat(result.with_options(method="by-row"))
-    assert "Not checked on rows: neg_max_error." in by_row
+    assert "Not checked on rows: own." in by_row

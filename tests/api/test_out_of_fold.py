@@ -84,6 +84,7 @@ def test_a_loss_keeps_its_direction():
     assert loss.pairs[0].difference == pytest.approx(-gain.pairs[0].difference)
 
 
+@pytest.mark.filterwarnings("ignore:Only one class")
 def test_a_fold_without_a_class_is_left_out_with_a_caution():
     folds = np.where((y == 0) & (FOLDS == 0), 5, FOLDS % 4 + (FOLDS == 0))
     with pytest.warns(ComparisonWarning) as caught:
@@ -104,7 +105,7 @@ def test_a_fold_without_a_class_is_left_out_with_a_caution():
         ({"folds": FOLDS, "groups": GROUPS}, "again with GroupKFold"),
         ({"folds": ms.KFold(shuffle=True)}, "Pass each row's fold"),
         ({"folds": ms.GroupKFold()}, "Pass groups"),
-        ({"folds": ms.ShuffleSplit(random_state=0)}, "use compare_estimators"),
+        ({"folds": ms.ShuffleSplit(random_state=0)}, "its row as rows"),
         ({"folds": FOLDS, "time": np.arange(150)}, "leave folds out"),
         ({"folds": FOLDS, "by": y}, "one subgroup's rows"),
         ({"folds": FOLDS, "predictions": {"a": Runs([y, y]), "b": y}}, "Pass one run"),
@@ -123,9 +124,9 @@ def test_folds_too_small_for_the_metric():
         "y": y,
         "scoring": "recall",
     }
-    with pytest.raises(ValueError, match="one row, on which recall means nothing"):
+    with pytest.raises(ValueError, match="one row, on which recall means little"):
         compare_predictions(**given, folds=ms.LeaveOneOut().split(y))
-    with pytest.warns(ComparisonWarning, match="recall is not well defined on"):
+    with pytest.raises(ValueError, match="one class, on which recall means little"):
         compare_predictions(**given, folds=np.arange(150) // 2)
 
 

@@ -227,7 +227,14 @@ def test_memory_does_not_grow_with_the_splits():
     models = [DummyRegressor(), DummyRegressor(strategy="median")]
     for n_splits in (15, 75):
         tracemalloc.start()
-        by_row(models, target[:, None], target, cv=None, n_splits=n_splits)
+        by_row(
+            models,
+            target[:, None],
+            target,
+            cv=None,
+            n_splits=n_splits,
+            keep_predictions=False,
+        )
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]

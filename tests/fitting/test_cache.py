@@ -60,8 +60,8 @@ def test_repeat_and_extend(n_jobs):
     extended = run(**more, n_jobs=n_jobs)
     assert take_counts("log") == {"a": 2, "b": 2, "c": 6}
     assert_same_scores(extended, run(**more, cache_dir=None))
-    assert all(json.loads(path.read_text())["version"] == 1 for path in entries())
-    assert max(path.stat().st_size for path in entries()) < 300 + 16 * 45  # Test rows.
+    # An entry holds a label and two probabilities for each of 45 test rows.
+    assert max(path.stat().st_size for path in entries()) < 1200 + 32 * 45
 
 
 def nudged(array):
@@ -95,11 +95,6 @@ def nudged(array):
             {"y": pd.Series(1 - y, dtype="category")},
         ),
         ({}, {"random_state": 1}),
-        ({}, {"scoring": "neg_brier_score"}),
-        (
-            {"scoring": make_scorer(fbeta_score, beta=1)},
-            {"scoring": make_scorer(fbeta_score, beta=2)},
-        ),
         (
             {"scoring": lambda m, X, y: m.score(X, y)},
             {"scoring": lambda m, X, y: -m.score(X, y)},
@@ -114,6 +109,15 @@ def test_a_changed_input_is_a_miss_and_the_old_one_still_a_hit(before, after):
     for settings, n_fits in ((before, 8), (after, 8), (before, 0)):
         run(**settings)
         assert take_counts("log").total() == n_fits
+
+
+def test_another_metric_of_the_predictions_is_a_hit():
+    run()
+    for scoring in ("neg_brier_score", make_scorer(fbeta_score, beta=2)):
+        take_counts("log")
+        cached = run(scoring=scoring)
+        assert not take_counts("log")
+        assert cached.pairs == run(scoring=scoring, cache_dir=None).pairs
 
 
 def test_parameters_config_and_versions_are_in_the_key(monkeypatch):
@@ -172,7 +176,7 @@ def test_a_cached_fit_still_warns():
         lambda data: b"\xff\x00",
         lambda data: b"[1]",
         lambda data: data.replace(b": -", b": ", 1),
-        lambda data: data.replace(b'"version": 1', b'"version": 2'),
+        lambda data: data.replace(b'"objects": false', b'"objects": true'),
         lambda data: entries()[1].read_bytes(),
     ],
 )
@@ -394,7 +398,7 @@ def test_rows_are_cached_and_serve_the_corrected_test_too():
     assert not take_counts("log")
     run(n_splits=12, method="corrected")
     run(n_splits=12, method="by-row")
-    assert take_counts("log") == {"a": 4, "b": 4}
+    assert take_counts("log") == {"a": 2, "b": 2}
 
 
 def test_each_model_is_keyed_on_its_own_features():

@@ -59,8 +59,10 @@ def test_equal_copies_are_fitted_and_applied_once_per_split():
         "d": make_pipeline(Shift(1, "first"), LogisticRegression()),
     }
     compare_estimators(models, X, y, cv=CV)
-    for log in ("first", "second", "third", "other"):
+    for log in ("first", "second"):
         assert take_counts(log) == {"fit": 4, "transform": 8}
+    for log in ("third", "other"):  # A model's own step also runs for predict_proba.
+        assert take_counts(log) == {"fit": 4, "transform": 12}
     assert_matches_cross_validate(models, scoring=SCORING)
 
 

@@ -3,9 +3,15 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.metrics import make_scorer, precision_score
+from sklearn.metrics import (
+    cohen_kappa_score,
+    make_scorer,
+    mean_pinball_loss,
+    precision_score,
+)
 
 from foldwise._metrics.closed_forms import influence
+from foldwise._metrics.measurement import Measurement, Predicted
 from foldwise._metrics.metric import metric_of_name, metric_of_scorer
 
 N = 24
@@ -21,6 +27,13 @@ AVERAGES = [
 ERRORS = [
     "r2",
     *(f"neg_{e}_error" for e in ("mean_squared", "mean_absolute", "root_mean_squared")),
+]
+OF_POSITIVE_NUMBERS = [
+    "neg_mean_absolute_percentage_error",
+    "neg_mean_poisson_deviance",
+    "neg_mean_gamma_deviance",
+    "neg_mean_squared_log_error",
+    "neg_root_mean_squared_log_error",
 ]
 
 
@@ -43,6 +56,9 @@ ERRORS = [
         ("roc_auc_ovr_weighted", THREE, SHARES),
         *((n, *NUMBERS[:, :, 0]) for n in ERRORS),
         *((n, *NUMBERS) for n in ERRORS),
+        *((n, *np.exp(NUMBERS[:, :, 0])) for n in OF_POSITIVE_NUMBERS),
+        ("matthews_corrcoef", TWO, rng.permutation(TWO)),
+        ("matthews_corrcoef", THREE, rng.permutation(THREE)),
     ],
 )
 def test_influence_is_the_derivative_by_a_rows_weight(name, y, response):
@@ -67,6 +83,28 @@ def test_one_against_one_by_adding_a_copy_of_a_row(name):
     nudged = [metric(y[np.r_[rows, i]], SHARES[np.r_[rows, i]]) for i in range(N)]
     expected = len(rows) * (np.array(nudged) - score)
     assert_allclose(influence(metric, y, SHARES, {}, score), expected, atol=5e-3)
+
+
+def test_the_pinball_loss_follows_its_quantile():
+    metric = metric_of_scorer(make_scorer(mean_pinball_loss, alpha=0.9))
+    y, response = NUMBERS[:, :, 0]
+    losses = np.where(y > response, 0.9, -0.1) * (y - response)
+    found = influence(metric, y, response, {}, metric(y, response))
+    assert_allclose(found, losses - losses.mean())
+
+
+def test_the_cells_of_labels_give_the_jackknife():
+    metric, labels = metric_of_scorer(make_scorer(cohen_kappa_score)), np.roll(TWO, 1)
+    labels[:15] = TWO[:15]
+    measured = Measurement.of_predictions(
+        Predicted(metric, TWO, labels, {}), cohen_kappa_score(TWO, labels)
+    )
+    left_out = np.array(
+        [cohen_kappa_score(np.delete(TWO, i), np.delete(labels, i)) for i in range(N)]
+    )
+    assert_allclose(
+        measured.influence_of_cells(), (N - 1) * (left_out.mean() - left_out)
+    )
 
 
 def test_a_formula_that_does_not_give_the_score_is_not_used():

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 from pytest import approx
-from sklearn.naive_bayes import GaussianNB
 
 from foldwise import Breakdown, Comparison, DatasetComparison, Pair, Pairs
 
@@ -92,14 +91,6 @@ def test_files_over_data_sets():
         (path,) = folder_of(release).glob("datasets-v*.json")
         pair = DatasetComparison.load(path).pair("a", "c")
         assert (pair.wins, pair.p_value) == (8, 2 / 2**8)
-
-
-def test_a_cache_of_0_2_0_serves_its_scores(monkeypatch):
-    shutil.copytree(folder_of("0.2.0") / "cache", "cache")
-    expected = program_0_2_0.cached_run(None, scoring="roc_auc", method="corrected")
-    monkeypatch.setattr(GaussianNB, "_partial_fit", None)  # A fit would now fail.
-    served = program_0_2_0.cached_run("cache", scoring="roc_auc", method="corrected")
-    assert served.pairs[0].p_value == approx(expected.pairs[0].p_value)
 
 
 def test_the_entries_of_0_1_0_are_misses():

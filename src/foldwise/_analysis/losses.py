@@ -24,13 +24,20 @@ OPPOSITE: dict[Alternative, Alternative] = {
 }
 
 
+def loss_names(table: ScoreTable) -> dict[str, str]:
+    """Return each negated metric's name as a loss."""
+    return {
+        name: name if (bare := name.removeprefix("neg_")) in table.metrics else bare
+        for name, found in table.metrics.items()
+        if _is_negated(name, found)
+    }
+
+
 def as_losses(
     table: ScoreTable, metric: str, options: Options
 ) -> tuple[ScoreTable, str, Options]:
     """Return the same comparison with every negated metric as its positive loss."""
-    negated = {
-        name for name, found in table.metrics.items() if _is_negated(name, found)
-    }
+    negated = loss_names(table)
     if not negated and all(m.greater_is_better for m in table.metrics.values()):
         raise ValueError(
             f"{metric!r} is not a negated loss, so there is nothing to turn back. "
@@ -39,8 +46,7 @@ def as_losses(
         )
 
     def renamed(name: str) -> str:
-        bare = name.removeprefix("neg_")
-        return bare if name in negated and bare not in table.metrics else name
+        return negated.get(name, name)
 
     metrics = {
         renamed(name): _flipped(found) if name in negated else found

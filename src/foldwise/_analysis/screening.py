@@ -14,6 +14,10 @@ from foldwise._utils.metric_names import is_share
 from foldwise._utils.wording import count, elide, listing, quoted
 
 _MOST_CAUSES = 3
+_POOLING = (
+    "\nIf the test sets are too small for the metric, use larger or stratified folds, "
+    "or pass pooled=True to compute it once on all the predictions."
+)
 
 
 def choose_anchor(
@@ -73,6 +77,7 @@ class Sample(Roster):
             raise ValueError(
                 f"Fewer than two models have a {metric!r} on every split, so there is "
                 f"nothing to compare.\n{_causes(self.failures)}"
+                + ("" if table.metrics[metric].errors else _POOLING)
             )
         if reference is not None and reference in self.failures:
             raise ValueError(
@@ -80,7 +85,7 @@ class Sample(Roster):
             )
         dropped = _dropped_splits(table, metric, found)
         if len(found.splits) < 2 and table.design.has_splits:
-            raise ValueError(f"At least two splits are needed. {dropped[0]}")
+            raise ValueError(f"At least two splits are needed. {dropped[0]}{_POOLING}")
         self.cautions = (*dropped, *self.failure_cautions())
         self.design, self.sign = table.design.select(found.splits), found.sign
         # No interval of a difference needs to reach beyond this, to judge by the name.

@@ -44,6 +44,8 @@ def compare_estimators(
     method: Method = "auto",
     race: bool = False,
     margin: Margin = None,
+    pooled: bool | None = None,
+    keep_predictions: bool | None = None,
 ) -> Comparison:
     """Score estimators on the same splits, and test whether they really differ.
 
@@ -94,9 +96,8 @@ def compare_estimators(
     on_error : {"warn", "raise"}, default="warn"
         Whether a model that fails is set aside in ``failures``, or its error is raised.
     cache_dir : str or path-like, optional
-        A folder in which each finished fit's scores are kept, so that an interrupted
-        or extended comparison fits only what is missing. Unless ``method`` is
-        "corrected", they include a score for each test row.
+        A folder in which each finished fit's predictions are kept, so that a later
+        comparison fits only what is missing, whatever its metric.
     progress : bool, default=False
         Whether to show a bar of finished fits. It needs tqdm.
     method : {"auto", "corrected", "by-row"}, default="auto"
@@ -110,6 +111,13 @@ def compare_estimators(
     margin : float or dict, optional
         A difference too small to matter, in the judged metric's units, or a dict of
         metric to its margin. It adds tests of non-inferiority and equivalence.
+    pooled : bool, optional
+        True computes each metric once, on the predictions of all the splits. False
+        averages it over the splits, as ``cross_validate`` does. None does the same,
+        but is an error if many test sets are too small for the metric.
+    keep_predictions : bool, optional
+        Whether the result keeps the predictions, for other metrics with no new fit. By
+        default it does if they fit in 256 MB, unless `race` or ``method="corrected"``.
 
     Returns
     -------
@@ -166,7 +174,14 @@ def compare_estimators(
         cache_dir=cache_dir,
         progress=progress,
         time=time,
+        pooled=pooled,
+        keep_predictions=True if pooled else keep_predictions,
     )
+    if pooled and (race or method == "corrected"):
+        raise ValueError(
+            "pooled=True needs every split and the by-row test. Leave out race and "
+            "method."
+        )
     if options.margins is not None and not callable(scoring):
         own = common_metric(models)[0] if scoring is None else UNNAMED
         metrics = list(named_scorers(config.scoring, own))
@@ -177,5 +192,5 @@ def compare_estimators(
         strategy = Race(options.alpha, reference=position, margin=options.margin)
     data, shares = Dataset.checked(models, X, y, groups, params)
     known = refitting_cautions(originals, models)
-    table, _ = evaluate(models, data, shares, config, method, strategy, known)
-    return judge(table, next(iter(table.metrics)), options)
+    table, _, held = evaluate(models, data, shares, config, method, strategy, known)
+    return judge(table, next(iter(table.metrics)), options, held=held)

@@ -1,15 +1,18 @@
 """A comparison of fitted models on one test set."""
 
+import copy
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import product
 from typing import Any
 
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import check_scoring, get_scorer
 
+from foldwise._evaluation.held_out import MOST_BYTES_KEPT, Directed, HeldOut
 from foldwise._evaluation.holdout.table import (
     check_lineup_fits,
-    measure_responses,
     scorers_by_name,
     tabulate,
     with_directions,
@@ -25,14 +28,14 @@ from foldwise._metrics.metric import (
 )
 from foldwise._metrics.own_score import common_metric, metric_of_predictions
 from foldwise._metrics.predict_once import PredictOnce
+from foldwise._metrics.responses import KEPT_METHODS, Responses
 from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout
 from foldwise._records.notes import Note
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup, PerModel, features_by_model
 from foldwise._results.comparison import Comparison, judge
-from foldwise._utils.arrays import complete_rows
-from foldwise._utils.checks import check_seed
+from foldwise._utils.checks import check_seed, row_labels
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
 
@@ -61,8 +64,8 @@ def compare_fitted(
     ----------
     estimators : dict, list of (name, model), or list of models
         Two or more fitted objects with the prediction method that the metric reads.
-        Each method is called once. A method that was trained several times is given as
-        `Runs`.
+        Each of their prediction methods is called once. A method that was trained
+        several times is given as `Runs`.
     X : array-like, sparse matrix, data frame, list or PerModel
         The test rows. None may have been used to fit or to choose a model.
     y : array-like
@@ -137,25 +140,24 @@ def compare_fitted(
     for name, scorer in scorers.items():
         _check_scorer(name, scorer, models, holdout)
 
+    responses = {name: Responses.of(model) for name, model in models.items()}
     remembering = {
-        name: PredictOnce(model, features[name], metric_of_predictions(model))
+        name: PredictOnce(model, features[name], responses[name].outputs)
         for name, model in models.items()
     }
+    labels = next(
+        (i for i in map(row_labels, (*own_X.values(), y)) if i is not None), None
+    )
+    outputs = {name: [own] for name, own in responses.items()}
+    held = HeldOut(lineup, holdout, copy.deepcopy(y), labels, outputs, seed=seed)
     measured = {}
     for name, (scorer, is_greater) in directed.items():
         if (metric := metric_of_scorer(scorer)) is not None:
-            responses = _responses(metric, remembering, features, holdout)
-            # As in scikit-learn, the user's own function gets the user's own y.
-            is_own = hasattr(y, "shape") and not metric.is_from_sklearn
-            measured[name] = measure_responses(
-                name,
-                metric,
-                True,
-                responses,
-                holdout,
-                y if is_own else holdout.y,
-                lineup.has_runs,
-            )
+            for run, model in remembering.items():
+                with _blaming(run):
+                    getattr(model, responses[run].method_for(metric))(features[run])
+            held = held.with_metric(name, Directed(metric))
+            measured[name] = held.measured(name, *held.complete())
         else:
             by_metric = _by_scorer(name, scorer, remembering, features, y, holdout)
             is_greater = is_greater is not False
@@ -166,7 +168,27 @@ def compare_fitted(
                     doubts += direction_cautions(Metric(scorer, ()), is_greater, key)
                 measured[key] = MeasuredMetric(None, is_greater, found, doubts)
     table = tabulate(lineup, measured, holdout, seed, notes)
-    return judge(table, next(iter(measured)), options)
+    if (
+        len(models) * len(holdout.y) * 8 * (1 + 2 * _n_classes(responses))
+        <= MOST_BYTES_KEPT
+    ):
+        _predict_the_rest(remembering, features)
+    return judge(table, next(iter(measured)), options, held=held)
+
+
+def _n_classes(responses: Mapping[str, Responses]) -> int:
+    return max(
+        0 if own.classes is None else len(own.classes) for own in responses.values()
+    )
+
+
+def _predict_the_rest(
+    models: Mapping[str, PredictOnce], features: Mapping[str, Any]
+) -> None:
+    """Call the methods that no metric has read. They never cost a model its score."""
+    for (name, model), method in product(models.items(), KEPT_METHODS):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            getattr(model, method)(features[name])
 
 
 def _own_score(model: Any, X: Any, y: Any, **params: Any) -> Any:
@@ -229,20 +251,6 @@ def _blaming(name: str) -> Iterator[None]:
         raise
 
 
-def _responses(
-    metric: Metric,
-    models: Mapping[str, PredictOnce],
-    features: Mapping[str, Any],
-    holdout: Holdout,
-) -> dict[str, Any]:
-    responses = {}
-    for name, model in models.items():
-        with _blaming(name):
-            response = metric.response(model, features[name], holdout.y)
-        responses[name] = complete_rows(f"The output of {name!r}", response)
-    return responses
-
-
 def _by_scorer(
     name: str,
     scorer: Any,
@@ -262,7 +270,7 @@ def _by_scorer(
         ).items():
             reader.check_score(model_name, key, score := as_number(value))
             found = Measurement.of_scorer(
-                scorer, None, model, data, holdout.params, key, score
+                scorer, model, data, holdout.params, key, score
             )
             measured.setdefault(key, {})[model_name] = found
     return measured

@@ -111,4 +111,6 @@ def compare_items(
         measured[name] = MeasuredMetric(kind, is_greater, found, notes)
     recorded = tabulate(lineup, measured, holdout, None)
     recorded = replace(recorded, eps=items.eps, notes=(*items.notes, *recorded.notes))
-    return judge(recorded, next(iter(measured)), options)
+    return judge(
+        recorded, next(iter(measured)), options, held="it was made from scores."
+    )

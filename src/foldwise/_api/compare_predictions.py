@@ -1,21 +1,21 @@
 """A comparison of models by their predictions, on one test set or out of fold."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.utils import _safe_indexing
 
-from foldwise._design.folds import splits_of_folds, tested_rows
+from foldwise._evaluation.held_out import Directed, HeldOut
 from foldwise._evaluation.holdout.table import (
     check_lineup_fits,
-    measure_responses,
     scorers_by_name,
     tabulate,
     with_directions,
 )
-from foldwise._evaluation.out_of_fold import audit_of_folds, tabulate_folds
+from foldwise._evaluation.out_of_fold import folded, tabulate_folds
 from foldwise._metrics.metric import (
-    Metric,
     is_standard,
     metric_of_function,
     metric_of_scorer,
@@ -26,8 +26,14 @@ from foldwise._readers.holdout import Holdout
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup
 from foldwise._results.comparison import Comparison, judge
+from foldwise._results.predictions import Predictions, held_out_of
 from foldwise._utils.arrays import complete_rows, dates_of
-from foldwise._utils.checks import check_names, check_seed
+from foldwise._utils.checks import (
+    check_flag,
+    check_names,
+    check_seed,
+    row_labels,
+)
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
 
@@ -37,6 +43,8 @@ def compare_predictions(
     *,
     scoring: Any,
     folds: Any = None,
+    rows: Any = None,
+    pooled: bool | None = None,
     sample_weight: Any = None,
     groups: Any = None,
     time: Any = None,
@@ -66,12 +74,17 @@ def compare_predictions(
     scoring : str, scorer, function, list or dict
         A name that scikit-learn knows, a ``make_scorer`` object, or a function
         ``metric(y_true, y_pred)``. Of several, the first is judged.
-    folds : array-like of shape (n_rows,) or splitter, optional
+    folds : array-like of shape (n_rows,), splitter or Predictions, optional
         For out-of-fold predictions, as from ``cross_val_predict``: each row's fold, or
         the splitter that made them. Rows in the fold -1 were only trained on, and are
-        not scored. All the models must share the folds. The score is the mean over the
-        folds, and the test is the by-row test. It cannot be combined with `time`,
+        not scored. A `Predictions` brings its own splits, groups, weights and periods.
+        All the models must share the folds. It cannot be combined with `time`,
         `horizon`, `by` or `Runs`.
+    rows : array-like of shape (n_rows,), optional
+        For repeated folds, whose predictions are stacked: the row that each prediction
+        is for. Each repeat then needs its own labels in `folds`.
+    pooled : bool, optional
+        With `folds`, as in `compare_estimators`.
     sample_weight : array-like of shape (n_rows,), optional
         How much each row matters. A weight does not count as that many rows.
     groups : array-like of shape (n_rows,), optional
@@ -112,11 +125,10 @@ def compare_predictions(
 
     Notes
     -----
-    Accuracy gets McNemar's test and binary ROC AUC DeLong's. Log loss, Brier score, the
-    squared and absolute errors, RMSE, R², balanced accuracy, precision, recall, F1,
-    average precision and the ROC AUC of several classes get a paired t-test on each
-    row's influence. Any other metric gets 1,000 paired bootstrap resamples. Where few
-    rows carry the variance, it is taken at the value under test.
+    On one test set, accuracy gets McNemar's test and binary ROC AUC DeLong's. The other
+    usual metrics get a paired t-test on each row's influence, and any other metric gets
+    1,000 paired bootstrap resamples. Where few rows carry the variance, it is taken at
+    the value under test. On folds, the test is that of `compare_estimators`.
 
     Without `folds`, the verdict is about these fitted models. With them, it is about
     the procedures that made the models.
@@ -143,14 +155,19 @@ def compare_predictions(
     options = checked_options(
         names, reference, alpha, alternative, adjust, margin=margin
     )
-    seed = check_seed(random_state)
+    seed, metrics = check_seed(random_state), _metrics(scoring, greater_is_better)
+    given = {f"predictions[{n!r}]": values for n, values in lineup.members.items()}
+    about = {"sample_weight": sample_weight, "groups": groups, "rows": rows}
     if folds is not None:
         runs = lineup.has_runs or None
         _check_suits_folds({"time": time, "horizon": horizon, "by": by, "Runs": runs})
-    given = {f"predictions[{n!r}]": values for n, values in lineup.members.items()}
-    holdout = Holdout.checked(
+    elif rows is not None or pooled is not None:
+        raise ValueError(
+            "rows and pooled are for predictions on folds. Pass folds too."
+        )
+    entries = Holdout.checked(
         y,
-        given,
+        given if rows is None else given | {"rows": rows},
         weights=sample_weight,
         groups=groups,
         time=time,
@@ -158,31 +175,71 @@ def compare_predictions(
         by=by,
         n_models=len(lineup.members),
     )
-    if folds is not None:
-        splits = splits_of_folds(folds, y, groups)
+    labels = next(
+        (i for i in map(row_labels, (y, *given.values())) if i is not None), None
+    )
+    held, order = HeldOut(lineup, entries, entries.y, labels, seed=seed), None
+    if isinstance(folds, Predictions):
+        _check_brings_its_own(folds, entries, about)
+        held = replace(held_out_of(folds), lineup=lineup)
+    elif folds is not None:
+        _check_tests_once(labels, rows)
         dated = next((v for v in given.values() if dates_of(v) is not None), y)
-        audit = audit_of_folds(folds, splits, holdout, dated)
-        all_rows = holdout
-        if len(tested := tested_rows(splits)) < len(holdout.y):
-            holdout = holdout.subset(tested)
-            given = {key: _safe_indexing(v, tested) for key, v in given.items()}
+        found = folded(folds, rows, y, groups, entries, dated)
+        held = replace(
+            held, holdout=found.holdout, y=found.holdout.y, splits=found.splits
+        )
+        if rows is not None:
+            held = replace(held, labels=np.asarray(rows)[found.firsts])
+        order = found.order
     responses = {
-        name: complete_rows(argument, reader.in_label_order(values, y, holdout))
+        name: _checked(argument, reader.in_label_order(values, y, entries), order)
         for name, (argument, values) in zip(lineup.members, given.items(), strict=True)
     }
-    measured = {}
-    for name, (metric, is_greater) in _metrics(scoring, greater_is_better).items():
-        reader.check_metric_suits(name, metric, holdout)
-        doubts = list(reader.label_like_cautions(name, metric, responses, holdout))
-        found = measure_responses(
-            name, metric, is_greater, responses, holdout, holdout.y, lineup.has_runs
-        )
-        measured[name] = found._replace(notes=[*doubts, *found.notes])
-    if folds is None:
-        table = tabulate(lineup, measured, holdout, seed)
+    held = replace(held, given=responses, metrics=metrics)
+    if held.splits is None:
+        measured = {name: held.measured(name, *held.complete()) for name in metrics}
+        table = tabulate(lineup, measured, held.holdout, seed)
     else:
-        table = tabulate_folds(lineup.names, measured, all_rows, splits, audit)
-    return judge(table, next(iter(measured)), options)
+        if pooled is not None:
+            splits = replace(held.splits, pooled=check_flag("pooled", pooled))
+            held = replace(held, splits=splits)
+        table = tabulate_folds(held)
+    return judge(table, next(iter(metrics)), options, held=held)
+
+
+def _checked(argument: str, values: Any, order: Any) -> Any:
+    """Return a private copy of the predictions that are scored, in their `order`."""
+    if order is None:
+        return complete_rows(argument, values).copy()
+    if len(order) == len(values):  # An error can then name the user's own row.
+        return complete_rows(argument, values)[order]
+    return complete_rows(argument, _safe_indexing(values, order))
+
+
+def _check_brings_its_own(
+    folds: Predictions, entries: Holdout, about: Mapping[str, Any]
+) -> None:
+    for name, value in about.items():
+        if value is not None:
+            raise ValueError(
+                f"folds is a Predictions, which brings its own {name}. Leave it out."
+            )
+    if not np.array_equal(entries.y, folds.y):
+        raise ValueError(
+            "y is not the truth that these folds were made for. Pass their own, as in "
+            "compare_predictions(..., held.y, folds=held)."
+        )
+
+
+def _check_tests_once(labels: Any, rows: Any) -> None:
+    if rows is None and labels is not None and not labels.is_unique:
+        raise ValueError(
+            "The index repeats labels, as when the predictions of repeated folds are "
+            "stacked. Those are not independent, so pass each prediction's row as "
+            "rows=, such as rows=y.index. If every row is a different one, reset the "
+            "index."
+        )
 
 
 def _check_suits_folds(given: Mapping[str, Any]) -> None:
@@ -198,9 +255,7 @@ def _check_suits_folds(given: Mapping[str, Any]) -> None:
             raise ValueError(f"folds cannot be combined with {name}: {reasons[name]}.")
 
 
-def _metrics(
-    scoring: Any, greater_is_better: bool | None
-) -> Mapping[str, tuple[Metric, bool]]:
+def _metrics(scoring: Any, greater_is_better: bool | None) -> dict[str, Directed]:
     scorers = scorers_by_name(scoring)
     metrics = {}
     for name, (scorer, is_greater) in with_directions(
@@ -220,5 +275,5 @@ def _metrics(
             raise TypeError(
                 f"The scorer {name!r} cannot be read. Pass its function instead."
             )
-        metrics[name] = metric, is_greater
+        metrics[name] = Directed(metric, is_greater)
     return metrics

@@ -181,7 +181,7 @@ class RaceSearchCV(GridSearchCV):
         race = self._race(names, candidates)
         if sklearn_is_at_least(1, 7):  # GridSearchCV then weights its scores.
             config = replace(config, weighs_scores=frozenset(names))
-        table, results = evaluate(models, data, shares, config, self.method, race)
+        table, results, _ = evaluate(models, data, shares, config, self.method, race)
         table = replace(table, candidate_params=candidates)
         self.multimetric_ = lists_metrics(self.scoring) or (
             callable(self.scoring) and list(table.metrics) != ["score"]

@@ -148,7 +148,7 @@ class CorrectedTTestScorer(BaseEstimator):
             weights_only=("baseline",) if self.baseline is None else (),
         )
         data, shares = Dataset.checked(models, X, y, groups, params)
-        table, _ = evaluate(models, data, shares, config, self.method)
+        table = evaluate(models, data, shares, config, self.method).table
         return judge(table, next(iter(table.metrics)), options)
 
 

@@ -28,6 +28,8 @@ class SplitFacts:
     shuffles_dates: bool = False
     looks_rolling: bool = False
     n_cutting_periods: int = 0
+    n_single_rows: int = 0
+    n_one_class: int = 0  # The test sets on which y has one value.
 
 
 def facts_of_splitter(splitter: Any) -> SplitFacts:
@@ -52,7 +54,9 @@ class Audit:
         X: Any = None,
         groups: Any = None,
         time: Ints | None = None,
+        y: Any = None,
     ) -> None:
+        self._y = _vector(y)
         self._splitter, self._has_time = splitter, time is not None
         self._groups = None if groups is None else group_codes(groups)
         self._periods = time if time is not None else _periods_of_index(X)
@@ -71,6 +75,9 @@ class Audit:
         self._sizes.append((len(train), len(test)))
         self._test_sets.add(hashlib.sha256(np.packbits(in_test).tobytes()).digest())
         facts.n_splits, facts.n_distinct = len(self._sizes), len(self._test_sets)
+        facts.n_single_rows += len(test) == 1
+        if self._y is not None:
+            facts.n_one_class += bool((self._y[test] == self._y[test[0]]).all())
         facts.n_overlapping += bool((in_train & in_test).any())
         facts.repeats_training_rows |= bool(np.count_nonzero(in_train) < len(train))
         self._tests_new_rows &= not (self._was_trained & in_test).any()
@@ -145,6 +152,12 @@ class Audit:
             horizon=units.horizon,
             **describe(self._splitter),
         )
+
+
+def _vector(y: Any) -> Any:
+    """Return a target that has one value per row as an array, and None for others."""
+    array = np.asarray(y, dtype=None if hasattr(y, "shape") else object)
+    return array.ravel() if array.ndim and array.size == len(array) else None
 
 
 def _periods_of_index(X: Any) -> Ints | None:

@@ -17,6 +17,11 @@ _LEAVE_ONE_OUT = Note(
 )
 
 
+def design_cautions(design: Design, facts: SplitFacts) -> Iterator[Note]:
+    """Yield what is doubtful about some splits, once each."""
+    yield from dict.fromkeys([*size_cautions(design), *split_cautions(facts)])
+
+
 def split_cautions(facts: SplitFacts) -> Iterator[Note]:
     """Yield what is doubtful about the splits, as far as it is known."""
     m = facts.n_splits

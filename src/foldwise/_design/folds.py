@@ -18,8 +18,12 @@ from foldwise._utils.checks import check_same_rows, count_rows
 from foldwise._utils.typing import Ints
 
 
-def splits_of_folds(folds: Any, y: Any, groups: Any) -> list[tuple[Ints, Ints]]:
-    """Return the splits, if each row is tested once or is only ever trained on."""
+def splits_of_folds(
+    folds: Any, y: Any, groups: Any, has_rows: bool
+) -> list[tuple[Ints, Ints]]:
+    """Return the splits, if each prediction is from one fold, or from none."""
+    if has_rows and (hasattr(folds, "split") or isinstance(folds, Iterator)):
+        raise TypeError("With rows, folds must hold each prediction's fold.")
     n_rows = len(y)
     splits = list(_given_splits(folds, y, groups))
     if len(splits) < 2:
@@ -33,15 +37,10 @@ def splits_of_folds(folds: Any, y: Any, groups: Any) -> list[tuple[Ints, Ints]]:
     if n_tests.max() > 1 or not (n_tests.all() or use_all_rows):
         raise ValueError(
             "folds must test each row exactly once, as a single k-fold does. For "
-            "repeated or shuffled splits, use compare_estimators. For forecasts, pass "
-            "time instead of folds."
+            "repeated splits, stack their predictions, and pass each one's split as "
+            "folds and its row as rows. For forecasts, pass time instead of folds."
         )
     return splits
-
-
-def tested_rows(splits: Iterable[tuple[Ints, Ints]]) -> Ints:
-    """Return the rows that some split tests, in their order."""
-    return np.unique(np.concatenate([test for _, test in splits]))
 
 
 def _given_splits(folds: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]]:

@@ -101,7 +101,7 @@ def can_replay(cv: Any) -> bool:
 def from_replay(search: Any, X: Any, y: Any, groups: Any) -> SplitSizes:
     """Return the sizes of the search's splits of these data."""
     splitter = splitter_of(search, X, y, groups)
-    audit = Audit(splitter, check_rows(X, y, groups), X, groups)
+    audit = Audit(splitter, check_rows(X, y, groups), X, groups, y=y)
     return _audited(audit, replayed(splitter, X, y, groups))
 
 

@@ -1,6 +1,6 @@
 """From the scores per row of all the fits, to the variances of the by-row test."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -10,8 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from foldwise._design.audit import Audit
-from foldwise._fitting.results import FitResults
-from foldwise._fitting.spool import SplitStore
+from foldwise._fitting.rows import RowStore
 from foldwise._metrics import closed_forms
 from foldwise._metrics.cautions import evidence_cautions, skew_cautions
 from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_share
@@ -23,7 +22,7 @@ from foldwise._stats.few_units import AtTheNull, NullTerms, Support, supports_of
 from foldwise._stats.methods.by_row import by_row_spread
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.racing import Gaps
-from foldwise._stats.rounding import precision, ratio_or_limit
+from foldwise._stats.rounding import ratio_or_limit
 from foldwise._stats.standings import Standings
 from foldwise._stats.units import Units
 from foldwise._utils.typing import Floats, Ints
@@ -38,16 +37,16 @@ _MOST_BESIDE_AN_ANCHOR = 16
 
 @dataclass(frozen=True)
 class RowLayout:
-    """Each row's unit of evidence and its bucket, the splits, and the target."""
+    """Each row's unit of evidence and bucket, the test rows of each split, and y."""
 
     units: Units
     buckets: Ints
-    splits: SplitStore
+    test_rows: Callable[[int], Ints]
     ratios: Floats
     y: Any
 
     @classmethod
-    def of(cls, audit: Audit, splits: SplitStore, y: Any) -> Self:
+    def of(cls, audit: Audit, test_rows: Callable[[int], Ints], y: Any) -> Self:
         """Return the layout of the splits that an audit has seen."""
         design, units = audit.design(), audit.units()
         if units.horizon is not None:
@@ -57,16 +56,18 @@ class RowLayout:
             buckets = np.arange(units.count) // max(1, per_split // _N_BUCKETS)
         else:
             buckets = np.random.RandomState(0).permutation(units.count) % _N_BUCKETS
-        return cls(units, buckets[units.codes], splits, design.ratios, y)
+        return cls(units, buckets[units.codes], test_rows, design.ratios, y)
 
     @property
     def is_forward(self) -> bool:
         """Whether the splits go forward in time."""
         return self.units.horizon is not None
 
-    def test_rows(self, split: int) -> Ints:
-        """Return the rows that one split tests."""
-        return self.splits[split].test_rows()
+    def in_memory(self, splits: Iterable[int]) -> Self:
+        """Return the layout of these splits, which outlives the run that made them."""
+        splits, kind = list(splits), np.min_scalar_type(len(self.buckets))
+        tests = [self.test_rows(split).astype(kind) for split in splits]
+        return replace(self, test_rows=tests.__getitem__, ratios=self.ratios[splits])
 
     def tested(self, splits: Ints) -> Ints:
         """Return the rows that any of these splits tests."""
@@ -102,7 +103,8 @@ class MetricRows:
     """The scores per row of one metric. `weights` are those that its scorer gets."""
 
     layout: RowLayout
-    results: FitResults
+    store: RowStore
+    models: Sequence[str]
     name: str
     metric: Metric | None
     weights: Floats | None
@@ -118,7 +120,7 @@ class MetricRows:
         usable, (k, n_splits) = Standings(scores, n_tried), scores.shape
         n_fitted = n_tried if n_fitted is None else n_fitted
         is_wanted = np.isfinite(scores) & (np.arange(n_splits) < n_fitted[:, None])
-        if (is_wanted & ~self.results.has_rows[self.name])[usable.models].any():
+        if (is_wanted & ~self.store.has_rows)[usable.models].any():
             return None, ()
         variances, df = np.full((k, k), np.nan), np.full((k, k), np.inf)
         terms = NullTerms(*np.zeros((2, k, k)))
@@ -167,7 +169,7 @@ class MetricRows:
         """Sum these models' scores per row over these splits, one split at a time."""
         layout, cells = self.layout, np.ix_(models, splits)
         units = replace(layout.units, weights=self.weights)
-        if not (layout.is_forward or self.results.is_exact[self.name][cells].all()):
+        if not (layout.is_forward or self.store.is_exact[cells].all()):
             units = Units(layout.buckets, "group")
         offsets = scores[cells] - scores[cells].mean(axis=1, keepdims=True)
         rows, place = layout.tested(splits), np.zeros(len(units.codes), np.intp)
@@ -175,8 +177,9 @@ class MetricRows:
         parts = np.zeros((len(models), len(rows)))
         squares = np.zeros((len(models), len(models)))
         for split, offset in zip(splits.tolist(), offsets.T, strict=True):
-            test = layout.test_rows(split)
-            own = [self.results.influence(self.name, i, split) for i in models.tolist()]
+            if not len(test := layout.test_rows(split)):
+                continue
+            own = [self.store.influence(i, split) for i in models.tolist()]
             values, places = (np.array(own) + offset[:, None]) / len(test), place[test]
             for total, row in zip(parts, values, strict=True):
                 np.add.at(total, places, row)  # A test set may hold a row twice.
@@ -184,12 +187,11 @@ class MetricRows:
         parts /= len(splits)
         return Totals(rows, parts, squares / len(splits), units.subset(rows))
 
-    def gaps(self, scores: Floats, models: Ints, splits: Ints, anchor: int) -> Gaps:
+    def gaps(
+        self, scores: Floats, models: Ints, splits: Ints, eps: float, anchor: int
+    ) -> Gaps:
         """Return how far the models are behind the one at place `anchor` among them."""
-        r_bar, eps = (
-            self.layout.ratios[splits].mean(),
-            precision(self.results.is_single),
-        )
+        r_bar = self.layout.ratios[splits].mean()
         observed = Gaps.corrected(scores[np.ix_(models, splits)], anchor, r_bar, eps)
         blocks = []
         for block in self._blocks_with(models[anchor], models):
@@ -270,7 +272,7 @@ class MetricRows:
         predicted = np.tile(bases, (len(models), 1))
         for split in splits.tolist():
             for own, model in zip(predicted, models.tolist(), strict=True):
-                if (found := self.results.bases(self.name, model, split)) is not None:
+                if (found := self.store.bases(model, split)) is not None:
                     own[self.layout.test_rows(split)] = found
         return supports_of(units, list(predicted[:, rows]))
 
@@ -280,7 +282,7 @@ class MetricRows:
             return
         order = usable.order[usable.is_finished[usable.order]]
         models = usable.models[order[: self.block_size]]
-        names, rows = self.results.names, self.layout.tested(usable.splits)
+        names, rows = self.models, self.layout.tested(usable.splits)
         labels, units = [names[i] for i in models], self._units(rows)
         supports = self._supports(models, usable.splits, rows)
         yield from evidence_cautions(self.name, self._basis, labels, supports, units)

@@ -9,9 +9,12 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from foldwise._design.audit import Audit, SplitFacts, facts_of_splitter
-from foldwise._design.cautions import size_cautions, split_cautions
+from foldwise._design.cautions import design_cautions, split_cautions
 from foldwise._design.splitters import check_announced_size, choose_splitter, splits_of
 from foldwise._evaluation.by_row import MetricRows, RowLayout
+from foldwise._evaluation.held_out import HeldOut, Splits
+from foldwise._evaluation.keeping import fit_request, kept_predictions
+from foldwise._evaluation.on_splits import metric_notes, recorded
 from foldwise._fitting.cache.folder import Cache
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
@@ -22,9 +25,6 @@ from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.spool import SplitStore, Spool
-from foldwise._metrics.cautions import rare_class_cautions
-from foldwise._metrics.classes import positives_of, two_classes
-from foldwise._metrics.closed_forms import closed_form
 from foldwise._metrics.metric import (
     UNNAMED,
     Metric,
@@ -33,7 +33,7 @@ from foldwise._metrics.metric import (
     metric_of_scorer,
     named_scorers,
 )
-from foldwise._metrics.own_score import common_metric
+from foldwise._metrics.own_score import common_metric, metric_of_predictions
 from foldwise._records.notes import Note, warn_of
 from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
@@ -49,27 +49,34 @@ class Bench:
     """Models that are ready to be fitted on their splits, and what is known so far.
 
     `metrics` are those that `scoring` names, and `default_metric` is the name of a
-    score that has no other.
+    score that has no other. `why_unkept` is empty if the predictions are kept.
     """
 
     dispatcher: Dispatcher
     design: Design
     data: Dataset
     first_model: Model
-    layout: RowLayout | None
+    layout: RowLayout
+    facts: SplitFacts
+    uses_rows: bool
+    why_unkept: str
     metrics: Mapping[str, Metric | None]
     default_metric: str
     notes: "_Notes"
 
-    def rows(self, name: str) -> MetricRows | None:
-        """Return one metric's scores per row, if the fits record any."""
-        if self.layout is None:
-            return None
-        routes = self.first_model.params_of_metric(name, self.first_model.score_routes)
-        key = routes.get("sample_weight")
-        weights = key and as_floats("sample_weight", self.data.metadata[key])
+    def weights(self, name: str) -> Floats | None:
+        """Return the weights that one metric's scorer gets."""
+        scorers = self.first_model.scorers
+        key = scorers.get(name, next(iter(scorers.values()))).routes.get(
+            "sample_weight"
+        )
+        return as_floats("sample_weight", self.data.metadata[key]) if key else None
+
+    def rows(self, name: str) -> MetricRows:
+        """Return one metric's scores per row, as far as the fits record any."""
         results, metric = self.dispatcher.results, self.metrics.get(name)
-        return MetricRows(self.layout, results, name, metric, weights)
+        store, weights = results.rows[name], self.weights(name)
+        return MetricRows(self.layout, store, results.names, name, metric, weights)
 
 
 # Decides which fits to make, and returns how many splits each model got.
@@ -77,10 +84,11 @@ Strategy = Callable[[Bench], Ints]
 
 
 class Evaluation(NamedTuple):
-    """The table, and the finer record that it was made from."""
+    """The table, the finer record behind it, and its predictions or why it has none."""
 
     table: ScoreTable
     results: FitResults
+    held: HeldOut | str
 
 
 def fit_everything(bench: Bench) -> Ints:
@@ -105,24 +113,31 @@ def evaluate(
         n_tried, results = (race or fit_everything)(bench), bench.dispatcher.results
         results.raise_warnings(n_tried)
         # With no score at all, the table still has to carry the errors.
-        recorded = {
-            name: _recorded(name, bench, n_tried)
-            for name in results.scores or [bench.default_metric]
+        names = list(results.scores or [bench.default_metric])
+        held = bench.why_unkept or kept_predictions(
+            results,
+            data,
+            bench.metrics,
+            bench.weights(names[0]),
+            _splits(bench, config, n_tried),
+        )
+        metrics = {
+            name: _recorded(name, bench, config, n_tried, held) for name in names
         }
-    if next(iter(recorded.values())).from_rows is None:
+    if next(iter(metrics.values())).from_rows is None:
         bench.notes.test = "corrected"  # The judged metric has no scores per row.
         bench.notes.warn_of(n for n in bench.notes.kept if n.kind == "correction")
-    bench.notes.warn_of(note for found in recorded.values() for note in found.notes)
+    bench.notes.warn_of(note for found in metrics.values() for note in found.notes)
     table = ScoreTable(
         names=tuple(estimators),
-        metrics=recorded,
+        metrics=metrics,
         design=bench.design,
         eps=precision(results.is_single),
         n_tried=None if n_tried.min() == len(bench.design.ratios) else n_tried,
         fit_time=finite_mean(until_stopped(results.fit_times, n_tried)),
         notes=tuple(bench.notes.kept),
     )
-    return Evaluation(table, results)
+    return Evaluation(table, results, held)
 
 
 @contextmanager
@@ -149,14 +164,14 @@ def set_up(
     splitter = _splitter(estimators, data, config)
     routes = splitter_routes(splitter, data.metadata)
     name, metric_cautions = _name_of_metric(estimators, config.scoring)
-    metrics = _metrics(config.scoring, name)
-    config = replace(config, records_rows=needs_rows(method, metrics.values()))
+    metrics = _metrics(estimators, config.scoring, name)
+    wants_rows = method == "by-row" or (method == "auto" and any(metrics.values()))
     factory = ModelFactory(data, config, name, routes.values())
     models = [factory.build(key, e, shares[key]) for key, e in estimators.items()]
     check_scored_alike(models, data)
 
     # Each caution is raised before the fits, so that a user who stops loses no work.
-    notes = _Notes(None if config.records_rows else "corrected", raised)
+    notes = _Notes(None if wants_rows else "corrected", raised)
     notes.kept.extend(remarks)
     periods = _periods(data, config.time)
     for key, estimator in estimators.items():
@@ -165,45 +180,56 @@ def set_up(
     with Spool() as spool:
         splits = SplitStore(spool, data.n_rows)
         audit = _make_splits(splitter, data, routes, periods, splits)
-        design, layout = audit.design(), None
+        design, layout = audit.design(), RowLayout.of(audit, splits.test_rows, data.y)
         if audit.facts.looks_rolling and method == "by-row" and not may_lack_rows:
             raise ValueError(
                 "The splits look like rolling origins, but the rows are not in time "
                 "order. Pass each row's period as time=, or give X a DatetimeIndex."
             )
-        if config.records_rows and _can_use_rows(audit, len(models), notes):
-            layout = RowLayout.of(audit, splits, data.y)
-            is_asked = method == "by-row"
-            data = replace(data, buckets=layout.buckets, scores_buckets=is_asked)
+        uses_rows = wants_rows and _can_use_rows(audit, len(models), notes)
+        request, why_unkept = fit_request(
+            models,
+            data,
+            design,
+            config,
+            method,
+            prefers_rows,
+            layout.buckets if uses_rows else None,
+        )
+        data = replace(data, request=request)
         design = replace(
             design,
-            prefers_rows=layout is not None and (prefers_rows or design.prefers_rows),
+            prefers_rows=uses_rows
+            and (prefers_rows or design.prefers_rows or bool(config.pooled)),
             weighs_fits_only=_weighs_fits_only(models),
+            is_pooled=bool(config.pooled),
         )
-        if layout is None:
+        if not uses_rows:
             notes.test = "corrected"
         elif method == "by-row" or design.prefers_rows:
             notes.test = "by-row"
         notes.add(design_cautions(design, audit.facts))
         notes.add([*known, *frozen_cautions(estimators), *metric_cautions])
         for key, metric in metrics.items():
-            notes.warn_of(metric_notes(key, metric, data.y))
+            notes.warn_of(_metric_notes(key, metric, data.y, audit.facts, config))
         cache = Cache(config.cache_root, data, models, splits)
         notes.add(cache.notes())
-        results = FitResults(list(estimators), len(splits), spool)
+        results = FitResults(list(estimators), len(splits), spool, not why_unkept)
         with Dispatcher(data, models, splits, cache, config, results) as dispatcher:
             yield Bench(
-                dispatcher, design, data, models[0], layout, metrics, name, notes
+                dispatcher,
+                design,
+                data,
+                models[0],
+                layout,
+                audit.facts,
+                uses_rows,
+                why_unkept,
+                metrics,
+                name,
+                notes,
             )
         notes.add(cache.notes())
-
-
-def needs_rows(method: Method, metrics: Iterable[Metric | None]) -> bool:
-    """Tell whether the fits are to record a score for each test row.
-
-    By default they do so if a formula makes that cheap.
-    """
-    return method == "by-row" or (method == "auto" and any(map(closed_form, metrics)))
 
 
 def _can_use_rows(audit: Audit, n_models: int, notes: "_Notes") -> bool:
@@ -235,7 +261,7 @@ def _make_splits(
     splitter: Any, data: Dataset, routes: Routes, time: Ints | None, store: SplitStore
 ) -> Audit:
     dated = data.y if dates_of(data.X) is None else data.X
-    audit = Audit(splitter, data.n_rows, dated, data.groups, time)
+    audit = Audit(splitter, data.n_rows, dated, data.groups, time, data.y)
     metadata = {argument: data.metadata[key] for argument, key in routes.items()}
     for train, test in splits_of(splitter, data.X, data.y, metadata, data.n_rows):
         audit.add(train, test)
@@ -243,19 +269,34 @@ def _make_splits(
     return audit
 
 
-def _recorded(name: str, bench: Bench, n_tried: Ints) -> MetricScores:
+def _splits(bench: Bench, config: FitConfig, n_tried: Ints) -> Splits:
+    layout = bench.layout.in_memory(range(len(bench.design.ratios)))
+    can_use_rows = bench.uses_rows or not bench.facts.looks_rolling
+    can_use_rows &= len(n_tried) <= MOST_MODELS_FOR_ALL_PAIRS
+    return Splits(
+        layout, bench.design, bench.facts, can_use_rows, config.pooled, n_tried
+    )
+
+
+def _recorded(
+    name: str, bench: Bench, config: FitConfig, n_tried: Ints, held: HeldOut | str
+) -> MetricScores:
     results, metric = bench.dispatcher.results, bench.metrics.get(name)
+    if config.pooled and isinstance(held, HeldOut) and held.complete()[0]:
+        return replace(held.scored(name), errors=results.errors(name))
     scores = until_stopped(results.scores.get(name, results.blank()), n_tried)
-    rows = bench.rows(name)
-    from_rows, cautions = rows.recorded(scores, n_tried) if rows else (None, ())
-    return MetricScores(
-        scores,
-        is_negated=metric is not None and metric.sign < 0,
-        errors=results.errors(name),
-        from_rows=from_rows,
-        label=metric.label if metric and name == UNNAMED else None,
-        notes=(*metric_notes(name, metric, bench.data.y), *cautions),
-        positives=positives_of(metric, bench.data.y),
+    found = recorded(
+        bench.rows(name), scores, n_tried, results.errors(name), bench.uses_rows
+    )
+    notes = _metric_notes(name, metric, bench.data.y, bench.facts, config)
+    return replace(found, notes=(*notes, *found.notes))
+
+
+def _metric_notes(
+    name: str, metric: Metric | None, y: Any, facts: SplitFacts, config: FitConfig
+) -> tuple[Note, ...]:
+    return *direction_cautions(metric), *metric_notes(
+        name, metric, y, facts, config.pooled
     )
 
 
@@ -271,19 +312,6 @@ def finite_mean(values: Floats) -> Floats:
     return np.asarray(
         values.sum(axis=1, where=is_finite) / np.where(counts, counts, np.nan)
     )
-
-
-def design_cautions(design: Design, facts: SplitFacts) -> Iterator[Note]:
-    """Yield what is doubtful about some splits, once each."""
-    yield from dict.fromkeys([*size_cautions(design), *split_cautions(facts)])
-
-
-def metric_notes(name: str, metric: Metric | None, y: Any) -> tuple[Note, ...]:
-    """Return the cautions about one metric on this target."""
-    notes, ranks = list(direction_cautions(metric)), ("roc_auc", "average_precision")
-    if metric is not None and metric.name.removesuffix("_score") in ranks:
-        notes += rare_class_cautions(name, min(two_classes(y).values(), default=None))
-    return tuple(notes)
 
 
 def _splitter(estimators: Mapping[str, Any], data: Dataset, config: FitConfig) -> Any:
@@ -310,9 +338,12 @@ def _name_of_metric(
     return (scoring if isinstance(scoring, str) else UNNAMED), []
 
 
-def _metrics(scoring: Any, name: str) -> dict[str, Metric | None]:
+def _metrics(
+    estimators: Mapping[str, Any], scoring: Any, name: str
+) -> dict[str, Metric | None]:
     if scoring is None:
-        return {name: metric_of_name(name)}
+        is_standard = all(map(metric_of_predictions, estimators.values()))
+        return {name: metric_of_name(name) if is_standard else None}
     return {key: metric_of_scorer(s) for key, s in named_scorers(scoring).items()}
 
 

@@ -1,119 +1,98 @@
-"""From out-of-fold predictions to the table that a cross-validation would give."""
+"""Predictions that the user made on folds, put into the order of their splits."""
 
-import math
-import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise._design.audit import Audit
-from foldwise._evaluation.by_row import MetricRows, RowLayout
-from foldwise._evaluation.cross_validation import design_cautions
-from foldwise._evaluation.holdout.variances import MeasuredMetric
-from foldwise._fitting.results import FitResults, Outcome, RowScores
-from foldwise._fitting.spool import SplitStore, Spool
-from foldwise._metrics.closed_forms import closed_form
+from foldwise._design.cautions import design_cautions
+from foldwise._design.folds import splits_of_folds
+from foldwise._evaluation.by_row import RowLayout
+from foldwise._evaluation.held_out import HeldOut, Splits
 from foldwise._readers.holdout import Holdout
-from foldwise._records.notes import Note, warn_of
-from foldwise._records.score_table import MetricScores, ScoreTable
+from foldwise._records.notes import warn_of
+from foldwise._records.score_table import ScoreTable
+from foldwise._utils.arrays import factorized
 from foldwise._utils.typing import Ints
 
 
-def audit_of_folds(
-    folds: Any, splits: Sequence[tuple[Ints, Ints]], holdout: Holdout, dated: Any
-) -> Audit:
-    """Return the audit of the splits, unless they tear a group apart."""
+class Folded(NamedTuple):
+    """The distinct rows, their splits, and the places of the predictions in that order.
+
+    `firsts` is the place of each row's first prediction, and `codes` each one's row.
+    """
+
+    holdout: Holdout
+    splits: Splits
+    order: Ints
+    firsts: Ints
+    codes: Ints
+
+
+def folded(
+    folds: Any, rows: Any, y: Any, groups: Any, entries: Holdout, dated: Any
+) -> Folded:
+    """Find the splits of some predictions. `entries` has a row for each of them."""
+    given = splits_of_folds(folds, y, groups, rows is not None)
+    tests = [test for _, test in given]
+    firsts = codes = np.arange(len(entries.y))
+    if rows is not None:
+        codes = factorized("rows", rows, "Give every prediction its row.")[1]
+        firsts, dated = np.unique(codes, return_index=True)[1], None
+        _check_repeats_agree(entries, firsts[codes])
+    holdout, everything = entries.subset(firsts), np.arange(len(firsts))
     units = holdout.units
-    groups = units.codes if units.kind == "group" else None
-    audit = Audit(folds, len(holdout.y), dated, groups)
-    for train, test in splits:
-        audit.add(train, test)
+    audit = Audit(
+        folds, len(firsts), dated, None if units.are_rows else units.codes, y=holdout.y
+    )
+    for train, test in given:
+        if len(np.unique(codes[test])) < len(test):
+            raise ValueError(
+                "A fold holds the same row twice. Give each repeat its own folds, such "
+                "as folds=repeat * n_folds + fold."
+            )
+        audit.add(
+            train if rows is None else np.delete(everything, codes[test]), codes[test]
+        )
     if audit.facts.n_leaking:
         raise ValueError(
             "A group has rows in several folds, so each model was trained on the "
             "groups that it predicts. Make the predictions again with GroupKFold. If "
-            "the rows are independent, leave groups out."
+            "the folds are repeated and the groups only say which row was predicted, "
+            "pass them as rows= instead."
         )
-    return audit
+    layout = RowLayout.of(audit, [codes[test] for test in tests].__getitem__, holdout.y)
+    splits = Splits(layout, audit.design(), audit.facts)
+    return Folded(holdout, splits, np.concatenate(tests), firsts, codes)
 
 
-def tabulate_folds(
-    names: tuple[str, ...],
-    measured: Mapping[str, MeasuredMetric],
-    holdout: Holdout,
-    splits: Sequence[tuple[Ints, Ints]],
-    audit: Audit,
-) -> ScoreTable:
-    """Score each model on each fold, and find the by-row test's variances.
-
-    `holdout` has all the rows, and `measured` only those that some fold tests.
-    """
-    design = audit.design()
-    if max(len(test) for _, test in splits) == 1:
-        _check_suit_single_rows(measured)
-    with Spool() as spool:
-        store = SplitStore(spool, len(holdout.y))
-        for train, test in splits:
-            store.append(train, test)
-        layout = RowLayout.of(audit, store, holdout.y)
-        results = FitResults(names, len(splits), spool)
-        metrics = {
-            name: _recorded(name, each, layout, results, holdout)
-            for name, each in measured.items()
-        }
-    notes = tuple(design_cautions(design, audit.facts))
-    found = [*notes, *(note for each in metrics.values() for note in each.notes)]
-    warn_of(note for note in dict.fromkeys(found) if note.holds_for("by-row"))
-    return ScoreTable(names, metrics, design, notes=notes)
-
-
-def _check_suit_single_rows(measured: Mapping[str, MeasuredMetric]) -> None:
-    for name, each in measured.items():
-        form = closed_form(each.metric)
-        if form is None or form.kind not in ("mean", "share of hits"):
+def _check_repeats_agree(entries: Holdout, firsts: Ints) -> None:
+    """Refuse a row whose predictions differ in anything that belongs to the row."""
+    units = entries.units
+    facts: list[tuple[str, Any]] = [
+        ("y", entries.y),
+        ("sample_weight", units.weights),
+        ("groups", None if units.are_rows else units.codes),
+        *(("by", codes) for _, codes in entries.by.values()),
+    ]
+    for argument, values in facts:
+        if values is not None and (values != values[firsts]).any():
             raise ValueError(
-                f"Each fold has one row, on which {name} means nothing. Use larger "
-                "folds, or a mean over rows, such as accuracy or the squared error."
+                f"{argument} differs between predictions that have the same label in "
+                "rows. Pass rows= with each prediction's row in the data."
             )
 
 
-def _recorded(
-    name: str,
-    measured: MeasuredMetric,
-    layout: RowLayout,
-    results: FitResults,
-    holdout: Holdout,
-) -> MetricScores:
-    n_folds, undefined = len(layout.splits), set()
-    tested = layout.tested(np.arange(n_folds))
-    for model, whole in enumerate(measured.measurements.values()):
-        for fold in range(n_folds):
-            test = layout.test_rows(fold)
-            with warnings.catch_warnings(action="always", record=True) as caught:
-                found = whole.subset(np.searchsorted(tested, test))
-            if caught and math.isfinite(found.score):
-                undefined.add(fold)
-            outcome = Outcome(model, fold, {name: found.score})
-            if math.isfinite(found.score) and (
-                rows := RowScores.of(found, layout.buckets[test])
-            ):
-                outcome.rows[name] = rows
-            results.add(outcome)
-    metric, scores = measured.metric, results.scores[name]
-    of_metric = MetricRows(layout, results, name, metric, holdout.units.weights)
-    from_rows, cautions = of_metric.recorded(scores, np.full(len(scores), n_folds))
-    if undefined:
-        finding = (
-            f"{name} is not well defined on {len(undefined):,} of {n_folds:,} folds, "
-            "as when a fold lacks a class, so the mean over the folds may mislead."
-        )
-        cautions += (Note("caution", finding, "Use fewer or stratified folds."),)
-    return MetricScores(
-        scores,
-        measured.greater_is_better is not False,
-        is_negated=metric is not None and metric.sign < 0,
-        from_rows=from_rows,
-        notes=(*measured.notes, *cautions),
-        positives=holdout.subset(tested).positives(metric),
-    )
+def tabulate_folds(held: HeldOut) -> ScoreTable:
+    """Score the predictions by each of their metrics, and warn of what is doubtful."""
+    assert held.splits is not None
+    design, is_pooled = held.splits.design, bool(held.splits.pooled)
+    prefers_rows = held.splits.uses_rows and (design.prefers_rows or is_pooled)
+    design = replace(design, prefers_rows=prefers_rows, is_pooled=is_pooled)
+    metrics = {name: held.scored(name) for name in held.metrics}
+    notes = tuple(design_cautions(design, held.splits.facts))
+    found = [*notes, *(note for each in metrics.values() for note in each.notes)]
+    test = "by-row" if prefers_rows else None
+    warn_of(note for note in dict.fromkeys(found) if note.holds_for(test))
+    return ScoreTable(held.lineup.names, metrics, design, notes=notes)

@@ -185,14 +185,14 @@ class _Heat:
     def _test_so_far(self) -> Callable[[int], Gaps] | None:
         """Return the test of the running models against an anchor, if there is one yet.
 
-        It is the by-row test if a formula gave all their scores per row.
+        It is the by-row test if all their scores per row are exact.
         """
         bench, results = self._bench, self._dispatcher.results
         splits, rows = np.array(self._defined), bench.rows(self._metric)
         cells = np.ix_(self._live, splits)
-        if rows and self._by_row and results.is_exact[rows.name][cells].all():
-            return partial(rows.gaps, self._scores, self._live, splits)
+        r_bar, eps = bench.design.r_bar, precision(results.is_single)
+        if self._by_row and rows.store.is_exact[cells].all():
+            return partial(rows.gaps, self._scores, self._live, splits, eps)
         if len(splits) < FIRST_LOOK:
             return None
-        r_bar, eps = bench.design.r_bar, precision(results.is_single)
         return partial(Gaps.corrected, self._scores[cells], r_bar=r_bar, eps=eps)

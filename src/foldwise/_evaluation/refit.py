@@ -129,9 +129,7 @@ class _Refits:
 
     def rows(self, metric: str) -> MetricRows:
         """Return the refits' scores per row."""
-        rows = self.bench.rows(self._own_name(metric))
-        assert rows is not None
-        return rows
+        return self.bench.rows(self._own_name(metric))
 
     def fit(self, models: Ints, split: int) -> None:
         """Refit the models, and refuse data that are not those of their searches."""
@@ -168,9 +166,9 @@ class _Refits:
         results = self.bench.dispatcher.results
         results.is_done[model, split] = False
         score = self._fitted(np.array([model]), split)
-        if self.bench.layout is None:
+        if not self.bench.uses_rows:
             return score
-        return score + results.influence(self._own_name(self.metric), model, split)
+        return score + self.rows(self.metric).store.influence(model, split)
 
     def _refuse_unless_random(self, model: int) -> None:
         """Fit twice on a few splits, and refuse a gap that chance cannot explain."""

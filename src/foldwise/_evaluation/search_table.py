@@ -10,12 +10,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer
 
 from foldwise._design import search_sizes as sizes
-from foldwise._design.cautions import size_cautions, split_cautions
+from foldwise._design.audit import SplitFacts
+from foldwise._design.cautions import design_cautions, size_cautions, split_cautions
 from foldwise._design.splitters import repeats_its_splits
-from foldwise._evaluation.cross_validation import design_cautions, metric_notes
+from foldwise._evaluation.on_splits import metric_notes
 from foldwise._metrics.classes import positives_of
 from foldwise._metrics.metric import (
     UNNAMED,
+    direction_cautions,
     metric_of_name,
     metric_of_scorer,
     named_scorers,
@@ -75,7 +77,7 @@ def table_of_search(
     table = replace(table, notes=(*cautions, *quiet, *_halving(results), *table.notes))
     if search is None:
         return _with_directions(table, results, greater_is_better), cautions
-    table = _with_scorers(table, search, data[1])
+    table = _with_scorers(table, search, data[1], facts)
     return table, [*cautions, *(n for m in table.metrics.values() for n in m.notes)]
 
 
@@ -202,7 +204,9 @@ def _scored(search: Any) -> Any:
     return search.estimator if is_optuna(search) else search
 
 
-def _with_scorers(table: ScoreTable, search: Any, y: Any) -> ScoreTable:
+def _with_scorers(
+    table: ScoreTable, search: Any, y: Any, facts: SplitFacts
+) -> ScoreTable:
     """Add what the search's scorers tell of its metrics."""
     metrics = dict(table.metrics)
     if search.scoring is None and isinstance(label := own_metric(_scored(search)), str):
@@ -212,7 +216,10 @@ def _with_scorers(table: ScoreTable, search: Any, y: Any) -> ScoreTable:
             metrics[name] = replace(
                 metrics[name],
                 is_negated=parts.sign < 0,
-                notes=metric_notes(name, parts, y),
+                notes=(
+                    *direction_cautions(parts),
+                    *metric_notes(name, parts, y, facts, False),
+                ),
                 positives=None if y is None else positives_of(parts, y),
                 label=parts.label if name == UNNAMED else None,
             )

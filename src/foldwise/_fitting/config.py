@@ -26,7 +26,8 @@ class FitConfig:
     on_error: OnError = "warn"
     cache_dir: str | os.PathLike[str] | None = None
     progress: bool = False
-    records_rows: bool = False
+    keep_predictions: bool | None = False
+    pooled: bool | None = False
     time: Any = None
     caller: str = "compare_estimators"  # For scikit-learn's errors about routing.
     # The models that are given sample weights but no other metadata.
@@ -52,6 +53,9 @@ class FitConfig:
             raise TypeError(
                 f"cache_dir must be a folder's path or None; got {self.cache_dir!r}."
             )
+        for name in ("keep_predictions", "pooled"):
+            if getattr(self, name) is not None:
+                check_flag(name, getattr(self, name))
         object.__setattr__(self, "scoring", check_scoring_type(self.scoring))
         if check_flag("progress", self.progress):
             import_extra("tqdm", "progress=True")

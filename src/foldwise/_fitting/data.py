@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -34,20 +34,40 @@ class Share(NamedTuple):
     sources: Mapping[str, str]
 
 
+class Request(NamedTuple):
+    """What each fit is to give besides its scores.
+
+    Attributes
+    ----------
+    buckets
+        Each row's bucket. With these, fits return scores per row where that is cheap.
+    bucketed
+        Which other metrics are scored again without each bucket, which is slow. With
+        "all", a failure to do so is an error.
+    predicts_all
+        Whether to call the prediction methods that no metric reads.
+    returns_responses
+        Whether the predictions are kept or cached.
+    is_pooled
+        Whether the metrics are computed later, on the predictions of all the splits.
+    """
+
+    buckets: Ints | None = None
+    bucketed: Literal["none", "of predictions", "all"] = "none"
+    predicts_all: bool = False
+    returns_responses: bool = False
+    is_pooled: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Each distinct X, y, and each distinct value that fits and scorers may ask for.
-
-    With `buckets`, which sort the rows into fixed sets, fits return scores per row.
-    A metric without a formula gets them only if `scores_buckets`, since that is slow.
-    """
+    """Each distinct X, y, and each distinct value that fits and scorers may ask for."""
 
     features: tuple[Any, ...]
     y: Any
     metadata: Mapping[str, Any]
     n_rows: int
-    buckets: Ints | None = None
-    scores_buckets: bool = False
+    request: Request = field(default_factory=Request)
 
     @classmethod
     def checked(
@@ -118,7 +138,7 @@ class Fold:
     """One split of the data. Every slice is new, so a model may change it in place."""
 
     def __init__(self, data: Dataset, train: Ints, test: Ints) -> None:
-        self._data = data
+        self._data, self.request = data, data.request
         self._rows = {"train": train, "test": test}
         self._kept: dict[tuple[int, Part], Any] = {}
 
@@ -135,16 +155,10 @@ class Fold:
         return () if self._data.y is None else (self._slice(self._data.y, part),)
 
     @property
-    def records_rows(self) -> bool:
-        """Whether scores per row are wanted."""
-        return self._data.buckets is not None
-
-    @property
     def buckets(self) -> Ints | None:
-        """The bucket of each test row, if a metric without a formula is to use them."""
-        if self._data.buckets is None or not self._data.scores_buckets:
-            return None
-        return self._data.buckets[self._rows["test"]]
+        """The bucket of each test row, if scores per row are wanted."""
+        buckets = self.request.buckets
+        return None if buckets is None else buckets[self._rows["test"]]
 
     def params(self, part: Part, routes: Mapping[str, str]) -> dict[str, Any]:
         """Return keyword arguments, sliced where the metadata has an entry per row."""

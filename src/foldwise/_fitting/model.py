@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import check_scoring
@@ -19,14 +18,22 @@ from foldwise._metrics.metric import (
     Metric,
     accepts_weights,
     lists_metrics,
-    metric_of_name,
+    metric_of_scorer,
     named_scorers,
     only_predicts,
 )
-from foldwise._metrics.own_score import metric_of_predictions, own_metric
+from foldwise._metrics.own_score import metric_of_predictions
 from foldwise._records.notes import Note
 from foldwise._utils.estimators import components, is_from_sklearn, is_routing_on
 from foldwise._utils.wording import quoted
+
+
+class Scoring(NamedTuple):
+    """A scorer, the metric of predictions that it equals if known, and its metadata."""
+
+    scorer: Any
+    metric: Metric | None
+    routes: Routes
 
 
 @dataclass(frozen=True)
@@ -37,11 +44,7 @@ class Model:
     estimator: Any
     features: int
     scoring: Any
-    scorer: Any
-    scorers: Mapping[str, Any]  # Each metric's own, if `scoring` lists several.
-    metric: str  # The name of the score, if the scorer returns a single number.
-    own_metric: Metric | None  # What the estimator's score method measures, if known.
-    replaces_score: bool  # Whether that metric of its predictions is its very score.
+    scorers: Mapping[str, Scoring]  # One that needs the model may return a dict.
     fit_routes: Routes
     score_routes: Routes
     pairwise: bool
@@ -51,32 +54,11 @@ class Model:
     leading_steps: tuple[LeadingStep, ...]
     size: Size | None
 
-    def params_of_metric(
-        self, name: str, params: Mapping[str, Any]
-    ) -> Mapping[str, Any]:
-        """Return the part of the scorer's `params` that one of its metrics gets."""
-        if not params or name not in self.scorers:
-            return params
-        if is_routing_on():
-            return dict(process_routing(self.scorer, "score", **params)[name]["score"])
-        return params if accepts_weights(self.scorers[name], by_name_only=True) else {}
-
-
-@dataclass(frozen=True)
-class _PartlyWeighted:
-    """Several scorers, of which only those that name ``sample_weight`` are given it."""
-
-    scorers: Mapping[str, Any]
-    raises: bool
-
-    def __call__(self, estimator: Any, *data: Any, sample_weight: Any) -> Any:
-        bound = {
-            name: partial(scorer, sample_weight=sample_weight)
-            if accepts_weights(scorer, by_name_only=True)
-            else scorer
-            for name, scorer in self.scorers.items()
-        }
-        return check_scoring(estimator, bound, raise_exc=self.raises)(estimator, *data)
+    @property
+    def is_scored_on_predictions(self) -> bool:
+        """Whether the predictions for the test rows alone give all its scores."""
+        are_known = all(each.metric for each in self.scorers.values())
+        return are_known and not self.scores_training_rows
 
 
 @dataclass(frozen=True)
@@ -97,7 +79,7 @@ class ModelFactory:
                 f"{name!r} takes a precomputed kernel or distances, so X must be a "
                 f"square matrix; got shape {np.shape(X)}."
             )
-        scorer = check_scoring(estimator, config.scoring, raise_exc=config.raises)
+        scorer = check_scoring(estimator, config.scoring)
         sources = dict(share.sources)
         if self.data.groups is not None and name not in config.without_groups:
             sources["groups"] = "groups"
@@ -111,24 +93,15 @@ class ModelFactory:
             for some in routes
         )
         is_standard = only_predicts(config.scoring)
-        is_several = lists_metrics(config.scoring)
-        # scikit-learn sorts out the weights for its own scorers, and fails on others.
-        if is_several and score_routes and not (is_standard or is_routing_on()):
-            scorer = _PartlyWeighted(named_scorers(config.scoring), config.raises)
         source = share.features, pairwise
         steps = leading_steps(estimator, fit_routes, source)
         size = size_of(estimator, steps, fit_routes, source, self.data.n_rows)
-        own = metric_of_name(own_metric(estimator)) if config.records_rows else None
         return Model(
             name=name,
             estimator=estimator,
             features=share.features,
             scoring=config.scoring,
-            scorer=scorer,
-            scorers=named_scorers(config.scoring) if is_several else {},
-            metric=self.metric,
-            own_metric=own,
-            replaces_score=bool(own and metric_of_predictions(estimator)),
+            scorers=self._scorers(estimator, scorer, score_routes),
             fit_routes=fit_routes,
             score_routes=score_routes,
             pairwise=pairwise,
@@ -139,6 +112,24 @@ class ModelFactory:
             # A custom scorer could inspect the ensemble, and see that it is shared.
             size=size if is_standard else None,
         )
+
+    def _scorers(
+        self, estimator: Any, scorer: Any, routes: Routes
+    ) -> dict[str, Scoring]:
+        """Take a scorer of several metrics apart, and give each its own metadata."""
+        if self.config.scoring is None:
+            is_plain = routes.keys() <= {"sample_weight"}
+            own = metric_of_predictions(estimator) if is_plain else None
+            return {self.metric: Scoring(scorer, own, routes)}
+        if not lists_metrics(self.config.scoring):
+            return {self.metric: Scoring(scorer, metric_of_scorer(scorer), routes)}
+        found = {}
+        for name, each in named_scorers(self.config.scoring).items():
+            wanted = routes if accepts_weights(each, by_name_only=True) else {}
+            if routes and is_routing_on():
+                wanted = dict(process_routing(scorer, "score", **routes)[name]["score"])
+            found[name] = Scoring(each, metric_of_scorer(each), wanted)
+        return found
 
     def _routes(
         self, name: str, estimator: Any, scorer: Any, given: Mapping[str, str]

@@ -5,41 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Self
 
 import numpy as np
 
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.fit_warnings import Caught
+from foldwise._fitting.rows import RowScores, RowStore
 from foldwise._fitting.spool import Spool
-from foldwise._metrics.closed_forms import basis_of
-from foldwise._metrics.measurement import Measurement
-from foldwise._utils.typing import Bools, Floats, Ints
-
-
-class RowScores(NamedTuple):
-    """Each test row's influence on a score.
-
-    Unless `is_exact`, only the sum over each bucket of rows is meaningful. `bases` is
-    each row's base, if that depends on the predictions, as it does for precision.
-    """
-
-    influence: Floats
-    is_exact: bool
-    bases: Ints | None = None
-
-    @classmethod
-    def of(cls, found: Measurement, buckets: Ints | None) -> Self | None:
-        """Return the influences by a formula, or else by any `buckets`, or None."""
-        if found.predicted and (influence := found.influence()) is not None:
-            metric, y = found.predicted.metric, found.predicted.y
-            is_by_prediction = basis_of(metric, y) == "predictions"
-            return cls(influence, True, found.bases(y)[1] if is_by_prediction else None)
-        if buckets is None:
-            return None
-        # A metric's warnings about part of a test set do not concern the user.
-        with fit_warnings.collecting([]):
-            return cls(found.influence_of_buckets(buckets), False)
+from foldwise._metrics.responses import Responses
+from foldwise._utils.typing import Floats, Ints
 
 
 @dataclass
@@ -54,7 +28,9 @@ class Outcome:
     is_single: bool = False  # Whether a score came as float32.
     rows: dict[str, RowScores] = field(default_factory=dict)
     train_scores: dict[str, float] = field(default_factory=dict)
-    warnings: list[Caught] = field(default_factory=list)
+    responses: Responses | None = None
+    warnings: list[Caught] = field(default_factory=list)  # Those of the fit.
+    score_warnings: list[Caught] = field(default_factory=list)
     error: str | None = None
     metric_errors: dict[str, str] = field(default_factory=dict)
     ran_other_code: bool = False
@@ -77,19 +53,20 @@ class Outcome:
 class FitResults:
     """The scores, times, errors and warnings so far, in arrays (models, splits)."""
 
-    def __init__(self, names: Sequence[str], n_splits: int, spool: Spool) -> None:
-        self.names, self._spool = tuple(names), spool
+    def __init__(
+        self, names: Sequence[str], n_splits: int, spool: Spool, keeps_responses: bool
+    ) -> None:
+        self.names, self.keeps_responses = tuple(names), keeps_responses
         self.is_done = np.zeros((len(names), n_splits), dtype=bool)
         self.has_succeeded = np.zeros(len(names), dtype=bool)
         self.fit_times, self.score_times = self.blank(), self.blank()
         self.scores: dict[str, Floats] = {}
         self.train_scores: dict[str, Floats] = {}
         self.is_single = False
-        # By metric, the fits that have scores per row, and those for which a formula
-        # gave them. The others' scores hold for whole buckets only.
-        nowhere = partial(np.zeros_like, self.is_done)
-        self.has_rows: dict[str, Bools] = defaultdict(nowhere)
-        self.is_exact: dict[str, Bools] = defaultdict(nowhere)
+        self.rows: dict[str, RowStore] = defaultdict(
+            partial(RowStore, spool, self.is_done.shape)
+        )
+        self.responses: dict[tuple[int, int], Responses] = {}
         self._troubled: list[Outcome] = []
         self._warnings: list[dict[int, list[Caught]]] = [{} for _ in names]
 
@@ -116,26 +93,16 @@ class FitResults:
                 kept[metric][place] = score
         while outcome.rows:
             metric, rows = outcome.rows.popitem()
-            self._spool[metric, *place] = rows.influence.tobytes()
-            if rows.bases is not None:
-                self._spool["bases", metric, *place] = rows.bases.astype("i4").tobytes()
-            self.has_rows[metric][place] = True
-            self.is_exact[metric][place] = rows.is_exact
-        if outcome.warnings:
-            self._warnings[outcome.model][outcome.split] = outcome.warnings
+            self.rows[metric].add(*place, rows)
+        if self.keeps_responses and outcome.responses:
+            self.responses[place] = outcome.responses
+        outcome.responses = None
+        if caught := [*outcome.warnings, *outcome.score_warnings]:
+            self._warnings[outcome.model][outcome.split] = caught
         if outcome.succeeded:
             self.has_succeeded[outcome.model] = True
         else:
             self._troubled.append(outcome)
-
-    def influence(self, metric: str, model: int, split: int) -> Floats:
-        """Return the influence of each test row on a finite score."""
-        return np.frombuffer(self._spool[metric, model, split])
-
-    def bases(self, metric: str, model: int, split: int) -> Ints | None:
-        """Return the base of each test row, if it was recorded."""
-        key = "bases", metric, model, split
-        return np.frombuffer(self._spool[key], "i4") if key in self._spool else None
 
     def raise_warnings(self, n_tried: Ints) -> None:
         """Raise each model's warnings from its first `n_tried` splits, once each."""

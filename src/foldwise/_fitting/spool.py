@@ -73,10 +73,6 @@ class PackedSplit(NamedTuple):
         rows = np.frombuffer(self.content, self.dtype).astype(np.intp)
         return rows[: self.n_train], rows[self.n_train :]
 
-    def test_rows(self) -> Ints:
-        """Return the test rows alone."""
-        return np.frombuffer(self.content, self.dtype)[self.n_train :].astype(np.intp)
-
 
 class SplitStore:
     """The splits of a comparison, and a digest of each."""
@@ -95,6 +91,11 @@ class SplitStore:
         self._spool[len(self)] = packed
         self._n_train.append(len(train))
         self.digests.append(hashlib.sha256(b"%d:" % len(train) + packed).hexdigest())
+
+    def test_rows(self, split: int) -> Ints:
+        """Return the rows that one split tests."""
+        rows = np.frombuffer(self._spool[split], self._dtype)
+        return rows[self._n_train[split] :].astype(np.intp)
 
     def __getitem__(self, split: int) -> PackedSplit:
         return PackedSplit(self._spool[split], self._dtype, self._n_train[split])

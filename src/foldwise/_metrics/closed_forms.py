@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 from sklearn import metrics
 
 from foldwise._metrics import rankings
@@ -56,8 +57,7 @@ def bounds_of(metric: Metric | None) -> tuple[float, float]:
         or metric.kwargs.get("normalize") is False
     ):
         return -np.inf, np.inf
-    is_signed = metric.name in ("matthews_corrcoef", "cohen_kappa_score")
-    if is_signed or metric.kwargs.get("adjusted"):
+    if metric.name == "cohen_kappa_score" or metric.kwargs.get("adjusted"):
         return -1, 1
     is_share = metric.name.endswith(("_score", "_loss"))
     return ((0, 1) if metric.sign > 0 else (-1, 0)) if is_share else (-np.inf, np.inf)
@@ -68,7 +68,9 @@ def span_of_share(metric: Metric | None) -> float:
     # In a ranking, a row answers for its whole class, and not for half of a mean. So it
     # may in a metric without a formula, which could be the recall of one class.
     form = closed_form(metric)
-    return 2 if metric is None or not form or "predict_proba" in metric.methods else 1
+    if metric is None or form is None or "predict_proba" in metric.methods:
+        return 2
+    return form.bounds[1] - form.bounds[0]
 
 
 def worst_loss(metric: Metric, response: Any) -> float:
@@ -173,6 +175,30 @@ def _absolute_error(y: Any, response: Any, weights: Floats) -> Found:
     return _mean(np.abs(_errors(y, response)), weights)
 
 
+def _percentage_error(y: Any, response: Any, weights: Floats) -> Found:
+    sizes = np.maximum(np.abs(y, dtype=np.float64), EPS).reshape(len(y), -1)
+    return _mean(np.abs(_errors(y, response)) / sizes, weights)
+
+
+def _pinball_loss(y: Any, response: Any, weights: Floats, alpha: float = 0.5) -> Found:
+    errors = _errors(y, response)
+    return _mean(np.maximum(alpha * errors, (alpha - 1) * errors), weights)
+
+
+def _poisson_deviance(y: Any, response: Any, weights: Floats) -> Found:
+    return _mean(2 * (xlogy(y, y / response) - y + response), weights)
+
+
+def _gamma_deviance(y: Any, response: Any, weights: Floats) -> Found:
+    return _mean(2 * (np.log(response / y) + y / response - 1), weights)
+
+
+def _of_logs(
+    compute: Callable[..., Found], y: Any, response: Any, weights: Floats
+) -> Found:
+    return compute(np.log1p(y), np.log1p(response), weights)
+
+
 def _root_squared_error(y: Any, response: Any, weights: Floats) -> Found:
     squares = _errors(y, response) ** 2
     roots = np.sqrt(weights @ squares)
@@ -203,13 +229,15 @@ def _log_loss(y: Any, response: Any, weights: Floats, labels: Any = None) -> Fou
     return _mean(-np.log(np.clip(response[is_true], eps, 1 - eps)), weights)
 
 
-def _brier(y: Any, response: Any, weights: Floats, pos_label: Any = None) -> Found:
+def _brier(
+    y: Any, response: Any, weights: Floats, pos_label: Any = None, labels: Any = None
+) -> Found:
     if response.ndim > 1:
-        errors = _errors(_one_hot(y, response, None), response)
+        errors = _errors(_one_hot(y, response, labels), response)
         return _mean((errors**2).sum(axis=1), weights)
-    if pos_label is None:  # As in scikit-learn, also if only one class is present.
-        pos_label = 1 if np.isin(y, (-1, 0, 1)).all() else y.max()
-    return _squared_error(y == pos_label, response, weights)
+    return _squared_error(
+        y == (y.max() if pos_label is None else pos_label), response, weights
+    )
 
 
 def _roc_auc(
@@ -288,6 +316,21 @@ def _class_ratios(
     return value, rows
 
 
+def _matthews(y: Any, response: Any, weights: Floats) -> Found:
+    classes, codes = np.unique(np.concatenate([y, response]), return_inverse=True)
+    truth, guess = codes.reshape(2, -1)
+    if np.ptp(truth) == 0 or np.ptp(guess) == 0:
+        return 0.0, np.zeros(len(y))
+    true, predicted = (np.bincount(c, weights, len(classes)) for c in (truth, guess))
+    spreads = 1 - true @ true, 1 - predicted @ predicted
+    scale = np.sqrt(spreads[0] * spreads[1])
+    value = (weights @ (truth == guess) - true @ predicted) / scale
+    rows = ((truth == guess) - predicted[truth] - true[guess]) / scale
+    return value, rows + value * (
+        true[truth] / spreads[0] + predicted[guess] / spreads[1]
+    )
+
+
 def _ratio_form(**fixed: Any) -> ClosedForm:
     options = ("average", "pos_label", "zero_division")
     return ClosedForm(
@@ -307,12 +350,27 @@ _FORMS = {
         _average_precision, "function of means", (0, 1), ("pos_label",)
     ),
     metrics.log_loss: ClosedForm(_log_loss, "mean", _POSITIVE, ("labels",)),
-    metrics.brier_score_loss: ClosedForm(_brier, "mean", (0, 2), ("pos_label",)),
+    metrics.brier_score_loss: ClosedForm(
+        _brier, "mean", (0, 2), ("pos_label", "labels")
+    ),
     metrics.mean_squared_error: ClosedForm(_squared_error, "mean", _POSITIVE),
     metrics.mean_absolute_error: ClosedForm(_absolute_error, "mean", _POSITIVE),
     metrics.root_mean_squared_error: ClosedForm(
         _root_squared_error, "function of means", _POSITIVE
     ),
+    metrics.mean_absolute_percentage_error: ClosedForm(
+        _percentage_error, "mean", _POSITIVE
+    ),
+    metrics.mean_pinball_loss: ClosedForm(_pinball_loss, "mean", _POSITIVE, ("alpha",)),
+    metrics.mean_poisson_deviance: ClosedForm(_poisson_deviance, "mean", _POSITIVE),
+    metrics.mean_gamma_deviance: ClosedForm(_gamma_deviance, "mean", _POSITIVE),
+    metrics.mean_squared_log_error: ClosedForm(
+        partial(_of_logs, _squared_error), "mean", _POSITIVE
+    ),
+    metrics.root_mean_squared_log_error: ClosedForm(
+        partial(_of_logs, _root_squared_error), "function of means", _POSITIVE
+    ),
+    metrics.matthews_corrcoef: ClosedForm(_matthews, "function of means", (-1, 1)),
     metrics.r2_score: ClosedForm(_r2, "function of means", (-np.inf, 1)),
     metrics.precision_score: _ratio_form(recall_share=0),
     metrics.recall_score: _ratio_form(recall_share=1),

@@ -14,11 +14,15 @@ from sklearn.utils import _safe_indexing
 
 from foldwise._metrics import closed_forms
 from foldwise._metrics.closed_forms import Basis
-from foldwise._metrics.metric import Metric, is_standard, on_rows
+from foldwise._metrics.metric import Metric, on_rows
 from foldwise._metrics.predict_once import PredictOnce
 from foldwise._stats.few_units import OUTSIDE
+from foldwise._utils.arrays import plain_array
 from foldwise._utils.checks import count_rows
 from foldwise._utils.typing import Floats, Ints
+
+# Predictions of labels are scored once more for each cell, if there are no more cells.
+_MOST_CELLS = 50
 
 
 def as_number(score: Any) -> float:
@@ -72,21 +76,18 @@ class Measurement:
     def of_scorer(
         cls,
         scorer: Any,
-        metric: Metric | None,
         model: PredictOnce,
         data: tuple[Any, ...],
         params: Mapping[str, Any],
         name: str,
         score: float,
     ) -> Self:
-        """Measure a model on `data`, which is X and any y. `metric` is the scorer's."""
+        """Measure by a scorer that needs the model. `data` is X and any y."""
         X, *targets = data
         n_rows = count_rows(targets[0] if targets else X)
 
         def score_on(rows: Ints) -> Any:
-            # Shared steps hold the test rows, so X may be None. A standard scorer only
-            # hands X to the model, whose predictions are remembered.
-            some = None if X is None or is_standard(scorer) else _safe_indexing(X, rows)
+            some = _safe_indexing(X, rows)
             found = on_rows(scorer, rows, n_rows)(
                 model.on_rows(rows, some),
                 some,
@@ -95,11 +96,7 @@ class Measurement:
             )
             return found[name] if isinstance(found, dict) else found
 
-        predicted = None
-        if metric is not None and closed_forms.closed_form(metric):
-            response = metric.response(model, X, targets[0])
-            predicted = Predicted(metric, targets[0], response, params)
-        return cls(score, score_on, predicted)
+        return cls(score, score_on, None)
 
     def subset(self, rows: Ints) -> "Measurement":
         """Return the measurement on these rows. Its score is NaN if undefined."""
@@ -159,6 +156,30 @@ class Measurement:
         except (ArithmeticError, IndexError, ValueError):  # A class may be missing.
             return math.nan
 
+    def influence_of_cells(self) -> Floats | None:
+        """Return the rows' influences on a metric of labels, or None for other metrics.
+
+        Rows with the same truth, label and weight are interchangeable. So leaving out
+        one row of each such cell gives the exact jackknife.
+        """
+        if self.predicted is None or (found := _cells(self.predicted)) is None:
+            return None
+        firsts, cells = found
+        # Copies of the first rows show whether the metric reads anything else of a row.
+        n, twice = len(cells), self.on_rows(np.tile(firsts[cells], 2))
+        is_total = self._is_doubled(twice)
+        if not (
+            is_total or math.isclose(twice, self.score, rel_tol=1e-9, abs_tol=1e-12)
+        ):
+            return None
+        without = np.array([self.on_rows(np.delete(np.arange(n), i)) for i in firsts])
+        rows = (self.score * (n - 1) - without * (n if is_total else n - 1))[cells]
+        return rows - rows.mean() if np.isfinite(rows).all() else None
+
+    def _is_doubled(self, twice: float) -> bool:
+        """Tell whether the score on twice the rows shows a total, such as a cost."""
+        return bool(self.score) and math.isclose(twice, 2 * self.score, rel_tol=1e-6)
+
     def influence_of_buckets(self, buckets: Ints) -> Floats:
         """Return each row's share of its bucket's influence, by leaving buckets out."""
         n, codes = len(buckets), np.unique(buckets, return_inverse=True)[1]
@@ -169,11 +190,8 @@ class Measurement:
             [self.on_rows(np.flatnonzero(codes != code)) for code in range(len(sizes))]
         )
         kept = 1 - sizes / n
-        # A metric that doubles when the rows do is a total, such as a cost. Its values
-        # on fewer rows are scaled up to all the rows.
-        twice = self.on_rows(np.tile(np.arange(n), 2))
-        if self.score and math.isclose(twice, 2 * self.score, rel_tol=1e-6):
-            without /= kept
+        if self._is_doubled(self.on_rows(np.tile(np.arange(n), 2))):
+            without /= kept  # A total on fewer rows is scaled up to all the rows.
         is_defined = np.isfinite(without)
         if 2 * np.count_nonzero(is_defined) < len(sizes):
             raise ValueError(
@@ -184,3 +202,20 @@ class Measurement:
         totals = np.where(is_defined, (self.score - without) * kept * n, 0.0)
         rows = (totals / sizes)[codes]
         return np.asarray(rows - rows.mean())
+
+
+def _cells(predicted: Predicted) -> tuple[Ints, Ints] | None:
+    """Return each cell's first row and each row's cell, if labels are predicted."""
+    metric, y, response, params = predicted
+    y, response = plain_array(y), plain_array(response)
+    if y.ndim != 1 or response.shape != y.shape:
+        return None
+    are_numbers = response.dtype.kind == "f" and (response % 1).any()
+    if are_numbers or (metric.is_from_sklearn and not metric.is_for_classes):
+        return None
+    cells = np.zeros(len(y), np.intp)
+    for column in (y, response, params.get("sample_weight", cells)):
+        values, codes = np.unique(column, return_inverse=True)
+        cells = cells * len(values) + codes
+    _, firsts, cells = np.unique(cells, return_index=True, return_inverse=True)
+    return (firsts, cells) if len(y) > 1 and len(firsts) <= _MOST_CELLS else None

@@ -26,6 +26,7 @@ _READ_PROBABILITIES = {
     "d2_log_loss_score",
     "d2_brier_score",
 }
+_INFER_CLASSES = {"log_loss", "brier_score_loss", "top_k_accuracy_score"}
 
 
 def mean_score(_: Any, scores: Any, sample_weight: Any = None) -> Any:
@@ -91,6 +92,13 @@ class Metric:
         return is_ranking or home == "sklearn.metrics._classification"
 
     @property
+    def is_for_clusters(self) -> bool:
+        """Whether it scores pairs of rows, so that no row has a score of its own."""
+        return "sklearn.metrics.cluster" in str(
+            getattr(self.function, "__module__", "")
+        )
+
+    @property
     def pos_label(self) -> Any:
         """The label of the positive class, or None for the greater of the two."""
         if "pos_label" in self.kwargs:
@@ -106,14 +114,28 @@ class Metric:
         """Return the model's method that this metric reads, if it has one."""
         return next((name for name in self.methods if hasattr(model, name)), None)
 
-    def response(self, model: Any, X: Any, y: Any) -> Any:
-        """Return the predictions as scikit-learn's scorer would hand them over."""
-        method = str(self.method_of(model))
-        output = getattr(model, method)(X)
+    def with_classes(self, classes: Any) -> "Metric":
+        """Name all the classes for a metric that would infer them from its own rows.
+
+        Some rows may lack a class, and the metric would then misread the probabilities.
+        """
+        if not (self.is_from_sklearn and self.name in _INFER_CLASSES):
+            return self
+        labels, accepted = np.sort(classes).tolist(), _parameters(self.function)
+        known = {"labels": labels} if "labels" in accepted else {}
+        if "pos_label" in accepted and len(labels) == 2:
+            known = {"pos_label": labels[1]}
+        return replace(self, kwargs=known | dict(self.kwargs))
+
+    def response(self, method: str, output: Any, classes: Any, y: Any) -> Any:
+        """Return a method's output as scikit-learn's scorer would hand it over.
+
+        `classes` are the model's, or None if it has none.
+        """
         if method == "predict":
             return output
-        has_classes = hasattr(model, "classes_")
-        classes = model.classes_ if has_classes else np.unique(y)
+        has_classes = classes is not None
+        classes = classes if has_classes else np.unique(y)
         if isinstance(output, list) and np.ndim(output) == 3:  # One array per label.
             return np.transpose([probabilities[:, -1] for probabilities in output])
         output = np.asarray(output)

@@ -6,20 +6,19 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing, get_tags
 
-from foldwise._metrics.metric import RESPONSES, Metric
+from foldwise._metrics.metric import RESPONSES
 from foldwise._utils.typing import Ints
 
 
 class PredictOnce:
     """Stands for `model`, and remembers its predictions for the very object `X`.
 
-    `own_metric` is a metric of those predictions that can replace its score method.
+    They are kept in `outputs`, by the name of their method.
     """
 
-    def __init__(self, model: Any, X: Any, own_metric: Metric | None) -> None:
-        self._model, self._all_rows, self._own_metric = model, X, own_metric
+    def __init__(self, model: Any, X: Any, outputs: dict[str, Any]) -> None:
+        self._model, self._all_rows, self._outputs = model, X, outputs
         self._X, self._rows = X, slice(None)
-        self._responses: dict[str, Any] = {}
 
     def on_rows(self, rows: Ints, X: Any) -> "PredictOnce":
         """Return the same model, for an `X` that holds these rows of the whole."""
@@ -29,25 +28,18 @@ class PredictOnce:
 
     def __getattr__(self, name: str) -> Any:
         attribute = getattr(self._model, name)
-        if name == "score" and self._own_metric is not None:
-            return self._score
         return self._remembering(name, attribute) if name in RESPONSES else attribute
 
     def _remembering(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         def respond(X: Any, *args: Any, **kwargs: Any) -> Any:
             if X is not self._X or args or kwargs:
                 return method(X, *args, **kwargs)
-            if name not in self._responses:
-                self._responses[name] = method(self._all_rows)
-            return _copy_of_rows(self._responses[name], self._rows)
+            if name not in self._outputs:
+                self._outputs[name] = method(self._all_rows)
+            return _copy_of_rows(self._outputs[name], self._rows)
 
         respond.__name__ = name  # scikit-learn's scorers read the method's name.
         return respond
-
-    def _score(self, X: Any, y: Any, **params: Any) -> Any:
-        if self._own_metric is None or set(params) - {"sample_weight"}:
-            return self._model.score(X, y, **params)
-        return self._own_metric(y, self._own_metric.response(self, X, y), **params)
 
     # A scorer may check the model's type or tags, or index a pipeline.
     __class__ = property(lambda self: type(self._model))

@@ -108,6 +108,14 @@ class Holdout:
         by = {name: (labels, codes[rows]) for name, (labels, codes) in self.by.items()}
         return replace(self, y=self.y[rows], units=units, by=by, dates=dates)
 
+    def entries(self, rows: Ints) -> Self:
+        """Return the targets and weights of stacked predictions, which repeat rows."""
+        weights = self.units.weights
+        units = Units(
+            np.arange(len(rows)), weights=None if weights is None else weights[rows]
+        )
+        return type(self)(self.y[rows], units, (), {})
+
     @cached_property
     def independent_codes(self) -> Ints | None:
         """Each row's group or block of time, or None if the rows are independent."""

@@ -86,13 +86,18 @@ def _check_name(name: str) -> None:
     )
 
 
-def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:
-    """Refuse a metric or scorer that is undefined on this test set."""
+def check_takes_weights(name: str, metric: Any, holdout: Holdout) -> None:
+    """Refuse a metric or scorer that cannot be given the rows' weights."""
     if holdout.params and not accepts_weights(metric):
         raise TypeError(
             f"scoring {name!r} takes no sample_weight. Give its function that "
             "parameter, or leave sample_weight out."
         )
+
+
+def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:
+    """Refuse a metric or scorer that is undefined on this test set."""
+    check_takes_weights(name, metric, holdout)
     if (
         isinstance(metric, Metric)
         and metric.is_for_classes
@@ -158,6 +163,8 @@ def measure(
             _check_scores(model, name, metric, response, holdout)
         elif metric.is_for_classes:
             _check_labels(model, name, response, holdout.y)
+        if (response.shape[1:] or (2,)) == (len(holdout.class_sizes),):
+            metric = metric.with_classes(list(holdout.class_sizes))
     predicted = Predicted(metric, y, response, holdout.params)
     try:
         score = as_number(predicted.score())

@@ -66,6 +66,8 @@ class Design:
         splits that test each row at most once.
     weighs_fits_only
         Whether sample weights reached the fits and not the scores.
+    is_pooled
+        Whether each metric was computed once, on the predictions of all the splits.
     """
 
     ratios: Floats
@@ -83,6 +85,7 @@ class Design:
     n_tested: int | None = None
     prefers_rows: bool = False
     weighs_fits_only: bool = False
+    is_pooled: bool = False
 
     @classmethod
     def from_sizes(cls, n_train: Any, n_test: Any, n_splits: int) -> Self:

@@ -53,6 +53,7 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
     if design.has_splits:
         text += " on up to " if verdict.stopped else " on "
         text += count(len(design.ratios), "split")
+        text += " with pooled predictions" if design.is_pooled else ""
     else:
         text += f" on {count(design.size or 0, 'test row')}"
     details = _groups_and_periods(design) + _runs(design)
@@ -149,6 +150,7 @@ def _splits(design: Design) -> str:
     if design.splitter is not None:
         seed = "" if design.seed is None else f", seed {design.seed}"
         text += f" ({visible(design.splitter)}{seed})"
+    text += ", pooled," if design.is_pooled else ""
     if design.n_train is None or design.n_test is None:
         return f"{text} with a nominal test-to-training ratio of {design.r_bar:.3g}"
     text += f" of {_span(design.n_train)} training and {_span(design.n_test)} test rows"

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any, get_args
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.effects import effects_of
 from foldwise._analysis.gate import gate_cautions, gate_failures
-from foldwise._analysis.losses import as_losses
+from foldwise._analysis.losses import as_losses, loss_names
 from foldwise._analysis.optimism import optimism_of
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
 from foldwise._analysis.subgroups import subgroups_of
 from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
+from foldwise._evaluation.held_out import HeldOut
+from foldwise._evaluation.other_metrics import with_metric
 from foldwise._readers.search.names import varying_parameters
 from foldwise._records.notes import Note, warn_of
 from foldwise._records.options import Options, checked_options
@@ -35,6 +37,7 @@ from foldwise._report.plots import bars, canvas, matrix, posterior
 from foldwise._report.table import Page, Table
 from foldwise._results.anova import AnovaResult, anova_of
 from foldwise._results.breakdown import Breakdown
+from foldwise._results.predictions import Predictions
 from foldwise._results.ranked import Ranked
 from foldwise._results.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._saved import documents
@@ -49,6 +52,7 @@ from foldwise._utils.typing import (
     Margin,
     PlotKind,
 )
+from foldwise._utils.wording import quoted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,9 +75,9 @@ class Comparison(Ranked[Analysis]):
     """Models scored on the same splits or test set, and what the test says of them.
 
     The ``compare_*`` functions and `load` make one; the constructor is not public. It
-    is immutable, pickles, and holds no rows of the data and no fitted models. Print it
-    for a table and a verdict. Its tables are "ranking", "pairs", "scores" and
-    "metrics".
+    is immutable, and holds no fitted models. It may hold their predictions and the
+    target, but those never enter a saved file or a pickle. Print it for a table and a
+    verdict. Its tables are "ranking", "pairs", "scores" and "metrics".
 
     Notes
     -----
@@ -99,6 +103,19 @@ class Comparison(Ranked[Analysis]):
 
     _FORMAT = "foldwise.comparison"
     _KINDS = (*Ranked._KINDS, "metrics")
+    # The predictions, or else the reason why there are none.
+    _held: HeldOut | str = (
+        "scores, searches, saved files and pickles hold none. compare_estimators, "
+        "compare_fitted and compare_predictions keep them."
+    )
+
+    def _predictions_for(self, purpose: str) -> HeldOut:
+        if isinstance(self._held, str):
+            raise ValueError(
+                f"{purpose} needs the predictions, and this result has none: "
+                f"{self._held}"
+            )
+        return self._held
 
     def _document(self) -> documents.Document:
         analysis = self._analysis
@@ -178,7 +195,8 @@ class Comparison(Ranked[Analysis]):
     def scores(self) -> Mapping[str, Floats]:
         """Each model's score on each tested split, for `metric`.
 
-        A stopped model has fewer, and on one test set each model has one.
+        A stopped model has fewer, and on one test set each model has one. With
+        ``pooled=True``, a split's score is the pooled one plus the split's influence.
         """
         found = self._analysis.standings
         own = (row[:n] for row, n in zip(found.scores, found.n_scores, strict=True))
@@ -574,14 +592,41 @@ class Comparison(Ranked[Analysis]):
         """
         return simplest(self._analysis, complexity, margin, self.alpha)
 
-    def for_metric(self, name: str) -> "Comparison":
-        """Return the same scores judged on another metric. Nothing is refitted.
+    def predictions(self, method: str = "predict") -> Predictions:
+        """Return each model's predictions for the rows that it was tested on.
 
         Parameters
         ----------
-        name : str
-            One of `metrics`. A dict of margins is kept. A single margin is in the old
-            metric's units, so it is dropped.
+        method : {"predict", "predict_proba", "decision_function"}, default="predict"
+            The models' method, as in ``cross_val_predict``. Predictions that were given
+            to `compare_predictions` come back as they were.
+
+        Returns
+        -------
+        Predictions
+            The predictions by model, with each one's truth, row and split.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import Lasso, Ridge
+        >>> from foldwise import compare_estimators
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> compare_estimators([Ridge(), Lasso()], X, y, cv=5).predictions()
+        <Predictions of 'Ridge' and 'Lasso': 442 each, on 5 splits>
+        """
+        return Predictions(self._predictions_for("predictions()"), method)
+
+    def for_metric(self, name: Any) -> "Comparison":
+        """Return the same models judged on another metric. Nothing is refitted.
+
+        Parameters
+        ----------
+        name : str or scorer
+            One of `metrics`. If the result has its predictions, it may also be any name
+            that scikit-learn knows, or a ``make_scorer`` object. Such a metric gets the
+            weights of the first one. A dict of margins is kept. A single margin is in
+            the old metric's units, so it is dropped.
 
         Examples
         --------
@@ -591,8 +636,16 @@ class Comparison(Ranked[Analysis]):
         >>> result.for_metric("accuracy").best
         'forest'
         """
-        check_choice("name", name, self.metrics)
-        return _announced(self._analysis.on_metric(name), self.notes)
+        analysis, held = self._analysis, self._held
+        if not (isinstance(name, str) and name in self.metrics):
+            purpose = (
+                f"name is not one of the metrics {quoted(self.metrics, 10)}. Another"
+            )
+            table, name, held = with_metric(
+                analysis.table, self._predictions_for(purpose), name
+            )
+            analysis = Analysis(table, analysis.metric, analysis.options)
+        return _announced(analysis.on_metric(name), self.notes, held)
 
     def as_loss(self) -> "Comparison":
         """Return the same result with negated scores shown as positive losses.
@@ -609,10 +662,13 @@ class Comparison(Ranked[Analysis]):
         >>> loss.metric, round(loss.ranking[0].mean, 1)
         ('RMSE', 54.2)
         """
-        analysis = self._analysis
-        return Comparison(
-            Analysis(*as_losses(analysis.table, analysis.metric, analysis.options))
+        analysis, held = self._analysis, self._held
+        flipped = Analysis(
+            *as_losses(analysis.table, analysis.metric, analysis.options)
         )
+        if isinstance(held, HeldOut):
+            held = held.as_losses(loss_names(analysis.table))
+        return _announced(flipped, tuple(map(str, flipped.cautions)), held)
 
     def with_options(
         self,
@@ -642,6 +698,8 @@ class Comparison(Ranked[Analysis]):
         (('forest',), ('forest', 'stump'))
         """
         table = self._analysis.table
+        if table.design.is_pooled and method == "corrected":
+            raise ValueError("Pooled scores need the by-row test. Leave method out.")
         chosen: Any = method
         if method is ... or not table.design.has_splits:
             chosen = self._analysis.options.method
@@ -659,7 +717,7 @@ class Comparison(Ranked[Analysis]):
             chosen,
             self._analysis.options.given_margin if margin is ... else margin,
         )
-        return judge(table, self.metric, options, self.notes)
+        return judge(table, self.metric, options, self.notes, self._held)
 
     def summary(self) -> str:
         """Return plain sentences for a methods and results section.
@@ -760,15 +818,23 @@ class Comparison(Ranked[Analysis]):
 
 
 def judge(
-    table: ScoreTable, metric: str, options: Options, known: tuple[str, ...] = ()
+    table: ScoreTable,
+    metric: str,
+    options: Options,
+    known: tuple[str, ...] = (),
+    held: HeldOut | str = Comparison._held,
 ) -> Comparison:
     """Test the table, and raise the cautions that the user has not had yet."""
-    return _announced(Analysis(table, metric, options), known)
+    return _announced(Analysis(table, metric, options), known, held)
 
 
-def _announced(analysis: Analysis, known: tuple[str, ...]) -> Comparison:
+def _announced(
+    analysis: Analysis, known: tuple[str, ...], held: HeldOut | str
+) -> Comparison:
     warn_of(note for note in analysis.cautions if str(note) not in known)
-    return Comparison(analysis)
+    result = Comparison(analysis)
+    object.__setattr__(result, "_held", held)
+    return result
 
 
 def analysis_of(result: Comparison) -> Analysis:

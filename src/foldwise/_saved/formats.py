@@ -57,6 +57,7 @@ _DESIGN = record(
     n_tested=optional(COUNT),
     prefers_rows=FLAG,
     weighs_fits_only=FLAG,
+    is_pooled=FLAG,
     horizon=Codec(lambda h: h, lambda h: h if h in (None, "auto") else COUNT.read(h)),
 )
 _BOUNDS = array(float, 1, null=[-np.inf, np.inf])

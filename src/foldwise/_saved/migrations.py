@@ -15,6 +15,8 @@ def upgraded(document: Document) -> Document:
         document = _to_version_3(document)
     if document["format_version"] <= 3:
         document = _to_version_4(document)
+    if document["format_version"] <= 4:
+        document = document | {"design": document["design"] | {"is_pooled": False}}
     return document
 
 

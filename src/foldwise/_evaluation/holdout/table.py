@@ -66,7 +66,7 @@ def with_directions(
 def measure_responses(
     name: str,
     metric: Metric,
-    greater_is_better: bool,
+    greater_is_better: bool | None,
     responses: Mapping[str, Any],
     holdout: Holdout,
     y: Any,
@@ -80,7 +80,7 @@ def measure_responses(
     notes = [
         *predictions.label_cautions(metric, responses, holdout, has_runs),
         *predictions.mix_up_cautions(found, holdout),
-        *direction_cautions(metric, greater_is_better),
+        *direction_cautions(metric, greater_is_better is not False),
     ]
     return MeasuredMetric(metric, greater_is_better, found, notes)
 

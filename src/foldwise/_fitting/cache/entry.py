@@ -2,95 +2,103 @@
 
 import base64
 import hashlib
+import io
 import json
-import math
-import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise._fitting.fit_warnings import Caught
-from foldwise._fitting.results import Outcome, RowScores
+from foldwise._fitting.results import Outcome
+from foldwise._fitting.rows import RowScores
+from foldwise._metrics.responses import Responses
 from foldwise._utils.files import write_atomically
-from foldwise._utils.typing import Floats
 
-VERSION = 1
+_NUMBERS = ("scores", "train_scores", "fit_time", "score_time", "is_single")
 
 
 class Slot(NamedTuple):
-    """Where a fit is kept. `rows_key` identifies the scores per row that it needs."""
+    """Where a fit is kept, and what the entry has to hold besides the predictions.
+
+    `has_all_methods` asks for the methods that no metric read. `rows_key` identifies
+    the scores per row of a scorer that needs the model, which cannot be made later.
+    """
 
     path: Path
+    has_all_methods: bool
     rows_key: str | None
 
 
 def write(slot: Slot, outcome: Outcome) -> None:
     """Store a successful outcome in a folder that exists."""
-    content: dict[str, Any] = {
-        "scores": outcome.scores,
-        "fit_time": outcome.fit_time,
-        "score_time": outcome.score_time,
-        "warnings": list(dict.fromkeys(w[:2] for w in outcome.warnings if w.is_own)),
+    assert outcome.responses is not None
+    rows = outcome.rows if slot.rows_key else {}
+    content: dict[str, Any] = {key: getattr(outcome, key) for key in _NUMBERS} | {
+        "has_all_methods": slot.has_all_methods,
+        "rows_key": slot.rows_key,
+        "rows": {name: list(map(_packed, own)) for name, own in rows.items()},
+        "methods": outcome.responses.methods,
+        "classes": _packed(outcome.responses.classes),
+        "outputs": {},
     }
-    if outcome.is_single:
-        content["is_single"] = True
-    if outcome.train_scores:
-        content["train_scores"] = outcome.train_scores
-    if slot.rows_key is not None:
-        content["rows_key"] = slot.rows_key
-        content["rows"] = {name: _packed(rows) for name, rows in outcome.rows.items()}
-    path = slot.path
-    entry = {"version": VERSION, "content": content, "sha256": _checksum(path, content)}
-    write_atomically(path, json.dumps(entry))
+    for key in ("warnings", "score_warnings"):
+        content[key] = [
+            *dict.fromkeys(w[:2] for w in getattr(outcome, key) if w.is_own)
+        ]
+    for method, output in outcome.responses.outputs.items():
+        with suppress(TypeError, ValueError):  # Only arrays of plain values are stored.
+            content["outputs"][method] = _packed(output)
+    entry = {"content": content, "sha256": _checksum(slot.path, content)}
+    write_atomically(slot.path, json.dumps(entry))
 
 
 def read(slot: Slot, model: int, split: int) -> Outcome | None:
-    """Return the stored outcome, unless it is absent, damaged or lacks the rows."""
-    path = slot.path
+    """Return the stored outcome, unless it is absent, damaged or lacks a part."""
     try:
-        entry = json.loads(path.read_bytes())
+        entry = json.loads(slot.path.read_bytes())
         content = entry["content"]
-        if entry["version"] != VERSION or entry["sha256"] != _checksum(path, content):
+        if (
+            entry["sha256"] != _checksum(slot.path, content)
+            or slot.has_all_methods > content["has_all_methods"]
+            or slot.rows_key not in (None, content["rows_key"])
+        ):
             return None
-        if slot.rows_key not in (None, content.get("rows_key")):
-            return None
-        rows = content["rows"] if slot.rows_key else {}
-        return Outcome(
-            model,
-            split,
-            scores=content["scores"],
-            fit_time=content["fit_time"],
-            score_time=content.get("score_time", math.nan),
-            warnings=[
-                Caught(tuple(bases), text) for bases, text in content["warnings"]
-            ],
-            is_single=content.get("is_single", False),
-            train_scores=content.get("train_scores", {}),
-            rows={name: _unpacked(*r) for name, r in rows.items()},
-        )
+        found = Outcome(model, split, **{key: content[key] for key in _NUMBERS})
+        for key in ("warnings", "score_warnings"):
+            setattr(
+                found, key, [Caught(tuple(kind), text) for kind, text in content[key]]
+            )
+        for name, own in content["rows"].items() if slot.rows_key else ():
+            found.rows[name] = RowScores(*map(_unpacked, own))
+        outputs = {method: _unpacked(own) for method, own in content["outputs"].items()}
+        classes = _unpacked(content["classes"])
+        found.responses = Responses(tuple(content["methods"]), classes, outputs)
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return None
+    return found
 
 
-def _packed(rows: RowScores) -> list[Any]:
-    bases = None if rows.bases is None else _as_text(rows.bases)
-    return [_as_text(rows.influence), rows.is_exact, bases]
+def _packed(value: Any) -> Any:
+    """Return an array, a list of arrays, a flag or None as JSON. Nothing is pickled."""
+    if isinstance(value, bool | None):
+        return value
+    if isinstance(value, list) and all(isinstance(part, np.ndarray) for part in value):
+        return list(map(_packed, value))  # A model with several outputs has one each.
+    array, file = np.asarray(value), io.BytesIO()
+    are_objects = array.dtype == object
+    np.save(
+        file, np.array(array.tolist()) if are_objects else array, allow_pickle=False
+    )
+    return {"npy": base64.b64encode(file.getvalue()).decode(), "objects": are_objects}
 
 
-def _unpacked(influence: str, is_exact: bool, bases: str | None) -> RowScores:
-    codes = None if bases is None else _from_text(bases).astype(np.intp)
-    return RowScores(_from_text(influence), is_exact, codes)
-
-
-def _as_text(values: Any) -> str:
-    content = zlib.compress(values.astype("<f8").tobytes(), level=1)
-    return base64.b64encode(content).decode()
-
-
-def _from_text(text: str) -> Floats:
-    values = np.frombuffer(zlib.decompress(base64.b64decode(text)), "<f8")
-    return values.astype(np.float64)
+def _unpacked(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return list(map(_unpacked, value)) if isinstance(value, list) else value
+    array = np.load(io.BytesIO(base64.b64decode(value["npy"])), allow_pickle=False)
+    return array.astype(object) if value["objects"] else array
 
 
 def _checksum(path: Path, content: Any) -> str:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from foldwise._fitting import fit_warnings
 from foldwise._fitting.cache import entry
-from foldwise._fitting.cache.keys import EPOCH, ROWS_EPOCH, CodeCheck, KeyMaker
-from foldwise._fitting.data import Dataset
+from foldwise._fitting.cache.keys import EPOCH, CodeCheck, KeyMaker
+from foldwise._fitting.data import Dataset, Fold
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome
+from foldwise._fitting.scoring import Fitted
 from foldwise._fitting.spool import SplitStore
 from foldwise._records.notes import Note
 from foldwise._utils.wording import elide, quoted
@@ -62,29 +64,44 @@ class Cache:
 
     @cached_property
     def _rows_key(self) -> str | None:
-        buckets = self._data.buckets
-        return None if buckets is None else fingerprint((ROWS_EPOCH, buckets), repr)
+        buckets, bucketed, *_ = self._data.request
+        return None if buckets is None else fingerprint((buckets, bucketed), repr)
 
     def slot(self, model: int, split: int) -> entry.Slot | None:
         """Return the place for a fit, if the model can be cached."""
         if (folder := self._folders.get(model)) is None:
             return None
         stem = self._splits.digests[split][:_KEY_LENGTH]
-        return entry.Slot(folder / f"{stem}.json", self._rows_key)
+        needs_model = not self._models[model].is_scored_on_predictions
+        rows_key = self._rows_key if needs_model else None
+        path = folder / f"{stem}.json"
+        return entry.Slot(path, self._data.request.predicts_all, rows_key)
 
     def get(self, model: int, split: int) -> Outcome | None:
         """Return a stored outcome, if there is one with all that this call needs."""
         if (slot := self.slot(model, split)) is None:
             return None
-        if found := entry.read(slot, model, split):
-            if not self._data.scores_buckets:
-                found.rows = {m: own for m, own in found.rows.items() if own.is_exact}
-                return found
-            if found.rows.keys() == found.scores.keys():
-                return found
+        found = entry.read(slot, model, split)
+        if found and (
+            not self._models[model].is_scored_on_predictions or self._rescore(found)
+        ):
+            return found
         if slot.path.exists():
             self._unusable.add((model, split))
         return None
+
+    def _rescore(self, outcome: Outcome) -> bool:
+        """Score stored predictions by this call's metrics, and tell if that worked."""
+        assert outcome.responses is not None
+        fold = Fold(self._data, *self._splits[outcome.split].rows())
+        fitted = Fitted(self._models[outcome.model], fold, "test", outcome.responses)
+        outcome.score_warnings, outcome.is_single = [], False
+        try:
+            with fit_warnings.collecting(outcome.score_warnings):
+                fitted.add_rows(outcome, fitted.score(outcome, raises=True))
+        except Exception:  # A new fit either mends that, or reports it.
+            return False
+        return True
 
     def put(self, outcome: Outcome) -> None:
         """Store a success, unless the worker could do so itself."""

@@ -14,12 +14,9 @@ from foldwise._fitting.model import Model
 from foldwise._records.score_table import library_versions
 from foldwise._utils.estimators import whole_state
 
-# This stands in the key for foldwise's version. Raise it only when a release gives
-# some model other scores. All earlier entries then become misses.
-EPOCH = 2
-# Raise this when a release records other scores per row. Only entries with rows then
-# become misses.
-ROWS_EPOCH = 1
+# This stands in the key for foldwise's version. Raise it when a release would store
+# anything else for some model. All earlier entries then become misses.
+EPOCH = 3
 
 
 class Key(NamedTuple):
@@ -49,13 +46,15 @@ class KeyMaker:
             code.append(value)
             return describe_code(value)
 
+        # Stored predictions serve any metric, so the metric is no part of their key.
+        recipe, routes = [whole_state(model.estimator)], [model.fit_routes]
+        if not model.is_scored_on_predictions:
+            recipe += [model.scoring, list(model.scorers), model.scores_training_rows]
+            routes.append(model.score_routes)
         metadata = [
-            sorted((argument, self._digest(key)) for argument, key in routes.items())
-            for routes in (model.fit_routes, model.score_routes)
+            sorted((argument, self._digest(key)) for argument, key in some.items())
+            for some in routes
         ]
-        recipe = [whole_state(model.estimator), model.scoring, model.metric]
-        if model.scores_training_rows:
-            recipe.append("with training scores")
         parts = (
             self._environment,
             (self._digest(model.features), metadata),

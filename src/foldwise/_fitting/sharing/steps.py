@@ -122,7 +122,7 @@ class _StandIn:
 
     def __init__(self, shared: SharedStep, step: Any, is_last: bool) -> None:
         self._shared, self._step, self._is_last = shared, step, is_last
-        self._n_calls = 0
+        self.n_calls = 0
 
     def fit_transform(self, X: None, y: Any = None, **params: Any) -> Any:
         self._shared.fit(self._step, y, params)
@@ -131,9 +131,9 @@ class _StandIn:
     def transform(self, X: None, **params: Any) -> Any:
         if X is not None:  # Other rows, such as a validation set.
             raise Unshareable
-        call = self._n_calls
+        call = self.n_calls
         self._shared.transform(call, params)
-        self._n_calls += 1
+        self.n_calls += 1
         return self._shared.take_test(call) if self._is_last else None
 
     def get_metadata_routing(self) -> Any:
@@ -173,6 +173,13 @@ def insert_stand_ins(pipeline: Any, model: Model, chain: Sequence[SharedStep]) -
     for (position, _), shared in zip(model.leading_steps, chain, strict=False):
         name, step = pipeline.steps[position]
         pipeline.steps[position] = (name, _StandIn(shared, step, shared is chain[-1]))
+
+
+def rewind(pipeline: Any) -> None:
+    """Make the next prediction read the shared steps' first output again."""
+    for _, step in pipeline.steps:
+        if isinstance(step, _StandIn):
+            step.n_calls = 0
 
 
 def restore_steps(pipeline: Any, model: Model, chain: Sequence[SharedStep]) -> None:

@@ -1,0 +1,124 @@
+"""From predictions on splits to one metric's scores and variances.
+
+A metric is either taken on each split, or pooled: computed once on the predictions of
+all the splits. Both give a score for each split and an influence for each test row.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from foldwise._design.audit import SplitFacts
+from foldwise._evaluation.by_row import MetricRows, RowLayout
+from foldwise._evaluation.pooling import pooling_cautions
+from foldwise._fitting.rows import RowScores, RowStore
+from foldwise._fitting.scoring import described, rows_if_possible
+from foldwise._fitting.spool import Spool
+from foldwise._metrics.cautions import rare_class_cautions
+from foldwise._metrics.classes import positives_of, two_classes
+from foldwise._metrics.measurement import Measurement
+from foldwise._metrics.metric import UNNAMED, Metric
+from foldwise._records.notes import Note
+from foldwise._records.score_table import MetricScores
+from foldwise._utils.typing import Floats, Ints
+
+
+def metric_notes(
+    name: str, metric: Metric | None, y: Any, facts: SplitFacts, pooled: bool | None
+) -> tuple[Note, ...]:
+    """Return the cautions about one metric on this target and these splits."""
+    notes = list(pooling_cautions(name, metric, y, facts, pooled))
+    ranks = "roc_auc", "average_precision"
+    if metric is not None and metric.name.removesuffix("_score") in ranks:
+        notes += rare_class_cautions(name, min(two_classes(y).values(), default=None))
+    return tuple(notes)
+
+
+def recorded(
+    rows: MetricRows, scores: Floats, n_tried: Ints, errors: Any, uses_rows: bool
+) -> MetricScores:
+    """Return all that a table holds of one metric."""
+    metric = rows.metric
+    from_rows, cautions = rows.recorded(scores, n_tried) if uses_rows else (None, ())
+    return MetricScores(
+        scores,
+        is_negated=metric is not None and metric.sign < 0,
+        errors=errors,
+        from_rows=from_rows,
+        label=metric.label if metric and rows.name == UNNAMED else None,
+        notes=cautions,
+        positives=positives_of(metric, rows.layout.y),
+    )
+
+
+@dataclass(frozen=True)
+class Scoresheet:
+    """One metric's scores and scores per row, while predictions are being scored."""
+
+    rows: MetricRows
+    scores: Floats
+    errors: dict[str, dict[int, str]]
+
+    @classmethod
+    @contextmanager
+    def blank(
+        cls,
+        name: str,
+        metric: Metric,
+        models: Sequence[str],
+        layout: RowLayout,
+        weights: Floats | None,
+    ) -> Iterator[Self]:
+        """Yield a sheet with no scores. Its scores per row end with the block."""
+        scores = np.full((len(models), len(layout.ratios)), np.nan)
+        with Spool() as spool:
+            store = RowStore(spool, scores.shape)
+            yield cls(
+                MetricRows(layout, store, models, name, metric, weights), scores, {}
+            )
+
+    def add_split(
+        self, model: int, split: int, measure: Callable[[], Measurement]
+    ) -> None:
+        """Score one model on one split. An error costs that one score."""
+        try:
+            found = measure()
+        except Exception as error:
+            self.errors.setdefault(self.rows.models[model], {})[split] = described(
+                error
+            )
+            return
+        self.scores[model, split], layout = found.score, self.rows.layout
+        buckets = layout.buckets[layout.test_rows(split)]
+        if math.isfinite(found.score) and (own := rows_if_possible(found, buckets)):
+            self.rows.store.add(model, split, own)
+
+    def add_pooled(self, measured: Mapping[int, Measurement], splits: Ints) -> None:
+        """Share out each model's one score, on the stacked predictions of `splits`.
+
+        With J splits and N predictions, a split's score is the pooled one plus J / N
+        times the sum of its influences. So those scores average to the pooled one.
+        """
+        layout = self.rows.layout
+        tests = [layout.test_rows(split) for split in splits.tolist()]
+        stacked = np.concatenate(tests)
+        ends = np.cumsum(list(map(len, tests)))[:-1]
+        for model, found in measured.items():
+            whole = RowScores.of(found, layout.buckets[stacked])
+            assert whole is not None
+            parts = np.split(whole.influence * len(splits) / len(stacked), ends)
+            bases = (
+                [None] * len(parts)
+                if whole.bases is None
+                else np.split(whole.bases, ends)
+            )
+            for split, part, own in zip(splits.tolist(), parts, bases, strict=True):
+                self.scores[model, split] = found.score + part.sum()
+                influence = part * len(part) - part.sum()
+                self.rows.store.add(
+                    model, split, RowScores(influence, whole.is_exact, own)
+                )

@@ -1,0 +1,45 @@
+"""A further metric for a finished comparison, from the predictions that it kept."""
+
+from dataclasses import replace
+from typing import Any
+
+from foldwise._evaluation.held_out import Directed, HeldOut
+from foldwise._metrics.metric import metric_of_name, metric_of_scorer
+from foldwise._records.notes import warn_of
+from foldwise._records.score_table import ScoreTable
+from foldwise._utils.wording import quoted
+
+
+def with_metric(
+    table: ScoreTable, held: HeldOut, scoring: Any
+) -> tuple[ScoreTable, str, HeldOut]:
+    """Return the table with one more metric, that metric's name, and its source."""
+    metric = metric_of_name(scoring) or metric_of_scorer(scoring)
+    if metric is None:
+        raise ValueError(
+            f"name must be one of {quoted(table.metrics, 10)}, a name that "
+            f"scikit-learn knows, or a make_scorer object; got {scoring!r}. A scorer "
+            "that needs the model cannot be computed from predictions."
+        )
+    name = scoring if isinstance(scoring, str) else metric.label
+    while name in table.metrics:
+        name += "'"
+    held = held.with_metric(name, Directed(metric))
+    found = held.scored(name)
+    design = table.design
+    if design.has_splits:
+        test = "by-row" if design.prefers_rows else None
+        warn_of(note for note in found.notes if note.holds_for(test))
+        # A fit that failed has no predictions, and keeps the error that it had.
+        earlier = next(iter(table.metrics.values())).errors
+        errors = {
+            m: {**earlier.get(m, {}), **found.errors.get(m, {})} for m in table.names
+        }
+        found = replace(found, errors={m: own for m, own in errors.items() if own})
+    elif found.from_rows and found.from_rows.test == "bootstrap":
+        design = replace(design, seed=held.seed)
+    return (
+        replace(table, metrics={**table.metrics, name: found}, design=design),
+        name,
+        held,
+    )
