@@ -14,6 +14,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassifier
+from sklearn.metrics import make_scorer, precision_recall_curve
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, cross_validate
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, GaussianNB, MultinomialNB
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -23,6 +24,21 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import _safe_indexing
 
 from foldwise import compare_estimators
+
+
+def profit(truth, label):
+    return np.mean(np.where(label, np.where(truth, 3.0, -1.0), 0.0))
+
+
+def recall_at_precision(truth, scores):
+    precision, recall, _ = precision_recall_curve(truth, scores)
+    return recall[precision >= 0.6].max()
+
+
+PROFIT = make_scorer(profit)
+RECALL_AT_PRECISION = make_scorer(
+    recall_at_precision, response_method=("decision_function", "predict_proba")
+)
 
 
 @dataclass
