@@ -10,7 +10,7 @@ import numpy as np
 from learners import WIDTH, OnBlock, lda, nearest_neighbour, ridge
 from printing import print_table
 from race_study import Equals
-from simulation import ALPHA, rate, simulate
+from simulation import rate, simulate
 from sklearn import metrics
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, RepeatedKFold
 from workloads import PROFIT
@@ -44,7 +44,8 @@ def draw(equals, rng):
 
 def claims(result):
     """Return whether the equal pair, and the unequal one, are called different."""
-    return [result.pair("0", other).p_value < ALPHA for other in "12"]
+    alone = result.with_options(adjust="none")
+    return [alone.pair("0", other).significant for other in "12"]
 
 
 # These two are plain arithmetic, since each is computed thousands of times per sample.

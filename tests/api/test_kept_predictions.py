@@ -182,8 +182,10 @@ def test_an_extra_prediction_never_costs_a_score():
     models = {"broken": BrokenProbabilities(), "tree": classifiers()["tree"]}
     result = compare_estimators(models, X, y, cv=CV, on_error="raise")
     assert result.names == ("broken", "tree")
-    with pytest.raises(ValueError, match="'broken' has no output of predict_proba"):
-        result.predictions("predict_proba")
+    with pytest.warns(UserWarning, match="'broken' has no output of predict_proba"):
+        assert list(result.predictions("predict_proba")) == ["tree"]
+    with pytest.raises(ValueError, match="Ask for another method"):
+        result.predictions("decision_function")
 
 
 @pytest.mark.parametrize("method", ["predict", "predict_proba"])
@@ -230,6 +232,58 @@ def test_the_frame_of_predictions_is_read_back():
     )
     assert_allclose(again.scores["tree"], result.scores["tree"])
     assert again.pairs[0].p_value == pytest.approx(result.pairs[0].p_value, rel=0.02)
+
+
+def test_the_frame_of_forecasts_is_read_back_by_period():
+    result = compare_estimators(regressors(), X_reg, y_reg, cv=TimeSeriesSplit(5))
+    loss = result.for_metric("neg_mean_absolute_error")
+    frame = result.predictions().to_frame()
+    again = compare_predictions(
+        frame[["ridge", "near"]], frame["y"], time=frame["period"], scoring=loss.metric
+    )
+    assert again.pairs[0].p_value == pytest.approx(loss.pairs[0].p_value)
+
+
+def test_stacked_predictions_are_refused_without_their_design():
+    held = compare_estimators(classifiers(), X, y).predictions()
+    for folds in (None, held.folds):
+        with pytest.raises(ValueError, match="folds=held"):
+            compare_predictions({**held}, held.y, folds=folds, scoring="accuracy")
+    frame = held.to_frame()
+    with pytest.raises(ValueError, match="rows="):
+        compare_predictions(
+            frame[list(held)], frame["y"], folds=frame["fold"], scoring="accuracy"
+        )
+
+
+def test_predictions_in_the_order_of_the_data_are_refused():
+    cv = KFold(5, shuffle=True, random_state=0)
+    held = compare_estimators(classifiers(), X, y, cv=cv).predictions()
+    new = cross_val_predict(LogisticRegression(), X, y, cv=cv)
+    options = {"folds": held, "scoring": "accuracy"}
+    with pytest.raises(ValueError, match=r"'new'.*\[held.rows\]"):
+        compare_predictions({**held, "new": new}, held.y, **options)
+    result = compare_predictions({**held, "new": new[held.rows]}, held.y, **options)
+    assert result.scores["new"].mean() == pytest.approx((new == y).mean())
+
+
+def test_a_blend_is_scored_with_the_labels_of_the_target():
+    amounts = pd.Series(WEIGHTS, index=np.arange(len(y)) + 1000)
+    loss = metrics.make_scorer(lambda t, p: -amounts[t.index][t != p].sum())
+    target = pd.Series(y, amounts.index)
+    result = compare_estimators(classifiers(), X, target, scoring=loss, cv=CV)
+    held = result.predictions()
+    again = compare_predictions(held, held.y, folds=held, scoring=loss)
+    assert_allclose(again.scores["tree"], result.scores["tree"])
+
+
+def test_the_probabilities_of_several_labels_can_be_passed_back():
+    forests = {str(n): RandomForestClassifier(n, random_state=0) for n in (2, 5)}
+    labels = np.c_[y, X[:, 0] > 0]
+    result = compare_estimators(forests, X, labels, scoring="roc_auc", cv=CV)
+    held = result.predictions("predict_proba")
+    again = compare_predictions(held, held.y, folds=held, scoring="roc_auc")
+    assert_allclose(again.scores["5"], result.scores["5"])
 
 
 def test_files_and_pickles_hold_no_predictions_or_targets(tmp_path):

@@ -16,7 +16,7 @@ from foldwise._utils.wording import count, elide, listing, quoted
 _MOST_CAUSES = 3
 _POOLING = (
     "\nIf the test sets are too small for the metric, use larger or stratified folds, "
-    "or pass pooled=True to compute it once on all the predictions."
+    "or make the comparison with pooled=True to compute it once on all the predictions."
 )
 
 

@@ -26,7 +26,11 @@ from foldwise._readers.holdout import Holdout
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup
 from foldwise._results.comparison import Comparison, judge
-from foldwise._results.predictions import Predictions, held_out_of
+from foldwise._results.predictions import (
+    Predictions,
+    check_folds_come_along,
+    held_out_of,
+)
 from foldwise._utils.arrays import complete_rows, dates_of
 from foldwise._utils.checks import (
     check_flag,
@@ -77,7 +81,8 @@ def compare_predictions(
     folds : array-like of shape (n_rows,), splitter or Predictions, optional
         For out-of-fold predictions, as from ``cross_val_predict``: each row's fold, or
         the splitter that made them. Rows in the fold -1 were only trained on, and are
-        not scored. A `Predictions` brings its own splits, groups, weights and periods.
+        not scored. A `Predictions` brings its own splits, groups, weights and periods,
+        and `predictions` and `y` then follow its order.
         All the models must share the folds. It cannot be combined with `time`,
         `horizon`, `by` or `Runs`.
     rows : array-like of shape (n_rows,), optional
@@ -150,6 +155,7 @@ def compare_predictions(
     columns = named_columns(predictions)
     names = check_names("predictions", (label for label, _ in columns))
     reader.check_are_models(predictions, y)
+    check_folds_come_along(y, folds, rows)
     lineup = Lineup.of(dict(zip(names, (values for _, values in columns), strict=True)))
     check_lineup_fits(lineup, by)
     options = checked_options(
@@ -196,6 +202,8 @@ def compare_predictions(
         name: _checked(argument, reader.in_label_order(values, y, entries), order)
         for name, (argument, values) in zip(lineup.members, given.items(), strict=True)
     }
+    if isinstance(folds, Predictions):
+        reader.check_are_stacked(responses, entries.y, folds.rows)
     held = replace(held, given=responses, metrics=metrics)
     if held.splits is None:
         measured = {name: held.measured(name, *held.complete()) for name in metrics}

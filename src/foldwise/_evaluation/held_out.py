@@ -157,7 +157,7 @@ class HeldOut:
         rows = np.concatenate(self.test_sets(splits))
         holdout = self.holdout if self.splits is None else self.holdout.entries(rows)
         # As in scikit-learn, the user's own function gets the user's own y.
-        is_own = hasattr(self.y, "shape") and not (metric.is_from_sklearn or self.given)
+        is_own = hasattr(self.y, "shape") and not metric.is_from_sklearn
         y = _safe_indexing(self.y, rows) if is_own else holdout.y
         reader.check_metric_suits(name, metric, holdout)
         notes: list[Note] = []

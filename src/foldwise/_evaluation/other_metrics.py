@@ -17,9 +17,9 @@ def with_metric(
     metric = metric_of_name(scoring) or metric_of_scorer(scoring)
     if metric is None:
         raise ValueError(
-            f"name must be one of {quoted(table.metrics, 10)}, a name that "
-            f"scikit-learn knows, or a make_scorer object; got {scoring!r}. A scorer "
-            "that needs the model cannot be computed from predictions."
+            f"name must be one of {quoted(table.metrics, 10)}, a name in "
+            "sklearn.metrics.get_scorer_names(), or a function of the truth and the "
+            f"predictions wrapped in make_scorer; got {scoring!r}."
         )
     name = scoring if isinstance(scoring, str) else metric.label
     while name in table.metrics:

@@ -35,8 +35,9 @@ def pooling_cautions(
         finding = f"{lack}, on which {name} means little. Its mean may mislead."
         if pooled is None:
             raise ValueError(
-                f"{finding} {_LARGER_FOLDS} Or pass pooled=True to compute it once on "
-                "all the predictions, or pooled=False to average it all the same."
+                f"{finding} {_LARGER_FOLDS} Or make the comparison with pooled=True to "
+                "compute it once on all the predictions, or with pooled=False to "
+                "average it all the same."
             )
         yield Note("caution", finding, _LARGER_FOLDS)
 

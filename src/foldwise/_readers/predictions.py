@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,15 @@ from foldwise._readers.tables.titles import ABOUT_A_ROW, MODEL, ROW_NUMBER
 from foldwise._records.notes import Note
 from foldwise._utils.arrays import as_array
 from foldwise._utils.metric_names import words_of
+from foldwise._utils.typing import Ints
 from foldwise._utils.wording import count, quoted
 
 _FEWEST_DISAGREEMENTS = 10
 _MOST_UNKNOWN_LABELS = 0.1
 # Random scores have an AUC this many standard errors below 0.5 once in 1,000 times.
 _CLEARLY_REVERSED = 3.1
+# Chance never makes shuffled predictions follow others this much more closely.
+_CLEARLY_CLOSER = 4
 _MOST_CLASSES = 20
 _COUNTER = re.compile(r".* (id|idx|index|number|row)")
 
@@ -84,6 +88,31 @@ def _check_name(name: str) -> None:
         f"predictions[{name!r}] is not named like a model. {remedy}. If it is a "
         "model, rename it."
     )
+
+
+def check_are_stacked(responses: Mapping[str, Any], y: Any, rows: Ints) -> None:
+    """Refuse predictions in the order of X, where y follows the stacked `rows`."""
+    if rows.max() >= len(rows):
+        return
+    # A weak model follows another model more closely than it follows the truth.
+    guides = y, next(iter(responses.values()))
+    for (name, own), guide in product(responses.items(), guides):
+        if _association(own[rows], guide) > _association(own, guide) + _CLEARLY_CLOSER:
+            raise ValueError(
+                f"predictions[{name!r}] seems to be in the order of X, and y is in the "
+                "order of the splits. With folds=held, reorder it by [held.rows]."
+            )
+
+
+def _association(first: Any, second: Any) -> float:
+    """Return the rank correlation of the last columns, in its standard errors."""
+    a, b = (
+        np.unique(values.reshape(len(values), -1)[:, -1], return_inverse=True)[1]
+        for values in (first, second)
+    )
+    if not (a.any() and b.any()):
+        return 0.0
+    return float(abs(np.corrcoef(a, b)[0, 1]) * np.sqrt(len(a)))
 
 
 def check_takes_weights(name: str, metric: Any, holdout: Holdout) -> None:

@@ -1,5 +1,6 @@
 """The held-out predictions of a comparison, as users get them."""
 
+import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -8,13 +9,18 @@ import numpy as np
 
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._metrics.metric import RESPONSES
+from foldwise._records.notes import warn
 from foldwise._utils.checks import check_choice
 from foldwise._utils.extras import import_extra
 from foldwise._utils.immutable import read_only
+from foldwise._utils.typing import Ints
 from foldwise._utils.wording import count, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# Each Predictions by the id of its y, to notice a truth that comes without its folds.
+_BY_TRUTH = weakref.WeakValueDictionary[int, "Predictions"]()
 
 
 class Predictions(Mapping[str, Any]):
@@ -24,6 +30,7 @@ class Predictions(Mapping[str, Any]):
     for each split that tested it. Pass this object as the ``folds`` of
     `compare_predictions` to judge other predictions, such as a blend, on the same
     splits, groups, weights and periods. Failed and stopped models are left out.
+    A model's predictions in the order of ``X`` are stacked by ``[held.rows]``.
 
     Attributes
     ----------
@@ -51,14 +58,7 @@ class Predictions(Mapping[str, Any]):
         self.rows = read_only(np.concatenate(tests))
         self.folds = read_only(np.repeat(splits, list(map(len, tests))))
         self.y = read_only(held.holdout.y[self.rows])
-        self._values = {run: np.array(values) for run, values in held.given.items()}
-        self._classes = {}
-        for run in () if held.given else runs:
-            found = held.stacked(run, splits, [method])
-            self._values[run], self._classes[run] = found.outputs[method], found.classes
-        for values in self._values.values():
-            for array in values if isinstance(values, list) else [values]:
-                read_only(array)
+        self._values, self._classes = _outputs(held, runs, splits, method)
         kept = held.splits and replace(
             held.splits,
             layout=held.splits.layout.in_memory(splits),
@@ -66,6 +66,7 @@ class Predictions(Mapping[str, Any]):
             n_tried=None,
         )
         self._held = replace(held, responses={}, given={}, metrics={}, splits=kept)
+        _BY_TRUTH[id(self.y)] = self
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
@@ -84,39 +85,93 @@ class Predictions(Mapping[str, Any]):
         """Return a pandas frame with a line for each prediction.
 
         Its columns are "row", "fold" and "y", then "group", "period" and "weight" where
-        the rows have those, and then one for each model. Of the probabilities of two
-        classes it holds the second. With more classes or outputs, a model has several
-        columns, named like "forest: setosa".
+        the rows have those, and then one for each model. The index repeats "row". Of
+        the probabilities of two classes it holds the second. With more classes or
+        outputs, a model has several columns, named like "forest: setosa".
+
+        `compare_predictions` reads the columns back as `rows`, `folds`, `groups` and
+        `sample_weight`. For splits in time, pass "period" as `time` and no folds.
         """
-        units = self._held.holdout.units
-        columns = [
-            ("row", self.rows),
-            ("fold", self.folds),
-            *_columns("y", self.y, None),
-        ]
-        if not units.are_rows:
-            columns.append((units.kind, units.codes[self.rows]))
-        if units.weights is not None:
-            columns.append(("weight", units.weights[self.rows]))
+        held = self._held
+        units = held.splits.layout.units if held.splits else held.holdout.units
+        columns: list[tuple[str, Any]] = [("row", self.rows), ("fold", self.folds)]
+        columns += prediction_columns("y", self.y, self.y)
+        if units.horizon is not None or not units.are_rows:
+            kind = "group" if units.horizon is None else "period"
+            columns.append((kind, units.codes[self.rows]))
+        if (weights := held.holdout.units.weights) is not None:
+            columns.append(("weight", weights[self.rows]))
         for name, values in self.items():
-            if self.y.ndim == 1 and np.shape(values)[1:] == (2,):
-                values = values[:, 1]
-            elif isinstance(values, list):
-                values = np.transpose([of_label[:, -1] for of_label in values])
-            classes = self._classes.get(name) if self.y.ndim == 1 else None
-            columns += _columns(name, values, classes)
-        pandas = import_extra("pandas", "to_frame")
-        return pandas.concat(
-            [pandas.Series(own, name=key) for key, own in columns], axis=1
-        )
+            columns += prediction_columns(name, values, self.y, self._classes.get(name))
+        return frame_of(columns, self.rows, "to_frame")
 
 
-def _columns(name: str, values: Any, labels: Any) -> list[tuple[str, Any]]:
+def _outputs(
+    held: HeldOut, runs: list[str], splits: Ints, method: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return each model's read-only predictions and its classes."""
+    if held.given:
+        return {run: read_only(np.array(own)) for run, own in held.given.items()}, {}
+    values, classes, problems = {}, {}, []
+    for run in runs:
+        try:
+            found = held.stacked(run, splits, [method])
+        except ValueError as error:
+            problems.append(str(error))
+            continue
+        values[run], classes[run] = _as_one_array(found.outputs[method]), found.classes
+    if not values:
+        raise ValueError(f"{problems[0]} Ask for another method.")
+    for problem in problems:
+        warn(f"{problem} It is left out.")
+    return values, classes
+
+
+def _as_one_array(output: Any) -> Any:
+    """Turn a multi-label model's list of probabilities into a column per label."""
+    if not isinstance(output, list):
+        return read_only(output)
+    if all(of_label.shape[1] == 2 for of_label in output):
+        return read_only(np.column_stack([of_label[:, 1] for of_label in output]))
+    return list(map(read_only, output))
+
+
+def prediction_columns(
+    name: str, values: Any, y: Any, classes: Any = None
+) -> list[tuple[str, Any]]:
+    """Return a model's predictions as named vectors."""
+    if isinstance(values, list):
+        named = ((f"{name}: {output}", own) for output, own in enumerate(values))
+        return [column for each in named for column in prediction_columns(*each, y)]
+    if y.ndim == 1 and values.shape[1:] == (2,):
+        values = values[:, 1]
     if values.ndim == 1:
         return [(name, values)]
-    if labels is None or len(labels) != values.shape[1]:
-        labels = range(values.shape[1])
-    return [(f"{name}: {key}", own) for key, own in zip(labels, values.T, strict=True)]
+    if classes is None or y.ndim > 1 or len(classes) != values.shape[1]:
+        classes = range(values.shape[1])
+    return [(f"{name}: {key}", own) for key, own in zip(classes, values.T, strict=True)]
+
+
+def frame_of(columns: list[tuple[str, Any]], index: Any, caller: str) -> "pd.DataFrame":
+    """Return a frame of named vectors. A model may share its name with a column."""
+    frame = import_extra("pandas", caller).DataFrame(
+        dict(enumerate(own for _, own in columns)), index=index
+    )
+    return frame.set_axis([name for name, _ in columns], axis=1)
+
+
+def check_folds_come_along(y: Any, folds: Any, rows: Any) -> None:
+    """Refuse the truth of stacked predictions, if their design is left behind."""
+    origin = _BY_TRUTH.get(id(y))
+    if origin is None or origin._held.splits is None or isinstance(folds, Predictions):
+        return
+    has_repeats = len(np.unique(origin.rows)) < len(origin.rows)
+    if folds is None or (has_repeats and rows is None):
+        raise ValueError(
+            "y comes from predictions() on splits, whose entries are not independent. "
+            "Pass that object as folds, as in compare_predictions(..., held.y, "
+            "folds=held)."
+        )
 
 
 def held_out_of(predictions: Predictions) -> HeldOut:
