@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise._metrics.classes import positives_of
 from foldwise._metrics.metric import Metric
-from foldwise._readers.frames import has_named_columns, named_columns
+from foldwise._readers.levels import levels_of, variables_of
 from foldwise._records.notes import Note
 from foldwise._records.score_table import Positives
 from foldwise._stats.time_series import usable_horizon
@@ -17,7 +17,6 @@ from foldwise._stats.units import Units
 from foldwise._utils.arrays import (
     complete_rows,
     dates_of,
-    factorized,
     group_codes,
     period_codes,
 )
@@ -33,9 +32,6 @@ from foldwise._utils.wording import count
 
 _LEAST_SHARE_OF_COPIES = 0.95
 _MOST_ROWS_COMPARED = 1000
-_MOST_LEVELS = 1000
-# Every model, or training run, is scored once more in every level.
-_MOST_LEVELS_TIMES_MODELS = 2500
 _DATED = Note(
     "caution",
     "The rows have dates, so each test was widened by a test in time, in case errors "
@@ -72,7 +68,7 @@ class Holdout:
         if (n_rows := count_rows(y) or 0) < 2:
             raise ValueError("y must hold the true target of two or more rows.")
         given = {"y": y, "sample_weight": weights, "groups": groups, "time": time}
-        variables = _variables(by)
+        variables = variables_of(by)
         check_same_rows(given | dict(others) | dict(variables.values()))
         dates = next(
             (d for d in map(dates_of, [y, *others.values()]) if d is not None), None
@@ -91,7 +87,7 @@ class Holdout:
                 filled = dates.to_series().ffill().bfill() if dates.hasnans else dates
                 codes = period_codes(filled)
                 periods = Units(codes, "period", units.weights, "auto")
-        levels = _levels(variables, n_models)
+        levels = levels_of(variables, n_models)
         return cls(complete_rows("y", y), units, notes, levels, periods)
 
     def in_time(self) -> Self | None:
@@ -212,46 +208,3 @@ def _checked_horizon(horizon: Any, n_periods: int) -> Horizon:
         return "auto"
     horizon = check_count("horizon", horizon, 1, max(1, n_periods // 2))
     return usable_horizon(horizon, n_periods)
-
-
-def _variables(by: Any) -> dict[str, tuple[str, Any]]:
-    """Return each variable of `by`, with what a message would call it."""
-    if by is None:
-        return {}
-    if not has_named_columns(by):
-        return {str(getattr(by, "name", None) or "by"): ("by", by)}
-    named = {str(name): (f"by[{str(name)!r}]", v) for name, v in named_columns(by)}
-    if not named or len(named) < len(named_columns(by)):
-        raise ValueError("by must hold one or more variables, each with its own name.")
-    return named
-
-
-def _levels(
-    variables: Mapping[str, tuple[str, Any]], n_models: int
-) -> dict[str, tuple[list[str], Ints]]:
-    levels, n_levels = {}, 0
-    most = min(_MOST_LEVELS, _MOST_LEVELS_TIMES_MODELS // n_models)
-    for name, (argument, values) in variables.items():
-        remedy = 'Give such rows a level of their own, such as "unknown".'
-        labels, codes = factorized(argument, values, remedy)
-        if (n_levels := n_levels + len(labels)) > most:
-            raise ValueError(
-                f"by has {n_levels:,} levels or more, and the limit for {n_models:,} "
-                f"models is {most:,}. Put numbers into ranges, as with pandas.qcut, or "
-                "compare fewer models."
-            )
-        if len(set(texts := list(map(_level_name, labels)))) < len(texts):
-            raise ValueError(
-                f"{argument} has different labels that read the same. Convert them to "
-                "text."
-            )
-        levels[name] = texts, codes
-    return levels
-
-
-def _level_name(label: Any) -> str:
-    return str(
-        np.datetime_as_string(label, "auto")
-        if isinstance(label, np.datetime64)
-        else label
-    )

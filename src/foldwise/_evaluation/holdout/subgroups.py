@@ -2,41 +2,22 @@
 
 import math
 import warnings
-from collections.abc import Sequence
-from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
+from foldwise._evaluation.levels import Part, p_varies
 from foldwise._metrics.closed_forms import basis_of
 from foldwise._readers.holdout import Holdout
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Level, Variable
-from foldwise._stats.evidence import Evidence, RowVariances
-from foldwise._stats.heterogeneity import p_of_equal_means
-from foldwise._stats.rounding import ratio_or_limit
+from foldwise._stats.evidence import Evidence
 from foldwise._stats.runs import mean_over_runs
 from foldwise._utils.typing import Floats, Ints
 
 _FEWEST_ROWS = 5
 # A metric with no formula is scored once more for each bucket of units.
 _N_BUCKETS = 50
-
-
-class _Part(NamedTuple):
-    """A tested level, and the independent sources of its models' errors.
-
-    `errors` has a row per model, and a column for each of the `sources`. A source is a
-    group, a block of time or a training run, and may be shared with other levels.
-    """
-
-    scores: Floats
-    found: RowVariances
-    n_rows: int
-    sources: Ints
-    errors: Floats
 
 
 def variables(
@@ -65,7 +46,7 @@ def variables(
                 levels.append(Level(label, len(rows), part.scores, part.found))
                 parts.append(part)
         found.append(
-            Variable(variable, tuple(levels), _p_varies(parts, len(lineup.names)))
+            Variable(variable, tuple(levels), p_varies(parts, len(lineup.names)))
         )
     return tuple(found)
 
@@ -78,7 +59,7 @@ def _measure(
     lineup: Lineup,
     seed: int | None,
     overall: Evidence,
-) -> _Part:
+) -> Part:
     """Test one level, or raise ValueError with the reason why that cannot be done."""
     if len(rows) < _FEWEST_ROWS:
         raise ValueError("too few rows")
@@ -104,7 +85,7 @@ def _measure(
     assert scored.from_rows is not None
     codes = whole.independent_codes
     sources, errors = _errors(some, evidence, codes, rows, lineup.owners)
-    return _Part(scored.scores[:, 0], scored.from_rows, len(rows), sources, errors)
+    return Part(scored.scores[:, 0], scored.from_rows, len(rows), sources, errors)
 
 
 def _errors(
@@ -140,42 +121,3 @@ def _errors(
     )[owners]
     by_run = (owners == np.arange(k)[:, None]) * luck
     return np.r_[np.arange(len(owners)), len(owners) + sources], np.c_[by_run, totals]
-
-
-def _p_varies(parts: Sequence[_Part], n_models: int) -> Floats:
-    """Return each pair's p-value that its difference is the same in all the levels."""
-    p_values = np.ones((n_models, n_models))
-    for i, j in combinations(range(n_models), 2):
-        usable = [part for part in parts if part.found.df[i, j] > 0]
-        if len(usable) < 2:
-            continue
-        gaps, variances, df, sizes = np.transpose(
-            [
-                (
-                    p.scores[i] - p.scores[j],
-                    p.found.variances[i, j],
-                    min(p.found.df[i, j], p.n_rows - 1),
-                    p.n_rows,
-                )
-                for p in usable
-            ]
-        )
-        p_values[i, j] = p_values[j, i] = p_of_equal_means(
-            gaps, variances, df, sizes, _correlations(usable, i, j)
-        )
-    return p_values
-
-
-def _correlations(parts: Sequence[_Part], i: int, j: int) -> Floats | None:
-    """Return how model i minus j correlates between levels, or None if it cannot."""
-    sources = np.concatenate([part.sources for part in parts])
-    if not len(sources) or np.bincount(sources).max() == 1:
-        return None
-    levels = np.repeat(np.arange(len(parts)), [len(part.sources) for part in parts])
-    errors = np.concatenate([part.errors[i] - part.errors[j] for part in parts])
-    matrix = sparse.csr_array((errors, (levels, sources)))
-    products = (matrix @ matrix.T).toarray()
-    sizes = np.sqrt(np.diag(products))
-    correlations = ratio_or_limit(products, np.outer(sizes, sizes))
-    np.fill_diagonal(correlations, 1)
-    return correlations
