@@ -19,6 +19,7 @@ STUDIES = {
     "gate": 2000,
     "losing": 2000,
     "subgroups": 1000,
+    "split_subgroups": 200,
     "race": 30,
     "winner": 100,
     "datasets": 2000,

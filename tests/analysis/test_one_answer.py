@@ -37,14 +37,16 @@ def search():
 
 ENTRY_POINTS = {
     "default": lambda: fw.compare_estimators(
-        MODELS, X, y, scoring=["neg_log_loss", "f1"]
+        MODELS, X, y, scoring=["neg_log_loss", "f1"], by=LEVELS
     ),
     "two": lambda: fw.compare_estimators(dict([*MODELS.items()][::2]), X, y),
     "folds": lambda: fw.compare_estimators(
         MODELS, X, y, scoring="neg_brier_score", cv=5
     ),
-    "groups": lambda: fw.compare_estimators(MODELS, X, y, groups=GROUPS),
-    "forward": lambda: fw.compare_estimators(MODELS, X, y, cv=ms.TimeSeriesSplit()),
+    "groups": lambda: fw.compare_estimators(MODELS, X, y, groups=GROUPS, by=LEVELS),
+    "forward": lambda: fw.compare_estimators(
+        MODELS, X, y, cv=ms.TimeSeriesSplit(), by=LEVELS
+    ),
     "race": lambda: fw.compare_estimators(
         MODELS, X, y, scoring="neg_log_loss", race=True
     ),
@@ -54,7 +56,7 @@ ENTRY_POINTS = {
     "search": lambda: fw.compare_search(search(), X, y),
     "refits": lambda: fw.compare_search(search(), X, y, method="by-row"),
     "out of fold": lambda: fw.compare_predictions(
-        GUESSES, y, scoring=MAE, folds=LEVELS
+        GUESSES, y, scoring=MAE, folds=LEVELS, by=y
     ),
     "delong": lambda: fw.compare_predictions(GUESSES, y, scoring="roc_auc", by=LEVELS),
     "mcnemar": lambda: fw.compare_predictions(LABELS, y, scoring="accuracy", by=LEVELS),

@@ -107,7 +107,6 @@ def test_a_fold_without_a_class_is_left_out_with_a_caution():
         ({"folds": ms.GroupKFold()}, "Pass groups"),
         ({"folds": ms.ShuffleSplit(random_state=0)}, "its row as rows"),
         ({"folds": FOLDS, "time": np.arange(150)}, "leave folds out"),
-        ({"folds": FOLDS, "by": y}, "one subgroup's rows"),
         ({"folds": FOLDS, "predictions": {"a": Runs([y, y]), "b": y}}, "Pass one run"),
         ({"folds": pd.Series(FOLDS)[::-1], "y": pd.Series(y)}, "pandas labels"),
     ],

@@ -76,7 +76,7 @@ def gate_cautions(analysis: Analysis, name: str) -> Iterator[Note]:
         ]:
             yield Note(
                 "caution",
-                f"{name!r} passes on the whole test set, but its {metric} is inferior "
+                f"{name!r} passes on all the rows, but its {metric} is inferior "
                 f"in {listing(harmed)}.",
                 "To gate on subgroups too, check margin_verdict in subgroups.rows.",
             )

@@ -1,4 +1,4 @@
-"""The tests within the levels of a test set, adjusted as one family."""
+"""The tests within the levels of some variables, adjusted as one family."""
 
 from dataclasses import fields, replace
 from typing import NamedTuple
@@ -10,10 +10,13 @@ from foldwise._analysis.inference import inference_for
 from foldwise._analysis.screening import choose_anchor
 from foldwise._records.public import BreakdownRow
 from foldwise._records.score_table import Level
+from foldwise._records.verdict import Verdict
 from foldwise._stats.adjust import Adjuster, bonferroni, holm
 from foldwise._stats.differences import Differences, Stacked
 from foldwise._stats.family import claims_of_difference, claims_of_margin
-from foldwise._stats.methods.inference import Inference
+from foldwise._stats.methods.by_row import describe_by_row
+from foldwise._stats.methods.inference import Description, Inference
+from foldwise._stats.methods.paired_rows import PairedRows
 from foldwise._stats.standings import Standings
 from foldwise._utils.typing import Bools
 
@@ -29,10 +32,18 @@ class Subgroups(NamedTuple):
     varies: dict[str, float]
     is_widened: bool
 
+    def framed(self, analysis: Analysis, whole: Verdict) -> Verdict:
+        """Return the verdict on all the rows, with the method of the subgroups."""
+        if not whole.design.has_splits:
+            return replace(whole, is_widened=self.is_widened)
+        design = replace(whole.design, is_pooled=True)
+        method = _method_on_splits(analysis)
+        return replace(whole, design=design, method=method, is_widened=False)
+
 
 def subgroups_of(analysis: Analysis) -> Subgroups:
     """Return the test of each model against the anchor within each level."""
-    options, names = analysis.options, analysis.table.names
+    options, names = analysis.options, analysis.sample.names
     recorded = analysis.table.metrics[analysis.metric]
     anchor, _ = choose_anchor(names, analysis.best, options.reference, True)
     a = np.delete(np.arange(len(names)), names.index(anchor))
@@ -70,11 +81,20 @@ def subgroups_of(analysis: Analysis) -> Subgroups:
     return Subgroups(tuple(rows), dict(zip(p_varies, varies, strict=True)), is_widened)
 
 
+def _method_on_splits(analysis: Analysis) -> Description:
+    """Return the test of subgroups on splits, whose levels each have their own df."""
+    return describe_by_row(np.inf, analysis.table.design.horizon is not None)
+
+
 def _inference(analysis: Analysis, level: Level, second: Level) -> Inference | None:
     """Return the test of a level. `second` is the same level in time, or itself."""
     if level.scores is None or second.scores is None:
         return None
     design = replace(analysis.table.design, n_rows=level.n_rows)
+    if design.has_splits:
+        assert level.from_rows is not None
+        eps, method = analysis.table.eps, _method_on_splits(analysis)
+        return PairedRows(level.scores, level.from_rows, eps, method)
     standings = Standings(level.scores[:, None], eps=analysis.table.eps)
     in_time = None if second is level else second.from_rows
     return inference_for(standings, design, level.from_rows, "auto", in_time)

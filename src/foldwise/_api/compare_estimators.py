@@ -2,21 +2,26 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from foldwise._evaluation.cross_validation import evaluate
+from foldwise._evaluation.held_out import HeldOut
+from foldwise._evaluation.keeping import REMEDY
+from foldwise._evaluation.other_metrics import with_subgroups
 from foldwise._evaluation.race import Race
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
 from foldwise._metrics.metric import UNNAMED, named_scorers
 from foldwise._metrics.own_score import common_metric
+from foldwise._readers.levels import check_models_fit, levels_of_rows
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
 from foldwise._results.comparison import Comparison, judge
-from foldwise._utils.checks import check_flag
+from foldwise._utils.checks import check_flag, first_labels
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method, OnError
 
 
@@ -44,6 +49,7 @@ def compare_estimators(
     method: Method = "auto",
     race: bool = False,
     margin: Margin = None,
+    by: Any = None,
     pooled: bool | None = None,
     keep_predictions: bool | None = None,
 ) -> Comparison:
@@ -111,6 +117,9 @@ def compare_estimators(
     margin : float or dict, optional
         A difference too small to matter, in the judged metric's units, or a dict of
         metric to its margin. It adds tests of non-inferiority and equivalence.
+    by : array-like of shape (n_samples,), data frame or dict, optional
+        One or more variables, such as sex and age group. The models are also compared
+        within each level, in ``subgroups``, on the pooled predictions for its rows.
     pooled : bool, optional
         True computes each metric once, on the predictions of all the splits. False
         averages it over the splits, as ``cross_validate`` does. None does the same,
@@ -175,13 +184,18 @@ def compare_estimators(
         progress=progress,
         time=time,
         pooled=pooled,
-        keep_predictions=True if pooled else keep_predictions,
+        keep_predictions=True if pooled or by is not None else keep_predictions,
+        has_subgroups=by is not None,
     )
     if pooled and (race or method == "corrected"):
         raise ValueError(
             "pooled=True needs every split and the by-row test. Leave out race and "
             "method."
         )
+    if by is not None:
+        check_models_fit(len(models))
+        if race:
+            raise ValueError("by needs every model on every split. Leave out race.")
     if options.margins is not None and not callable(scoring):
         own = common_metric(models)[0] if scoring is None else UNNAMED
         metrics = list(named_scorers(config.scoring, own))
@@ -191,6 +205,12 @@ def compare_estimators(
         position = None if reference is None else list(models).index(str(reference))
         strategy = Race(options.alpha, reference=position, margin=options.margin)
     data, shares = Dataset.checked(models, X, y, groups, params)
+    levels = levels_of_rows(by, len(models), data.n_rows, first_labels(data.X, data.y))
     known = refitting_cautions(originals, models)
     table, _, held = evaluate(models, data, shares, config, method, strategy, known)
+    if levels and isinstance(held, HeldOut):
+        held = replace(held, holdout=replace(held.holdout, by=levels))
+        table = with_subgroups(table, held)
+    if keep_predictions is False:
+        held = f"it was made with keep_predictions=False. {REMEDY}"
     return judge(table, next(iter(table.metrics)), options, held=held)

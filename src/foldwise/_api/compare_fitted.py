@@ -35,7 +35,7 @@ from foldwise._records.notes import Note
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup, PerModel, features_by_model
 from foldwise._results.comparison import Comparison, judge
-from foldwise._utils.checks import check_seed, row_labels
+from foldwise._utils.checks import check_seed, first_labels
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
 
@@ -145,11 +145,17 @@ def compare_fitted(
         name: PredictOnce(model, features[name], responses[name].outputs)
         for name, model in models.items()
     }
-    labels = next(
-        (i for i in map(row_labels, (*own_X.values(), y)) if i is not None), None
-    )
+    labels = first_labels(*own_X.values(), y)
     outputs = {name: [own] for name, own in responses.items()}
-    held = HeldOut(lineup, holdout, copy.deepcopy(y), labels, outputs, seed=seed)
+    held = HeldOut(
+        lineup,
+        holdout,
+        copy.deepcopy(y),
+        labels,
+        outputs,
+        seed=seed,
+        time=copy.deepcopy(time),
+    )
     measured = {}
     for name, (scorer, is_greater) in directed.items():
         if (metric := metric_of_scorer(scorer)) is not None:

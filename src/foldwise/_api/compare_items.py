@@ -111,6 +111,5 @@ def compare_items(
         measured[name] = MeasuredMetric(kind, is_greater, found, notes)
     recorded = tabulate(lineup, measured, holdout, None)
     recorded = replace(recorded, eps=items.eps, notes=(*items.notes, *recorded.notes))
-    return judge(
-        recorded, next(iter(measured)), options, held="it was made from scores."
-    )
+    why = "it was made from scores. For subgroups, pass by= to compare_items."
+    return judge(recorded, next(iter(measured)), options, held=why)

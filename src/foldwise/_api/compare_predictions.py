@@ -1,6 +1,7 @@
 """A comparison of models by their predictions, on one test set or out of fold."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +37,7 @@ from foldwise._utils.checks import (
     check_flag,
     check_names,
     check_seed,
-    row_labels,
+    first_labels,
 )
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
@@ -84,7 +85,7 @@ def compare_predictions(
         not scored. A `Predictions` brings its own splits, groups, weights and periods,
         and `predictions` and `y` then follow its order.
         All the models must share the folds. It cannot be combined with `time`,
-        `horizon`, `by` or `Runs`.
+        `horizon` or `Runs`.
     rows : array-like of shape (n_rows,), optional
         For repeated folds, whose predictions are stacked: the row that each prediction
         is for. Each repeat then needs its own labels in `folds`.
@@ -105,7 +106,8 @@ def compare_predictions(
     by : array-like of shape (n_rows,), data frame or dict, optional
         One or more variables, such as sex and age group, with up to 1,000 levels in
         all, and 2,500 levels times models. The models are also compared within each
-        level, in ``subgroups``.
+        level, in ``subgroups``. If `folds` is a `Predictions`, they may also follow
+        the rows of ``X``.
     greater_is_better : bool, optional
         The direction of a plain function, which needs one. Scorers have their own.
     reference, alpha, alternative, adjust, margin : optional
@@ -166,7 +168,7 @@ def compare_predictions(
     about = {"sample_weight": sample_weight, "groups": groups, "rows": rows}
     if folds is not None:
         runs = lineup.has_runs or None
-        _check_suits_folds({"time": time, "horizon": horizon, "by": by, "Runs": runs})
+        _check_suits_folds({"time": time, "horizon": horizon, "Runs": runs})
     elif rows is not None or pooled is not None:
         raise ValueError(
             "rows and pooled are for predictions on folds. Pass folds too."
@@ -178,16 +180,15 @@ def compare_predictions(
         groups=groups,
         time=time,
         horizon=horizon,
-        by=by,
+        by=None if isinstance(folds, Predictions) else by,
         n_models=len(lineup.members),
     )
-    labels = next(
-        (i for i in map(row_labels, (y, *given.values())) if i is not None), None
-    )
-    held, order = HeldOut(lineup, entries, entries.y, labels, seed=seed), None
+    labels, order = first_labels(y, *given.values()), None
+    held = HeldOut(lineup, entries, entries.y, labels, seed=seed, time=deepcopy(time))
     if isinstance(folds, Predictions):
         _check_brings_its_own(folds, entries, about)
-        held = replace(held_out_of(folds), lineup=lineup)
+        held = replace(held_out_of(folds), lineup=lineup, given_rows=folds.rows)
+        held = held if by is None else held.with_levels(by)
     elif folds is not None:
         _check_tests_once(labels, rows)
         dated = next((v for v in given.values() if dates_of(v) is not None), y)
@@ -195,8 +196,9 @@ def compare_predictions(
         held = replace(
             held, holdout=found.holdout, y=found.holdout.y, splits=found.splits
         )
-        if rows is not None:
-            held = replace(held, labels=np.asarray(rows)[found.firsts])
+        if len(found.firsts) < len(found.codes):
+            labels = np.asarray(rows)[found.firsts]
+            held = replace(held, labels=labels, given_rows=found.codes)
         order = found.order
     responses = {
         name: _checked(argument, reader.in_label_order(values, y, entries), order)
@@ -254,8 +256,6 @@ def _check_suits_folds(given: Mapping[str, Any]) -> None:
     reasons = {
         "time": "folds train on later periods. For forecasts, leave folds out",
         "horizon": "folds train on later periods. For forecasts, leave folds out",
-        "by": "subgroups are tested on one test set only. Pass one subgroup's rows and "
-        "their folds instead",
         "Runs": "each fold already has a training run of its own. Pass one run",
     }
     for name, value in given.items():

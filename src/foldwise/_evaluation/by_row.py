@@ -69,6 +69,12 @@ class RowLayout:
         tests = [self.test_rows(split).astype(kind) for split in splits]
         return replace(self, test_rows=tests.__getitem__, ratios=self.ratios[splits])
 
+    def subset(self, rows: Ints, test_sets: Sequence[Ints]) -> Self:
+        """Return the layout of some rows, given where each split tests them."""
+        buckets = np.unique(self.buckets[rows], return_inverse=True)[1]
+        units, y = self.units.subset(rows), self.y[rows]
+        return type(self)(units, buckets, test_sets.__getitem__, self.ratios, y)
+
     def tested(self, splits: Ints) -> Ints:
         """Return the rows that any of these splits tests."""
         is_tested = np.zeros(len(self.buckets), dtype=bool)
@@ -98,9 +104,20 @@ class Totals(NamedTuple):
     units: Units
 
 
+class Spread(NamedTuple):
+    """The variances of some models' means, those of one split, E, and their source."""
+
+    found: RowVariances
+    of_one_split: Floats
+    evidence: Evidence
+
+
 @dataclass(frozen=True)
 class MetricRows:
-    """The scores per row of one metric. `weights` are those that its scorer gets."""
+    """The scores per row of one metric. `weights` are those that its scorer gets.
+
+    For a subgroup, `whole_span` is the range of the scores of all the rows.
+    """
 
     layout: RowLayout
     store: RowStore
@@ -108,6 +125,7 @@ class MetricRows:
     name: str
     metric: Metric | None
     weights: Floats | None
+    whole_span: Floats | float | None = None
 
     def recorded(
         self, scores: Floats, n_tried: Ints, n_fitted: Ints | None = None
@@ -133,21 +151,27 @@ class MetricRows:
             has_as_many = ((n_fitted >= m) & (n_tried >= n))[usable.models]
             for models in self._unions_of_blocks(usable.models[has_as_many]):
                 pairs = np.ix_(models, models)
-                spread, _ = self.spread(scores, models, fitted, scored)
+                spread = self.spread(scores, models, fitted, scored).found
                 variances[pairs], df[pairs] = spread.variances, spread.df
                 terms.slopes[pairs], terms.jumps[pairs] = spread.terms or (0, 0)
-        variances[df == 0] = 0  # One unit has no variance, and allows no verdict.
+        found = self.settled(RowVariances(variances, df, terms))
+        return found, tuple(self._cautions(found, usable))
+
+    def settled(self, found: RowVariances) -> RowVariances:
+        """Return some variances as a result records them, with NaN where unknown."""
+        df, terms = found.df, found.terms or NullTerms(*np.zeros((2, *found.df.shape)))
+        # One unit has no variance, and allows no verdict.
+        variances = np.where(df == 0, 0, found.variances)
         # A model that diverged may overflow. The corrected test copes with that.
         is_known = np.isfinite([variances, *terms]).all(axis=0) | (df == 0)
         terms = NullTerms(*np.where(is_known & (df > 0), terms, 0))
         found = RowVariances(np.where(is_known, variances, np.nan), df, terms)
-        found = found.for_test("by-row", bounds_of(self.metric))
-        return found, tuple(self._cautions(found, usable))
+        return found.for_test("by-row", bounds_of(self.metric))
 
     def spread(
         self, scores: Floats, models: Ints, fitted: Ints, scored: Ints
-    ) -> tuple[RowVariances, Floats]:
-        """Return the variances of some models' means, and those of one split, E.
+    ) -> Spread:
+        """Return how much some models' means would vary.
 
         The means are over the splits `scored`, of which the `fitted` ones have rows.
         """
@@ -155,15 +179,17 @@ class MetricRows:
             totals, own = self.totals(scores, models, fitted), scores[models][:, scored]
             means = own.mean(axis=1)
             evidence = self._evidence(totals, models, fitted, means)
+            if self.whole_span is not None:
+                evidence = evidence.of_a_subgroup(self.whole_span)
             if self.layout.is_forward:
-                return evidence.spread(), totals.of_one_split
+                return Spread(evidence.spread(), totals.of_one_split, evidence)
             between = pair_squares(own - means[:, None]) / (len(scored) - 1)
             unexplained, coverage = between - totals.of_one_split, 1.0
             if len(fitted) < len(scored):
                 coverage = len(totals.rows) / len(self.layout.tested(scored))
             r_bar = self.layout.ratios[scored].mean()
             spread = by_row_spread(evidence, unexplained, r_bar, coverage)
-        return spread, totals.of_one_split
+        return Spread(spread, totals.of_one_split, evidence)
 
     def totals(self, scores: Floats, models: Ints, splits: Ints) -> Totals:
         """Sum these models' scores per row over these splits, one split at a time."""
@@ -195,7 +221,7 @@ class MetricRows:
         observed = Gaps.corrected(scores[np.ix_(models, splits)], anchor, r_bar, eps)
         blocks = []
         for block in self._blocks_with(models[anchor], models):
-            found, of_one_split = self.spread(scores, block, splits, splits)
+            found, of_one_split, _ = self.spread(scores, block, splits, splits)
             matrices = found.variances, found.df, of_one_split, *(found.terms or ())
             blocks.append([matrix[0, 1:] for matrix in matrices])
         variances, df, of_one_split, slope, jump = np.hstack(blocks)

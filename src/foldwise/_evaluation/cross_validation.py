@@ -12,7 +12,7 @@ from foldwise._design.audit import Audit, SplitFacts, facts_of_splitter
 from foldwise._design.cautions import design_cautions, split_cautions
 from foldwise._design.splitters import check_announced_size, choose_splitter, splits_of
 from foldwise._evaluation.by_row import MetricRows, RowLayout
-from foldwise._evaluation.held_out import HeldOut, Splits
+from foldwise._evaluation.held_out import HeldOut, Splits, check_suit_subgroups
 from foldwise._evaluation.keeping import fit_request, kept_predictions
 from foldwise._evaluation.on_splits import metric_notes, recorded
 from foldwise._fitting.cache.folder import Cache
@@ -120,6 +120,7 @@ def evaluate(
             bench.metrics,
             bench.weights(names[0]),
             _splits(bench, config, n_tried),
+            config.time,
         )
         metrics = {
             name: _recorded(name, bench, config, n_tried, held) for name in names
@@ -186,6 +187,8 @@ def set_up(
                 "The splits look like rolling origins, but the rows are not in time "
                 "order. Pass each row's period as time=, or give X a DatetimeIndex."
             )
+        if config.has_subgroups:
+            check_suit_subgroups(not audit.facts.looks_rolling)
         uses_rows = wants_rows and _can_use_rows(audit, len(models), notes)
         request, why_unkept = fit_request(
             models,

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import compress
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 from sklearn.utils import _safe_indexing
@@ -15,17 +14,21 @@ from foldwise._design.audit import SplitFacts
 from foldwise._evaluation.by_row import RowLayout
 from foldwise._evaluation.holdout.table import measure_responses, tabulate
 from foldwise._evaluation.holdout.variances import MeasuredMetric
+from foldwise._evaluation.levels import UNDEFINED, variables
 from foldwise._evaluation.on_splits import Scoresheet, metric_notes, recorded
+from foldwise._evaluation.split_subgroups import Stack, per_test_set
 from foldwise._metrics.measurement import Measurement, as_number
 from foldwise._metrics.metric import Metric, direction_cautions
 from foldwise._metrics.responses import Responses
 from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout
+from foldwise._readers.levels import check_models_fit, levels_of_rows
 from foldwise._records.notes import Note, warn
 from foldwise._records.per_model import Lineup
-from foldwise._records.score_table import Design, MetricScores
+from foldwise._records.score_table import Design, MetricScores, Variable
+from foldwise._stats.standings import Standings
 from foldwise._utils.arrays import as_array, complete_rows
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Floats, Ints
 
 # By default, predictions that take more memory than this are not kept.
 MOST_BYTES_KEPT = 256_000_000
@@ -38,6 +41,24 @@ def _each_warning_once() -> Iterator[None]:
         yield
     for category, text in dict.fromkeys((w.category, str(w.message)) for w in caught):
         warn(text, category)
+
+
+def check_suit_subgroups(uses_rows: bool, n_tried: Ints | None = None) -> None:
+    """Refuse splits on which subgroups cannot be tested."""
+    if not uses_rows:
+        raise ValueError(
+            "by needs the by-row test. These splits look like rolling origins, but the "
+            "rows are not in time order. Pass each row's period as time=."
+        )
+    if n_tried is not None and np.ptp(n_tried):
+        raise ValueError(
+            "by needs every model on every split, and a race stopped some. Compare "
+            "with race=False."
+        )
+
+
+def _undefined(rows: Ints) -> NoReturn:
+    raise ValueError(UNDEFINED)
 
 
 class Directed(NamedTuple):
@@ -85,6 +106,10 @@ class HeldOut:
         None for one test set.
     seed
         That of the bootstrap.
+    time
+        Each row's period, if the user gave them.
+    given_rows
+        If the user gave stacked predictions, the row of each, in the user's order.
     """
 
     lineup: Lineup
@@ -96,10 +121,20 @@ class HeldOut:
     metrics: Mapping[str, Directed] = field(default_factory=dict)
     splits: Splits | None = None
     seed: int | None = None
+    time: Any = None
+    given_rows: Ints | None = None
 
     def with_metric(self, name: str, directed: Directed) -> Self:
         """Return the same predictions, with one more metric that they are known by."""
         return replace(self, metrics={**self.metrics, name: directed})
+
+    def with_levels(self, by: Any) -> Self:
+        """Return the same predictions, with the rows divided into other subgroups."""
+        if by is not None:
+            check_models_fit(len(self.lineup.names))
+        n_runs, n_rows = len(self.lineup.members), len(self.holdout.y)
+        levels = levels_of_rows(by, n_runs, n_rows, self.labels, self.given_rows)
+        return replace(self, holdout=replace(self.holdout, by=levels))
 
     def as_losses(self, names: Mapping[str, str]) -> Self:
         """Turn these negated metrics back into losses, under their new names."""
@@ -115,18 +150,22 @@ class HeldOut:
             return [np.arange(len(self.holdout.y))]
         return [self.splits.layout.test_rows(split).astype(np.intp) for split in splits]
 
-    def complete(self) -> tuple[list[str], Ints]:
-        """Return the splits that have predictions, and the runs that have them all."""
+    def complete(self, runs: Sequence[str] = ()) -> tuple[list[str], Ints]:
+        """Return the runs that have all the predictions, and the splits that have any.
+
+        With `runs`, only the splits that all of those have count.
+        """
         if self.given:
             n_splits = len(self.splits.layout.ratios) if self.splits else 1
             return list(self.given), np.arange(n_splits)
-        has = np.array(
-            [[r is not None for r in own] for own in self.responses.values()]
-        )
-        is_whole = has[:, has.any(axis=0)].all(axis=1)
-        return list(compress(self.responses, np.ravel(is_whole))), np.flatnonzero(
-            has.any(axis=0)
-        )
+        has = {
+            run: np.array([split is not None for split in own])
+            for run, own in self.responses.items()
+        }
+        counts = np.any(list(has.values()), axis=0)
+        for run in runs:
+            counts &= has[run]
+        return [run for run in has if has[run][counts].all()], np.flatnonzero(counts)
 
     def stacked(self, run: str, splits: Ints, methods: Sequence[str]) -> Responses:
         """Return a run's output on these splits, from the first method that it has."""
@@ -210,7 +249,32 @@ class HeldOut:
             found,
             greater_is_better=greater_is_better is not False,
             notes=tuple(dict.fromkeys([*notes, *found.notes])),
+            subgroups=self.subgroups(name, found.scores),
         )
+
+    def subgroups(self, name: str, scores: Floats) -> tuple[Variable, ...]:
+        """Return the subgroups on splits, for the models that `scores` shows usable."""
+        assert self.splits is not None
+        if not self.holdout.by:
+            return ()
+        check_suit_subgroups(self.splits.uses_rows, self.splits.n_tried)
+        runs = [self.lineup.names[model] for model in Standings(scores).models]
+        if len(runs) < 2:
+            return ()
+        splits = self.complete(runs)[1]
+        tests = self.test_sets(splits)
+        rows, folds = np.concatenate(tests), np.repeat(splits, list(map(len, tests)))
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                measured = self.measured(name, runs, splits)
+            except ValueError:  # The fits are done, so an error would lose them.
+                return variables(
+                    self.holdout.by, np.unique(rows), len(runs), _undefined
+                )
+            if not self.splits.pooled:
+                measured = per_test_set(measured, len(rows), len(splits))
+        stack = Stack(name, measured, self.holdout, self.splits.layout, rows, folds)
+        return variables(self.holdout.by, stack.counted, len(runs), stack.measure)
 
     @contextmanager
     def sheet(self, name: str) -> Iterator[tuple[Scoresheet, Sequence[Note]]]:

@@ -20,10 +20,10 @@ from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design
 from foldwise._stats.standings import was_tried
 from foldwise._utils.arrays import plain_array
-from foldwise._utils.checks import row_labels
+from foldwise._utils.checks import first_labels
 from foldwise._utils.typing import Floats, Ints, Method
 
-_REMEDY = "Pass keep_predictions=True to compare_estimators."
+REMEDY = "Pass keep_predictions=True to compare_estimators."
 
 
 def fit_request(
@@ -44,19 +44,22 @@ def fit_request(
     else:
         n_bytes = _size(models, data.y, int(np.asarray(design.n_test).sum()))
         if n_bytes > MOST_BYTES_KEPT:
-            why = f"they would take about {n_bytes / 1e6:,.0f} MB. {_REMEDY}"
+            why = f"they would take about {n_bytes / 1e6:,.0f} MB. {REMEDY}"
         elif config.keep_predictions is False or is_race or method == "corrected":
             why = (
                 'none are kept after a race, a search, method="corrected" or '
-                f"keep_predictions=False. {_REMEDY}"
+                f"keep_predictions=False. {REMEDY}"
             )
         predicts_all = not why or (
             is_cached and not is_race and n_bytes <= MOST_BYTES_KEPT
         )
-    if config.pooled and (why or not all(m.is_scored_on_predictions for m in models)):
+    needs_them = (
+        "pooled=True" if config.pooled else "by" if config.has_subgroups else ""
+    )
+    if needs_them and (why or not all(m.is_scored_on_predictions for m in models)):
         raise ValueError(
-            "pooled=True needs y, and metrics of the predictions. Name the metrics, or "
-            "wrap your function in make_scorer."
+            f"{needs_them} needs y, and metrics of the predictions. Name the metrics, "
+            "or wrap your function in make_scorer."
         )
     # Leaving out each bucket would cost a race more time than it saves.
     bucketed: Any = (
@@ -89,16 +92,16 @@ def kept_predictions(
     metrics: Mapping[str, Metric | None],
     weights: Floats | None,
     splits: Splits,
+    time: Any,
 ) -> HeldOut:
     """Return the predictions of a finished run. `weights` are the judged metric's."""
     y = copy.deepcopy(data.y)  # The user may go on to change theirs.
     plain, is_tried = plain_array(y), was_tried(results.is_done.shape, splits.n_tried)
-    labels = next((i for i in map(row_labels, (data.X, y)) if i is not None), None)
     return HeldOut(
         Lineup.of(dict.fromkeys(results.names)),
         Holdout(plain, replace(splits.layout.units, weights=weights), (), {}),
         y,
-        labels,
+        first_labels(data.X, y),
         responses={
             name: [
                 results.responses.get((model, split)) if tried else None
@@ -108,4 +111,5 @@ def kept_predictions(
         },
         metrics={name: Directed(metric) for name, metric in metrics.items() if metric},
         splits=replace(splits, layout=replace(splits.layout, y=plain)),
+        time=copy.deepcopy(time),
     )

@@ -1,5 +1,6 @@
-"""A further metric for a finished comparison, from the predictions that it kept."""
+"""A further metric or other subgroups for a finished comparison, with no new fit."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,37 @@ from foldwise._metrics.metric import metric_of_name, metric_of_scorer
 from foldwise._records.notes import warn_of
 from foldwise._records.score_table import ScoreTable
 from foldwise._utils.wording import quoted
+
+
+def with_subgroups(table: ScoreTable, held: HeldOut) -> ScoreTable:
+    """Return the table with every metric tested in the subgroups that `held` has."""
+    if others := [name for name in table.metrics if name not in held.metrics]:
+        raise ValueError(
+            f"by needs metrics of the predictions, and {quoted(others)} is scored from "
+            "the model. Name the metric, or wrap its function in make_scorer."
+        )
+    metrics = {}
+    for name, old in table.metrics.items():
+        if table.design.has_splits:
+            metrics[name] = replace(old, subgroups=held.subgroups(name, old.scores))
+            continue
+        with warnings.catch_warnings(action="ignore"):  # The user has had these.
+            new = held.scored(name)
+        metrics[name] = replace(old, subgroups=new.subgroups, in_time=new.in_time)
+    return replace(table, metrics=metrics)
+
+
+def without_subgroups(table: ScoreTable) -> ScoreTable:
+    """Return the table of all the rows alone."""
+    metrics = {
+        name: replace(
+            old,
+            subgroups=(),
+            in_time=old.in_time and replace(old.in_time, subgroups=()),
+        )
+        for name, old in table.metrics.items()
+    }
+    return replace(table, metrics=metrics)
 
 
 def with_metric(

@@ -28,6 +28,7 @@ class FitConfig:
     progress: bool = False
     keep_predictions: bool | None = False
     pooled: bool | None = False
+    has_subgroups: bool = False
     time: Any = None
     caller: str = "compare_estimators"  # For scikit-learn's errors about routing.
     # The models that are given sample weights but no other metadata.

@@ -84,17 +84,19 @@ def skew_cautions(
     found: RowVariances,
     units: Units,
     of_first_only: bool = False,
+    has_predictions: bool = True,
 ) -> Iterator[Note]:
     """Yield a caution if a few units carry the variance of some pair's difference."""
     if found.terms is None:
         return
     is_few = found.terms.rest_on_few(found.variances, units.count)
     is_few = np.triu(is_few, 1)[: 1 if of_first_only else None]
+    where = "row_differences() shows which rows. " if has_predictions else ""
     for a, b in np.argwhere(is_few)[:1].tolist():
         yield Note(
             "caution",
             f"A few {units.kind}s decide the difference in {metric} between "
             f"{names[a]!r} and {names[b]!r}. The sample may lack others that are more "
             "extreme, so the p-value may be too small.",
-            f"More {units.kind}s would help. {advice_on_extremes(metric)}",
+            f"{where}More {units.kind}s would help. {advice_on_extremes(metric)}",
         )

@@ -106,6 +106,18 @@ class Measurement:
             self.predicted and self.predicted.subset(rows),
         )
 
+    def scaled(self, factor: float) -> "Measurement":
+        """Return a total, such as a cost, in other units."""
+        return Measurement(
+            self.score * factor,
+            lambda rows: self._on_rows(rows) * factor,
+            self.predicted,
+        )
+
+    def is_total(self, n_rows: int) -> bool:
+        """Tell whether the score grows with the rows, as a sum of costs does."""
+        return self._is_doubled(self.on_rows(np.tile(np.arange(n_rows), 2)))
+
     def influence(self) -> Floats | None:
         """Return the rows' centred influences, if a formula gives them."""
         return self.predicted and closed_forms.influence(*self.predicted, self.score)
@@ -190,7 +202,7 @@ class Measurement:
             [self.on_rows(np.flatnonzero(codes != code)) for code in range(len(sizes))]
         )
         kept = 1 - sizes / n
-        if self._is_doubled(self.on_rows(np.tile(np.arange(n), 2))):
+        if self.is_total(n):
             without /= kept  # A total on fewer rows is scaled up to all the rows.
         is_defined = np.isfinite(without)
         if 2 * np.count_nonzero(is_defined) < len(sizes):

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise._metrics.classes import positives_of
 from foldwise._metrics.metric import Metric
-from foldwise._readers.levels import levels_of, variables_of
+from foldwise._readers.levels import Levels, levels_of, variables_of
 from foldwise._records.notes import Note
 from foldwise._records.score_table import Positives
 from foldwise._stats.time_series import usable_horizon
@@ -25,7 +25,7 @@ from foldwise._utils.checks import (
     check_count,
     check_same_rows,
     count_rows,
-    row_labels,
+    first_labels,
 )
 from foldwise._utils.typing import Floats, Horizon, Ints
 from foldwise._utils.wording import count
@@ -48,7 +48,7 @@ class Holdout:
     y: Any
     units: Units
     notes: tuple[Note, ...]
-    by: Mapping[str, tuple[list[str], Ints]]  # Each variable's levels, and each row's.
+    by: Levels
     dates: Units | None = None  # The periods in the index, if they were not asked for.
 
     @classmethod
@@ -176,7 +176,7 @@ def _units(n_rows: int, groups: Any, time: Any, horizon: Any) -> Units:
 def _repeats(y: Any, others: Mapping[str, Any]) -> Iterator[Note]:
     """Yield a caution if rows with the same pandas label are copies of each other."""
     values = [y, *others.values()]
-    index = next((i for i in map(row_labels, values) if i is not None), None)
+    index = first_labels(*values)
     if index is None or index.is_unique:
         return
     _, first, codes = np.unique(index.factorize()[0], True, True)

@@ -1,17 +1,99 @@
 """The variables in ``by``, and the level that each row has in them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from foldwise._readers.frames import has_named_columns, named_columns
 from foldwise._utils.arrays import factorized
+from foldwise._utils.checks import check_same_rows, count_rows, first_labels
 from foldwise._utils.typing import Ints
 
+# For each variable, the names of its levels and each row's place among them.
+Levels: TypeAlias = Mapping[str, tuple[list[str], Ints]]
+
+_MOST_MODELS = 100
 _MOST_LEVELS = 1000
 # Every model, or training run, is scored once more in every level.
 _MOST_LEVELS_TIMES_MODELS = 2500
+
+
+def check_models_fit(n_models: int) -> None:
+    """Refuse more models than each level's variances can be held for."""
+    if n_models > _MOST_MODELS:
+        raise ValueError(
+            f"by takes at most {_MOST_MODELS} models, and there are {n_models:,}. "
+            "Compare fewer."
+        )
+
+
+def levels_of_rows(
+    by: Any, n_models: int, n_rows: int, labels: Any, stacked: Ints | None = None
+) -> Levels:
+    """Return the levels of the data's rows, whose pandas labels are `labels`.
+
+    If the user gave stacked predictions, `stacked` is the row of each. Then `by` may
+    have an entry for each of those instead.
+    """
+    if not (variables := variables_of(by)):
+        return {}
+    given = dict(variables.values())
+    check_same_rows(given)
+    first = next(iter(given.values()))
+    index = first_labels(*given.values())
+    if stacked is not None and _is_stacked(len(first), index, n_rows, labels, stacked):
+        return {
+            name: (names, _per_row(codes, stacked, n_rows))
+            for name, (names, codes) in levels_of(variables, n_models).items()
+        }
+    if count_rows(first) != n_rows:
+        raise ValueError(
+            f"by must have one entry for each of the {n_rows:,} rows of the data; got "
+            f"{len(first):,}."
+        )
+    if not (index is None or labels is None or _are_same(index, labels)):
+        raise ValueError(
+            "by and the data have different pandas labels, or the same in another "
+            "order, so their rows may not match. Align them with .loc[labels], or pass "
+            ".to_numpy() to pair the rows by position."
+        )
+    return levels_of(variables, n_models)
+
+
+def _are_same(index: Any, labels: Any) -> bool:
+    return bool(index.equals(labels) or np.array_equal(index, labels))
+
+
+def _is_stacked(n: int, index: Any, n_rows: int, labels: Any, stacked: Ints) -> bool:
+    """Tell whether `by` follows the predictions, and not the rows of the data."""
+    if n != len(stacked) or n != n_rows:
+        return n == len(stacked)
+    labels = np.arange(n_rows) if labels is None else labels
+    if (np.diff(stacked) == 1).all() or (
+        index is not None and _are_same(index, labels)
+    ):
+        return False
+    if index is not None and any(
+        _are_same(index, i) for i in (labels[stacked], stacked)
+    ):
+        return True
+    raise ValueError(
+        "by could be in the order of X or in that of the folds, which are equally "
+        "long. Pass a pandas column with the index of X, or pass by= to "
+        "compare_estimators, whose predictions() then bring it along."
+    )
+
+
+def _per_row(codes: Ints, stacked: Ints, n_rows: int) -> Ints:
+    """Return each row's level. That of a row with no prediction is never read."""
+    per_row = np.zeros(n_rows, np.intp)
+    per_row[stacked] = codes
+    if (per_row[stacked] != codes).any():
+        raise ValueError(
+            "by differs between the predictions for one row. Give it in the order of y."
+        )
+    return per_row
 
 
 def variables_of(by: Any) -> dict[str, tuple[str, Any]]:
@@ -26,9 +108,8 @@ def variables_of(by: Any) -> dict[str, tuple[str, Any]]:
     return named
 
 
-def levels_of(
-    variables: Mapping[str, tuple[str, Any]], n_models: int
-) -> dict[str, tuple[list[str], Ints]]:
+def levels_of(variables: Mapping[str, tuple[str, Any]], n_models: int) -> Levels:
+    """Return the levels of some variables, if there are not too many."""
     levels, n_levels = {}, 0
     most = min(_MOST_LEVELS, _MOST_LEVELS_TIMES_MODELS // n_models)
     for name, (argument, values) in variables.items():
@@ -50,6 +131,7 @@ def levels_of(
 
 
 def level_name(label: Any) -> str:
+    """Return a label as text."""
     return str(
         np.datetime_as_string(label, "auto")
         if isinstance(label, np.datetime64)

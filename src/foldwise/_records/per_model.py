@@ -1,6 +1,7 @@
 """Arguments that hold several values: one for each model, or one for each run."""
 
 from collections.abc import Collection, Iterable, Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,6 +135,10 @@ class Lineup(NamedTuple):
                 members[label] = run
                 owners.append(owner)
         return cls(tuple(models), members, np.array(owners))
+
+    def runs_of(self, name: str) -> list[str]:
+        """Return the labels of one model's runs."""
+        return list(compress(self.members, self.owners == self.names.index(name)))
 
     @property
     def has_runs(self) -> bool:

@@ -131,7 +131,7 @@ class Positives(NamedTuple):
 
 @dataclass(frozen=True)
 class Level:
-    """The models on one subgroup of a test set, or why they cannot be tested."""
+    """The models that did not fail, on one subgroup, or why they cannot be tested."""
 
     name: str
     n_rows: int
@@ -142,7 +142,7 @@ class Level:
 
 @dataclass(frozen=True)
 class Variable:
-    """One way to divide a test set.
+    """One way to divide the rows.
 
     `p_varies[i, j]` is the p-value that model i minus j is the same in all the levels.
     """

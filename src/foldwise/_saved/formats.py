@@ -224,24 +224,24 @@ def _check_table(table: ScoreTable) -> None:
         check_length(key, getattr(table, key), k)
     for n in [] if table.n_tried is None else table.n_tried:
         check_count("n_run", n, 1, n_splits)
-    for found in table.metrics.values():
+    for name, found in table.metrics.items():
         _check_shape("scores", found.scores, k, n_splits)
         check_length("tie_order", found.tie_order, k)
-        if table.design.has_splits and (found.subgroups or found.in_time):
+        if table.design.has_splits and found.in_time:
             raise ValueError("it has entries for one test set, and also splits.")
-        _check_rows(found, k)
+        # Subgroups hold only the models that did not fail.
+        n_tested = len(table.standings(name).models) if found.subgroups else k
+        _check_rows(found, k, n_tested)
         if found.in_time is not None:
-            _check_rows(found.in_time, k)
+            _check_rows(found.in_time, k, n_tested)
         if found.in_time and _layout(found.in_time) != _layout(found):
             raise ValueError("its subgroups in time differ from its subgroups.")
-        if found.subgroups and not np.isfinite(found.scores).all():
-            raise ValueError("it has subgroups, but lacks a model's score.")
 
 
-def _check_rows(found: MetricScores | InTime, n_models: int) -> None:
+def _check_rows(found: MetricScores | InTime, n_models: int, n_tested: int) -> None:
     _check_variances(found.from_rows, n_models)
     for variable in found.subgroups:
-        _check_variable(variable, n_models)
+        _check_variable(variable, n_tested)
 
 
 def _layout(found: MetricScores | InTime) -> list[list[str]]:

@@ -206,6 +206,15 @@ class Evidence:
         df = few_units.pair_df(supports, df)
         return RowVariances(variances, df, is_replaced=is_replaced)
 
+    def of_a_subgroup(self, span: Floats | float) -> "Evidence":
+        """Return the evidence as that of a subgroup of rows that have this `span`.
+
+        A subgroup may lack the extremes that its rows could have. It may also lack any
+        row that a model flags, which is no evidence against that model.
+        """
+        supports = [s if s.n_units else s._replace(df=0) for s in self.supports]
+        return replace(self, span=span, supports=supports)
+
     def as_if_ample(self) -> "Evidence":
         """Return the evidence without the allowance for a base with few units."""
         ample = self.supports[0]._replace(is_ample=True)

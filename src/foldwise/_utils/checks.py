@@ -169,6 +169,11 @@ def row_labels(value: Any) -> Any:
     return value.index if hasattr(value, "iloc") else None
 
 
+def first_labels(*values: Any) -> Any:
+    """Return the index of the first pandas object among some values, or None."""
+    return next((i for i in map(row_labels, values) if i is not None), None)
+
+
 def check_same_rows(values: Mapping[str, Any]) -> None:
     """Refuse arguments that differ in their length or in their pandas labels."""
     given = {name: value for name, value in values.items() if value is not None}

@@ -1,26 +1,21 @@
-"""A metric measured again within each level of the variables in ``by``."""
-
-import math
-import warnings
+"""A metric measured again within each subgroup of one test set."""
 
 import numpy as np
 
 from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
-from foldwise._evaluation.levels import Part, p_varies
-from foldwise._metrics.closed_forms import basis_of
+from foldwise._evaluation.levels import Part, check_defined, check_size, variables
 from foldwise._readers.holdout import Holdout
 from foldwise._records.per_model import Lineup
-from foldwise._records.score_table import Level, Variable
+from foldwise._records.score_table import Variable
 from foldwise._stats.evidence import Evidence
 from foldwise._stats.runs import mean_over_runs
 from foldwise._utils.typing import Floats, Ints
 
-_FEWEST_ROWS = 5
 # A metric with no formula is scored once more for each bucket of units.
 _N_BUCKETS = 50
 
 
-def variables(
+def subgroups_of_test_set(
     name: str,
     measured: MeasuredMetric,
     holdout: Holdout,
@@ -29,26 +24,12 @@ def variables(
     overall: Evidence,
 ) -> tuple[Variable, ...]:
     """Return the comparison within each level, by the same test as the whole."""
-    found = []
-    for variable, (labels, codes) in holdout.by.items():
-        order, levels, parts = np.argsort(codes, kind="stable"), [], []
-        ends = np.cumsum(np.bincount(codes, minlength=len(labels)))
-        for label, rows in zip(labels, np.split(order, ends[:-1]), strict=True):
-            try:
-                # A level on which the metric fails records why, so warnings are noise.
-                with warnings.catch_warnings(action="ignore"):
-                    part = _measure(
-                        name, measured, holdout, rows, lineup, seed, overall
-                    )
-            except ValueError as error:
-                levels.append(Level(label, len(rows), reason=str(error)))
-            else:
-                levels.append(Level(label, len(rows), part.scores, part.found))
-                parts.append(part)
-        found.append(
-            Variable(variable, tuple(levels), p_varies(parts, len(lineup.names)))
-        )
-    return tuple(found)
+    return variables(
+        holdout.by,
+        np.arange(len(holdout.y)),
+        len(lineup.names),
+        lambda rows: _measure(name, measured, holdout, rows, lineup, seed, overall),
+    )
 
 
 def _measure(
@@ -61,23 +42,9 @@ def _measure(
     overall: Evidence,
 ) -> Part:
     """Test one level, or raise ValueError with the reason why that cannot be done."""
-    if len(rows) < _FEWEST_ROWS:
-        raise ValueError("too few rows")
-    units = whole.units.subset(rows)
-    if units.count < 2 * (units.horizon if isinstance(units.horizon, int) else 1):
-        raise ValueError(f"too few {units.kind}s")
+    check_size(whole.units, rows)
     holdout, some = whole.subset(rows), measured.subset(rows)
-    is_defined = all(math.isfinite(each.score) for each in some.measurements.values())
-    needs_classes = not is_defined or basis_of(measured.metric, holdout.y) != "all rows"
-    if (
-        needs_classes
-        and measured.metric
-        and measured.metric.is_for_classes
-        and len(holdout.class_sizes) == 1
-    ):
-        raise ValueError("only one class")
-    if not is_defined:
-        raise ValueError("the metric is undefined")
+    check_defined(some, holdout)
     try:
         scored, evidence = recorded(name, some, holdout, lineup, seed, overall)
     except ValueError as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._evaluation.holdout.subgroups import variables
+from foldwise._evaluation.holdout.subgroups import subgroups_of_test_set
 from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
 from foldwise._metrics.metric import (
     Metric,
@@ -18,13 +18,12 @@ from foldwise._metrics.metric import (
 )
 from foldwise._readers import predictions
 from foldwise._readers.holdout import Holdout
+from foldwise._readers.levels import check_models_fit
 from foldwise._records.notes import Note, warn_of, warn_of_cautions
 from foldwise._records.options import check_rows_fit
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design, InTime, MetricScores, ScoreTable
 from foldwise._utils.checks import check_flag
-
-_MOST_MODELS_WITH_BY = 100
 
 
 def scorers_by_name(scoring: Any) -> dict[str, Any]:
@@ -130,15 +129,12 @@ def _with_subgroups(
     name: str, each: MeasuredMetric, holdout: Holdout, lineup: Lineup, seed: int | None
 ) -> MetricScores:
     found, evidence = recorded(name, each, holdout, lineup, seed)
-    subgroups = variables(name, each, holdout, lineup, seed, evidence)
+    subgroups = subgroups_of_test_set(name, each, holdout, lineup, seed, evidence)
     return replace(found, subgroups=subgroups)
 
 
 def check_lineup_fits(lineup: Lineup, by: Any) -> None:
     """Refuse more models or runs than their variances can be held for."""
     check_rows_fit(len(lineup.members))
-    if by is not None and len(lineup.names) > _MOST_MODELS_WITH_BY:
-        raise ValueError(
-            f"by takes at most {_MOST_MODELS_WITH_BY} models, and there are "
-            f"{len(lineup.names):,}. Compare fewer."
-        )
+    if by is not None:
+        check_models_fit(len(lineup.names))

@@ -75,10 +75,7 @@ def recorded(
     scores = np.array([each.score for each in measured.measurements.values()])
     evidence = _evidence(name, measured, holdout, seed, notes)
     if whole is not None:
-        # A subgroup may lack the extremes that its rows could have. It may also lack
-        # any row that a model flags, which is no evidence against that model.
-        supports = [s if s.n_units else s._replace(df=0) for s in evidence.supports]
-        evidence = replace(evidence, span=whole.span, supports=supports)
+        evidence = evidence.of_a_subgroup(whole.span)
     form = closed_form(metric)
     test = choose_row_test(form.kind if form else None, evidence, lineup.has_runs)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -100,7 +97,10 @@ def recorded(
         )
     from_rows = spread.for_test(test, bounds_of(metric))
     if not evidence.is_share:  # A row can move a share of hits only so far.
-        notes += skew_cautions(name, lineup.names, from_rows, holdout.units)
+        is_predicted = metric is not None and metric.function is not mean_score
+        notes += skew_cautions(
+            name, lineup.names, from_rows, holdout.units, has_predictions=is_predicted
+        )
     if not np.any(evidence.span) and not np.diag(spread.variances).all():
         notes.append(_NO_OWN_VARIANCE)
     elif metric and metric.function is mean_score and from_rows.terms:

@@ -47,6 +47,19 @@ def by_row_spread(
     return RowVariances(variances, seen.df, terms)
 
 
+def describe_by_row(df: float, is_forward: bool) -> Description:
+    """Return the words for the by-row test."""
+    if is_forward:
+        short = "Diebold-Mariano test"
+        title = f"{short} on the test rows in order"
+        return Description("by-row", title, short, ADAPTIVE_SOURCE, df)
+    source = (
+        "after Bayle, Bayle, Janson and Mackey, 2020, with an allowance for training "
+        "that was checked by simulation"
+    )
+    return Description("by-row", "by-row t-test", "by-row t-test", source, df)
+
+
 class ByRow(Inference):
     """The scores of the splits, with the variances that their rows give.
 
@@ -65,18 +78,7 @@ class ByRow(Inference):
         self._scores, self._found, self._is_forward = scores, found, is_forward
         self._corrected = CorrectedT(scores, ratios, eps)
         self._noise = rounding_noise(np.nanmax(np.abs(scores), axis=1), eps)
-        if is_forward:
-            short, source = "Diebold-Mariano test", ADAPTIVE_SOURCE
-            title = f"{short} on the test rows in order"
-        else:
-            title = short = "by-row t-test"
-            source = (
-                "after Bayle, Bayle, Janson and Mackey, 2020, with an allowance for "
-                "training that was checked by simulation"
-            )
-        self.description = Description(
-            "by-row", title, short, source, least_df(found.df)
-        )
+        self.description = describe_by_row(least_df(found.df), is_forward)
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the tests of a minus b."""
