@@ -72,8 +72,8 @@ def assert_row_is_the_pair(row, pair):
 
 def assert_words_agree(result, name, anchor, row):
     """Check the table, the summary and, for plain names, the first sentence."""
-    lines = result.to_markdown().replace("\\", "").splitlines()
-    (line,) = (line for line in lines if line.startswith(f"| {name} |"))
+    place = [model.name for model in result.ranking].index(name)
+    line = result.to_markdown().splitlines()[2 + place]
     assert line.endswith(f"| {row.verdict} |")
     if result.margin is not None or len(result.names) > 5:
         return

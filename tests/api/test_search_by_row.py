@@ -188,15 +188,6 @@ def test_several_searches_are_read_as_one_search_over_both(method):
         assert 'The search "tree" is worse, with no contender.' in text
 
 
-def test_the_best_of_each_search_is_printed():
-    searches = families()
-    searches["linear"].set_params(param_grid={"alpha": [1, 2, 3, 4, 5, 6]})
-    searches["linear"].fit(X_LARGE, Y_LARGE)
-    lines = str(compare_search(searches, X_LARGE, Y_LARGE)).splitlines()
-    shown = [line.split()[0] for line in lines if line.startswith(tuple(searches))]
-    assert shown == ["linear"] * 5 + ["tree"]
-
-
 @pytest.mark.parametrize(
     ("second", "remedy"),
     [

@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from foldwise._records.public import RankedModel
-from foldwise._records.verdict import Verdict
+from foldwise._records.verdict import Finding, Verdict
 from foldwise._report.answer import word_of
 from foldwise._utils.typing import Floats, Ints
 
@@ -28,11 +28,16 @@ def ranking_columns(verdict: Verdict) -> dict[str, list[Any]]:
         n_splits = len(verdict.design.ratios)
         columns["n_splits"] = [verdict.stopped.get(f.name, n_splits) for f in findings]
         columns["stopped"] = [finding.name in verdict.stopped for finding in findings]
-    columns |= _as_printed(verdict, "difference_")
+    return columns | as_printed(verdict, "difference_") | parameter_columns(findings)
+
+
+def parameter_columns(findings: Sequence[Finding]) -> dict[str, list[Any]]:
+    """Return a column for each parameter that any of these candidates has."""
     candidates = [finding.model.candidate_params or {} for finding in findings]
-    for key in dict.fromkeys(key for params in candidates for key in params):
-        columns[f"param_{key}"] = [params.get(key, math.nan) for params in candidates]
-    return columns
+    return {
+        f"param_{key}": [params.get(key, math.nan) for params in candidates]
+        for key in dict.fromkeys(key for params in candidates for key in params)
+    }
 
 
 def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
@@ -41,7 +46,7 @@ def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
         {
             "metric": [verdict.metric] * len(verdict.findings),
             "name": [finding.name for finding in verdict.findings],
-            **_as_printed(verdict, "ci_"),
+            **as_printed(verdict, "ci_"),
             "margin": [verdict.options.margin] * len(verdict.findings),
             "score_low": _own(verdict, "ci_low"),
             "score_high": _own(verdict, "ci_high"),
@@ -57,7 +62,7 @@ def _own(verdict: Verdict, field: str) -> list[float]:
     return [getattr(interval, field, math.nan) for interval in own]
 
 
-def _as_printed(verdict: Verdict, prefix: str) -> dict[str, list[Any]]:
+def as_printed(verdict: Verdict, prefix: str) -> dict[str, list[Any]]:
     """Return each test against the anchor. `prefix` names the ends of its interval."""
     findings = verdict.findings
     return {

@@ -1,24 +1,20 @@
 """The page of a search: its contenders, what they share, and the leading candidates."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 
 from foldwise._records.public import Optimism
 from foldwise._records.score_table import SEARCH
 from foldwise._records.verdict import Finding, Verdict
-from foldwise._report import methods, prose, tables
+from foldwise._report import methods, prose, searches, tables
 from foldwise._report.answer import answer, most_lost
 from foldwise._report.formats import text
 from foldwise._report.printout import method_line, notes_of
+from foldwise._report.searches import Labels, SearchRow
 from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._utils.wording import count, elide, listing
 
-# Each parameter that varies, and its value in each candidate that has it, as text.
-Labels = Mapping[str, Mapping[str, str]]
-
 _MOST_CANDIDATES = 5
 _MOST_IN_COMMON = 3
-_LONGEST_VALUE = 24
 _FEWEST_SPLITS_FOR_POWER = 10
 _ABOUT_SIMPLEST = (
     "The verdicts allow for all the candidates at once. simplest() bounds each loss "
@@ -29,23 +25,18 @@ _ABOUT_SIMPLEST = (
 def page(
     verdicts: Sequence[Verdict],
     labels: Labels,
+    by_search: Sequence[SearchRow],
     optimism: Optimism,
     edges: Sequence[str],
 ) -> Page:
     """Return the overview. `edges` is the advice on where to widen the grid."""
     verdict, digits = verdicts[0], prose.digits(verdicts[0])
-    shown = _shown(verdict, labels)
     answers = [
         _answer(verdicts, labels),
         *most_lost(verdict, "the first below"),
         f"The best {elide(verdict.metric, 40)} is {digits.plain(optimism.observed)}. "
         f"Allowing for the choice, expect about {digits.plain(optimism.corrected)}.",
     ]
-    columns, hidden = _columns(verdicts, shown, labels)
-    caption = methods.sentences(
-        left_out(len(verdict.findings) - len(shown)),
-        f"Not shown: {listing(hidden, 2)}." if hidden else "",
-    )
     footer = [
         *edges[:1],
         *_about_the_race(verdict),
@@ -54,17 +45,22 @@ def page(
         *([tables.several_metrics(verdicts)] if len(verdicts) > 1 else []),
         method_line(verdict, 2),
     ]
-    return Page(answers, Table(columns, caption), footer, notes_of(verdicts))
+    if len(by_search) > 1:
+        caption = f"For all {len(verdict.findings):,} candidates, see to_frame()."
+        table = Table(searches.columns(verdict, by_search), caption)
+    else:
+        table = _leading_candidates(verdicts, labels)
+    return Page(answers, table, footer, notes_of(verdicts))
 
 
-def _shown(verdict: Verdict, labels: Labels) -> list[Finding]:
-    """Return the leading candidates, and the best of each of the leading searches."""
-    best: dict[str | None, str] = {}
-    for each in verdict.findings:
-        best.setdefault(labels.get(SEARCH, {}).get(each.name), each.name)
-    kept = {each.name for each in verdict.leading(_MOST_CANDIDATES)}
-    kept.update(list(best.values())[:_MOST_CANDIDATES])
-    return [each for each in verdict.findings if each.name in kept]
+def _leading_candidates(verdicts: Sequence[Verdict], labels: Labels) -> Table:
+    shown = verdicts[0].leading(_MOST_CANDIDATES)
+    columns, hidden = _columns(verdicts, shown, labels)
+    caption = methods.sentences(
+        left_out(len(verdicts[0].findings) - len(shown)),
+        f"Not shown: {listing(hidden, 2)}." if hidden else "",
+    )
+    return Table(columns, caption)
 
 
 def _contenders(verdict: Verdict) -> list[Finding]:
@@ -95,16 +91,16 @@ def about_contenders(verdict: Verdict, labels: Labels) -> str:
     if not _asks_for_the_best(verdict):
         return ""
     contenders = _contenders(verdict)
-    names, searches = [finding.name for finding in contenders], labels.get(SEARCH, {})
-    standing = {searches.get(name) for name in names}
+    names, owners = [finding.name for finding in contenders], labels.get(SEARCH, {})
+    standing = {owners.get(name) for name in names}
     beaten = [
-        f'"{own}"' for own in dict.fromkeys(searches.values()) if own not in standing
+        f'"{own}"' for own in dict.fromkeys(owners.values()) if own not in standing
     ]
     sentences = []
     if beaten:
         subject = "The search {} is" if len(beaten) == 1 else "The searches {} are"
         sentences.append(f"{subject.format(listing(beaten))} worse, with no contender.")
-    elif searches:
+    elif owners:
         sentences.append("No search is ruled out.")
     if len(contenders) > 1:
         gap = prose.digits(verdict).plain(max(abs(f.difference) for f in contenders))
@@ -186,31 +182,50 @@ def _what_to_call_next(verdict: Verdict) -> Iterator[str]:
         )
 
 
+def parameter_columns(findings: Sequence[Finding], labels: Labels) -> list[Column]:
+    """Return a column for each varying parameter that any of these candidates has."""
+    columns = []
+    for key, values in labels.items():
+        if any(cells := [values.get(finding.name, "") for finding in findings]):
+            columns.append(Column(key, cells, tables.are_numbers(cells)))
+    return columns
+
+
 def _columns(
     verdicts: Sequence[Verdict], shown: Sequence[Finding], labels: Labels
 ) -> tuple[list[Column], list[str]]:
     """Return the columns that fit beside the numbers, and the names of the others."""
     verdict, names = verdicts[0], [finding.name for finding in shown]
     name, score, estimate, _, word = tables.ranking_columns(verdict, shown)
-    level = methods.interval_name(verdict.interval_alpha)
-    estimate = replace(estimate, heading=f"minus {verdict.anchor_role} ({level})")
-    parameters = []
-    for key, values in labels.items():
-        cells = [elide(values.get(name, ""), _LONGEST_VALUE) for name in names]
-        if any(cells):
-            parameters.append(Column(key, cells, tables.are_numbers(cells)))
+    parameters = parameter_columns(shown, labels) or [name]
     others = [tables.score_column(each, names) for each in verdicts[1:]]
-    parameters, hidden = parameters or [name], list[str]()
-    while True:
-        columns = [*parameters, score, estimate, word, *others]
-        if text.fits(columns, wrap_headings=True) or len(columns) == 4:
-            return columns, hidden
-        # The parameter that tells the fewest of these rows apart gives way first.
-        spare = min(parameters[::-1], key=_how_telling)
-        spare = others[-1] if others else spare
+    hidden: list[str] = []
+    while not text.fits([*parameters, score, estimate, word, *others], True):
+        if (spare := others[-1] if others else _needless(parameters)) is None:
+            return [_as_one(parameters), score, estimate, word], hidden
         (others or parameters).remove(spare)
         hidden.insert(0, spare.heading)
+    return [*parameters, score, estimate, word, *others], hidden
 
 
-def _how_telling(column: Column) -> tuple[bool, int]:
-    return column.heading == SEARCH, len(set(column.cells))
+def _needless(parameters: Sequence[Column]) -> Column | None:
+    """Return the least varied parameter that is not needed to tell the rows apart."""
+
+    def n_distinct(without: Column | None) -> int:
+        return len(
+            set(zip(*(c.cells for c in parameters if c is not without), strict=True))
+        )
+
+    spare = [c for c in reversed(parameters) if n_distinct(c) == n_distinct(None)]
+    return min(spare, key=lambda column: len(set(column.cells)), default=None)
+
+
+def _as_one(parameters: Sequence[Column]) -> Column:
+    """Join some parameters into one column, whose cells may take several lines."""
+    if len(parameters) == 1:
+        return parameters[0]
+    named = (
+        [f"{c.heading}={cell}" if cell else "" for cell in c.cells] for c in parameters
+    )
+    cells = [", ".join(filter(None, row)) for row in zip(*named, strict=True)]
+    return Column("candidate", cells, False)

@@ -19,17 +19,20 @@ def are_numbers(cells: Iterable[str]) -> bool:
     return all(re.fullmatch(r"[-+.\de]*|None", cell) for cell in cells)
 
 
-def ranking(verdict: Verdict) -> Table:
-    """Return the printout's table with all its rows, and each model's own spread."""
+def ranking(verdict: Verdict, parameters: Sequence[Column]) -> Table:
+    """Return the printout's table with all its rows, and each model's own spread.
+
+    The `parameters` of a search stand in place of its candidates' names.
+    """
     findings, digits = verdict.findings, prose.digits(verdict)
     name, score, *tests = ranking_columns(verdict, findings)
     spread = Column("std", [digits.plain(f.model.std or 0) for f in findings])
     if verdict.intervals:
         spread = Column("own interval", _own_intervals(verdict))
     splits = Column("splits", [str(_n_splits(verdict, f.name)) for f in findings])
-    return _standing_alone(
+    return standing_alone(
         verdict,
-        [name, score, splits if verdict.stopped else spread, *tests],
+        [*(parameters or [name]), score, splits if verdict.stopped else spread, *tests],
         methods.test(verdict),
         methods.margin(verdict),
         methods.race(verdict),
@@ -50,7 +53,7 @@ def metrics(verdicts: Sequence[Verdict]) -> Table:
         k = len(verdict.findings)  # A model that failed on a metric comes last.
         cells = ([*_own_intervals(each), *[""] * k][:k] for each in verdicts)
         columns.insert(3, Column("own interval", [c for own in cells for c in own]))
-    return _standing_alone(
+    return standing_alone(
         verdict,
         columns,
         several_metrics(verdicts) if len(verdicts) > 1 else "",
@@ -96,7 +99,7 @@ def pairs(verdict: Verdict, tested: Iterable[Pair]) -> Table:
         methods.margin(verdict),
         methods.race(verdict),
     )
-    return _standing_alone(verdict, columns, *caption)
+    return standing_alone(verdict, columns, *caption)
 
 
 def scores(verdict: Verdict, columns: Mapping[str, list[Any]]) -> Table:
@@ -108,12 +111,11 @@ def scores(verdict: Verdict, columns: Mapping[str, list[Any]]) -> Table:
         *(Column(key, [str(n) for n in columns[key]]) for key in ("split", *sizes)),
         Column("score", [digits.plain(score) for score in columns["score"]]),
     ]
-    return _standing_alone(verdict, shown)
+    return standing_alone(verdict, shown)
 
 
-def _standing_alone(
-    verdict: Verdict, columns: Sequence[Column], *caption: str
-) -> Table:
+def standing_alone(verdict: Verdict, columns: Sequence[Column], *caption: str) -> Table:
+    """Return a table whose caption names the metric and the data."""
     subject = f"Comparison on {methods.metric(verdict)} over {methods.data(verdict)}."
     findings = methods.findings_of(verdict.notes)
     return Table(
@@ -142,7 +144,8 @@ def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Colum
 
     rivals = [None if f.standing == "anchor" else f for f in findings]
     level = methods.interval_name(verdict.interval_alpha)
-    anchor = verdict.anchor if len(verdict.anchor) <= 30 else verdict.anchor_role
+    is_brief = len(verdict.anchor) <= 30 and not verdict.is_search
+    anchor = verdict.anchor if is_brief else verdict.anchor_role
     return [
         Column("model", names, False),
         score_column(verdict, names),

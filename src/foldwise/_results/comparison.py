@@ -16,8 +16,13 @@ from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
 from foldwise._analysis.subgroups import subgroups_of
 from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
+from foldwise._evaluation.contributions import Contributions, contributions, periods_of
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.other_metrics import with_metric
+from foldwise._evaluation.other_metrics import (
+    with_metric,
+    with_subgroups,
+    without_subgroups,
+)
 from foldwise._readers.search.names import varying_parameters
 from foldwise._records.notes import Note, warn_of
 from foldwise._records.options import Options, checked_options
@@ -32,12 +37,21 @@ from foldwise._records.public import (
 from foldwise._records.score_table import ScoreTable
 from foldwise._records.sheet import ScoreSheet
 from foldwise._records.verdict import Effects, Verdict
-from foldwise._report import breakdown, frames, methods, printout, prose, search, tables
-from foldwise._report.plots import bars, canvas, matrix, posterior
+from foldwise._report import (
+    breakdown,
+    frames,
+    methods,
+    printout,
+    prose,
+    search,
+    searches,
+    tables,
+)
+from foldwise._report.plots import bars, canvas, matrix, posterior, rows
 from foldwise._report.table import Page, Table
 from foldwise._results.anova import AnovaResult, anova_of
 from foldwise._results.breakdown import Breakdown
-from foldwise._results.predictions import Predictions
+from foldwise._results.predictions import Predictions, frame_of_rows
 from foldwise._results.ranked import Ranked
 from foldwise._results.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._saved import documents
@@ -55,6 +69,7 @@ from foldwise._utils.typing import (
 from foldwise._utils.wording import quoted
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 _WITHOUT_ROWS = Note(
@@ -77,7 +92,8 @@ class Comparison(Ranked[Analysis]):
     The ``compare_*`` functions and `load` make one; the constructor is not public. It
     is immutable, and holds no fitted models. It may hold their predictions and the
     target, but those never enter a saved file or a pickle. Print it for a table and a
-    verdict. Its tables are "ranking", "pairs", "scores" and "metrics".
+    verdict. Its tables are "ranking", "pairs", "scores" and "metrics", and for a
+    search also "searches".
 
     Notes
     -----
@@ -102,11 +118,11 @@ class Comparison(Ranked[Analysis]):
     """
 
     _FORMAT = "foldwise.comparison"
-    _KINDS = (*Ranked._KINDS, "metrics")
+    _KINDS = (*Ranked._KINDS, "metrics", "searches")
     # The predictions, or else the reason why there are none.
     _held: HeldOut | str = (
-        "scores, searches, saved files and pickles hold none. compare_estimators, "
-        "compare_fitted and compare_predictions keep them."
+        "scores, searches, saved files and pickles hold none. Compare the models with "
+        "compare_estimators, compare_fitted or compare_predictions, which keep them."
     )
 
     def _predictions_for(self, purpose: str) -> HeldOut:
@@ -156,10 +172,14 @@ class Comparison(Ranked[Analysis]):
         edges = []
         with suppress(ValueError):  # The rest of the page stands without the effects.
             edges = breakdown.edge_sentences(self._effects())
-        return search.page(self._verdicts, self._labels, self.optimism(), edges)
+        found = self._searches()
+        return search.page(self._verdicts, self._labels, found, self.optimism(), edges)
+
+    def _searches(self) -> list[searches.SearchRow]:
+        return searches.rows_of(self._verdict, self._labels, self.contenders)
 
     @cached_property
-    def _labels(self) -> search.Labels:
+    def _labels(self) -> searches.Labels:
         names = self.names
         return {
             short: {names[row]: label for row, label in by_row.items()}
@@ -168,7 +188,10 @@ class Comparison(Ranked[Analysis]):
 
     def _table(self, kind: str) -> Table:
         if kind == "ranking":
-            return tables.ranking(self._verdict)
+            shown = search.parameter_columns(self._verdict.findings, self._labels)
+            return tables.ranking(self._verdict, shown)
+        if kind == "searches":
+            return searches.table(self._verdict, self._searches())
         if kind == "metrics":
             return tables.metrics(self._verdicts)
         if kind == "pairs":
@@ -178,6 +201,8 @@ class Comparison(Ranked[Analysis]):
     def _columns(self, kind: str) -> Mapping[str, Any]:
         if kind == "ranking":
             return frames.ranking_columns(self._verdict)
+        if kind == "searches":
+            return searches.frame_columns(self._verdict, self._searches())
         if kind == "metrics":
             return frames.metric_columns(self._verdicts)
         if kind == "pairs":
@@ -265,10 +290,10 @@ class Comparison(Ranked[Analysis]):
         """
         if not self._analysis.table.metrics[self.metric].subgroups:
             return None
-        rows, varies, is_widened = subgroups_of(self._analysis)
-        verdict = replace(self._verdict, is_widened=is_widened)
-        method = breakdown.method_of_subgroups(verdict, rows)
-        return self._breakdown(rows, varies, method, margin=self.margin)
+        found = subgroups_of(self._analysis)
+        verdict = found.framed(self._analysis, self._verdict)
+        method = breakdown.method_of_subgroups(verdict, found.rows)
+        return self._breakdown(found.rows, found.varies, method, margin=self.margin)
 
     def _breakdown(self, rows: Any, varies: Any, method: str, **more: Any) -> Breakdown:
         about = self._analysis.label, self.greater_is_better, self.alpha
@@ -466,7 +491,8 @@ class Comparison(Ranked[Analysis]):
 
     @cached_property
     def _parameters(self) -> dict[str, tuple[str, dict[int, str]]]:
-        params = self._analysis.table.candidate_params or []
+        if (params := self._analysis.table.candidate_params) is None:
+            return {}
         return varying_parameters(
             [params[i] for i in self._analysis.standings.models.tolist()]
         )
@@ -617,6 +643,49 @@ class Comparison(Ranked[Analysis]):
         """
         return Predictions(self._predictions_for("predictions()"), method)
 
+    def row_differences(self, a: str, b: str) -> "pd.DataFrame":
+        """Return how much each tested row adds to the difference of `a` minus `b`.
+
+        Parameters
+        ----------
+        a, b : str
+            Any two tested models.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each tested row, indexed as ``X`` or ``y`` is. It holds the truth
+            "y", each model's mean prediction or most frequent label, and the row's
+            "contribution". The largest contributions in size come first.
+
+        Notes
+        -----
+        The contributions sum to the difference. For a mean over rows, such as the
+        squared error, each is the row's own part of that mean. For any other metric it
+        is the row's influence, plus its share of the difference. A row that more splits
+        tested counts for more.
+
+        Examples
+        --------
+        >>> from foldwise import compare_predictions
+        >>> prices = {"new": [1, 2, 3, 9], "old": [2, 2, 3, 5]}
+        >>> result = compare_predictions(
+        ...     prices, [1, 2, 4, 9], scoring="neg_mean_absolute_error"
+        ... )
+        >>> result.row_differences("new", "old").head(2)
+           y  new  old  contribution
+        3  9    9    5          1.00
+        0  1    1    2          0.25
+        """
+        held = self._predictions_for("row_differences()")
+        return frame_of_rows(held, (str(a), str(b)), self._contributions(held, a, b))
+
+    def _contributions(self, held: HeldOut, a: str, b: str) -> Contributions:
+        sample, standings = self._analysis.sample, self._analysis.standings
+        models = [sample.position(a), sample.position(b)]
+        splits = standings.splits[: standings.n_scores[models].min()]
+        return contributions(held, self.metric, (str(a), str(b)), splits)
+
     def for_metric(self, name: Any) -> "Comparison":
         """Return the same models judged on another metric. Nothing is refitted.
 
@@ -679,6 +748,7 @@ class Comparison(Ranked[Analysis]):
         adjust: Adjustment | EllipsisType = ...,
         method: str | EllipsisType = ...,
         margin: Margin | EllipsisType = ...,
+        by: Any = ...,
     ) -> "Comparison":
         """Return the same scores tested with other options. Nothing is refitted.
 
@@ -688,6 +758,9 @@ class Comparison(Ranked[Analysis]):
             As in `compare_estimators`. An option that is left out keeps its value;
             ``reference=None`` returns to all pairs. ``method="by-row"`` needs scores
             per row, which `compare_estimators` records by default.
+        by : array-like, data frame or dict, optional
+            The variables for `subgroups`, with an entry for each row of the data. They
+            replace any earlier ones, and None removes those. They need predictions.
 
         Examples
         --------
@@ -717,7 +790,14 @@ class Comparison(Ranked[Analysis]):
             chosen,
             self._analysis.options.given_margin if margin is ... else margin,
         )
-        return judge(table, self.metric, options, self.notes, self._held)
+        held = self._held
+        if by is None:
+            table = without_subgroups(table)
+            held = held if isinstance(held, str) else held.with_levels(None)
+        elif by is not ...:
+            held = self._predictions_for("by").with_levels(by)
+            table = with_subgroups(table, held)
+        return judge(table, self.metric, options, self.notes, held)
 
     def summary(self) -> str:
         """Return plain sentences for a methods and results section.
@@ -760,16 +840,20 @@ class Comparison(Ranked[Analysis]):
 
         Parameters
         ----------
-        kind : {"differences", "means", "scores", "matrix", "posterior", "metrics"}
-            The printout's differences, intervals and verdicts, by default; each model's
-            own score, with any interval; the scores, joined by split (on one test set,
-            the same as "means"); the grid of `pairs`; one pair's posterior density; or
-            the differences on every metric, in a panel each.
+        kind : str, default="differences"
+            - "differences": the printout's differences, intervals and verdicts.
+            - "means": each model's own score, with any interval.
+            - "scores": the scores, joined by split. On one test set it is "means".
+            - "matrix": the grid of `pairs`.
+            - "metrics": the differences on every metric, in a panel each.
+            - "posterior": one pair's posterior density.
+            - "rows": the running sum of one pair's `row_differences`, in time order if
+              the rows have one, and otherwise by size.
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default a new figure of a fitting size is made.
         pair : tuple of two str, optional
-            For "posterior": the models a and b. By default, the leading rival and the
-            reference, or else the two best.
+            For "posterior" and "rows": the models a and b. By default, the leading
+            rival and the reference, or else the two best.
         rope : float, default=0.0
             For "posterior": the half-width of the region of practical equivalence.
         caption : bool, default=True
@@ -793,8 +877,16 @@ class Comparison(Ranked[Analysis]):
         verdict, on = self._verdict, canvas.Canvas(ax, check_flag("caption", caption))
         if kind == "posterior":
             return posterior.posterior(verdict, self._belief(pair, rope), on)
-        if pair is not None or rope:
-            raise ValueError("pair and rope apply to kind='posterior' only.")
+        if rope or (pair is not None and kind != "rows"):
+            raise ValueError(
+                "pair applies to the kinds 'posterior' and 'rows' only, and rope to "
+                "'posterior' only."
+            )
+        if kind == "rows":
+            held, pair = self._predictions_for("plot('rows')"), self._drawn_pair(pair)
+            found = self._contributions(held, *pair)
+            periods = periods_of(held, found.rows)
+            return rows.rows(verdict, pair, found.values, periods, on)
         if kind == "metrics":
             return bars.metrics(self._verdicts, on)
         if kind == "matrix":
@@ -804,10 +896,14 @@ class Comparison(Ranked[Analysis]):
             return bars.scores(verdict, self.scores, on)
         return (bars.differences if kind == "differences" else bars.means)(verdict, on)
 
-    def _belief(self, pair: tuple[str, str] | None, rope: float) -> posterior.Belief:
-        if pair is not None and (isinstance(pair, str) or len(pair) != 2):
+    def _drawn_pair(self, pair: tuple[str, str] | None) -> tuple[str, str]:
+        if pair is not None and (isinstance(pair, str) or len(set(pair)) != 2):
             raise ValueError(f"pair must be two model names, (a, b); got {pair!r}.")
         a, b = map(str, pair or posterior.leading_pair(self._verdict))
+        return a, b
+
+    def _belief(self, pair: tuple[str, str] | None, rope: float) -> posterior.Belief:
+        a, b = self._drawn_pair(pair)
         found, chances = (
             self._analysis.posterior(a, b),
             self.probabilities(a, b, rope=rope),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from foldwise._evaluation.contributions import Contributions
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._metrics.metric import RESPONSES
 from foldwise._records.notes import warn
@@ -65,7 +66,9 @@ class Predictions(Mapping[str, Any]):
             design=held.splits.design.select(splits),
             n_tried=None,
         )
-        self._held = replace(held, responses={}, given={}, metrics={}, splits=kept)
+        self._held = replace(
+            held, responses={}, given={}, metrics={}, splits=kept, given_rows=None
+        )
         _BY_TRUTH[id(self.y)] = self
 
     def __getitem__(self, name: str) -> Any:
@@ -95,15 +98,15 @@ class Predictions(Mapping[str, Any]):
         held = self._held
         units = held.splits.layout.units if held.splits else held.holdout.units
         columns: list[tuple[str, Any]] = [("row", self.rows), ("fold", self.folds)]
-        columns += prediction_columns("y", self.y, self.y)
+        columns += _columns("y", self.y, self.y)
         if units.horizon is not None or not units.are_rows:
             kind = "group" if units.horizon is None else "period"
             columns.append((kind, units.codes[self.rows]))
         if (weights := held.holdout.units.weights) is not None:
             columns.append(("weight", weights[self.rows]))
         for name, values in self.items():
-            columns += prediction_columns(name, values, self.y, self._classes.get(name))
-        return frame_of(columns, self.rows, "to_frame")
+            columns += _columns(name, values, self.y, self._classes.get(name))
+        return _frame(columns, self.rows, "to_frame")
 
 
 def _outputs(
@@ -136,13 +139,13 @@ def _as_one_array(output: Any) -> Any:
     return list(map(read_only, output))
 
 
-def prediction_columns(
+def _columns(
     name: str, values: Any, y: Any, classes: Any = None
 ) -> list[tuple[str, Any]]:
     """Return a model's predictions as named vectors."""
     if isinstance(values, list):
         named = ((f"{name}: {output}", own) for output, own in enumerate(values))
-        return [column for each in named for column in prediction_columns(*each, y)]
+        return [column for each in named for column in _columns(*each, y)]
     if y.ndim == 1 and values.shape[1:] == (2,):
         values = values[:, 1]
     if values.ndim == 1:
@@ -152,12 +155,25 @@ def prediction_columns(
     return [(f"{name}: {key}", own) for key, own in zip(classes, values.T, strict=True)]
 
 
-def frame_of(columns: list[tuple[str, Any]], index: Any, caller: str) -> "pd.DataFrame":
+def _frame(columns: list[tuple[str, Any]], index: Any, caller: str) -> "pd.DataFrame":
     """Return a frame of named vectors. A model may share its name with a column."""
     frame = import_extra("pandas", caller).DataFrame(
         dict(enumerate(own for _, own in columns)), index=index
     )
     return frame.set_axis([name for name, _ in columns], axis=1)
+
+
+def frame_of_rows(
+    held: HeldOut, pair: tuple[str, str], found: Contributions
+) -> "pd.DataFrame":
+    """Return the frame of `Comparison.row_differences`."""
+    y = held.holdout.y[found.rows]
+    columns = _columns("y", y, y)
+    for name, values in zip(pair, found.predictions, strict=True):
+        is_by_class = y.ndim == 1 and values.ndim == 2
+        columns += _columns(name, values, y, np.unique(y) if is_by_class else None)
+    index = found.rows if held.labels is None else held.labels[found.rows]
+    return _frame([*columns, ("contribution", found.values)], index, "row_differences")
 
 
 def check_folds_come_along(y: Any, folds: Any, rows: Any) -> None:

@@ -46,7 +46,7 @@ class Reportable:
         ----------
         kind : str, optional
             Which table, by default the first that the class lists. A comparison has
-            "ranking", "pairs", "scores" and "metrics".
+            "ranking", "pairs", "scores" and "metrics", and a search also "searches".
 
         Examples
         --------

@@ -14,7 +14,7 @@ Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 Adjustment: TypeAlias = Literal["holm", "bonferroni", "fdr_bh", "max-t", "none"]
 OnError: TypeAlias = Literal["warn", "raise"]
 PlotKind: TypeAlias = Literal[
-    "differences", "means", "scores", "matrix", "posterior", "metrics"
+    "differences", "means", "scores", "matrix", "posterior", "metrics", "rows"
 ]
 Method: TypeAlias = Literal["auto", "corrected", "by-row"]
 Horizon: TypeAlias = int | Literal["auto"] | None

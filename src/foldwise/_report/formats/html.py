@@ -15,7 +15,8 @@ _GOOD, _BAD, _OPEN = "0,158,115", "213,94,0", "230,159,0"
 _TONES = {
     **dict.fromkeys(("best", "better", "equivalent", "non-inferior"), _GOOD),
     **dict.fromkeys(("worse", "inferior"), _BAD),
-    **dict.fromkeys(("could be best", "undecided", "inconclusive", "not shown"), _OPEN),
+    **dict.fromkeys(("could be best", "another could be best"), _OPEN),
+    **dict.fromkeys(("undecided", "inconclusive", "not shown"), _OPEN),
 }
 _CAUTION = (
     f"padding:0.4em 0.7em;border-left:4px solid rgb({_OPEN});"
