@@ -99,6 +99,19 @@ def test_pooled_f1_is_that_of_all_the_predictions():
 
 
 @quiet
+def test_folds_of_one_class_do_not_count_as_a_bias_of_pooling():
+    result = compare_estimators(
+        rivals(),
+        FEATURES,
+        LABELS,
+        scoring="average_precision",
+        pooled=True,
+        **BY_SUBJECT,
+    )
+    assert result.pairs[0].winner == "good"
+
+
+@quiet
 def test_pooling_a_mean_over_equal_folds_changes_nothing():
     options = {"cv": KFold(5), "method": "by-row", "scoring": "neg_brier_score"}
     plain = compare_estimators(classifiers(), X, y, **options)

@@ -106,7 +106,7 @@ def test_labels_are_the_most_frequent_and_probabilities_the_mean():
 
 
 def test_the_runs_of_a_method_are_averaged():
-    given = {"new": Runs([[1.0, 2, 6], [1.0, 4, 4]]), "old": [2.0, 2, 3]}
+    given = {"new": Runs([[1, 2, 6], [1, 4, 4]]), "old": [2.0, 2, 3]}
     result = compare_predictions(given, [1, 2, 3], scoring=MSE)
     frame = result.row_differences("new", "old")
     assert_array_equal(frame.index, [2, 1, 0])
@@ -124,7 +124,7 @@ def test_the_plot_runs_by_size_to_the_difference():
 
 
 def test_the_plot_of_forecasts_shows_when_a_model_pulled_ahead():
-    days = pd.date_range("2020-01-01", periods=100)
+    days = pd.date_range("2020-01-01", periods=100, tz="UTC")
     errors = {"new": np.where(np.arange(100) < 60, 2.0, 1), "old": np.full(100, 2.0)}
     order = np.random.default_rng(0).permutation(100)
     shuffled = {name: own[order] for name, own in errors.items()}

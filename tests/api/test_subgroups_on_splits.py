@@ -230,7 +230,7 @@ def test_failed_models_and_thin_levels_are_left_out(tmp_path):
     [
         ({"by": SIDE[1:]}, "each of the 150 rows of the data; got 149"),
         ({"by": pd.Series(SIDE)[::-1]}, "different pandas labels"),
-        ({"by": "side"}, "by must"),
+        ({"by": ["sex", "age"]}, "as a data frame or a dict"),
         ({"race": True}, "Leave out race"),
         ({"scoring": lambda model, X, y: 1}, "wrap your function in make_scorer"),
     ],
@@ -247,6 +247,43 @@ def test_subgroups_need_predictions_only_while_they_are_made():
     assert len(result.subgroups.rows) == 2
     with pytest.raises(ValueError, match="Pass keep_predictions=True"):
         result.with_options(by=y)
+
+
+@pytest.mark.parametrize("how", [{"by": SIDE}, {"pooled": True}])
+def test_pooling_makes_no_claim_between_models_that_rank_alike(how):
+    # The folds differ in their shares of the classes, and the intercepts follow them.
+    order = np.argsort(y + np.random.default_rng(0).normal(size=150))
+    feature = (y + np.random.default_rng(1).normal(size=150))[order, None]
+    models = {"shrunk": LogisticRegression(C=1e-4), "free": LogisticRegression()}
+    result = compare_estimators(
+        models, feature, y[order], scoring="roc_auc", cv=KFold(5), **how
+    )
+    for test in result.subgroups.rows if "by" in how else result.pairs:
+        assert abs(test.difference) > 0.3
+        assert test.ci_low < 0 < test.ci_high
+
+
+def test_dropped_splits_are_dropped_from_the_levels():
+    rows = np.argsort(y, kind="stable")
+    cv = [(np.setdiff1d(rows, t), t) for t in (rows[:30], rows[30::2], rows[31::2])]
+    result = compare_estimators(classifiers(), X, y, scoring="roc_auc", by=SIDE, cv=cv)
+    assert sum(row.n for row in result.subgroups.rows) == 120
+
+
+def test_rows_that_reorder_the_data_keep_their_labels():
+    expected = compare_estimators(classifiers(), X, y, cv=FOLDS, by=SIDE)
+    frame = expected.predictions().to_frame()
+    about = {"folds": frame["fold"].to_numpy(), "rows": frame["row"].to_numpy()}
+    given = {name: frame[name].to_numpy() for name in expected.names}
+    result = compare_predictions(given, y[frame.index], scoring="accuracy", **about)
+    pd.testing.assert_frame_equal(
+        result.row_differences("bayes", "tree").sort_index(),
+        expected.row_differences("bayes", "tree").sort_index(),
+    )
+    for by in (pd.Series(SIDE), pd.Series(SIDE)[frame.index]):
+        assert left_of(result.with_options(by=by)) == left_of(expected)
+    with pytest.raises(ValueError, match="order of X or in that of the folds"):
+        result.with_options(by=SIDE)
 
 
 def test_levels_in_an_unclear_order_are_refused():

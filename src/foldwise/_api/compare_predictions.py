@@ -24,6 +24,7 @@ from foldwise._metrics.metric import (
 from foldwise._readers import predictions as reader
 from foldwise._readers.frames import has_named_columns, named_columns
 from foldwise._readers.holdout import Holdout
+from foldwise._readers.levels import Stacking
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup
 from foldwise._results.comparison import Comparison, judge
@@ -187,7 +188,7 @@ def compare_predictions(
     held = HeldOut(lineup, entries, entries.y, labels, seed=seed, time=deepcopy(time))
     if isinstance(folds, Predictions):
         _check_brings_its_own(folds, entries, about)
-        held = replace(held_out_of(folds), lineup=lineup, given_rows=folds.rows)
+        held = replace(held_out_of(folds), lineup=lineup, stacking=Stacking(folds.rows))
         held = held if by is None else held.with_levels(by)
     elif folds is not None:
         _check_tests_once(labels, rows)
@@ -196,9 +197,11 @@ def compare_predictions(
         held = replace(
             held, holdout=found.holdout, y=found.holdout.y, splits=found.splits
         )
-        if len(found.firsts) < len(found.codes):
-            labels = np.asarray(rows)[found.firsts]
-            held = replace(held, labels=labels, given_rows=found.codes)
+        if rows is not None:
+            stacking = Stacking(found.codes, labels)
+            held = replace(
+                held, labels=np.asarray(rows)[found.firsts], stacking=stacking
+            )
         order = found.order
     responses = {
         name: _checked(argument, reader.in_label_order(values, y, entries), order)

@@ -86,9 +86,9 @@ def _typical(runs: Sequence[Measurement], places: Ints) -> Any:
     places = np.tile(places, len(runs))
     metric = predicted[0].metric
     may_be_labels = metric.is_for_classes or not metric.is_from_sklearn
-    are_labels = values.dtype.kind != "f" or (
-        may_be_labels and "predict" in metric.methods and not (values % 1).any()
-    )
+    may_be_labels &= metric.methods in ((), ("predict",))
+    are_numbers = values.dtype.kind in "iuf"
+    are_labels = not are_numbers or (may_be_labels and not (values % 1).any())
     return np.apply_along_axis(_mode if are_labels else _mean, 0, values, places)
 
 

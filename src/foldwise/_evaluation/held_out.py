@@ -16,13 +16,14 @@ from foldwise._evaluation.holdout.table import measure_responses, tabulate
 from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._evaluation.levels import UNDEFINED, variables
 from foldwise._evaluation.on_splits import Scoresheet, metric_notes, recorded
+from foldwise._evaluation.pooling import ranking_biases, with_biases
 from foldwise._evaluation.split_subgroups import Stack, per_test_set
 from foldwise._metrics.measurement import Measurement, as_number
 from foldwise._metrics.metric import Metric, direction_cautions
 from foldwise._metrics.responses import Responses
 from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout
-from foldwise._readers.levels import check_models_fit, levels_of_rows
+from foldwise._readers.levels import Stacking, check_models_fit, levels_of_rows
 from foldwise._records.notes import Note, warn
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design, MetricScores, Variable
@@ -108,8 +109,8 @@ class HeldOut:
         That of the bootstrap.
     time
         Each row's period, if the user gave them.
-    given_rows
-        If the user gave stacked predictions, the row of each, in the user's order.
+    stacking
+        The user's order, if they gave predictions that repeat or reorder the rows.
     """
 
     lineup: Lineup
@@ -122,7 +123,7 @@ class HeldOut:
     splits: Splits | None = None
     seed: int | None = None
     time: Any = None
-    given_rows: Ints | None = None
+    stacking: Stacking | None = None
 
     def with_metric(self, name: str, directed: Directed) -> Self:
         """Return the same predictions, with one more metric that they are known by."""
@@ -133,7 +134,7 @@ class HeldOut:
         if by is not None:
             check_models_fit(len(self.lineup.names))
         n_runs, n_rows = len(self.lineup.members), len(self.holdout.y)
-        levels = levels_of_rows(by, n_runs, n_rows, self.labels, self.given_rows)
+        levels = levels_of_rows(by, n_runs, n_rows, self.labels, self.stacking)
         return replace(self, holdout=replace(self.holdout, by=levels))
 
     def as_losses(self, names: Mapping[str, str]) -> Self:
@@ -150,11 +151,8 @@ class HeldOut:
             return [np.arange(len(self.holdout.y))]
         return [self.splits.layout.test_rows(split).astype(np.intp) for split in splits]
 
-    def complete(self, runs: Sequence[str] = ()) -> tuple[list[str], Ints]:
-        """Return the runs that have all the predictions, and the splits that have any.
-
-        With `runs`, only the splits that all of those have count.
-        """
+    def complete(self) -> tuple[list[str], Ints]:
+        """Return the runs that have every prediction, and the splits that have any."""
         if self.given:
             n_splits = len(self.splits.layout.ratios) if self.splits else 1
             return list(self.given), np.arange(n_splits)
@@ -162,10 +160,8 @@ class HeldOut:
             run: np.array([split is not None for split in own])
             for run, own in self.responses.items()
         }
-        counts = np.any(list(has.values()), axis=0)
-        for run in runs:
-            counts &= has[run]
-        return [run for run in has if has[run][counts].all()], np.flatnonzero(counts)
+        splits = np.flatnonzero(np.any(list(has.values()), axis=0))
+        return [run for run in has if has[run][splits].all()], splits
 
     def stacked(self, run: str, splits: Ints, methods: Sequence[str]) -> Responses:
         """Return a run's output on these splits, from the first method that it has."""
@@ -245,6 +241,8 @@ class HeldOut:
                 sheet.rows, sheet.scores, n_tried, sheet.errors, splits.uses_rows
             )
         notes += doubts if self.given else []
+        if found.from_rows is not None:
+            found = replace(found, from_rows=with_biases(found.from_rows, sheet.biases))
         return replace(
             found,
             greater_is_better=greater_is_better is not False,
@@ -258,23 +256,22 @@ class HeldOut:
         if not self.holdout.by:
             return ()
         check_suit_subgroups(self.splits.uses_rows, self.splits.n_tried)
-        runs = [self.lineup.names[model] for model in Standings(scores).models]
+        usable = Standings(scores)
+        runs = [self.lineup.names[model] for model in usable.models]
         if len(runs) < 2:
             return ()
-        splits = self.complete(runs)[1]
-        tests = self.test_sets(splits)
-        rows, folds = np.concatenate(tests), np.repeat(splits, list(map(len, tests)))
+        tests, by = self.test_sets(usable.splits), self.holdout.by
+        rows = np.concatenate(tests)
+        folds = np.repeat(usable.splits, list(map(len, tests)))
         with warnings.catch_warnings(action="ignore"):
             try:
-                measured = self.measured(name, runs, splits)
+                measured = self.measured(name, runs, usable.splits)
             except ValueError:  # The fits are done, so an error would lose them.
-                return variables(
-                    self.holdout.by, np.unique(rows), len(runs), _undefined
-                )
+                return variables(by, np.unique(rows), len(runs), _undefined)
             if not self.splits.pooled:
-                measured = per_test_set(measured, len(rows), len(splits))
+                measured = per_test_set(measured, len(rows), len(tests))
         stack = Stack(name, measured, self.holdout, self.splits.layout, rows, folds)
-        return variables(self.holdout.by, stack.counted, len(runs), stack.measure)
+        return variables(by, stack.counted, len(runs), stack.measure)
 
     @contextmanager
     def sheet(self, name: str) -> Iterator[tuple[Scoresheet, Sequence[Note]]]:
@@ -295,6 +292,10 @@ class HeldOut:
             }
             if self.splits.pooled:
                 sheet.add_pooled(whole, splits)
+                folds = np.repeat(splits, list(map(len, self.test_sets(splits))))
+                sheet.biases[list(whole)] = ranking_biases(
+                    metric, whole.values(), folds
+                )
             else:
                 ends = np.cumsum([0, *map(len, self.test_sets(splits))])
                 for model, found in whole.items():

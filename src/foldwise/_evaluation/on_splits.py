@@ -57,11 +57,15 @@ def recorded(
 
 @dataclass(frozen=True)
 class Scoresheet:
-    """One metric's scores and scores per row, while predictions are being scored."""
+    """One metric's scores and scores per row, while predictions are being scored.
+
+    `biases` is how far pooling has moved each model's score.
+    """
 
     rows: MetricRows
     scores: Floats
     errors: dict[str, dict[int, str]]
+    biases: Floats
 
     @classmethod
     @contextmanager
@@ -77,9 +81,8 @@ class Scoresheet:
         scores = np.full((len(models), len(layout.ratios)), np.nan)
         with Spool() as spool:
             store = RowStore(spool, scores.shape)
-            yield cls(
-                MetricRows(layout, store, models, name, metric, weights), scores, {}
-            )
+            rows = MetricRows(layout, store, models, name, metric, weights)
+            yield cls(rows, scores, {}, np.zeros(len(models)))
 
     def add_split(
         self, model: int, split: int, measure: Callable[[], Measurement]

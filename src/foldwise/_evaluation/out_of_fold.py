@@ -38,11 +38,9 @@ def folded(
     tests = [test for _, test in given]
     firsts = codes = np.arange(len(entries.y))
     if rows is not None:
-        labels, numbered = factorized("rows", rows, "Give every prediction its row.")
-        if len(labels) < len(codes):
-            codes, firsts = numbered, np.unique(numbered, return_index=True)[1]
-            dated = None
-            _check_repeats_agree(entries, firsts[codes])
+        codes = factorized("rows", rows, "Give every prediction its row.")[1]
+        firsts, dated = np.unique(codes, return_index=True)[1], None
+        _check_repeats_agree(entries, firsts[codes])
     holdout, everything = entries.subset(firsts), np.arange(len(firsts))
     units = holdout.units
     audit = Audit(

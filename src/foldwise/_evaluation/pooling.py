@@ -1,12 +1,22 @@
 """Whether a metric can be averaged over the splits, or has to be pooled over them."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from foldwise._design.audit import SplitFacts
 from foldwise._metrics.closed_forms import basis_of, closed_form
+from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import Metric
 from foldwise._records.notes import Note
+from foldwise._stats.evidence import RowVariances
+from foldwise._stats.pair_variances import pair_squares
+from foldwise._utils.arrays import plain_array
+from foldwise._utils.typing import Floats, Ints
 
 _MOST_DEGENERATE = 0.1
 # These give NaN where they are undefined, and such splits are dropped.
@@ -40,6 +50,37 @@ def pooling_cautions(
                 "average it all the same."
             )
         yield Note("caution", finding, _LARGER_FOLDS)
+
+
+def ranking_biases(
+    metric: Metric | None, pooled: Collection[Measurement], folds: Ints
+) -> Floats:
+    """Return how far pooling moves each model's score by a metric that ranks the rows.
+
+    Pooling ranks the scores of different fits against each other, and their scales may
+    differ. The bias is the pooled score minus the mean of the splits' own scores, on
+    the splits that have several classes. `folds` is each prediction's split.
+    """
+    form, none = closed_form(metric), np.zeros(len(pooled))
+    reads_scores = metric is not None and "predict" not in metric.methods
+    if not reads_scores or (form is not None and form.kind == "mean"):
+        return none
+    splits = np.split(np.arange(len(folds)), np.flatnonzero(np.diff(folds)) + 1)
+    y = next(plain_array(m.predicted.y) for m in pooled if m.predicted)
+    splits = [entries for entries in splits if (y[entries] != y[entries[0]]).any()]
+    with warnings.catch_warnings(action="ignore"):
+        own = np.array([[m.on_rows(entries) for entries in splits] for m in pooled])
+        is_scored = np.isfinite(own).all(axis=0)
+        if not is_scored.any() or any(m.is_total(len(folds)) for m in pooled):
+            return none
+        entries = np.concatenate(list(compress(splits, is_scored)))
+        whole = np.array([m.on_rows(entries) for m in pooled])
+    return np.asarray(np.nan_to_num(whole - own[:, is_scored].mean(axis=1)))
+
+
+def with_biases(found: RowVariances, biases: Floats) -> RowVariances:
+    """Add the squared biases to the variances, so that no claim rests on them."""
+    return replace(found, variances=found.variances + pair_squares(biases[:, None]))
 
 
 def _lack(metric: Metric, y: Any, facts: SplitFacts) -> str:

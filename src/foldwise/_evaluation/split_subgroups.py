@@ -13,6 +13,7 @@ from foldwise._evaluation.by_row import RowLayout, Spread
 from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._evaluation.levels import UNDEFINED, Part, check_defined, check_size
 from foldwise._evaluation.on_splits import Scoresheet
+from foldwise._evaluation.pooling import ranking_biases, with_biases
 from foldwise._metrics.closed_forms import closed_form
 from foldwise._readers.holdout import Holdout
 from foldwise._stats.pair_variances import pair_squares
@@ -62,6 +63,7 @@ class Stack:
         found, _, evidence = self._spread(some, rows, self._span)
         if np.isnan(found.variances).any():
             raise ValueError(UNDEFINED)
+        found = with_biases(found, self._biases)
         scores = np.array([own.score for own in some.measurements.values()])
         if (codes := self._sources) is None:
             nothing = np.empty(0, np.intp), np.empty((len(scores), 0))
@@ -80,6 +82,12 @@ class Stack:
         """Each row's group or block of time, which several levels may share."""
         units = self.layout.units.for_resampling()
         return None if units.are_rows else units.codes
+
+    @cached_property
+    def _biases(self) -> Floats:
+        """Those of all the rows, since a level has too few in each split."""
+        pooled = self.measured.measurements.values()
+        return ranking_biases(self.measured.metric, pooled, self.folds)
 
     @cached_property
     def _span(self) -> Floats | float:

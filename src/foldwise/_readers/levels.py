@@ -1,7 +1,7 @@
 """The variables in ``by``, and the level that each row has in them."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,13 @@ _MOST_LEVELS = 1000
 _MOST_LEVELS_TIMES_MODELS = 2500
 
 
+class Stacking(NamedTuple):
+    """Stacked predictions, in the user's order: their rows, and any pandas labels."""
+
+    rows: Ints
+    labels: Any = None
+
+
 def check_models_fit(n_models: int) -> None:
     """Refuse more models than each level's variances can be held for."""
     if n_models > _MOST_MODELS:
@@ -29,12 +36,12 @@ def check_models_fit(n_models: int) -> None:
 
 
 def levels_of_rows(
-    by: Any, n_models: int, n_rows: int, labels: Any, stacked: Ints | None = None
+    by: Any, n_models: int, n_rows: int, labels: Any, stacked: Stacking | None = None
 ) -> Levels:
     """Return the levels of the data's rows, whose pandas labels are `labels`.
 
-    If the user gave stacked predictions, `stacked` is the row of each. Then `by` may
-    have an entry for each of those instead.
+    If the user gave `stacked` predictions, `by` may have an entry for each of those
+    instead.
     """
     if not (variables := variables_of(by)):
         return {}
@@ -44,13 +51,13 @@ def levels_of_rows(
     index = first_labels(*given.values())
     if stacked is not None and _is_stacked(len(first), index, n_rows, labels, stacked):
         return {
-            name: (names, _per_row(codes, stacked, n_rows))
+            name: (names, _per_row(codes, stacked.rows, n_rows))
             for name, (names, codes) in levels_of(variables, n_models).items()
         }
     if count_rows(first) != n_rows:
         raise ValueError(
             f"by must have one entry for each of the {n_rows:,} rows of the data; got "
-            f"{len(first):,}."
+            f"{len(first):,}. Pass several variables as a data frame or a dict."
         )
     if not (index is None or labels is None or _are_same(index, labels)):
         raise ValueError(
@@ -65,23 +72,22 @@ def _are_same(index: Any, labels: Any) -> bool:
     return bool(index.equals(labels) or np.array_equal(index, labels))
 
 
-def _is_stacked(n: int, index: Any, n_rows: int, labels: Any, stacked: Ints) -> bool:
+def _is_stacked(
+    n: int, index: Any, n_rows: int, labels: Any, stacked: Stacking
+) -> bool:
     """Tell whether `by` follows the predictions, and not the rows of the data."""
-    if n != len(stacked) or n != n_rows:
-        return n == len(stacked)
-    labels = np.arange(n_rows) if labels is None else labels
-    if (np.diff(stacked) == 1).all() or (
-        index is not None and _are_same(index, labels)
-    ):
-        return False
-    if index is not None and any(
-        _are_same(index, i) for i in (labels[stacked], stacked)
-    ):
-        return True
+    if n != len(stacked.rows) or n != n_rows or (np.diff(stacked.rows) == 1).all():
+        return n != n_rows and n == len(stacked.rows)
+    if index is not None:
+        labels = np.arange(n_rows) if labels is None else labels
+        orders = labels[stacked.rows], stacked.rows, stacked.labels
+        follows_predictions = any(_are_same(index, order) for order in orders)
+        if follows_predictions != _are_same(index, labels):
+            return follows_predictions
     raise ValueError(
         "by could be in the order of X or in that of the folds, which are equally "
-        "long. Pass a pandas column with the index of X, or pass by= to "
-        "compare_estimators, whose predictions() then bring it along."
+        "long. Pass a pandas column with the index of X, or pass by= together with the "
+        "data, to compare_estimators or beside rows=."
     )
 
 
@@ -100,6 +106,10 @@ def variables_of(by: Any) -> dict[str, tuple[str, Any]]:
     """Return each variable of `by`, with what a message would call it."""
     if by is None:
         return {}
+    if isinstance(by, str):
+        raise TypeError(
+            f"by must hold each row's level, as X[{by!r}] would; got a name."
+        )
     if not has_named_columns(by):
         return {str(getattr(by, "name", None) or "by"): ("by", by)}
     named = {str(name): (f"by[{str(name)!r}]", v) for name, v in named_columns(by)}

@@ -79,7 +79,9 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     naming = Naming({name for row in found.rows for name in (row.a, row.b)}, False)
     places: dict[tuple[str, str, str], list[str]] = {}
     for row in sorted(tested(found), key=lambda row: row.p_value or 0):
-        if row.margin_verdict == "inferior" or row.significant:
+        # With a margin, the table's verdicts are about the margin alone.
+        is_clear = row.significant and found.margin is None
+        if is_clear or row.margin_verdict == "inferior":
             claim = "better than" if row.winner == row.a else "worse than"
             if row.margin_verdict == "inferior":
                 claim = "inferior to"
@@ -119,9 +121,9 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
         if varying
         else "The difference does not clearly vary between subgroups."
     )
-    if n_untested:
-        second += f" {n_untested:,} could not be tested."
-    return [first, second]
+    untested = f"{n_untested:,} could not be tested." if n_untested else ""
+    second = methods.sentences(second if n_levels > 1 else "", untested)
+    return [first, second] if second else [first]
 
 
 def _within_the_margin(found: "Breakdown") -> str:

@@ -656,7 +656,8 @@ class Comparison(Ranked[Analysis]):
         pandas.DataFrame
             A line for each tested row, indexed as ``X`` or ``y`` is. It holds the truth
             "y", each model's mean prediction or most frequent label, and the row's
-            "contribution". The largest contributions in size come first.
+            "contribution". The largest contributions in size come first. The
+            predictions are those that the metric read, such as decision values.
 
         Notes
         -----

@@ -67,7 +67,7 @@ class Predictions(Mapping[str, Any]):
             n_tried=None,
         )
         self._held = replace(
-            held, responses={}, given={}, metrics={}, splits=kept, given_rows=None
+            held, responses={}, given={}, metrics={}, splits=kept, stacking=None
         )
         _BY_TRUTH[id(self.y)] = self
 

@@ -1,5 +1,6 @@
 """The running sum of the rows' contributions to one pair's difference."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _N_MARKED = 10
 _N_TICKS = 5
+_MIDNIGHT_AND_ZONE = re.compile(r"( 00:00:00)?([-+]\d\d:\d\d)?$")
 
 
 def rows(
@@ -67,5 +69,7 @@ def _by_size(ax: "Axes", values: Floats) -> None:
 def _in_time(ax: "Axes", values: Floats, names: Sequence[str], places: Ints) -> None:
     ax.plot(np.bincount(places, values).cumsum(), color=BLUE)
     ticks = np.unique(np.linspace(0, len(names) - 1, _N_TICKS).round().astype(int))
-    texts = [elide(visible(names[tick]), 20) for tick in ticks]
+    texts = [
+        elide(visible(_MIDNIGHT_AND_ZONE.sub("", names[tick])), 20) for tick in ticks
+    ]
     ax.set_xticks(ticks, texts, fontsize="small", **canvas.literal())
