@@ -2,11 +2,12 @@
 
 import re
 
-import matplotlib.pyplot as plt
 import numpy as np
 from pytest import approx
 
 from foldwise._results.comparison import analysis_of
+
+from optional import plt
 
 PASSING = ("equivalent", "non-inferior")
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from pytest import approx
 from sklearn.model_selection import ParameterGrid
-from statsmodels.stats.multitest import multipletests
 
 from foldwise import ComparisonWarning, compare_items, compare_search
 
+from optional import multipletests
 from support import compared, random_scores
 
 rng = np.random.default_rng(0)

@@ -9,9 +9,6 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import make_scorer
 from sklearn.naive_bayes import GaussianNB
-from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.power import TTestPower
-from statsmodels.stats.weightstats import ttost_paired
 
 from foldwise import (
     ComparisonWarning,
@@ -22,6 +19,7 @@ from foldwise import (
     compare_scores,
 )
 
+from optional import TTestPower, multipletests, ttost_paired
 from support import Probe, X, X_reg, compared, random_scores, take_counts, y, y_reg
 
 SCORES = random_scores({"a": 0.80, "b": 0.803, "c": 0.77, "d": 0.86})

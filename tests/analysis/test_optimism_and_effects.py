@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-import statsmodels.api as sm
 from pytest import approx
 from scipy import stats
 from scipy.linalg import hadamard
@@ -14,6 +13,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from foldwise import RaceSearchCV, compare_items, compare_search
 from foldwise._stats.methods.corrected import variances_of_sums
 
+from optional import sm
 from support import X_reg, compared, random_scores, y_reg
 
 GRID = list(

@@ -5,7 +5,6 @@ import math
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
@@ -13,6 +12,7 @@ from scipy import stats
 
 from foldwise import ComparisonWarning, paired_tukey_hsd, two_way_anova
 
+from optional import pd
 from support import compared, random_scores
 
 TENTHS = {

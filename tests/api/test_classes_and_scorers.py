@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from sklearn import metrics
@@ -13,6 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from foldwise import ComparisonWarning, compare_fitted, compare_predictions
 
+from optional import pd
 from support import WEIGHTS, X, y
 
 rng = np.random.default_rng(0)

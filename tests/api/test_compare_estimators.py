@@ -4,7 +4,6 @@ import itertools
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn import model_selection as ms
@@ -24,11 +23,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from xgboost import XGBRanker
 
 from foldwise import ComparisonWarning, PerModel, compare_estimators
 from foldwise.__main__ import main
 
+from optional import XGBRanker, pd
 from support import CV, GROUPS, Probe, X, X_reg, classifiers, take_counts, y, y_reg
 
 ROWS = np.arange(len(y))

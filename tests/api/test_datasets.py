@@ -4,16 +4,14 @@ import dataclasses
 import itertools
 import pickle
 
-import baycomp
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from foldwise import Comparison, ComparisonWarning, DatasetComparison, compare_datasets
 
+from optional import baycomp, multipletests, pd
 from support import NASTY_NAMES, compared, random_scores
 
 # Table 6 of Demšar (JMLR 7, 2006). His ranks need the tie in the 13th row broken.

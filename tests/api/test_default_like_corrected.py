@@ -4,7 +4,6 @@ import io
 import tempfile
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -23,6 +22,7 @@ from foldwise import (
     compare_predictions,
 )
 
+from optional import pd
 from support import (
     CV,
     X,

@@ -3,11 +3,7 @@
 from contextlib import nullcontext
 
 import numpy as np
-import pandas as pd
 import pytest
-from imblearn.over_sampling import RandomOverSampler
-from imblearn.pipeline import make_pipeline as sampling_pipeline
-from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor, early_stopping
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn import config_context
@@ -23,8 +19,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sklearn.utils.validation import has_fit_parameter
-from xgboost import XGBClassifier, XGBRanker, XGBRegressor
-from xgboost.callback import EarlyStopping
 
 from foldwise import (
     ComparisonWarning,
@@ -35,6 +29,19 @@ from foldwise import (
     compare_search,
 )
 
+from optional import (
+    EarlyStopping,
+    LGBMClassifier,
+    LGBMRanker,
+    LGBMRegressor,
+    RandomOverSampler,
+    XGBClassifier,
+    XGBRanker,
+    XGBRegressor,
+    early_stopping,
+    pd,
+    sampling_pipeline,
+)
 from support import CV, assert_matches_cross_validate, record, take_counts
 
 X, y = make_classification(400, n_features=6, flip_y=0.2, random_state=0)

@@ -1,7 +1,6 @@
 """A verdict rests on the units behind a score, and not on all the rows."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
@@ -17,6 +16,7 @@ from foldwise import (
     compare_predictions,
 )
 
+from optional import pd
 from support import X_reg, y_reg
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")

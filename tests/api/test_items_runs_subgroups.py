@@ -4,16 +4,11 @@ import json
 import pickle
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from pytest import approx
 from scipy import stats
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
-from statsmodels.stats.contingency_tables import mcnemar
-from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.oneway import anova_oneway
 
 from foldwise import (
     Comparison,
@@ -25,6 +20,7 @@ from foldwise import (
     compare_predictions,
 )
 
+from optional import anova_oneway, mcnemar, multipletests, pd, pl
 from support import NASTY_NAMES, X, y
 
 rng = np.random.default_rng(0)

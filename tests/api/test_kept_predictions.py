@@ -4,7 +4,6 @@ import pickle
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context, metrics
@@ -29,6 +28,7 @@ import foldwise
 from foldwise import compare_estimators, compare_fitted, compare_predictions
 from foldwise._evaluation import keeping
 
+from optional import pd
 from support import CV, GROUPS, WEIGHTS, Probe, X, X_reg, classifiers, take_counts, y
 from support import y_reg as y_signed
 

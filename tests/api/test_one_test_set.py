@@ -3,9 +3,7 @@
 from collections import Counter
 
 import numpy as np
-import pandas as pd
 import pytest
-import statsmodels.api as sm
 from pytest import approx
 from scipy import stats
 from sklearn import metrics
@@ -13,10 +11,10 @@ from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
-from statsmodels.stats.proportion import proportion_confint
 
 from foldwise import ComparisonWarning, PerModel, compare_fitted, compare_predictions
 
+from optional import pd, proportion_confint, sm
 from support import GROUPS, WEIGHTS, X, classifiers, y
 
 rng = np.random.default_rng(0)

@@ -1,9 +1,7 @@
 """Out-of-fold predictions get the result of the cross-validation that made them."""
 
 import numpy as np
-import pandas as pd
 import pytest
-from pandas.testing import assert_frame_equal
 from pytest import approx
 from sklearn import config_context
 from sklearn import model_selection as ms
@@ -13,6 +11,7 @@ from sklearn.metrics import get_scorer, zero_one_loss
 
 from foldwise import ComparisonWarning, Runs, compare_estimators, compare_predictions
 
+from optional import assert_frame_equal, pd
 from support import GROUPS, WEIGHTS, X, X_reg, classifiers, y, y_reg
 
 SHUFFLED = ms.StratifiedKFold(5, shuffle=True, random_state=1)

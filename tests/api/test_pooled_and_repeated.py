@@ -1,7 +1,6 @@
 """Repeated folds, pooled scores, and folds that lack a class."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
@@ -22,6 +21,7 @@ from foldwise import (
     compare_search,
 )
 
+from optional import pd
 from support import Probe, X, classifiers, take_counts, y
 
 SUBJECTS = np.repeat(np.arange(40), 4)

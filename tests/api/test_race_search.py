@@ -3,7 +3,6 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
@@ -18,6 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from foldwise import PreferSimplest, RaceSearchCV, compare_estimators, compare_search
 
+from optional import pd
 from support import GROUPS, WEIGHTS, Probe, X, X_reg, take_counts, y, y_reg
 
 CV = ms.ShuffleSplit(12, test_size=0.3, random_state=0)

@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
@@ -23,6 +22,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from foldwise import ComparisonWarning, RaceSearchCV, compare_estimators
 
+from optional import pd
 from support import WEIGHTS, X, X_reg, y, y_reg
 
 CV = ms.ShuffleSplit(3, test_size=0.3, random_state=0)  # Too few splits to stop any.

@@ -1,7 +1,6 @@
 """Which rows make a difference, as a frame and as a plot."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
@@ -12,6 +11,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from foldwise import Runs, compare_estimators, compare_predictions
 
+from optional import pd
 from support import CV, WEIGHTS, X, classifiers, compared, random_scores, y
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")

@@ -2,9 +2,6 @@ import dataclasses
 import io
 
 import numpy as np
-import pandas as pd
-import polars as pl
-import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 from pytest import approx
@@ -22,6 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from foldwise import ComparisonWarning, compare_search
 from foldwise._readers.search.names import candidate_names
 
+from optional import pd, pl, pq
 from support import CV, X, X_reg, y, y_reg
 
 TREE = DecisionTreeClassifier(random_state=0)

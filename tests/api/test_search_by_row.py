@@ -1,9 +1,7 @@
 """A finished search gets the by-row test from a few refits, alone or with others."""
 
 import numpy as np
-import pandas as pd
 import pytest
-from pandas.testing import assert_frame_equal
 from pytest import approx
 from sklearn import model_selection as ms
 from sklearn.base import clone
@@ -20,6 +18,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from foldwise import Comparison, RaceSearchCV, compare_estimators, compare_search
 
+from optional import assert_frame_equal, pd
 from reference import Reference, Rows, reference_test
 from support import CV, GROUPS, WEIGHTS, Probe, X, compared, take_counts, y
 

@@ -3,7 +3,6 @@
 import pickle
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import config_context, metrics
@@ -19,6 +18,7 @@ from foldwise import (
     compare_predictions,
 )
 
+from optional import pd
 from support import CV, GROUPS, WEIGHTS, Probe, X, classifiers, take_counts, y
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")

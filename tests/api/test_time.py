@@ -3,14 +3,12 @@
 from itertools import product
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from scipy import signal
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import TimeSeriesSplit
-from statsmodels.stats.stattools import durbin_watson
 
 from foldwise import (
     ComparisonWarning,
@@ -20,6 +18,7 @@ from foldwise import (
 )
 
 from agreement import assert_one_answer
+from optional import durbin_watson, pd
 
 pytestmark = pytest.mark.filterwarnings("ignore:The evidence rests|A few periods")
 MSE = "neg_mean_squared_error"

@@ -1,12 +1,13 @@
 import math
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
 
 from foldwise import ComparisonWarning, compare_scores, corrected_resampled_ttest
+
+from optional import pd
 
 STEPS = [0.01, 0.02, 0.03, 0.04, 0.05]
 UNEVEN = {

@@ -4,7 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from pandas.testing import assert_frame_equal
 from pytest import approx
 from scipy import stats
 from sklearn import config_context
@@ -25,6 +24,7 @@ from foldwise import (
     compare_predictions,
 )
 
+from optional import assert_frame_equal
 from support import (
     WEIGHTS,
     Probe,

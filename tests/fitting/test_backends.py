@@ -8,10 +8,8 @@ from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from unittest import mock
 
-import dask
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
 from joblib import parallel_config
 from sklearn.dummy import DummyRegressor
 from sklearn.exceptions import ConvergenceWarning
@@ -22,6 +20,7 @@ from foldwise import compare_estimators
 from foldwise._fitting.cache import entry as cache_entry
 from foldwise._fitting.parallel import dispatcher
 
+from optional import Client, LocalCluster, dask
 from support import (
     CV,
     Probe,

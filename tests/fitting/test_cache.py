@@ -13,8 +13,6 @@ from textwrap import dedent
 from types import ModuleType
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 import sklearn
 from scipy import sparse
@@ -26,6 +24,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from foldwise import ComparisonWarning, PerModel, compare_estimators
 
+from optional import pd, pl
 from support import WEIGHTS, Probe, X, X_reg, assert_same_scores, take_counts, y, y_reg
 
 TESTS = Path(__file__).parents[1]

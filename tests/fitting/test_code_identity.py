@@ -3,13 +3,14 @@
 from types import ModuleType
 
 import numpy as np
-import pandas as pd
 import pytest
 import scipy.special
 
 from foldwise._fitting.cache import libraries
 from foldwise._fitting.cache.code_identity import describe_code
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
+
+from optional import pd
 
 HELPERS = """
 LIMIT = 11

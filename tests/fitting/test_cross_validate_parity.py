@@ -2,12 +2,7 @@
 
 import joblib
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
-from imblearn.over_sampling import SMOTE
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
-from lightgbm import LGBMClassifier
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn import config_context, get_config
@@ -32,10 +27,17 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import KernelCenterer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
-from xgboost import XGBClassifier
 
 from foldwise import compare_estimators
 
+from optional import (
+    SMOTE,
+    LGBMClassifier,
+    XGBClassifier,
+    make_sampling_pipeline,
+    pd,
+    pl,
+)
 from support import (
     CV,
     GROUPS,

@@ -1,18 +1,17 @@
 """An ensemble is fitted once for all its sizes, and every score stays the same."""
 
 import numpy as np
-import pandas as pd
 import pytest
-from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble as e
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import make_classification
 from sklearn.model_selection import ShuffleSplit, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from xgboost import XGBClassifier, XGBRegressor
 
 from foldwise import ComparisonWarning, PerModel, RaceSearchCV, compare_estimators
+
+from optional import LGBMClassifier, LGBMRegressor, XGBClassifier, XGBRegressor, pd
 
 CV = ShuffleSplit(2, test_size=0.3, random_state=0)
 X, LABELS = make_classification(240, 6, n_informative=4, n_classes=3, random_state=0)

@@ -3,7 +3,6 @@
 import threading
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -18,6 +17,7 @@ from sklearn.random_projection import GaussianRandomProjection
 from foldwise import ComparisonWarning, PerModel, compare_estimators
 
 from awkward import AWKWARD_STEPS, AddsInPlace, DrawsAtTransform, every_other_column
+from optional import pd
 from support import (
     CV,
     WEIGHTS,

@@ -4,9 +4,6 @@ import enum
 from decimal import Decimal
 
 import numpy as np
-import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import average_precision_score, make_scorer
@@ -18,6 +15,7 @@ from foldwise import (
     compare_predictions,
 )
 
+from optional import pa, pd, pl
 from support import X, classifiers
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")

@@ -5,7 +5,6 @@ from ast import literal_eval
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import cross_validate
@@ -18,6 +17,7 @@ from foldwise import (
 )
 from foldwise._utils.metric_names import direction_of_name, known_direction
 
+from optional import pd
 from support import CV, X, classifiers, compared, random_scores, y
 
 ERRORS = random_scores({"rf": 0.2, "lm": 0.3}, n_splits=10)

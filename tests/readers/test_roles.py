@@ -5,7 +5,6 @@ import re
 from ast import literal_eval
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -13,6 +12,7 @@ from pytest import approx
 
 from foldwise import ComparisonWarning, compare_datasets
 
+from optional import pd
 from support import NASTY_NAMES, compared, random_scores
 
 SCORES = random_scores({"a": 0.82, "b": 0.8}, n_splits=6)

@@ -3,9 +3,6 @@
 import io
 
 import numpy as np
-import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from pytest import approx
 from sklearn.model_selection import cross_validate
@@ -19,6 +16,7 @@ from foldwise import (
     two_way_anova,
 )
 
+from optional import pa, pd, pl
 from support import CV, X, classifiers, compared, y
 
 K = {"n_train": 400, "n_test": 100}

@@ -4,15 +4,15 @@ import json
 import re
 from pathlib import Path
 
-from pytest import approx
+from pytest import approx, importorskip
 
-from released import program_0_1_0, program_0_2_0, program_0_3_0, program_0_4_0
+from released import program_0_1_0, program_0_2_0, program_0_3_0
 
 PROGRAMS = {
     "0.1.0": program_0_1_0,
     "0.2.0": program_0_2_0,
     "0.3.0": program_0_3_0,
-    "0.4.0": program_0_4_0,
+    "0.4.0": importorskip("released.program_0_4_0"),  # It needs pandas and LightGBM.
 }
 
 

@@ -1,10 +1,10 @@
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from foldwise import compare_predictions
 
+from optional import plt
 from support import NASTY_NAMES, X, chain_scores, compared, random_scores, y
 
 KINDS = ["differences", "means", "scores", "matrix", "posterior"]

@@ -10,9 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import pandas as pd
 import pytest
-from markdown_it import MarkdownIt
 from scipy.linalg import hadamard
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
@@ -27,6 +25,7 @@ from foldwise import (
 from foldwise._report.labels import distinct_labels
 from foldwise._report.numbers import Digits, p_value
 
+from optional import MarkdownIt, pd
 from support import (
     CV,
     GROUPS,

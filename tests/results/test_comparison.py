@@ -7,14 +7,13 @@ import pickle
 import tracemalloc
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from pytest import approx
 from scipy import stats
 
 from foldwise import ComparisonWarning, compare_scores
 
+from optional import pd, pl
 from support import compared, random_scores
 
 SCORES = random_scores({"a": 0.80, "b": 0.83, "c": 0.825, "d": 0.7})

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg, stats
-from statsmodels.stats.multitest import multipletests
 
+from optional import multipletests
 from support import compared, random_scores
 
 SCORES = random_scores([0.8, 0.81, 0.815, 0.82, 0.83, 0.8])
