@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
@@ -17,6 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import foldwise as fw
 
 from agreement import assert_one_answer
+from optional import pd
 from support import GROUPS, X, X_reg, classifiers, compared, random_scores, y, y_reg
 
 pytestmark = pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
@@ -175,6 +175,26 @@ def test_tukey_says_so_when_it_does_not_reach_the_comparisons_verdict():
     assert seen == {True, False}
 
 
+@pytest.mark.parametrize(
+    ("entry_point", "steps"),
+    [
+        ("scores", []),
+        ("mcnemar", []),
+        ("two", ["overlapping training sets", "few rows"]),
+        ("default", ["overlapping training sets", "few rows", "subgroups on splits"]),
+        ("forward", ["how far in time", "few rows", "subgroups on splits"]),
+        ("race", ["overlapping training sets", "few rows", "rule for stopping"]),
+        ("search", ["optimism"]),
+        ("runs", ["few rows", "training runs"]),
+    ],
+)
+def test_the_summary_lists_the_steps_that_are_not_published(entry_point, steps):
+    summary = made_by(entry_point).summary()
+    listed = summary.partition("in foldwise's documentation: ")[2].partition(".")[0]
+    assert ("used as published" in summary) == (not steps)
+    assert [step for step in steps if step not in listed] == []
+
+
 def test_delongs_interval_is_the_published_one_and_a_margin_is_more_cautious():
     result = fw.compare_predictions(dict([*GUESSES.items()][:2]), y, scoring="roc_auc")
     (pair,), gated = result.pairs, result.with_options(margin=0.01)
@@ -184,7 +204,7 @@ def test_delongs_interval_is_the_published_one_and_a_margin_is_more_cautious():
     assert own.margin_high - own.margin_low > 2 * 1.645 * pair.std_error
     assert "widened" not in str(result) + result.summary()
     assert "widened where few rows differ" in " ".join(str(gated).split())
-    assert "That step is not published" in gated.summary()
+    assert "One step is not published" in gated.summary()
 
 
 def test_the_gate_and_the_printout_agree_on_a_metric_without_rows():

@@ -12,7 +12,7 @@ from foldwise._report.answer import word_of_test
 from foldwise._report.formats import text
 from foldwise._report.labels import Naming
 from foldwise._report.numbers import Digits
-from foldwise._report.table import Column, Page, Table, left_out
+from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import count, elide, listing
 
@@ -195,6 +195,23 @@ def method_of_subgroups(verdict: Verdict, rows: Sequence[BreakdownRow]) -> str:
     tests = count(sum(row.p_value is not None for row in rows), "test")
     how = "not adjusted" if verdict.options.adjust == "none" else "adjusted"
     return methods.brief(verdict, f"P-values and intervals are {how} for {tests}.")
+
+
+def subgroups_in_a_paper(verdict: Verdict, found: "Breakdown") -> str:
+    """Return the method of the subgroups for a methods section."""
+    where = f"each level of {listing(map(visible, found.varies), len(found.varies))}"
+    if list(found.varies) == ["by"]:
+        where = "each subgroup"
+    test = "in the same way"
+    if verdict.design.has_splits:
+        test = f"by the {verdict.method.title} alone on the pooled predictions"
+    family = methods.adjusted_for(
+        verdict.options.adjust, count(len(tested(found)), "test")
+    )
+    return (
+        f"The models were also compared within {where}, {test}, {family}. Variation "
+        "between subgroups was tested as by Brown and Forsythe (1974)."
+    )
 
 
 def page(found: "Breakdown") -> Page:

@@ -116,20 +116,52 @@ def weights(design: Design) -> str:
     return "The fits are weighted, and the scores are not." if is_lopsided else ""
 
 
+def pooling(design: Design) -> str:
+    """Return a sentence on pooled scores, or nothing."""
+    text = "The metric was computed once, on the pooled predictions of all the splits."
+    return text if design.is_pooled else ""
+
+
 def widening(verdict: Verdict) -> str:
     """Return sentences on what widened the named test, or nothing."""
     found = []
     if (second := verdict.method.widened_by) is not None:
         found.append(
-            f"The {second.title} ({second.source}) was made too. Each p-value is the "
-            "larger of the two, and each interval covers both."
+            f"As a safeguard, each difference was also tested with the {second.title} "
+            f"({second.source}). Each p-value is the larger of the two, and each "
+            "interval covers both."
         )
     if verdict.is_widened:
         found.append(
             "Where few rows differ, the test was widened by taking the variance at the "
-            "null value. That step is not published, and was checked by simulation."
+            "null value."
         )
     return sentences(*found)
+
+
+def unpublished(verdict: Verdict, further: Iterable[str] = ()) -> str:
+    """Return a sentence on the steps that no paper gives, or nothing."""
+    design = verdict.design
+    conditional = {
+        "the test of pooled scores": design.is_pooled,
+        "the allowance for training runs": design.n_runs is not None,
+        "the race's rule for stopping": bool(verdict.stopped),
+    }
+    steps = dict.fromkeys(
+        [
+            *verdict.unpublished_steps,
+            *(step for step, applies in conditional.items() if applies),
+            *further,
+        ]
+    )
+    if not steps:
+        return ""
+    subject = "One step is" if len(steps) == 1 else "Some steps are"
+    verb = "rests" if len(steps) == 1 else "rest"
+    return (
+        f"{subject} not published, and {verb} on the simulations in foldwise's "
+        f"documentation: {listing(steps, len(steps))}."
+    )
 
 
 def data(verdict: Verdict) -> str:
@@ -150,7 +182,6 @@ def _splits(design: Design) -> str:
     if design.splitter is not None:
         seed = "" if design.seed is None else f", seed {design.seed}"
         text += f" ({visible(design.splitter)}{seed})"
-    text += ", pooled," if design.is_pooled else ""
     if design.n_train is None or design.n_test is None:
         return f"{text} with a nominal test-to-training ratio of {design.r_bar:.3g}"
     text += f" of {_span(design.n_train)} training and {_span(design.n_test)} test rows"
@@ -223,7 +254,11 @@ def family_of_pairs(n_models: int, has_reference: bool) -> str:
 
 def pair_adjustment(adjust: Adjustment, n_models: int, has_reference: bool) -> str:
     """Return what the p-values of pairs allow for, as part of a sentence."""
-    family = family_of_pairs(n_models, has_reference)
+    return adjusted_for(adjust, family_of_pairs(n_models, has_reference))
+
+
+def adjusted_for(adjust: Adjustment, family: str) -> str:
+    """Return how a family of tests is adjusted, as part of a sentence."""
     if adjust == "none":
         return f"unadjusted for {family}"
     return f"adjusted for {family} by {_ADJUSTMENTS[adjust]}"
@@ -253,6 +288,7 @@ def test(verdict: Verdict, of_pairs: bool = False) -> str:
         f"{title[0].upper()}{title[1:]}, {sides}, alpha = {verdict.options.alpha:g}.",
         adjustment(verdict, of_pairs),
         widening(verdict),
+        unpublished(verdict),
     )
 
 

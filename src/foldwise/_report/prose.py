@@ -48,8 +48,11 @@ def optimism(verdict: Verdict, found: Optimism) -> str:
     )
 
 
-def summary(verdict: Verdict) -> str:
-    """Return a paragraph for a methods and results section."""
+def summary(verdict: Verdict, of_subgroups: str, unpublished: Sequence[str]) -> str:
+    """Return a paragraph for a methods and results section.
+
+    `of_subgroups` is their method, and `unpublished` the steps beyond the verdict's.
+    """
     method, design = verdict.method, verdict.design
     are_fitted = not design.has_splits and design.n_runs is None
     models = count(len(verdict.findings), "fitted model" if are_fitted else "model")
@@ -60,16 +63,31 @@ def summary(verdict: Verdict) -> str:
     return methods.sentences(
         f"We compared {models} on {methods.metric(verdict)} over the same "
         f"{methods.data(verdict)}.",
+        methods.pooling(design),
         f"Differences were tested with the {method.title} ({method.source}), "
         f"{sides}, with {df}alpha = "
         f"{verdict.options.alpha:g}, in foldwise {verdict.version}.",
         methods.widening(verdict),
         methods.adjustment(verdict),
+        _about_the_intervals(verdict),
         methods.weights(design),
         methods.race(verdict),
+        of_subgroups,
+        methods.unpublished(verdict, unpublished) or "The test is used as published.",
         _figures(verdict),
         conclusion(verdict),
         *methods.findings_of(verdict.notes),
+    )
+
+
+def _about_the_intervals(verdict: Verdict) -> str:
+    """Keep the intervals of a stepwise adjustment from passing for simultaneous."""
+    is_stepwise = verdict.options.adjust not in ("none", "bonferroni")
+    if len(verdict.findings) == 2 or not (verdict.from_pairs and is_stepwise):
+        return ""
+    return (
+        "The intervals have the level at which that adjustment stopped, so they agree "
+        "with the tests but are not simultaneous."
     )
 
 

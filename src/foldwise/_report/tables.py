@@ -119,7 +119,14 @@ def standing_alone(verdict: Verdict, columns: Sequence[Column], *caption: str) -
     subject = f"Comparison on {methods.metric(verdict)} over {methods.data(verdict)}."
     findings = methods.findings_of(verdict.notes)
     return Table(
-        columns, methods.sentences(subject, *caption, methods.scope(verdict), *findings)
+        columns,
+        methods.sentences(
+            subject,
+            methods.pooling(verdict.design),
+            *caption,
+            methods.scope(verdict),
+            *findings,
+        ),
     )
 
 

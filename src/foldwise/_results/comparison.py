@@ -14,7 +14,7 @@ from foldwise._analysis.losses import as_losses, loss_names
 from foldwise._analysis.optimism import optimism_of
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.simplest import Complexity, simplest
-from foldwise._analysis.subgroups import subgroups_of
+from foldwise._analysis.subgroups import Subgroups, subgroups_of
 from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
 from foldwise._evaluation.contributions import Contributions, contributions, periods_of
 from foldwise._evaluation.held_out import HeldOut
@@ -290,10 +290,14 @@ class Comparison(Ranked[Analysis]):
         """
         if not self._analysis.table.metrics[self.metric].subgroups:
             return None
-        found = subgroups_of(self._analysis)
+        found = self._subgroups
         verdict = found.framed(self._analysis, self._verdict)
         method = breakdown.method_of_subgroups(verdict, found.rows)
         return self._breakdown(found.rows, found.varies, method, margin=self.margin)
+
+    @cached_property
+    def _subgroups(self) -> Subgroups:
+        return subgroups_of(self._analysis)
 
     def _breakdown(self, rows: Any, varies: Any, method: str, **more: Any) -> Breakdown:
         about = self._analysis.label, self.greater_is_better, self.alpha
@@ -675,8 +679,8 @@ class Comparison(Ranked[Analysis]):
         ... )
         >>> result.row_differences("new", "old").head(2)
            y  new  old  contribution
-        3  9    9    5          1.00
-        0  1    1    2          0.25
+        3  9  9.0  5.0          1.00
+        0  1  1.0  2.0          0.25
         """
         held = self._predictions_for("row_differences()")
         return frame_of_rows(held, (str(a), str(b)), self._contributions(held, a, b))
@@ -803,6 +807,8 @@ class Comparison(Ranked[Analysis]):
     def summary(self) -> str:
         """Return plain sentences for a methods and results section.
 
+        They say which steps are published, and which rest on simulation alone.
+
         Examples
         --------
         >>> from foldwise import compare_scores
@@ -811,14 +817,21 @@ class Comparison(Ranked[Analysis]):
         >>> print(result.summary())
         We compared 2 models on accuracy (higher is better) over the same 3 splits ...
         """
-        verdict, of_search = self._verdict, []
+        verdict, of_search, of_subgroups = self._verdict, [], ""
+        unpublished = ["the estimate of optimism"] if verdict.is_search else []
+        if self.subgroups is not None:
+            framed = self._subgroups.framed(self._analysis, verdict)
+            of_subgroups = breakdown.subgroups_in_a_paper(framed, self.subgroups)
+            unpublished += framed.unpublished_steps
+            if verdict.design.has_splits:
+                unpublished.append("the tests of subgroups on splits")
         if verdict.is_search:
             of_search = [
                 search.about_contenders(verdict, self._labels),
                 prose.optimism(verdict, self.optimism()),
             ]
         return methods.sentences(
-            prose.summary(verdict),
+            prose.summary(verdict, of_subgroups, unpublished),
             *of_search,
             *prose.other_margins(self._verdicts),
             *self._about_subgroups(),

@@ -24,8 +24,8 @@ from foldwise._stats.differences import Differences, least_df, with_df
 from foldwise._stats.evidence import Evidence, RowVariances
 from foldwise._stats.few_units import NullTerms, at_the_null
 from foldwise._stats.methods.corrected import CorrectedT
-from foldwise._stats.methods.inference import Description, Inference
-from foldwise._stats.methods.paired_rows import ADAPTIVE_SOURCE
+from foldwise._stats.methods.inference import FEW_ROWS_STEP, Description, Inference
+from foldwise._stats.methods.paired_rows import ADAPTIVE_SOURCE, ADAPTIVE_STEP
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
 from foldwise._utils.typing import Floats, Ints
@@ -51,13 +51,18 @@ def describe_by_row(df: float, is_forward: bool) -> Description:
     """Return the words for the by-row test."""
     if is_forward:
         short = "Diebold-Mariano test"
-        title = f"{short} on the test rows in order"
-        return Description("by-row", title, short, ADAPTIVE_SOURCE, df)
+        title, own = (
+            f"{short} on the test rows in order",
+            (ADAPTIVE_STEP, FEW_ROWS_STEP),
+        )
+        return Description("by-row", title, short, ADAPTIVE_SOURCE, df, unpublished=own)
+    title = "by-row t-test"
     source = (
-        "after Bayle, Bayle, Janson and Mackey, 2020, with an allowance for training "
-        "that was checked by simulation"
+        "on the variance of the test rows' scores, after Bayle, Bayle, Janson and "
+        "Mackey, 2020"
     )
-    return Description("by-row", "by-row t-test", "by-row t-test", source, df)
+    own = "the by-row test's allowance for overlapping training sets", FEW_ROWS_STEP
+    return Description("by-row", title, title, source, df, unpublished=own)
 
 
 class ByRow(Inference):

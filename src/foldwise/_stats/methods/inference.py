@@ -8,6 +8,8 @@ import numpy as np
 from foldwise._stats.differences import Differences, Wider
 from foldwise._utils.typing import Floats, Ints
 
+FEW_ROWS_STEP = "the widening of intervals where few rows carry the variance"
+
 
 class Description(NamedTuple):
     """A test, as reports state it."""
@@ -19,6 +21,7 @@ class Description(NamedTuple):
     df: float
     posterior: str = "Flat prior, with the test's standard error"
     widened_by: "Description | None" = None
+    unpublished: tuple[str, ...] = ()  # The steps that rest on simulation alone.
 
 
 class Inference(ABC):

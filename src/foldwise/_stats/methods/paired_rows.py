@@ -13,7 +13,11 @@ from foldwise._stats.pair_variances import points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
 from foldwise._utils.typing import Floats, Ints
 
-ADAPTIVE_SOURCE = "with the variance of Lazarus, Lewis, Stock and Watson, 2018"
+ADAPTIVE_SOURCE = (
+    "Diebold and Mariano, 1995, with the variance of Lazarus, Lewis, Stock and Watson, "
+    "2018"
+)
+ADAPTIVE_STEP = "the rule for how far in time errors count as correlated"
 _DESCRIPTIONS = {
     "mcnemar": ("McNemar test", "McNemar, 1947, with the interval of Tango, 1998"),
     "delong": ("DeLong test", "DeLong, DeLong and Clarke-Pearson, 1988"),
@@ -34,7 +38,10 @@ def describe(test: str, df: float, by_group: bool, is_adaptive: bool) -> Descrip
     if is_adaptive and test == "diebold-mariano":
         source = ADAPTIVE_SOURCE
     full_title = f"group-clustered {title}" if by_group else title
-    return Description(test, full_title, title, source, df)
+    if by_group and test != "bootstrap":
+        source += ", with the variance of Bell and McCaffrey, 2002"
+    own = (ADAPTIVE_STEP,) if is_adaptive else ()
+    return Description(test, full_title, title, source, df, unpublished=own)
 
 
 class PairedRows(Inference):
