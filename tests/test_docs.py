@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_resolve(page):
     text = page.read_text(encoding="utf-8")
@@ -34,6 +35,7 @@ def test_every_public_name_has_an_example():
     assert [item for item in public if ">>> " not in item.__doc__] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [name for name in foldwise.__all__ if name[0].isupper()]
 )

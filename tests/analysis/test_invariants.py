@@ -124,6 +124,7 @@ METHODS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_agrees_with_itself_and_makes_every_report(method):
     result = METHODS[method]()

@@ -33,6 +33,7 @@ def two_one_sided_tests(a, b, margin):
     return above, below, both
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_greater", [True, False])
 def test_margins_against_statsmodels(is_greater):
     result = compared(SCORES, reference="a", margin=0.025, greater_is_better=is_greater)
@@ -257,6 +258,7 @@ def test_a_plan_for_several_models_uses_the_level_of_their_verdict():
     assert result.plan("a", "b") == compared(pair, alpha=level).plan("a", "b")
 
 
+@pytest.mark.slow
 def test_a_pass_says_which_metrics_it_did_not_judge():
     models, scoring = {"new": Ridge(3), "old": Ridge()}, ["r2", "neg_max_error"]
     result = compare_estimators(

@@ -84,6 +84,7 @@ def made_by(entry_point):
     return ENTRY_POINTS[entry_point]()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize("entry_point", ENTRY_POINTS)
 def test_all_the_reports_agree(entry_point, seed):
@@ -121,6 +122,7 @@ def test_the_intervals_have_the_level_at_which_the_adjustment_stopped(adjust, le
         assert pair.ci_high - pair.difference == approx(critical * pair.std_error)
 
 
+@pytest.mark.slow
 def test_the_intervals_of_max_t_among_equal_models_are_tukeys():
     scores = random_scores([0.8] * 5, n_splits=2000)
     (pair, *_) = compared(scores, adjust="max-t").pairs
@@ -147,6 +149,7 @@ def test_a_margins_interval_lies_within_that_of_the_difference():
         assert pair.ci_low <= pair.margin_low < pair.margin_high <= pair.ci_high
 
 
+@pytest.mark.slow
 def test_tukey_and_the_probabilities_use_the_wider_test_and_anova_says_it_does_not():
     X, y = make_classification(150, 10, flip_y=0.1, random_state=8)
     models = {"1": KNeighborsClassifier(1), "9": KNeighborsClassifier(9)}
@@ -163,6 +166,7 @@ def test_tukey_and_the_probabilities_use_the_wider_test_and_anova_says_it_does_n
     assert folds.tukey().p_values[0, 1] == approx(folds.pairs[0].p_adjusted, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_tukey_says_so_when_it_does_not_reach_the_comparisons_verdict():
     seen = set()
     for seed in range(20):

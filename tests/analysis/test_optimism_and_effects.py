@@ -169,6 +169,7 @@ def test_a_parameter_that_only_some_candidates_have():
     )
 
 
+@pytest.mark.slow
 def test_a_randomized_search_finds_the_parameter_that_matters_and_no_other():
     space = {
         "rate": stats.loguniform(1e-4, 1),

@@ -127,6 +127,7 @@ def test_no_residual_variance():
     assert "<0.001" in str(tukey)
 
 
+@pytest.mark.slow
 def test_near_copies_get_their_own_variances_or_else_a_warning():
     unrelated = [random_scores([0] * 6, seed=seed) for seed in range(60)]
     assert sum(compared(scores).tukey().method != "exact" for scores in unrelated) <= 1

@@ -130,6 +130,7 @@ def test_a_scorer_of_fitted_models_gets_the_users_y():
     assert result.scores["bayes"] == [scorer(FITTED["bayes"], X, truth)]
 
 
+@pytest.mark.slow
 def test_functions_that_are_not_plain_scorers():
     def error_rate(model, X, y):
         return np.mean(model.predict(X) != y)
@@ -145,6 +146,7 @@ def test_functions_that_are_not_plain_scorers():
             compare_fitted(FITTED, X, y, scoring=function)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(metrics, "d2_brier_score"), reason="too old")
 def test_d2_brier_score_reads_probabilities():
     function = metrics.d2_brier_score

@@ -47,6 +47,7 @@ def test_names():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "groups", "kind"),
     [
@@ -86,6 +87,7 @@ def test_an_integer_with_groups_is_group_k_fold_with_real_sizes():
     assert result.r_bar == pytest.approx(np.mean(sizes[:, 1] / sizes[:, 0]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -173,6 +175,7 @@ def lacks_first_row(train):
     return not (train == X[0]).all(axis=1).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_broken_models_cost_no_other_result(n_jobs):
     broken = {
@@ -299,6 +302,7 @@ def test_an_argument_to_the_demonstration_gets_its_usage(argument, status, capsy
     assert "".join(capsys.readouterr()).startswith("usage: python -m foldwise")
 
 
+@pytest.mark.slow
 def test_the_demonstration(capsys):
     main([])
     assert "tree is worse" in " ".join(capsys.readouterr().out.split())

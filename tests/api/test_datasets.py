@@ -61,6 +61,7 @@ def all_sign_flips(differences):
     return np.mean(np.abs(signs @ ranks) >= abs(np.sign(differences) @ ranks))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reference", [None, "C4.5"])
 def test_wilcoxon_is_exact_with_ties_and_zeros(reference):
     pairs = on(reference=reference).pairs
@@ -100,6 +101,7 @@ def test_rounding_breaks_no_tie():
     assert (pair.ties, pair.p_value) == (1, all_sign_flips(np.subtract(a, b)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rope", [0.0, 0.0101])
 def test_the_bayesian_test_against_baycomp(rope):
     a, b = DEMSAR["m+cf"].to_numpy(), DEMSAR["m"].to_numpy()
@@ -113,6 +115,7 @@ def test_the_bayesian_test_against_baycomp(rope):
     assert flipped.probabilities("m+cf", "m", rope=rope) == chances
 
 
+@pytest.mark.slow
 def test_wide_and_long_tables():
     wide = DEMSAR.rename_axis("dataset").reset_index()
     long = wide.melt("dataset", var_name="model", value_name="auc").sample(
@@ -237,6 +240,7 @@ def test_reports_and_the_file():
     result.plot().figure.canvas.draw()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("test", ["wilcoxon", "nemenyi"])
 def test_the_diagram_never_contradicts_the_pairs(test, seed):

@@ -51,6 +51,7 @@ def with_own_scores(kind):
     return steps, THREE_CLASSES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["subclass", "outputs"])
 @pytest.mark.parametrize("method", ["auto", "corrected", "by-row"])
 def test_a_models_own_score_is_not_replaced(kind, method):
@@ -63,6 +64,7 @@ def test_a_models_own_score_is_not_replaced(kind, method):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["subclass", "outputs"])
 def test_a_fitted_models_own_score_is_not_replaced(kind):
     models, target = with_own_scores(kind)
@@ -80,6 +82,7 @@ class FullDisk(io.BytesIO):
         return super().write(content[: 3001 - self.tell()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["missing", "full"])
 def test_a_run_finishes_without_a_temporary_folder(monkeypatch, trouble):
     expected = compare_estimators(classifiers(), X, y)
@@ -93,6 +96,7 @@ def test_a_run_finishes_without_a_temporary_folder(monkeypatch, trouble):
     assert compare_estimators(classifiers(), X, y).pairs == expected.pairs
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
 @pytest.mark.filterwarnings("ignore:precision is not well defined")
 @pytest.mark.parametrize("design", ["splits", "by-row", "test set", "folds"])
@@ -131,6 +135,7 @@ def by_row(models, X, y, **options):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
 @pytest.mark.parametrize(
     "scoring", ["roc_auc", "neg_brier_score", "neg_log_loss", "f1"]
@@ -170,6 +175,7 @@ def test_the_brier_score_of_a_fold_without_positives():
     assert result.pairs[0].std_error == approx(squared.pairs[0].std_error)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
 @pytest.mark.parametrize("function", [precision_score, recall_score, f1_score])
 @pytest.mark.parametrize("average", ["binary", "macro", "weighted"])

@@ -62,6 +62,7 @@ def widened():
     return next(r for r in results if r.pairs[0].p_value < 0.05 < r.pairs[0].p_adjusted)
 
 
+@pytest.mark.slow
 def test_a_pair_keeps_the_published_numbers_and_takes_the_wider_test(widened):
     (pair,), scores = widened.pairs, widened.scores
     published = corrected_resampled_ttest(scores["a"], scores["b"], 160, 40)
@@ -88,6 +89,7 @@ def test_a_pass_of_the_corrected_test_alone_fails_the_gate(widened):
         gated.assert_noninferior(best)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cv", "method"),
     [

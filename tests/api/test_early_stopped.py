@@ -103,6 +103,7 @@ def boosting(library, classifies):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "histogram", "catboost"])
 @pytest.mark.parametrize("classifies", [True, False])
 @pytest.mark.parametrize(("groups", "weights"), [(None, None), (GROUPS, WEIGHTS)])
@@ -129,6 +130,7 @@ def test_it_equals_a_fit_by_hand(library, classifies, groups, weights):
     assert found.score(FRAME, target) == by_hand.score(FRAME, target)
 
 
+@pytest.mark.slow
 def test_its_scores_are_those_of_cross_validate_and_can_be_cached():
     stopped = EarlyStopped(LGBMClassifier(**LIGHT))
     models = {"alone": stopped, "last step": make_pipeline(StandardScaler(), stopped)}
@@ -160,6 +162,7 @@ class Spy(ClassifierMixin, BaseEstimator):
         return X[:, 0] // self.early_stopping_rounds % 2
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("is_piped", [False, True])
@@ -273,6 +276,7 @@ def test_the_error_about_a_missing_validation_set_names_the_remedy(bare):
         assert list(compare_estimators(models, X, y, cv=CV).failures) == ["bare"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["lightgbm", "histogram", "catboost"])
 @pytest.mark.parametrize("labels", [[1, 2], [2, 4], ["no", "yes"]])
 def test_the_names_of_the_classes_change_nothing(library, labels):
@@ -310,6 +314,7 @@ def test_scale_pos_weight_reaches_the_validation_rows(library, weights):
     assert_array_equal(found.predict_proba(FRAME), by_hand.predict_proba(FRAME))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not TAKES_X_VAL, reason="It needs scikit-learn 1.7.")
 def test_class_weights_reach_the_validation_rows_of_histogram_boosting():
     plain = HistGradientBoostingClassifier(**HISTOGRAM)

@@ -28,6 +28,7 @@ class Line(BaseEstimator):
         return -np.mean((self.slope_ * X[:, self.column] - y) ** 2)
 
 
+@pytest.mark.slow
 def test_equal_models_are_seldom_called_different():
     rng = np.random.default_rng(0)
     rejections = []
@@ -45,6 +46,7 @@ def test_equal_models_are_seldom_called_different():
     assert plain > 0.35
 
 
+@pytest.mark.slow
 def test_the_by_row_test_seldom_calls_equal_models_different():
     rng, rejections = np.random.default_rng(1), []
     for _ in range(100):
@@ -64,6 +66,7 @@ def test_the_by_row_test_seldom_calls_equal_models_different():
     assert np.mean(np.less(rejections, 0.3)) >= 0.15
 
 
+@pytest.mark.slow
 def test_a_race_seldom_stops_an_equal_model_as_worse():
     rng, rule, n_stopped = np.random.default_rng(0), StoppingRule(2, 30, 0.25, 0.05), 0
 
@@ -82,6 +85,7 @@ def mean_gap(y_true, y_pred):
     return np.abs(y_true - y_pred).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "options", "n_draws"),
     [

@@ -61,12 +61,14 @@ def test_one_sick_patient_allows_no_verdict():
     assert result.load("result.json").pairs == result.pairs
 
 
+@pytest.mark.slow
 def test_false_claims_with_two_sick_patients():
     assert (
         np.mean([patients(2, seed).pairs[0].significant for seed in range(150)]) < 0.06
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", [MAE, "neg_median_absolute_error"])
 def test_weight_zero_drops_a_row(scoring):
     groups = np.repeat(np.arange(40), 5)
@@ -99,6 +101,7 @@ def test_three_heavy_groups_count_as_about_three():
     assert "a few heavily weighted groups" in result.notes[0]
 
 
+@pytest.mark.slow
 def test_three_heavy_rows_seldom_give_a_false_claim():
     rng, weights = np.random.default_rng(0), np.where(np.arange(200) < 3, 100, 1)
     claims = [
@@ -200,6 +203,7 @@ class Threshold(GaussianNB):
         return X[:, 0] < self.var_smoothing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cache_dir", [None, "cache"])
 def test_by_row_counts_the_predicted_positives(cache_dir):
     models = {str(n): Threshold(var_smoothing=n) for n in (4, 90)}

@@ -145,6 +145,7 @@ def test_runs_of_fitted_models_beside_a_plain_one():
         compare_estimators({"tree": Runs(trees), "bayes": bayes}, X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("predictions", "options"),
     [

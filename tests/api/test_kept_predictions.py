@@ -114,6 +114,7 @@ def test_every_scorer_equals_cross_validate_from_any_source(models, X, y, tmp_pa
                 assert_array_equal(scores, expected[key][f"test_{name}"], err_msg=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", ["roc_auc", "matthews_corrcoef", PROFIT, RECALL])
 def test_a_second_metric_is_checked_and_needs_no_fit(scoring, tmp_path):
     log = tmp_path / "log"
@@ -202,6 +203,7 @@ def test_predictions_are_those_of_cross_val_predict(method):
             held[name][0] = 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design",
     [{}, {"cv": GroupKFold(5), "groups": GROUPS}, {"cv": TimeSeriesSplit(5)}],
@@ -277,6 +279,7 @@ def test_a_blend_is_scored_with_the_labels_of_the_target():
     assert_allclose(again.scores["tree"], result.scores["tree"])
 
 
+@pytest.mark.slow
 def test_the_probabilities_of_several_labels_can_be_passed_back():
     forests = {str(n): RandomForestClassifier(n, random_state=0) for n in (2, 5)}
     labels = np.c_[y, X[:, 0] > 0]

@@ -168,6 +168,7 @@ def squared_error(y_true, y_pred, sample_weight=None):
     return np.average((y_true - y_pred) ** 2, weights=sample_weight)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"groups": GROUPS}, {"sample_weight": WEIGHTS}, {"horizon": "auto"}]
 )
@@ -200,6 +201,7 @@ def test_the_bootstrap_agrees_with_the_closed_form(options):
     assert compare().pairs == result.pairs != compare(random_state=1).pairs
 
 
+@pytest.mark.slow
 def test_many_rows_do_not_overflow_and_a_bad_auc_is_not_flipped():
     truth = np.arange(200_000) % 2
     scores = {"a": rng.normal(size=200_000) - truth, "b": rng.normal(size=200_000)}
@@ -228,6 +230,7 @@ def sureness(model, X, y):
     return {"sure": model.predict_proba(X).max(axis=1).mean()}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*disagree in being right")
 def test_fitted_models_predict_once_and_score_as_in_scikit_learn():
     labels = np.where(y, "yes", "no")

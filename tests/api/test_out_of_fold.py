@@ -33,6 +33,7 @@ def assert_same_tests(found, expected):
         assert ours.interval("tree") == theirs.interval("tree")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cv", "groups"), [(SHUFFLED, None), (ms.GroupKFold(4), GROUPS)]
 )

@@ -120,6 +120,7 @@ def test_pooling_a_mean_over_equal_folds_changes_nothing():
     assert pooled.pairs[0].p_value == pytest.approx(plain.pairs[0].p_value)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_cautions_where_the_user_has_chosen_or_the_fits_are_done():
     data = rivals(), FEATURES, LABELS

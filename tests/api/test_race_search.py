@@ -34,6 +34,7 @@ def assert_same_where_run(ours, theirs):
         assert_array_equal(ours[key], np.where(was_run, theirs[key], np.nan))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -83,6 +84,7 @@ def test_one_word_changes_in_a_grid_search(options):
     assert again.score(frame, y) == theirs.score(frame, y)
 
 
+@pytest.mark.slow
 def test_one_word_changes_in_a_randomized_search():
     options = {
         "param_distributions": {"alpha": stats.loguniform(0.1, 100)},
@@ -122,6 +124,7 @@ def test_no_stopped_candidate_ranks_above_a_finished_one():
     )
 
 
+@pytest.mark.slow
 def test_prefer_simplest_chooses_as_after_all_the_splits():
     rule = PreferSimplest(lambda params: -params["alpha"], margin=0.03, cv=CV)
     options = {"refit": rule, "cv": CV, "scoring": ["r2", "neg_max_error"]}
@@ -134,6 +137,7 @@ def test_prefer_simplest_chooses_as_after_all_the_splits():
     assert ours.score(X_reg, y_reg) == theirs.best_estimator_.score(X_reg, y_reg)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routing", [False, True])
 def test_weights_and_groups(routing):
     with config_context(enable_metadata_routing=routing):
@@ -200,6 +204,7 @@ def test_bad_input_is_refused_before_any_fit(change, message):
     assert not take_counts("log")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     ("model", "grid"),

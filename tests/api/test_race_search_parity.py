@@ -36,6 +36,7 @@ def weighted_hits(model, X, y, sample_weight=None):
     return np.average(model.predict(X) == y, weights=sample_weight)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "grid", "data", "options", "params"),
     [

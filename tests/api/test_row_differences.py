@@ -75,6 +75,7 @@ def test_weights_on_one_test_set(total):
     assert_allclose(found, gains / (1 if total else weights.sum()), atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design", [{"cv": CV}, {"cv": CV, "pooled": True}, {"race": True}]
 )
@@ -89,6 +90,7 @@ def test_contributions_sum_to_the_difference(scoring, design):
     )
 
 
+@pytest.mark.slow
 def test_labels_are_the_most_frequent_and_probabilities_the_mean():
     data, target = load_iris(return_X_y=True, as_frame=True)
     target = target.map(dict(enumerate("abc")))

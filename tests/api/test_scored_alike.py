@@ -100,6 +100,7 @@ def test_the_scorers_baseline_is_weighted_only_if_the_estimator_is():
     assert result.scores["baseline"] == approx(expected)
 
 
+@pytest.mark.slow
 @METHODS
 @pytest.mark.parametrize("scoring", [MAE, "neg_max_error"])
 def test_searches_on_different_targets(method, scoring):
@@ -112,6 +113,7 @@ def test_searches_on_different_targets(method, scoring):
         compare_search(searches, X, positive, method=method)
 
 
+@pytest.mark.slow
 def test_unseeded_searches_on_different_targets():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 4))

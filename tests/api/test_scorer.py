@@ -57,6 +57,7 @@ def test_clones_pickles_and_keeps_no_state():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("output", "best"), [("lower_bound", 0.1), ("t_stat", 1000)])
 def test_one_outer_split_gives_a_search_all_rows_and_t_rewards_a_tiny_gain(
     output, best

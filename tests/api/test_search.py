@@ -39,6 +39,7 @@ def through_csv(frame):
     return pd.read_csv(io.StringIO(frame.to_csv()))
 
 
+@pytest.mark.slow
 def test_scikit_learns_published_example():
     X, y = make_moons(noise=0.352, random_state=1, n_samples=100)
     grid = [
@@ -78,6 +79,7 @@ def searched_sizes(search_kind, cv, groups=None, **settings):
     return search.fit(X, y, groups=groups)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cv",
     [
@@ -175,6 +177,7 @@ def test_a_replayed_design_is_checked_too():
         compare_search(fitted(ms.TimeSeriesSplit(3)), X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "convert",
     [
@@ -341,6 +344,7 @@ def test_searches_that_cannot_be_compared():
             compare_search(source, **SIZES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read", [pd.read_parquet, pl.read_parquet, pq.read_table])
 @pytest.mark.parametrize(
     "grid",

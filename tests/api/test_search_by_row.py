@@ -85,6 +85,7 @@ def test_the_terms_at_the_null_are_scaled_to_all_the_rows():
     assert [pair.ci_low, pair.ci_high] == approx(expected.interval(), rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
 @pytest.mark.parametrize("scoring", [None, ["roc_auc", "matthews_corrcoef"]])
 @pytest.mark.parametrize(("cv", "groups"), [(CV, None), (ms.GroupKFold(3), GROUPS)])

@@ -84,6 +84,7 @@ def test_one_level_of_all_the_rows_is_the_pooled_comparison():
     assert (row.ci_low, row.ci_high) == pytest.approx((pair.ci_low, pair.ci_high))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design", [{}, {"cv": FOLDS}, {"groups": GROUPS}, {"cv": TimeSeriesSplit(4)}]
 )

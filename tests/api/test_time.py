@@ -64,6 +64,7 @@ def test_a_panel_is_tested_as_the_series_of_its_periods(time, horizon):
     assert "24 periods" in result.summary()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", [MSE, "neg_max_error"])
 @pytest.mark.parametrize("index", [DATES, pd.date_range("2020", periods=192)])
 def test_dates_in_the_index_give_one_result_in_any_order(index, scoring):
@@ -148,6 +149,7 @@ def test_splits_that_ignore_time_get_a_caution():
         )
 
 
+@pytest.mark.slow
 def test_positives_in_one_episode_give_few_false_claims():
     y, time = np.arange(500) // 25 == 10, np.arange(500)
     claims = [
@@ -178,6 +180,7 @@ def persistent(seed, n, memory):
     return dict(zip("ab", errors, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "memory"), [(100, 0.9), (60, 0.95), (365, 0.99)])
 def test_errors_that_persist_give_few_false_claims(n, memory):
     options = {"y": np.full(n, 50), "scoring": MSE, "time": np.arange(n)}

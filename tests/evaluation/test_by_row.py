@@ -222,6 +222,7 @@ def test_the_scorer():
     )
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_splits():
     target, peaks = np.random.default_rng(0).exponential(size=50_000), []
     models = [DummyRegressor(), DummyRegressor(strategy="median")]

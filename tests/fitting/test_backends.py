@@ -50,6 +50,7 @@ def run(models, X=X, **settings):
     return compare_estimators(models, X, y, scoring="neg_log_loss", **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_same_scores_and_one_warning_per_model(backend):
     models = piped(warns=ConvergenceWarning) | {"quiet": Probe()}
@@ -126,6 +127,7 @@ class CountsJourneys(list):
         return list, (list(self),)
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_scores_and_gets_the_data_once(client, tmp_path):
     log, journeys = str(tmp_path / "fits"), tmp_path / "journeys"
     models = piped(log=log, label="{pid}", seconds=0.02, warns=ConvergenceWarning)
@@ -153,6 +155,7 @@ def workers_without_the_disk(client):
     client.run(lambda: mock.patch.stopall())
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("workers_without_the_disk")
 def test_dask_workers_need_not_see_the_cache(client, tmp_path):
     log = str(tmp_path / "fits")
@@ -181,6 +184,7 @@ class DiesOnce:
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("after", [0, 20])
 def test_dask_survives_a_worker_that_dies(client, tmp_path, after):
     models = piped(fails=DiesOnce(tmp_path, after), seconds=0.01)
@@ -200,6 +204,7 @@ def test_no_fit_runs_in_the_caller_while_a_dask_worker_restarts(client, tmp_path
     assert_same_scores(result, run(piped(), n_splits=4))
 
 
+@pytest.mark.slow
 def test_a_model_that_crashes_every_dask_worker_spares_the_caller(monkeypatch):
     monkeypatch.setattr(dispatcher, "_MOST_RESTARTS", 1)  # Each restart takes seconds.
     caller = os.getpid()
@@ -212,6 +217,7 @@ def test_a_model_that_crashes_every_dask_worker_spares_the_caller(monkeypatch):
         on_dask(own_client, {"sound": Probe(), "killer": killer}, cv=CV)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"method": "by-row"}, {"race": True}])
 @pytest.mark.parametrize("backend", [*BACKENDS[1:], "dask"])
 def test_rows_and_races_are_the_same_on_every_backend(backend, options, request):
@@ -241,6 +247,7 @@ def test_warnings_from_a_fits_own_threads_are_gathered(n_jobs):
     ]
 
 
+@pytest.mark.slow
 def test_no_warning_is_lost_in_a_worker_with_four_threads():
     models = {
         str(i): Probe(seconds=0.002 * i, warns=ConvergenceWarning) for i in range(6)
@@ -260,6 +267,7 @@ def test_no_warning_is_lost_in_a_worker_with_four_threads():
     assert places == [f"model '{name}', on 8 of 8 splits]" for name in models]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cache_dir", "kept"), [(None, "Nothing was kept"), ("cache", "kept in cache_dir")]
 )
@@ -269,6 +277,7 @@ def test_a_model_that_kills_its_worker_is_named(cache_dir, kept):
         run(models, cv=CV, n_jobs=2, cache_dir=cache_dir)
 
 
+@pytest.mark.slow
 def test_the_splits_do_not_pile_up_in_shared_memory(tmp_path):
     def n_mapped_files(model, X, y):
         return (

@@ -49,6 +49,7 @@ def entries():
     return sorted(Path("cache").rglob("*.json"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_repeat_and_extend(n_jobs):
     first = run(n_jobs=n_jobs)
@@ -69,6 +70,7 @@ def nudged(array):
     return copy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after"),
     [
@@ -168,6 +170,7 @@ def test_a_cached_fit_still_warns():
         assert take_counts("log").total() == n_fits
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [
@@ -212,6 +215,7 @@ class Interrupts:
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_jobs", "error"), [(None, KeyboardInterrupt), (2, BrokenProcessPool)]
 )
@@ -260,6 +264,7 @@ def saved_scores(path):
     return json.loads(Path(path).read_text())["metrics"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_resume_after_a_killed_process():
     Path("armed").touch()
@@ -273,6 +278,7 @@ def test_resume_after_a_killed_process():
     assert saved_scores("resumed.json") == saved_scores("fresh.json")
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_folder():
     runs = [start(KILLABLE, name) for name in ("one.json", "two.json")]
     assert [process.wait() for process in runs] == [0, 0]
@@ -313,6 +319,7 @@ MANY_KINDS = """
 """
 
 
+@pytest.mark.slow
 def test_keys_are_the_same_in_another_process():
     for hash_seed, n_scored in ((1, 6), (2, 0)):
         assert start(MANY_KINDS, hash_seed=hash_seed).wait() == 0
@@ -343,6 +350,7 @@ RELOADING = """
 """
 
 
+@pytest.mark.slow
 def test_workers_that_missed_a_reload_cannot_poison_the_cache():
     assert start(RELOADING).wait() == 0
 

@@ -60,6 +60,7 @@ def scaled(*finals):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [None, 2, 7])
 def test_any_number_of_workers(n_jobs):
     models = classifiers() | scaled(LogisticRegression(), TREE)
@@ -68,6 +69,7 @@ def test_any_number_of_workers(n_jobs):
         assert_matches_cross_validate(models, scoring="neg_brier_score", n_jobs=n_jobs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "convert",
     [
@@ -165,6 +167,7 @@ def two_metrics(model, X, y):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scoring", "metrics"),
     [
@@ -211,6 +214,7 @@ def test_weights_without_routing(weights):
     assert_matches_cross_validate(classifiers(), scoring="roc_auc", params=params)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [None, 2])
 @pytest.mark.parametrize("weighs_scores", [None, True, False])
 def test_weights_with_routing(weighs_scores, n_jobs):
@@ -255,6 +259,7 @@ def test_weights_with_automatic_requests(scoring):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("in_params", [False, True])
 def test_nested_searches_get_the_training_groups(routing, in_params):

@@ -84,6 +84,7 @@ def assert_same_scores(result, models, y, scoring, **options):
             np.testing.assert_array_equal(found, expected[f"test_{metric}"])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("seed", range(len(CASES)))
 def test_every_size_scores_as_if_it_were_fitted_alone(seed, fitted_sizes):
@@ -206,6 +207,7 @@ def test_the_cache_serves_each_size_in_both_directions(tmp_path, fitted_sizes):
     assert_same_scores(result, sized(FOREST_0, [2, 3, 4, 5]), LABELS, ["accuracy"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"n_jobs": 2}, {"method": "by-row"}])
 def test_workers_and_by_row_get_the_same_result(options):
     class Alone(e.HistGradientBoostingClassifier):
@@ -224,6 +226,7 @@ def test_workers_and_by_row_get_the_same_result(options):
     assert shared == alone
 
 
+@pytest.mark.slow
 def test_a_race_grows_only_the_largest_size_that_is_running(fitted_sizes):
     model = e.GradientBoostingRegressor(learning_rate=1, max_depth=2, random_state=0)
     fitted, noise = fitted_sizes(model), np.random.default_rng(0).normal(size=len(X))

@@ -44,6 +44,7 @@ def steps(least, most):
     return st.lists(st.sampled_from(sorted(STEPS)), min_size=least, max_size=most)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
 @settings(max_examples=50)
 @given(

@@ -66,6 +66,7 @@ def test_equal_copies_are_fitted_and_applied_once_per_split():
     assert_matches_cross_validate(models, scoring=SCORING)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["default", "pandas", "polars"])
 def test_a_later_step_that_works_in_place(output):
     models = {
@@ -80,6 +81,7 @@ def test_a_later_step_that_works_in_place(output):
         assert_matches_cross_validate(models, scoring=SCORING)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step", [AddsInPlace(), StandardScaler(copy=False), DrawsAtTransform()]
 )
@@ -152,6 +154,7 @@ def test_steps_that_differ_only_in_set_output():
     assert_matches_cross_validate(models, scoring=SCORING)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("container", [np.array, list, pd.Series])
 def test_steps_that_differ_deep_inside_a_large_array(container):
     zeros = np.zeros(20_000)
@@ -238,6 +241,7 @@ def test_fit_time_includes_the_shared_steps():
     assert min(model.fit_time for model in result.ranking) >= 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", AWKWARD_STEPS.values(), ids=AWKWARD_STEPS)
 def test_an_awkward_step_before_one_that_works_in_place(step):
     finals = [Ridge(), Ridge(), Ridge(alpha=9)]

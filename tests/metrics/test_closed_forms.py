@@ -37,6 +37,7 @@ OF_POSITIVE_NUMBERS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "y", "response"),
     [
@@ -75,6 +76,7 @@ def test_influence_is_the_derivative_by_a_rows_weight(name, y, response):
     assert_allclose(found, expected, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["roc_auc_ovo", "roc_auc_ovo_weighted"])
 def test_one_against_one_by_adding_a_copy_of_a_row(name):
     # scikit-learn takes no weights here, so every row is repeated to make a small step.

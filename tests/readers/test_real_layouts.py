@@ -48,6 +48,7 @@ def assert_rf_wins(result):
     assert result.pairs[0].p_value == pytest.approx(P_VALUE, rel=1e-6, abs=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

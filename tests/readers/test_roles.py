@@ -282,6 +282,7 @@ NAMES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
 @settings(max_examples=150)
 @given(

@@ -14,6 +14,7 @@ from released.fixtures import (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", PROGRAMS)
 def test_the_program_runs_and_keeps_the_numbers_of_the_corrected_test(release):
     program, expected = PROGRAMS[release], expected_numbers(release)

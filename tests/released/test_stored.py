@@ -29,6 +29,7 @@ def unpickled(release):
     return pickle.loads((folder_of(release) / "objects.pickle").read_bytes())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", PROGRAMS)
 def test_pickles_open_whole_and_can_be_pickled_again(release):
     found, expected = unpickled(release), expected_numbers(release)
@@ -51,6 +52,7 @@ def test_pickles_open_whole_and_can_be_pickled_again(release):
                 assert f"in foldwise {release}" in result.summary()
 
 
+@pytest.mark.slow
 def test_unpickled_results_make_their_reports_and_searches_fit_again():
     found = unpickled("0.1.0")
     assert found["ranking"][0].fit_time == found["searched"].ranking[0].fit_time

@@ -67,6 +67,7 @@ def test_more_than_thirty_models_are_truncated_with_a_note(kind):
     assert "30 of 45 models" in ax.get_xlabel()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Glyph .* missing")
 @pytest.mark.parametrize("kind", KINDS)
 def test_names_stay_text(kind):

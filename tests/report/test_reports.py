@@ -212,6 +212,7 @@ def test_headings_and_numbers_say_only_what_is_true():
         compare_estimators([GaussianNB()], X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
 def test_a_bootstrapped_interval_stays_in_the_metrics_range():
     truth = np.arange(24) % 2
@@ -235,6 +236,7 @@ def many_metrics():
     return compare_estimators(classifiers(), X, y, cv=CV, scoring=scoring)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -362,6 +364,7 @@ def test_frames_hold_the_records():
             method("table")
 
 
+@pytest.mark.slow
 def test_without_extras():
     script = """
 import sys

@@ -270,6 +270,7 @@ def test_bad_input(change, message):
         compare_scores(**{"scores": SCORES, "n_train": 80, "n_test": 20} | change)
 
 
+@pytest.mark.slow
 def test_many_models_need_little_memory_and_limits_point_to_reference():
     many = random_scores([0.8] * 2001)
     tracemalloc.start()

@@ -64,6 +64,7 @@ def groups_of(rows):
     return None if len(set(rows.units)) == len(rows.units) else rows.units
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("kind", KINDS)
 def test_one_test_set(kind, seed):
@@ -73,6 +74,7 @@ def test_one_test_set(kind, seed):
     assert_agree(result, reference_test(rows), 1 if rows.is_share else np.inf)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("kind", KINDS)
 def test_splits(kind, seed):

@@ -6,6 +6,7 @@ from scipy import special, stats
 from foldwise._stats import studentized_range
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("df", [1, 2, 3, 7, 29, 300, 5e4, 1e6])
 def test_two_groups_are_a_t_test(df):
     p = np.concatenate([[0.999, 0.9], np.logspace(-0.3, -30, 60)])
@@ -15,6 +16,7 @@ def test_two_groups_are_a_t_test(df):
     assert_allclose(studentized_range.sf(q, 2, df), exact, rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("k", [3, 10, 100, 1000])
 @pytest.mark.parametrize("df", [2, 38, 3000])
 @pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning")

@@ -69,6 +69,7 @@ def test_the_terms_survive_saving_pickling_and_negating():
     )
 
 
+@pytest.mark.slow
 def test_skewed_losses_get_a_caution_and_few_false_claims():
     results = [compare_predictions(*skewed_costs(s), scoring=MSE) for s in range(200)]
     assert np.mean([result.pairs[0].significant for result in results]) <= 0.11
@@ -108,6 +109,7 @@ def passes(result):
     return result.pairs[0].margin_verdict in ("equivalent", "non-inferior")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", ["recall", "balanced_accuracy"])
 @pytest.mark.parametrize(
     ("n", "loss"), [(30, 0.05), (60, 0.05), (100, 0.03), (300, 0.01)]
@@ -121,6 +123,7 @@ def test_the_exact_share_of_false_passes_for_a_model_that_only_loses(n, loss, sc
     assert passes(losing(n, 0, n * 5 // 6, scoring, margin=4 * margin))
 
 
+@pytest.mark.slow
 def test_recall_is_judged_as_the_accuracy_on_the_positives_is():
     hits = {"new": np.arange(60) < 50, "old": np.arange(60) < 51}
     tango = compare_items(hits, margin=0.05, **GATE).pairs[0].p_noninferior
@@ -132,6 +135,7 @@ def test_recall_is_judged_as_the_accuracy_on_the_positives_is():
         assert pair.p_noninferior == approx(tango, abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top", [1, 5])
 @pytest.mark.parametrize("design", ["plain", "sample_weight", "groups", "time", "runs"])
 def test_the_exact_share_of_false_passes_for_scores_that_mostly_tie(design, top):
@@ -172,6 +176,7 @@ def aucs(seed, n_positives, n_negatives, gaps, **options):
     return compare_predictions(models, y, scoring="roc_auc", **options)
 
 
+@pytest.mark.slow
 def test_a_gate_on_a_high_auc_with_thirty_positives():
     gaps = 2 * stats.norm.ppf([0.96, 0.98])
     results = [aucs(seed, 30, 270, gaps, margin=0.02) for seed in range(200)]
@@ -181,6 +186,7 @@ def test_a_gate_on_a_high_auc_with_thirty_positives():
         assert pair.significant == (pair.ci_low > 0 or pair.ci_high < 0)
 
 
+@pytest.mark.slow
 def test_five_positives_give_few_false_claims():
     claims = [aucs(seed, 5, 55, (1, 1)).pairs[0].significant for seed in range(200)]
     assert np.mean(claims) <= 0.06
