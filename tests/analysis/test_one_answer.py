@@ -187,7 +187,6 @@ def test_tukey_says_so_when_it_does_not_reach_the_comparisons_verdict():
         ("two", ["overlapping training sets", "few rows"]),
         ("default", ["overlapping training sets", "few rows", "subgroups on splits"]),
         ("forward", ["how far in time", "few rows", "subgroups on splits"]),
-        ("race", ["overlapping training sets", "few rows", "rule for stopping"]),
         ("search", ["optimism"]),
         ("runs", ["few rows", "training runs"]),
     ],
@@ -197,6 +196,12 @@ def test_the_summary_lists_the_steps_that_are_not_published(entry_point, steps):
     listed = summary.partition("in foldwise's documentation: ")[2].partition(".")[0]
     assert ("used as published" in summary) == (not steps)
     assert [step for step in steps if step not in listed] == []
+
+
+def test_the_summary_says_that_a_race_rests_on_simulation():
+    models = {"guess": DummyRegressor(), "ridge": Ridge(), "other": Ridge(2)}
+    result = fw.compare_estimators(models, X_reg, y_reg, race=True)
+    assert "the race's rule for stopping." in result.summary()
 
 
 def test_delongs_interval_is_the_published_one_and_a_margin_is_more_cautious():

@@ -278,17 +278,24 @@ def adjustment(verdict: Verdict, of_all_pairs: bool = False) -> str:
     return f"P-values and intervals are {how}."
 
 
-def test(verdict: Verdict, of_pairs: bool = False) -> str:
-    """Return the test of the verdict or of `pairs`, as a caption states it."""
+def test(verdict: Verdict, of_pairs: bool = False, in_full: bool = True) -> str:
+    """Return the test of the verdict or of `pairs`, as a caption states it.
+
+    A figure has no room for the widening `in_full`, with its sources.
+    """
     sides = sidedness(verdict, of_pairs or verdict.from_pairs)
     if verdict.options.margin is not None and not of_pairs:
         sides = "one-sided against a margin"
     title = verdict.method.title
+    facts = [
+        sides,
+        "" if in_full else _widening(verdict),
+        f"alpha = {verdict.options.alpha:g}",
+    ]
     return sentences(
-        f"{title[0].upper()}{title[1:]}, {sides}, alpha = {verdict.options.alpha:g}.",
+        f"{title[0].upper()}{title[1:]}, {', '.join(filter(None, facts))}.",
         adjustment(verdict, of_pairs),
-        widening(verdict),
-        unpublished(verdict),
+        *([widening(verdict), unpublished(verdict)] if in_full else []),
     )
 
 
