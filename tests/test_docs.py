@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import foldwise
+from foldwise._report.formats import html
+from foldwise._stats.methods import paired_rows
 
 from doc_examples import check_page, reads_the_same
 
@@ -53,6 +55,19 @@ def test_the_examples_of_a_public_class(name):
 def test_the_reference_has_every_public_name():
     listed = re.findall(r"(?m)^   (\w+)$", (ROOT / "docs" / "api.md").read_text())
     assert {*listed, "__version__"} == set(foldwise.__all__)
+
+
+def test_the_citation_has_the_current_version():
+    citation = (ROOT / "CITATION.cff").read_text()
+    assert f"\nversion: {foldwise.__version__}\n" in citation
+
+
+def test_the_glossary_has_every_verdict_and_every_test():
+    glossary = (ROOT / "docs" / "glossary.md").read_text(encoding="utf-8").lower()
+    tests = [title for title, _ in paired_rows._DESCRIPTIONS.values()]
+    words = [*html._TONES, "stopped early", "corrected t-test", "by-row t-test", *tests]
+    defined = re.findall(r"(?m)^(?:## |\| )([^|\n]+?)(?: \||$)", glossary)
+    assert [word for word in words if word.lower() not in defined] == []
 
 
 def test_ci_runs_the_readmes_test_command():
