@@ -184,6 +184,7 @@ def test_tukey_says_so_when_it_does_not_reach_the_comparisons_verdict():
     [
         ("scores", []),
         ("mcnemar", []),
+        ("delong", ["few rows"]),
         ("two", ["overlapping training sets", "few rows"]),
         ("default", ["overlapping training sets", "few rows", "subgroups on splits"]),
         ("forward", ["how far in time", "few rows", "subgroups on splits"]),

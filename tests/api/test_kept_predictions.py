@@ -148,6 +148,13 @@ def test_a_second_metric_gets_the_weights():
     assert_array_equal(result.for_metric(PROFIT).scores["tree"], expected["test_score"])
 
 
+def test_a_loss_is_still_known_by_its_negated_name():
+    names = ["neg_brier_score", "neg_log_loss"]
+    result = compare_estimators(classifiers(), X, y, scoring=names, cv=CV).as_loss()
+    switched = result.for_metric("neg_log_loss")
+    assert (switched.metric, switched.metrics) == ("log_loss", result.metrics)
+
+
 def test_a_second_metric_on_one_test_set():
     models = {name: m.fit(X[:80], y[:80]) for name, m in classifiers().items()}
     later = compare_fitted(models, X[80:], y[80:]).for_metric("roc_auc")

@@ -153,11 +153,11 @@ def test_what_cannot_be_shown_says_why():
     with pytest.raises(ValueError, match="Call for_metric first"):
         by_model.plot("rows")
     numbers = dict(
-        zip("ab", np.random.default_rng(0).normal(size=(2, 10_001)), strict=True)
+        zip("ab", np.random.default_rng(0).normal(size=(2, 20_000)), strict=True)
     )
     largest = metrics.make_scorer(lambda t, p: -np.quantile(abs(t - p), 0.9))
     result = compare_predictions(
-        numbers, np.zeros(10_001), scoring=largest, folds=np.arange(10_001) % 2
+        numbers, np.zeros(20_000), scoring=largest, folds=np.arange(20_000) % 2
     )
-    with pytest.raises(ValueError, match="at most 10,000 predictions"):
+    with pytest.raises(ValueError, match="test sets of 10,000 are too many"):
         result.row_differences("a", "b")

@@ -166,6 +166,30 @@ def test_the_totals_of_the_levels_add_up_to_the_whole():
     assert total == pytest.approx(result.pairs[0].difference)
 
 
+@pytest.mark.parametrize("folds", [None, np.arange(2000) % 5])
+def test_a_total_does_not_vary_with_the_sizes_of_the_levels(folds):
+    rng = np.random.default_rng(0)
+    truth, coin = rng.random((2, 2000)) < [[0.5], [0.2]]
+    given = {n: truth ^ (rng.random(2000) < p) for n, p in [("a", 0.1), ("b", 0.4)]}
+    hits = metrics.make_scorer(lambda t, p: np.sum(t == p))
+    total, mean = (
+        compare_predictions(given, truth, scoring=scoring, by=coin, folds=folds)
+        for scoring in (hits, "accuracy")
+    )
+    assert total.subgroups.varies == pytest.approx(mean.subgroups.varies, abs=0.05)
+
+
+def test_the_sentence_on_a_margin_is_about_every_model():
+    given = {"old": y + 2.0 * X[:, 0], "good": y + 0.0 * X[:, 0] + 0.1, "bad": y + 9.0}
+    result = compare_predictions(
+        given, y, scoring=MAE, by=SIDE, reference="old", margin=0.1
+    )
+    assert "non-inferior" in {row.margin_verdict for row in result.subgroups.rows}
+    assert "In no subgroup is a loss of 0.1 or more ruled out for every model." in (
+        result.summary()
+    )
+
+
 def test_a_loss_changes_only_the_signs():
     result = compare_estimators(regressors(), X, NUMBERS, scoring=MAE, cv=FOLDS)
     first = left_of(result.with_options(by=SIDE).as_loss())

@@ -17,8 +17,9 @@ from foldwise._readers.levels import level_name
 from foldwise._utils.arrays import as_array, dates_of, period_codes
 from foldwise._utils.typing import Floats, Ints
 
-# A metric with no formula is scored once more without each prediction.
-_MOST_LEFT_OUT = 10_000
+# A metric with no formula is scored once more without each prediction, which reads all
+# the others of its test set.
+_MOST_READ = 10**8
 
 
 class Contributions(NamedTuple):
@@ -67,13 +68,13 @@ def _parts(whole: Measurement, blocks: Sequence[Ints], weights: Floats) -> Float
         found, n, shares = whole.subset(entries), len(entries), weights[entries]
         if np.ptp(shares) and found.is_total(n):  # A total has the weights in it.
             shares = np.ones(n)
-        one_by_one = np.arange(n) if len(weights) <= _MOST_LEFT_OUT else None
+        one_by_one = np.arange(n) if len(weights) * n <= _MOST_READ else None
         if (own := RowScores.of(found, one_by_one)) is None:
             raise ValueError(
                 "This metric has no formula for a row's part, so it is scored without "
-                f"each prediction in turn. That takes at most {_MOST_LEFT_OUT:,} "
-                f"predictions, and there are {len(weights):,}. Use fewer splits, or "
-                "call for_metric first with one of the usual metrics."
+                f"each prediction in turn. {len(weights):,} predictions in test sets "
+                f"of {n:,} are too many for that. Use fewer splits, or call for_metric "
+                "first with one of the usual metrics."
             )
         parts[entries] = own.influence / n + found.score * shares / shares.sum()
     return parts / len(blocks)

@@ -268,9 +268,10 @@ class HeldOut:
                 measured = self.measured(name, runs, usable.splits)
             except ValueError:  # The fits are done, so an error would lose them.
                 return variables(by, np.unique(rows), len(runs), _undefined)
-            if not self.splits.pooled:
-                measured = per_test_set(measured, len(rows), len(tests))
-        stack = Stack(name, measured, self.holdout, self.splits.layout, rows, folds)
+        is_total, layout = measured.is_total(len(rows)), self.splits.layout
+        if is_total and not self.splits.pooled:
+            measured = per_test_set(measured, len(tests))
+        stack = Stack(name, measured, self.holdout, layout, rows, folds, is_total)
         return variables(by, stack.counted, len(runs), stack.measure)
 
     @contextmanager

@@ -29,6 +29,7 @@ class Part(NamedTuple):
 
     `errors` has a row per model, and a column for each of the `sources`. A source is a
     group, a block of time or a training run, and may be shared with other levels.
+    `extent` is the weight that a total sums over, and 1 for any other metric.
     `shared` is the part of each pair's variance that comes from those sources.
     """
 
@@ -37,6 +38,7 @@ class Part(NamedTuple):
     n_rows: int
     sources: Ints
     errors: Floats
+    extent: float = 1
     shared: Floats | None = None
 
 
@@ -91,7 +93,10 @@ def check_defined(measured: MeasuredMetric, holdout: Holdout) -> None:
 
 
 def _p_varies(parts: Sequence[Part], n_models: int) -> Floats:
-    """Return each pair's p-value that its difference is the same in all the levels."""
+    """Return each pair's p-value that its difference is the same in all the levels.
+
+    A total is compared per row, since a larger level would have a larger total anyway.
+    """
     p_values = np.ones((n_models, n_models))
     for i, j in combinations(range(n_models), 2):
         usable = [part for part in parts if part.found.df[i, j] > 0]
@@ -100,8 +105,8 @@ def _p_varies(parts: Sequence[Part], n_models: int) -> Floats:
         gaps, variances, df, sizes = np.transpose(
             [
                 (
-                    p.scores[i] - p.scores[j],
-                    p.found.variances[i, j],
+                    (p.scores[i] - p.scores[j]) / p.extent,
+                    p.found.variances[i, j] / p.extent**2,
                     min(p.found.df[i, j], p.n_rows - 1),
                     p.n_rows,
                 )

@@ -14,7 +14,6 @@ from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._evaluation.levels import UNDEFINED, Part, check_defined, check_size
 from foldwise._evaluation.on_splits import Scoresheet
 from foldwise._evaluation.pooling import ranking_biases, with_biases
-from foldwise._metrics.closed_forms import closed_form
 from foldwise._readers.holdout import Holdout
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.rounding import ratio_or_limit
@@ -22,17 +21,12 @@ from foldwise._stats.units import Units
 from foldwise._utils.typing import Floats, Ints
 
 
-def per_test_set(
-    measured: MeasuredMetric, n_entries: int, n_splits: int
-) -> MeasuredMetric:
+def per_test_set(total: MeasuredMetric, n_splits: int) -> MeasuredMetric:
     """Return a total, such as a cost, in the units that it has on one test set."""
-    each = measured.measurements
-    if closed_form(measured.metric) or not any(
-        own.is_total(n_entries) for own in each.values()
-    ):
-        return measured
-    scaled = {name: own.scaled(1 / n_splits) for name, own in each.items()}
-    return measured._replace(measurements=scaled)
+    scaled = {
+        name: own.scaled(1 / n_splits) for name, own in total.measurements.items()
+    }
+    return total._replace(measurements=scaled)
 
 
 @dataclass(frozen=True)
@@ -48,6 +42,7 @@ class Stack:
     layout: RowLayout
     rows: Ints
     folds: Ints
+    is_total: bool
 
     @cached_property
     def counted(self) -> Ints:
@@ -58,24 +53,25 @@ class Stack:
     def measure(self, rows: Ints) -> Part:
         """Test one level, or raise ValueError with the reason against it."""
         check_size(self.layout.units, rows)
-        some = self.measured.subset(self._entries(rows))
+        entries = self._entries(rows)
+        some = self.measured.subset(entries)
         check_defined(some, self.holdout.entries(rows))
         found, _, evidence = self._spread(some, rows, self._span)
         if np.isnan(found.variances).any():
             raise ValueError(UNDEFINED)
         found = with_biases(found, self._biases)
         scores = np.array([own.score for own in some.measurements.values()])
+        weights = self.holdout.units.row_weights[self.rows[entries]]
+        extent = weights.sum() if self.is_total else 1
         if (codes := self._sources) is None:
             nothing = np.empty(0, np.intp), np.empty((len(scores), 0))
-            return Part(scores, found, len(rows), *nothing)
+            return Part(scores, found, len(rows), *nothing, extent)
         sources, places = np.unique(codes[rows], return_inverse=True)
         errors = Units(places, "group").totals(evidence.influences) / len(rows)
         # The variance from training is taken to be each level's own.
         shared = np.minimum(ratio_or_limit(pair_squares(errors), found.variances), 1)
-        is_forward = self.layout.is_forward
-        return Part(
-            scores, found, len(rows), sources, errors, None if is_forward else shared
-        )
+        part = Part(scores, found, len(rows), sources, errors, extent)
+        return part if self.layout.is_forward else part._replace(shared=shared)
 
     @cached_property
     def _sources(self) -> Ints | None:

@@ -120,7 +120,9 @@ class Verdict:
         """The parts of the tests that rest on simulation alone."""
         second = self.method.widened_by
         steps = self.method.unpublished + (second.unpublished if second else ())
-        return (*steps, FEW_ROWS_STEP) if self.is_widened else steps
+        terms = self.recorded.from_rows and self.recorded.from_rows.terms
+        widens_own = bool(self.intervals and terms and terms.jumps.diagonal().any())
+        return (*steps, FEW_ROWS_STEP) if self.is_widened or widens_own else steps
 
     def is_rough(self, name: str) -> bool:
         """Tell whether a race left a model too few scores for a useful interval."""

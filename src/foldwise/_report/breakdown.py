@@ -121,7 +121,9 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
         if varying
         else "The difference does not clearly vary between subgroups."
     )
-    untested = f"{n_untested:,} could not be tested." if n_untested else ""
+    untested = (
+        f"{count(n_untested, 'subgroup')} could not be tested." if n_untested else ""
+    )
     second = methods.sentences(second if n_levels > 1 else "", untested)
     return [first, second] if second else [first]
 
@@ -135,11 +137,12 @@ def _within_the_margin(found: "Breakdown") -> str:
         if row.margin_verdict not in PASSING
     }
     n_safe = len(levels - in_doubt)
+    whom = " for every model" if len({row.a for row in found.rows}) > 1 else ""
     if not n_safe:
-        return f"In no subgroup is a loss of {found.margin:g} or more ruled out."
+        return f"In no subgroup is a loss of {found.margin:g} or more ruled out{whom}."
     share = "all" if n_safe == len(levels) else f"only {n_safe:,} of"
     return (
-        f"A loss of {found.margin:g} or more is ruled out in {share} "
+        f"A loss of {found.margin:g} or more is ruled out{whom} in {share} "
         f"{count(len(levels), 'subgroup')}."
     )
 
@@ -208,9 +211,15 @@ def subgroups_in_a_paper(verdict: Verdict, found: "Breakdown") -> str:
     family = methods.adjusted_for(
         verdict.options.adjust, count(len(tested(found)), "test")
     )
+    p_values = "; ".join(
+        ("" if name == "by" else f"{visible(name)}, ")
+        + numbers.p_statement(p, found.alpha)
+        for name, p in found.varies.items()
+    )
     return (
         f"The models were also compared within {where}, {test}, {family}. Variation "
-        "between subgroups was tested as by Brown and Forsythe (1974)."
+        "between subgroups was tested with Brown and Forsythe's (1974) test "
+        f"({p_values})."
     )
 
 

@@ -8,7 +8,8 @@ from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, numbers
 from foldwise._report.labels import MOST_IN_DETAIL, Naming
 from foldwise._report.numbers import Digits
-from foldwise._utils.wording import count
+from foldwise._report.table import visible
+from foldwise._utils.wording import count, listing
 
 
 def digits(verdict: Verdict) -> Digits:
@@ -81,13 +82,30 @@ def summary(verdict: Verdict, of_subgroups: str, unpublished: Sequence[str]) -> 
 
 
 def _about_the_intervals(verdict: Verdict) -> str:
-    """Keep the intervals of a stepwise adjustment from passing for simultaneous."""
+    """Name the intervals, and keep stepwise ones from passing for simultaneous."""
+    text = "All intervals are confidence intervals."
+    if verdict.intervals:
+        text += " Those of single models come from the scores of the test rows."
     is_stepwise = verdict.options.adjust not in ("none", "bonferroni")
-    if len(verdict.findings) == 2 or not (verdict.from_pairs and is_stepwise):
+    if len(verdict.findings) > 2 and verdict.from_pairs and is_stepwise:
+        text += (
+            " Those of differences are widened to agree with the adjusted tests, but "
+            "are not simultaneous."
+        )
+    if verdict.options.margin is not None:
+        text += (
+            f" {methods.margin(verdict)} Each p-value is for the claim on the margin."
+        )
+    return text
+
+
+def other_metrics(verdicts: Sequence[Verdict]) -> str:
+    """Name the metrics that were recorded and not judged, or return nothing."""
+    names = [visible(v.metric) for v in verdicts[1:] if v.options.margin is None]
+    if not names:
         return ""
     return (
-        "The intervals have the level at which that adjustment stopped, so they agree "
-        "with the tests but are not simultaneous."
+        f"We also recorded {listing(names, len(names))}, and did not adjust for that."
     )
 
 

@@ -711,10 +711,15 @@ class Comparison(Ranked[Analysis]):
         'forest'
         """
         analysis, held = self._analysis, self._held
+        losses = {
+            f"neg_{key}": key
+            for key, own in analysis.table.metrics.items()
+            if not own.greater_is_better
+        }
+        if isinstance(name, str) and name not in self.metrics:
+            name = losses.get(name, name)  # as_loss() has renamed it.
         if not (isinstance(name, str) and name in self.metrics):
-            purpose = (
-                f"name is not one of the metrics {quoted(self.metrics, 10)}. Another"
-            )
+            purpose = f"name is not one of {quoted(self.metrics, 10)}. Any other metric"
             table, name, held = with_metric(
                 analysis.table, self._predictions_for(purpose), name
             )
@@ -835,6 +840,7 @@ class Comparison(Ranked[Analysis]):
             *of_search,
             *prose.other_margins(self._verdicts),
             *self._about_subgroups(),
+            prose.other_metrics(self._verdicts),
         )
 
     def _about_subgroups(self) -> list[str]:

@@ -24,12 +24,14 @@ def subgroups_of_test_set(
     overall: Evidence,
 ) -> tuple[Variable, ...]:
     """Return the comparison within each level, by the same test as the whole."""
-    return variables(
-        holdout.by,
-        np.arange(len(holdout.y)),
-        len(lineup.names),
-        lambda rows: _measure(name, measured, holdout, rows, lineup, seed, overall),
-    )
+    is_total = bool(holdout.by) and measured.is_total(len(holdout.y))
+
+    def measure(rows: Ints) -> Part:
+        part = _measure(name, measured, holdout, rows, lineup, seed, overall)
+        extent = holdout.units.row_weights[rows].sum() if is_total else 1
+        return part._replace(extent=extent)
+
+    return variables(holdout.by, np.arange(len(holdout.y)), len(lineup.names), measure)
 
 
 def _measure(

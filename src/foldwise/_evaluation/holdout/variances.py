@@ -53,6 +53,14 @@ class MeasuredMetric(NamedTuple):
     measurements: Mapping[str, Measurement]
     notes: Sequence[Note] = ()
 
+    def is_total(self, n_rows: int) -> bool:
+        """Tell whether the metric is a sum over its rows, such as a cost."""
+        if closed_form(self.metric):
+            return False
+        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+            return any(each.is_total(n_rows) for each in self.measurements.values())
+        return False  # A user's function may refuse repeated rows in any way.
+
     def subset(self, rows: Ints) -> "MeasuredMetric":
         """Return the measurements on these rows only."""
         found = {name: each.subset(rows) for name, each in self.measurements.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from foldwise._stats.differences import Differences, Wider
 from foldwise._utils.typing import Floats, Ints
 
-FEW_ROWS_STEP = "the widening of intervals where few rows carry the variance"
+FEW_ROWS_STEP = "an allowance for estimates that rest on few rows"
 
 
 class Description(NamedTuple):
