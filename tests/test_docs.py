@@ -44,7 +44,7 @@ def test_every_public_name_has_an_example():
 def test_the_examples_of_a_public_class(name):
     # doctest passes over a class that reports another module than its file's.
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    cls, runner = getattr(foldwise, name), doctest.DocTestRunner(optionflags=flags)
+    cls, runner = getattr(foldwise, name), doctest.DebugRunner(optionflags=flags)
     assert cls.__module__ == "foldwise"
     for owner in (c for c in cls.__mro__ if c.__module__ == "foldwise"):
         for example in doctest.DocTestFinder().find(owner, module=False, globs={}):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn import config_context, metrics
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import LinearSVC
@@ -279,7 +279,7 @@ def test_pooling_makes_no_claim_between_models_that_rank_alike(how):
     # The folds differ in their shares of the classes, and the intercepts follow them.
     order = np.argsort(y + np.random.default_rng(0).normal(size=150))
     feature = (y + np.random.default_rng(1).normal(size=150))[order, None]
-    models = {"shrunk": LogisticRegression(C=1e-4), "free": LogisticRegression()}
+    models = {"shrunk": RidgeClassifier(1e5), "free": RidgeClassifier()}
     result = compare_estimators(
         models, feature, y[order], scoring="roc_auc", cv=KFold(5), **how
     )

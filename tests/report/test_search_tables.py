@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.tree import DecisionTreeClassifier
 
@@ -16,7 +16,7 @@ from support import X, compared, random_scores, y
 def searches():
     cv = ShuffleSplit(15, test_size=0.2, random_state=0)
     grids = {
-        "linear": (LogisticRegression(), {"C": [1e-6, 1]}),
+        "linear": (RidgeClassifier(), {"alpha": [1e6, 1]}),
         "tree": (DecisionTreeClassifier(random_state=0), {"max_depth": [3, 5, 8]}),
         "<b>guess": (DummyClassifier(), {"strategy": ["prior", "most_frequent"]}),
     }
@@ -55,7 +55,7 @@ def test_each_search_has_one_row(searches):
         result.to_latex("searches"),
     ):
         assert "0 of 2" in text.replace("$", "")
-        assert "C=1" in text.replace("$", "")
+        assert "alpha=1" in text.replace("$", "")
     assert "<b>guess" not in result._repr_html_() + result.to_markdown("searches")
 
 
@@ -78,7 +78,9 @@ def test_other_results_have_no_searches():
 
 def test_each_parameter_has_a_column(searches):
     heading = compare_search(searches, X, y).to_markdown().splitlines()[0]
-    assert heading.replace("\\", "").startswith("| search | C | max_depth | strategy |")
+    assert heading.replace("\\", "").startswith(
+        "| search | alpha | max_depth | strategy |"
+    )
 
 
 @pytest.mark.parametrize("width", [12, 20])
