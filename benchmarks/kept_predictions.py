@@ -158,7 +158,7 @@ def peak_of_run(n_rows, n_classes, cv, method):
 
 def memory(cv, repeats):
     """Peak memory, just under the limit for keeping predictions and past it."""
-    for n_rows, n_classes in (790_000, 2), (10**6, 2), (2600, 1000), (5000, 1000):
+    for n_rows, n_classes in (725_000, 2), (10**6, 2), (2600, 1000), (5000, 1000):
         peaks = {
             method: in_new_process(n_rows, n_classes, cv, method, function=peak_of_run)
             for method in ("auto", "corrected")

@@ -24,6 +24,8 @@ from foldwise._utils.checks import first_labels
 from foldwise._utils.typing import Floats, Ints, Method
 
 REMEDY = "Pass keep_predictions=True to compare_estimators."
+# Each row's unit, bucket, weight and label are kept too.
+_BYTES_PER_ROW = 32
 
 
 def fit_request(
@@ -83,7 +85,8 @@ def _size(models: Sequence[Model], y: Any, n_predictions: int) -> int:
     ]
     n_classes = len(set(target.ravel().tolist())) if any(n_methods) else 0
     numbers = n_outputs * (len(models) + n_classes * sum(n_methods))
-    return n_predictions * (8 * numbers + 4) + 8 * target.size
+    of_rows = 8 * target.size + _BYTES_PER_ROW * len(target)
+    return n_predictions * (8 * numbers + 4) + of_rows
 
 
 def kept_predictions(
