@@ -17,8 +17,9 @@ from foldwise._stats.methods.by_row import by_row_spread
 class Term:
     """A term is switched off by writing `new` for `old` in the source of a function.
 
-    `designs` matches the labels of the designs that it can change. Most terms act
-    between the evidence and the variances, and the flags mark those before and after.
+    `designs` matches the labels of the designs that it can change. Most terms change
+    only the variances. With `shapes_evidence`, the sample must be scored again. With
+    `shapes_test`, the test must be run again even if the variances are the same.
     """
 
     label: str

@@ -46,7 +46,8 @@ class Design:
     """`compare` makes a result from a generator. Its first two models are tested.
 
     `truth` is the first model's score minus the second's, or None to take the mean of
-    the estimates. With a margin, the second model is worse by exactly that much.
+    the estimates. If `is_gate`, it is also the margin, so every pass is a false one.
+    `share` is the fraction of the samples that the design gets.
     """
 
     label: str

@@ -16,7 +16,6 @@ SOURCES = {
     "RandomOverSampler": "imblearn.over_sampling:RandomOverSampler",
     "SMOTE": "imblearn.over_sampling:SMOTE",
     "sampling_pipeline": "imblearn.pipeline:make_pipeline",
-    "make_sampling_pipeline": "imblearn.pipeline:make_pipeline",
     "LGBMClassifier": "lightgbm:LGBMClassifier",
     "LGBMRanker": "lightgbm:LGBMRanker",
     "LGBMRegressor": "lightgbm:LGBMRegressor",

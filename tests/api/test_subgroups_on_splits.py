@@ -180,7 +180,7 @@ def test_a_total_does_not_vary_with_the_sizes_of_the_levels(folds):
 
 
 def test_the_sentence_on_a_margin_is_about_every_model():
-    given = {"old": y + 2.0 * X[:, 0], "good": y + 0.0 * X[:, 0] + 0.1, "bad": y + 9.0}
+    given = {"old": y + 2.0 * X[:, 0], "good": y + 0.1, "bad": y + 9.0}
     result = compare_predictions(
         given, y, scoring=MAE, by=SIDE, reference="old", margin=0.1
     )

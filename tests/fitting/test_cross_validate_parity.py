@@ -34,9 +34,9 @@ from optional import (
     SMOTE,
     LGBMClassifier,
     XGBClassifier,
-    make_sampling_pipeline,
     pd,
     pl,
+    sampling_pipeline,
 )
 from support import (
     CV,
@@ -122,7 +122,7 @@ def test_other_libraries():
         "xgboost": XGBClassifier(n_estimators=5, n_jobs=1),
         "lightgbm": LGBMClassifier(n_estimators=5, n_jobs=1, verbose=-1),
         **{
-            name: make_sampling_pipeline(StandardScaler(), SMOTE(random_state=0), model)
+            name: sampling_pipeline(StandardScaler(), SMOTE(random_state=0), model)
             for name, model in classifiers().items()
         },
     }

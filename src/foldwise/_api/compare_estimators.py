@@ -122,11 +122,12 @@ def compare_estimators(
         within each level, in ``subgroups``, on the pooled predictions for its rows.
     pooled : bool, optional
         True computes each metric once, on the predictions of all the splits. False
-        averages it over the splits, as ``cross_validate`` does. None does the same,
-        but is an error if many test sets are too small for the metric.
+        averages it over the splits, as ``cross_validate`` does. The default averages
+        too, but raises an error if many test sets are too small for the metric.
     keep_predictions : bool, optional
         Whether the result keeps the predictions, for other metrics with no new fit. By
-        default it does if they fit in 256 MB, unless `race` or ``method="corrected"``.
+        default it does if they fit in 256 MB, except with ``race=True`` or
+        ``method="corrected"``.
 
     Returns
     -------

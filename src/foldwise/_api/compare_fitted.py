@@ -159,6 +159,7 @@ def compare_fitted(
     measured = {}
     for name, (scorer, is_greater) in directed.items():
         if (metric := metric_of_scorer(scorer)) is not None:
+            # Each call leaves its output in `responses`, where `held` reads it.
             for run, model in remembering.items():
                 with _blaming(run):
                     getattr(model, responses[run].method_for(metric))(features[run])
@@ -174,10 +175,9 @@ def compare_fitted(
                     doubts += direction_cautions(Metric(scorer, ()), is_greater, key)
                 measured[key] = MeasuredMetric(None, is_greater, found, doubts)
     table = tabulate(lineup, measured, holdout, seed, notes)
-    if (
-        len(models) * len(holdout.y) * 8 * (1 + 2 * _n_classes(responses))
-        <= MOST_BYTES_KEPT
-    ):
+    # One float for predict, and one per class for each of the other two methods.
+    bytes_per_row = 8 * (1 + 2 * _n_classes(responses))
+    if len(models) * len(holdout.y) * bytes_per_row <= MOST_BYTES_KEPT:
         _predict_the_rest(remembering, features)
     return judge(table, next(iter(measured)), options, held=held)
 

@@ -105,7 +105,7 @@ class Totals(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """The variances of some models' means, those of one split, E, and their source."""
+    """The variances of some models' means and of one split, and their evidence."""
 
     found: RowVariances
     of_one_split: Floats

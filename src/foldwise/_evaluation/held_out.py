@@ -151,6 +151,10 @@ class HeldOut:
             return [np.arange(len(self.holdout.y))]
         return [self.splits.layout.test_rows(split).astype(np.intp) for split in splits]
 
+    def folds(self, splits: Ints) -> Ints:
+        """Return the split of each of these splits' stacked predictions."""
+        return np.repeat(splits, list(map(len, self.test_sets(splits))))
+
     def complete(self) -> tuple[list[str], Ints]:
         """Return the runs that have every prediction, and the splits that have any."""
         if self.given:
@@ -220,8 +224,7 @@ class HeldOut:
         everything = self.complete()[1]
         if len(splits) == len(everything):
             return slice(None)
-        sizes = list(map(len, self.test_sets(everything)))
-        return np.isin(np.repeat(everything, sizes), splits)
+        return np.isin(self.folds(everything), splits)
 
     def scored(self, name: str) -> MetricScores:
         """Return one metric's scores and variances."""
@@ -262,7 +265,7 @@ class HeldOut:
             return ()
         tests, by = self.test_sets(usable.splits), self.holdout.by
         rows = np.concatenate(tests)
-        folds = np.repeat(usable.splits, list(map(len, tests)))
+        folds = self.folds(usable.splits)
         with warnings.catch_warnings(action="ignore"):
             try:
                 measured = self.measured(name, runs, usable.splits)
@@ -293,7 +296,7 @@ class HeldOut:
             }
             if self.splits.pooled:
                 sheet.add_pooled(whole, splits)
-                folds = np.repeat(splits, list(map(len, self.test_sets(splits))))
+                folds = self.folds(splits)
                 sheet.biases[list(whole)] = ranking_biases(
                     metric, whole.values(), folds
                 )

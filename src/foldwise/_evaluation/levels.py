@@ -51,11 +51,8 @@ def variables(
     """
     found = []
     for variable, (labels, codes) in by.items():
-        order, levels, parts = (
-            counted[np.argsort(codes[counted], kind="stable")],
-            [],
-            [],
-        )
+        order = counted[np.argsort(codes[counted], kind="stable")]
+        levels, parts = [], []
         ends = np.cumsum(np.bincount(codes[counted], minlength=len(labels)))
         for label, rows in zip(labels, np.split(order, ends[:-1]), strict=True):
             try:

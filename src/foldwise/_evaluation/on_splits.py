@@ -77,7 +77,7 @@ class Scoresheet:
         layout: RowLayout,
         weights: Floats | None,
     ) -> Iterator[Self]:
-        """Yield a sheet with no scores. Its scores per row end with the block."""
+        """Yield an empty sheet, whose scores per row last only inside ``with``."""
         scores = np.full((len(models), len(layout.ratios)), np.nan)
         with Spool() as spool:
             store = RowStore(spool, scores.shape)

@@ -23,7 +23,7 @@ def with_subgroups(table: ScoreTable, held: HeldOut) -> ScoreTable:
         if table.design.has_splits:
             metrics[name] = replace(old, subgroups=held.subgroups(name, old.scores))
             continue
-        with warnings.catch_warnings(action="ignore"):  # The user has had these.
+        with warnings.catch_warnings(action="ignore"):  # These were raised before.
             new = held.scored(name)
         metrics[name] = replace(old, subgroups=new.subgroups, in_time=new.in_time)
     return replace(table, metrics=metrics)

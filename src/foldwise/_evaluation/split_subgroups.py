@@ -56,7 +56,7 @@ class Stack:
         entries = self._entries(rows)
         some = self.measured.subset(entries)
         check_defined(some, self.holdout.entries(rows))
-        found, _, evidence = self._spread(some, rows, self._span)
+        found, _, evidence = self._spread(some, rows, entries, self._span)
         if np.isnan(found.variances).any():
             raise ValueError(UNDEFINED)
         found = with_biases(found, self._biases)
@@ -81,23 +81,28 @@ class Stack:
 
     @cached_property
     def _biases(self) -> Floats:
-        """Those of all the rows, since a level has too few in each split."""
+        """The pooling biases on all rows, since a level has too few in each split."""
         pooled = self.measured.measurements.values()
         return ranking_biases(self.measured.metric, pooled, self.folds)
 
     @cached_property
     def _span(self) -> Floats | float:
-        everything = self.measured.subset(self._entries(self.counted))
-        return self._spread(everything, self.counted, None).evidence.span
+        entries = self._entries(self.counted)
+        everything = self.measured.subset(entries)
+        return self._spread(everything, self.counted, entries, None).evidence.span
 
     def _entries(self, rows: Ints) -> Ints:
         return np.flatnonzero(np.isin(self.rows, rows, kind="table"))
 
     def _spread(
-        self, some: MeasuredMetric, rows: Ints, span: Floats | float | None
+        self,
+        some: MeasuredMetric,
+        rows: Ints,
+        entries: Ints,
+        span: Floats | float | None,
     ) -> Spread:
         """Return the by-row variances of the predictions for some sorted rows."""
-        entries, splits = self._entries(rows), np.unique(self.folds)
+        splits = np.unique(self.folds)
         starts = np.searchsorted(self.folds[entries], range(1, len(self.layout.ratios)))
         test_sets = np.split(np.searchsorted(rows, self.rows[entries]), starts)
         layout, names = self.layout.subset(rows, test_sets), list(some.measurements)

@@ -76,8 +76,12 @@ def _is_stacked(
     n: int, index: Any, n_rows: int, labels: Any, stacked: Stacking
 ) -> bool:
     """Tell whether `by` follows the predictions, and not the rows of the data."""
-    if n != len(stacked.rows) or n != n_rows or (np.diff(stacked.rows) == 1).all():
-        return n != n_rows and n == len(stacked.rows)
+    if n != len(stacked.rows):
+        return False
+    if n != n_rows:
+        return True
+    if (np.diff(stacked.rows) == 1).all():  # The two orders are the same.
+        return False
     if index is not None:
         labels = np.arange(n_rows) if labels is None else labels
         orders = labels[stacked.rows], stacked.rows, stacked.labels

@@ -25,7 +25,8 @@ _FEWEST_DISAGREEMENTS = 10
 _MOST_UNKNOWN_LABELS = 0.1
 # Random scores have an AUC this many standard errors below 0.5 once in 1,000 times.
 _CLEARLY_REVERSED = 3.1
-# Chance never makes shuffled predictions follow others this much more closely.
+# Predictions are taken to be in the wrong order if reordering them raises their rank
+# correlation with y, or with the first model, by this many standard errors.
 _CLEARLY_CLOSER = 4
 _MOST_CLASSES = 20
 _COUNTER = re.compile(r".* (id|idx|index|number|row)")

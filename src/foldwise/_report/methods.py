@@ -62,13 +62,14 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
         label = elide(visible(positives.label), 20)
         text += f', {positives.n_rows:,} of them "{label}"' + ("," if details else "")
     text += details
-    clauses = [_widening(verdict)] + [_brief_adjustment(verdict)] * (family is None)
+    adjusted = _brief_adjustment(verdict) if family is None else ""
+    clauses = [_brief_widening(verdict), adjusted]
     if any(clauses):
         text += ", " + ", and ".join(filter(None, clauses))
     return sentences(f"{text}.", family or "", weights(design))
 
 
-def _widening(verdict: Verdict) -> str:
+def _brief_widening(verdict: Verdict) -> str:
     """Return what makes the numbers differ from those of the named test."""
     design, reasons = verdict.design, []
     if verdict.method.widened_by is not None and design.has_splits:
@@ -281,7 +282,7 @@ def adjustment(verdict: Verdict, of_all_pairs: bool = False) -> str:
 def test(verdict: Verdict, of_pairs: bool = False, in_full: bool = True) -> str:
     """Return the test of the verdict or of `pairs`, as a caption states it.
 
-    A figure has no room for the widening `in_full`, with its sources.
+    Without `in_full`, the widening is one clause with no sources, to fit a figure.
     """
     sides = sidedness(verdict, of_pairs or verdict.from_pairs)
     if verdict.options.margin is not None and not of_pairs:
@@ -289,7 +290,7 @@ def test(verdict: Verdict, of_pairs: bool = False, in_full: bool = True) -> str:
     title = verdict.method.title
     facts = [
         sides,
-        "" if in_full else _widening(verdict),
+        "" if in_full else _brief_widening(verdict),
         f"alpha = {verdict.options.alpha:g}",
     ]
     return sentences(

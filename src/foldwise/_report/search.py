@@ -216,7 +216,8 @@ def _needless(parameters: Sequence[Column]) -> Column | None:
             set(zip(*(c.cells for c in parameters if c is not without), strict=True))
         )
 
-    spare = [c for c in reversed(parameters) if n_distinct(c) == n_distinct(None)]
+    with_all = n_distinct(None)
+    spare = [c for c in reversed(parameters) if n_distinct(c) == with_all]
     return min(spare, key=lambda column: len(set(column.cells)), default=None)
 
 

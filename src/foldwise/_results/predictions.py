@@ -55,9 +55,8 @@ class Predictions(Mapping[str, Any]):
     def __init__(self, held: HeldOut, method: str) -> None:
         check_choice("method", method, RESPONSES)
         runs, splits = held.complete()
-        tests = held.test_sets(splits)
-        self.rows = read_only(np.concatenate(tests))
-        self.folds = read_only(np.repeat(splits, list(map(len, tests))))
+        self.rows = read_only(np.concatenate(held.test_sets(splits)))
+        self.folds = read_only(held.folds(splits))
         self.y = read_only(held.holdout.y[self.rows])
         self._values, self._classes = _outputs(held, runs, splits, method)
         kept = held.splits and replace(

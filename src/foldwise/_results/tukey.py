@@ -191,7 +191,7 @@ def with_rows(found: TukeyResult, inference: Inference) -> TukeyResult:
     k, (a, b) = found.n_models, np.triu_indices(found.n_models, 1)
     tests = inference.differences(a, b).each[-1]
     df = (inference.description.widened_by or inference.description).df
-    # The range of two means is the root of 2 times their t statistic.
+    # The studentized range of two means is sqrt(2) times their t statistic.
     critical = studentized_range.isf(found.alpha, k, df) / np.sqrt(2)
     p_values, low = np.ones((k, k)), np.zeros((k, k))
     p_values[a, b] = studentized_range.sf(np.sqrt(2) * abs(tests.statistic()), k, df)
@@ -202,5 +202,6 @@ def with_rows(found: TukeyResult, inference: Inference) -> TukeyResult:
     else:
         p_values = np.maximum(p_values, found.p_values)
         low = np.minimum(low, found.ci_low)
+    # Subtracting from 0, unlike negating, keeps -0.0 off the diagonal.
     p_values, low, high = map(read_only, (p_values, low, 0 - low.T))
     return replace(found, p_values=p_values, ci_low=low, ci_high=high, uses_rows=True)

@@ -133,9 +133,14 @@ class SearchResults:
         by_rank, by_name = self._direction_of_ranks(metric), known_direction(metric)
         if not (self.scores(metric) > 0).any():
             by_name = None  # scikit-learn negates a loss, whatever it is called.
-        elif by_rank is by_name is None and metric not in (
-            "score",
-            *get_scorer_names(),
+        elif (
+            by_rank is None
+            and by_name is None
+            and metric
+            not in (
+                "score",
+                *get_scorer_names(),
+            )
         ):
             if is_judged and given is None:
                 raise ValueError(unknown_direction(metric))

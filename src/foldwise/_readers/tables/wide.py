@@ -32,8 +32,8 @@ _SPREADS = ("std", "stdev", "stddev", "sd", "se", "sem", "stderr", "var", "ci")
 _FAILURE = re.compile(r"fail(ed|ure)?|oom|error|time ?out|crash(ed)?|dnf", re.I)
 _NAME_THEM = 'If that is wrong, name the models with columns={"score": [...]}.'
 _MOST_PAIRED = 50  # A difference is sought among this many columns, for speed.
-# Whole numbers are doubted if they exceed the other scores by this factor, or count
-# this many rows. Both limits are wider if all the scores are whole.
+# Each limit is (factor, n_rows). A column of whole numbers is doubted if it exceeds the
+# other scores by that factor, or if it numbers the rows and there are n_rows or more.
 _LIMITS, _LIMITS_IF_ALL_WHOLE = (2, 3), (5, 6)
 _SMALLEST_SCALE, _LARGEST_SCALE = 1 / 50, 10  # Relative to the typical model's scores.
 _LARGEST_NEAR_SHARES = 1.5  # If all the other models score between 0 and 1.
