@@ -123,7 +123,8 @@ class Analysis:
         best, rivals = self.standings.order[:1], self.standings.order[1:]
         gaps = self._contest(self.best).between(rivals, best)
         if self.reports_pairs:
-            # Where the pairs answer the same question, theirs is the only answer.
+            # Reuse the pairs' results, so that the ranking agrees with the verdict. A
+            # one-sided pair is reused only if significant, as it tests one direction.
             places = np.flatnonzero(self.pair_tests.layout.includes(rivals, best))
             paired = self.pair_tests.between(rivals[places], best)
             is_answer = paired["significant"] | (

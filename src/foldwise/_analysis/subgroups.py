@@ -67,9 +67,12 @@ def subgroups_of(analysis: Analysis) -> Subgroups:
                 for i in a
             ]
             if (inference := _inference(analysis, level, second)) is not None:
-                is_usable = _screen(inference.differences(a, b), own)
+                tests = inference.differences(a, b)
+                is_usable = _screen(tests, own)
                 places += (len(rows) + np.flatnonzero(is_usable)).tolist()
-                parts.append(inference.differences(a[is_usable], b[is_usable]))
+                if not is_usable.all():
+                    tests = inference.differences(a[is_usable], b[is_usable])
+                parts.append(tests)
             rows += own
     if places:
         tested = _tested(analysis, Stacked.of(parts), [rows[i] for i in places])

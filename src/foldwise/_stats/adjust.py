@@ -26,7 +26,7 @@ class JointTests(NamedTuple):
 
 
 class Adjusted(NamedTuple):
-    """Adjusted p-values, and a level that just the rejected raw p-values are below."""
+    """Adjusted p-values, and the level below which a raw p-value is rejected."""
 
     p_values: Floats
     level: float
@@ -107,7 +107,8 @@ def _max_t(raw: Floats, joint: JointTests, n_tails: int, alpha: float) -> Adjust
     is_rejected, level = stepped < alpha, alpha
     if at_the_stop is not None:
         level = n_tails * stats.t.sf(np.quantile(at_the_stop, 1 - alpha), joint.df)
-    # Nor may that error put the level on the wrong side of a raw p-value.
+    # Despite the simulation's error, the level must lie above every rejected raw
+    # p-value and below all the others.
     least = max(
         alpha / max(int(np.sum(~is_rejected)), 1), raw[is_rejected].max(initial=0)
     )

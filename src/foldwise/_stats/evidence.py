@@ -207,7 +207,7 @@ class Evidence:
         return RowVariances(variances, df, is_replaced=is_replaced)
 
     def of_a_subgroup(self, span: Floats | float) -> "Evidence":
-        """Return the evidence as that of a subgroup of rows that have this `span`.
+        """Return the evidence for a subgroup, given the `span` of all the rows.
 
         A subgroup may lack the extremes that its rows could have. It may also lack any
         row that a model flags, which is no evidence against that model.

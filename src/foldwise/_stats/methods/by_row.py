@@ -51,10 +51,8 @@ def describe_by_row(df: float, is_forward: bool) -> Description:
     """Return the words for the by-row test."""
     if is_forward:
         short = "Diebold-Mariano test"
-        title, own = (
-            f"{short} on the test rows in order",
-            (ADAPTIVE_STEP, FEW_ROWS_STEP),
-        )
+        title = f"{short} on the test rows in order"
+        own = ADAPTIVE_STEP, FEW_ROWS_STEP
         return Description("by-row", title, short, ADAPTIVE_SOURCE, df, unpublished=own)
     title = "by-row t-test"
     source = (
