@@ -21,7 +21,12 @@ from foldwise._fitting.early_stopping import (
     stops_early,
 )
 from foldwise._records.notes import Note
-from foldwise._utils.estimators import components, innermost_step, is_routing_on
+from foldwise._utils.estimators import (
+    components,
+    innermost_step,
+    is_estimator,
+    is_routing_on,
+)
 
 # Two tables overlap if one has more rows of the other than fresh data would. The excess
 # must be this share of its rows, and this many standard errors.
@@ -170,7 +175,7 @@ def holds_early_stopped(estimator: Any) -> bool:
 
 def _parts(value: Any) -> Iterator[Any]:
     """Yield each estimator and each dict within `value`, those of a grid too."""
-    return (v for v in _contents(value) if isinstance(v, Mapping) or _is_estimator(v))
+    return (v for v in _contents(value) if isinstance(v, Mapping) or is_estimator(v))
 
 
 def _contents(value: Any) -> Iterator[Any]:
@@ -179,14 +184,10 @@ def _contents(value: Any) -> Iterator[Any]:
     inner = value if isinstance(value, list | tuple) else ()
     if isinstance(value, Mapping):
         inner = list(value.values())
-    elif _is_estimator(value):
+    elif is_estimator(value):
         inner = list(value.get_params(deep=False).values())
     for each in inner:
         yield from _contents(each)
-
-
-def _is_estimator(value: Any) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)
 
 
 def _uses_it(part: Any, params: Mapping[str, Any]) -> bool:

@@ -64,7 +64,7 @@ class Fitted:
             # A pooled metric is computed later. This number only marks a success.
             score = 0.0 if self.fold.request.is_pooled else predicted.score()
             found = Measurement.of_predictions(predicted, as_number(score))
-            return {name: found}, is_single(score)
+            return {name: found}, _is_float32(score)
         once = PredictOnce(self.estimator, self.X, self.responses.outputs)
         # A custom scorer may do anything, so by default it gets the real model.
         is_reused = self.fold.request.bucketed == "all"
@@ -78,7 +78,7 @@ class Fitted:
                 scoring.scorer, once, (self.X, *y), params, key, as_number(score)
             )
             for key, score in scores.items()
-        }, any(map(is_single, scores.values()))
+        }, any(map(_is_float32, scores.values()))
 
     def _predict(self, method: str) -> None:
         """Add one method's output to the responses, if the model is at hand."""
@@ -109,7 +109,7 @@ def rows_if_possible(found: Measurement, buckets: Any) -> RowScores | None:
         return None
 
 
-def is_single(score: Any) -> bool:
+def _is_float32(score: Any) -> bool:
     """Tell whether a number, an array, a tensor or a series is of float32."""
     kind = "" if isinstance(score, float) else str(getattr(score, "dtype", ""))
     return kind.lower().endswith("float32")

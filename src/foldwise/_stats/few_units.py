@@ -113,10 +113,12 @@ def lost_shares(supports: Sequence[Support], units: Units) -> Floats:
 
     That is 1 / m for a mean over m equal units, and more where a base has fewer.
     """
-    is_plain = (s.is_ample or s.df == 0 for s in supports)
-    lost = np.where(
-        list(is_plain), 1 / units.count, [s.concentration for s in supports]
-    )
+    lost = [
+        1 / units.count
+        if support.is_ample or support.df == 0
+        else support.concentration
+        for support in supports
+    ]
     return np.asarray(np.maximum.outer(lost, lost))
 
 

@@ -7,13 +7,16 @@ import sklearn
 from sklearn.pipeline import Pipeline
 
 
+def is_estimator(value: object) -> bool:
+    """Tell whether `value` is an instance with parameters, and not its class."""
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
 def components(estimator: Any) -> Iterator[Any]:
     """Yield an estimator and all the estimators nested in it."""
     yield estimator
     if hasattr(estimator, "get_params"):
-        for value in estimator.get_params(deep=True).values():
-            if hasattr(value, "get_params") and not isinstance(value, type):
-                yield value
+        yield from filter(is_estimator, estimator.get_params(deep=True).values())
 
 
 def innermost_step(estimator: Any) -> Any:
