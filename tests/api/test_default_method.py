@@ -219,7 +219,23 @@ def test_a_model_that_loses_every_split_to_a_few_rows_gets_cautions():
     assert not result.pairs[0].significant
     said = " ".join(str(warning.message) for warning in caught)
     assert "'good' beats 'bad' on 30 of 30 splits" in said
-    assert "A few rows decide" in said
+    assert "A few rows decide the difference in neg_root_mean_squared_error" in said
+    as_loss = result.as_loss().summary()
+    assert "A few rows decide the difference in root_mean_squared_error" in as_loss
+    assert "neg_" not in as_loss
+
+
+@pytest.mark.parametrize(
+    ("metric", "has_extremes"), [("accuracy", False), ("r2", True)]
+)
+def test_an_uneven_lead_is_blamed_on_the_metric_only_if_that_is_unbounded(
+    metric, has_extremes
+):
+    leads = np.r_[np.full(24, 0.01), np.full(6, 0.2)]
+    scores = {"steady": np.full(30, 0.8), "shaky": 0.8 - leads}
+    with pytest.warns(ComparisonWarning, match="far larger on some splits") as caught:
+        compare_scores(scores, n_train=400, n_test=100, metric=metric)
+    assert ("Try the absolute error" in str(caught[0].message)) == has_extremes
 
 
 def test_the_method_line_says_when_only_the_fits_are_weighted():

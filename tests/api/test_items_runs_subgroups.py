@@ -225,6 +225,17 @@ def test_levels_that_cannot_be_tested_say_why():
     ]
 
 
+def test_a_large_level_with_one_positive_is_not_called_small():
+    is_in_level = ~TRUTH & (np.arange(N) < 150)
+    is_in_level[np.argmax(TRUTH)] = True
+    result = compare_predictions(SCORES, TRUTH, scoring="roc_auc", by=is_in_level)
+    row = result.subgroups.rows[1]
+    assert (row.n, row.reason) == (
+        is_in_level.sum(),
+        "the metric rests on too few rows",
+    )
+
+
 def test_subgroups_of_a_bootstrapped_loss_with_crossing_groups():
     def loss(y_true, y_pred):
         return np.mean((y_true - y_pred) ** 2)

@@ -18,6 +18,7 @@ from foldwise._stats.differences import Posterior
 from foldwise._stats.rounding import sample_std
 from foldwise._utils.checks import check_tolerance
 from foldwise._utils.immutable import Parameters
+from foldwise._utils.metric_names import is_share
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import quoted
 
@@ -264,13 +265,16 @@ class Analysis:
         n_won = (leads > 0).sum(axis=1)
         is_skewed = leads.mean(axis=1) > _SKEWED * np.median(leads, axis=1)
         is_swayed = (n_won >= _NEARLY_ALL * leads.shape[1]) & is_skewed
+        advice = 'plot("scores") shows the scores of the splits.'
+        if not is_share(self.label):
+            advice += f" {advice_on_extremes(self.label)}"
         return [
             Note(
                 "caution",
                 f"{self.best!r} beats {name!r} on {n_won[i]} of {leads.shape[1]} "
-                f"splits, but a few splits with an extreme {self.label} decide the "
-                "test.",
-                advice_on_extremes(self.label),
+                f"splits, but its lead in {self.label} is far larger on some splits "
+                "than on most, which weakens the test.",
+                advice,
             )
             for i in np.flatnonzero(is_swayed)
             if (name := self.sample.names[order[i]]) in self.contenders

@@ -49,7 +49,9 @@ def as_losses(
         return negated.get(name, name)
 
     metrics = {
-        renamed(name): _flipped(found) if name in negated else found
+        renamed(name): _flipped(found, name, renamed(name))
+        if name in negated
+        else found
         for name, found in table.metrics.items()
     }
     if options.margins is not None:
@@ -69,7 +71,12 @@ def _is_negated(name: str, recorded: MetricScores) -> bool:
     return direction_of_name(name) is not True and not (recorded.scores > 0).any()
 
 
-def _flipped(recorded: MetricScores) -> MetricScores:
+def _flipped(recorded: MetricScores, name: str, loss_name: str) -> MetricScores:
+    # Notes put a model's name in quotes, so the spaces single out the metric's name.
+    notes = tuple(
+        note._replace(finding=note.finding.replace(f" {name} ", f" {loss_name} "))
+        for note in recorded.notes
+    )
     if (check := recorded.in_time) is not None:
         check = InTime(check.from_rows.negated(), _negated_levels(check.subgroups))
     return replace(
@@ -80,6 +87,7 @@ def _flipped(recorded: MetricScores) -> MetricScores:
         label=recorded.label and recorded.label.removeprefix("neg_"),
         subgroups=_negated_levels(recorded.subgroups),
         in_time=check,
+        notes=notes,
     )
 
 

@@ -20,7 +20,7 @@ from foldwise._stats.methods.paired_rows import PairedRows
 from foldwise._stats.standings import Standings
 from foldwise._utils.typing import Bools
 
-_NO_VARIANCE = "too few rows to estimate a variance"
+_NO_VARIANCE = "the metric rests on too few rows"
 _CONSTANT = "same difference in every row"
 _FIELDS = {field.name for field in fields(BreakdownRow)}
 
