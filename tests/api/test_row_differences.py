@@ -56,6 +56,37 @@ def test_a_contribution_to_a_mean_is_the_rows_own_part():
     assert_allclose(frame[["y", "ridge", "tree"]], np.c_[price, a, b])
 
 
+@pytest.mark.parametrize(
+    "scoring", ["r2", "neg_root_mean_squared_error", "neg_root_mean_squared_log_error"]
+)
+def test_a_row_counts_for_the_model_that_is_closer(scoring):
+    rng = np.random.default_rng(0)
+    truth = rng.lognormal(size=200)
+    a, b = truth * rng.lognormal(0, 0.2, (2, 200))
+    a[0] = 500  # This row makes the first model's score far worse than the other's.
+    result = compare_predictions({"a": a, "b": b}, truth, scoring=scoring)
+    found = result.row_differences("a", "b").sort_index()["contribution"]
+    scale = np.log1p if "log" in scoring else np.asarray
+    gains = (scale(b) - scale(truth)) ** 2 - (scale(a) - scale(truth)) ** 2
+    assert_array_equal(np.sign(found), np.sign(gains))
+    assert found.sum() == pytest.approx(result.pair("a", "b").difference)
+    if scoring == "r2":
+        assert_allclose(found, gains / (200 * truth.var()), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "scoring", ["precision", "recall", "f1", "balanced_accuracy", "matthews_corrcoef"]
+)
+def test_a_row_counts_for_the_model_whose_label_is_right(scoring):
+    rng = np.random.default_rng(0)
+    shy, eager = y * (rng.random(150) < 0.1), np.maximum(y, rng.random(150) < 0.6)
+    result = compare_predictions({"a": shy, "b": eager}, y, scoring=scoring)
+    found = result.row_differences("a", "b").sort_index()["contribution"]
+    expected = np.sign(1 * (shy == y) - (eager == y))
+    assert_array_equal(np.sign(found), expected * (y if scoring == "recall" else 1))
+    assert found.sum() == pytest.approx(result.pair("a", "b").difference)
+
+
 def total_profit(truth, label, sample_weight=None):
     return np.sum(
         label * (3 * truth - 1) * (1 if sample_weight is None else sample_weight)

@@ -1,7 +1,7 @@
 """How much each row adds to the difference between two models.
 
-A row's contribution is its influence on the difference plus its share of the
-difference itself. For a mean over rows, that is exactly its own part of the mean.
+The contributions sum to the difference. For a mean over rows, a row's contribution is
+exactly its own part of the mean.
 """
 
 import warnings
@@ -12,6 +12,7 @@ import numpy as np
 
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._fitting.rows import RowScores
+from foldwise._metrics import closed_forms
 from foldwise._metrics.measurement import Measurement
 from foldwise._readers.levels import level_name
 from foldwise._utils.arrays import as_array, dates_of, period_codes
@@ -45,39 +46,78 @@ def contributions(
     is_pooled = held.splits is None or held.splits.pooled
     ends: Any = [] if is_pooled else np.cumsum(list(map(len, tests)))[:-1]
     blocks = [own[weights[own] > 0] for own in np.split(np.arange(len(places)), ends)]
-    parts, predictions = [], []
+    parts = np.zeros(len(places))
     with warnings.catch_warnings(action="ignore"):  # The comparison has raised these.
-        for model in pair:
-            found = held.measured(metric, held.lineup.runs_of(model), splits)
-            runs = list(found.measurements.values())
-            parts.append(
-                np.mean([_parts(run, blocks, weights) for run in runs], axis=0)
-            )
-            predictions.append(_typical(runs, places))
-    values = np.bincount(places, parts[0] - parts[1]).astype(float)
+        found = [held.measured(metric, held.lineup.runs_of(m), splits) for m in pair]
+        runs = [list(own.measurements.values()) for own in found]
+        for entries in blocks:
+            a, b = ([run.subset(entries) for run in own] for own in runs)
+            differences = _on_one_scale(a, b)
+            if differences is None:
+                ours, theirs = (
+                    [_parts(run, weights[entries], len(places)) for run in own]
+                    for own in (a, b)
+                )
+                differences = np.mean(ours, axis=0) - np.mean(theirs, axis=0)
+            parts[entries] = differences / len(blocks)
+    values = np.bincount(places, parts).astype(float)
+    predictions = [_typical(own, places) for own in runs]
     order = np.argsort(-np.abs(values), kind="stable")
     return Contributions(
         rows[order], values[order], [own[order] for own in predictions]
     )
 
 
-def _parts(whole: Measurement, blocks: Sequence[Ints], weights: Floats) -> Floats:
-    """Return each prediction's part of the mean of the blocks' scores."""
-    parts = np.zeros(len(weights))
-    for entries in blocks:
-        found, n, shares = whole.subset(entries), len(entries), weights[entries]
-        if np.ptp(shares) and found.is_total(n):  # A total has the weights in it.
-            shares = np.ones(n)
-        one_by_one = np.arange(n) if len(weights) * n <= _MOST_READ else None
-        if (own := RowScores.of(found, one_by_one)) is None:
-            raise ValueError(
-                "This metric has no formula for a row's part, so it is scored without "
-                f"each prediction in turn. {len(weights):,} predictions in test sets "
-                f"of {n:,} are too many for that. Use fewer splits, or call for_metric "
-                "first with one of the usual metrics."
-            )
-        parts[entries] = own.influence / n + found.score * shares / shares.sum()
-    return parts / len(blocks)
+def _on_one_scale(a: Sequence[Measurement], b: Sequence[Measurement]) -> Floats | None:
+    """Return the contributions to a metric such as RMSE or F1, or None for any other.
+
+    Such a metric's slope depends on its value. If each model had its own slope, a row
+    could count for the model that predicted it worse. So the influences are taken
+    within the predictions of both models, stacked.
+    """
+    predicted = [run.predicted for run in (*a, *b) if run.predicted]
+    first, n = predicted[0], len(predicted[0].y)
+    form = closed_forms.closed_form(first.metric)
+    if form is None or form.kind != "function of means":
+        return None
+    if "predict_proba" in first.metric.methods:
+        return None  # Two models' probabilities or decision values share no ranking.
+    stacked = first.subset(np.tile(np.arange(n), len(predicted)))._replace(
+        response=np.concatenate([own.response for own in predicted])
+    )
+    if (influence := closed_forms.influence(*stacked, stacked.score())) is None:
+        return None
+    of_a, of_b = np.split(influence.reshape(-1, n) / n, [len(a)])
+    total = np.mean([run.score for run in a]) - np.mean([run.score for run in b])
+    return _summing_to(total, of_a.mean(axis=0) - of_b.mean(axis=0))
+
+
+def _summing_to(total: float, values: Floats) -> Floats:
+    """Share what the values lack among those of that sign, so that no sign changes."""
+    rest = total - values.sum()
+    choices = (
+        np.maximum(np.sign(rest) * values, 0),
+        np.abs(values),
+        np.ones(len(values)),
+    )
+    shares = next(choice for choice in choices if choice.any())
+    return np.asarray(values + rest * shares / shares.sum())
+
+
+def _parts(found: Measurement, weights: Floats, n_in_all: int) -> Floats:
+    """Return each prediction's influence on a score, plus its share of that score."""
+    n = len(weights)
+    if np.ptp(weights) and found.is_total(n):  # A total has the weights in it.
+        weights = np.ones(n)
+    one_by_one = np.arange(n) if n_in_all * n <= _MOST_READ else None
+    if (own := RowScores.of(found, one_by_one)) is None:
+        raise ValueError(
+            "This metric has no formula for a row's part, so it is scored without "
+            f"each prediction in turn. {n_in_all:,} predictions in test sets "
+            f"of {n:,} are too many for that. Use fewer splits, or call for_metric "
+            "first with one of the usual metrics."
+        )
+    return np.asarray(own.influence / n + found.score * weights / weights.sum())
 
 
 def _typical(runs: Sequence[Measurement], places: Ints) -> Any:

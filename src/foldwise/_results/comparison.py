@@ -667,8 +667,8 @@ class Comparison(Ranked[Analysis]):
         -----
         The contributions sum to the difference. For a mean over rows, such as the
         squared error, each is the row's own part of that mean. For any other metric it
-        is the row's influence, plus its share of the difference. A row that more splits
-        tested counts for more.
+        is an approximation, from the row's influence. A row that more splits tested
+        counts for more.
 
         Examples
         --------
