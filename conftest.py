@@ -68,6 +68,11 @@ def _missing_library(error):
 
 
 @pytest.fixture(autouse=True)
+def _let_missing_libraries_skip(monkeypatch):
+    monkeypatch.setattr("optional.is_in_a_test", True)
+
+
+@pytest.fixture(autouse=True)
 def _work_in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield

@@ -8,6 +8,9 @@ from pkgutil import resolve_name
 
 import pytest
 
+# conftest.py sets this, so that importing a module skips nothing.
+is_in_a_test = False
+
 SOURCES = {
     "baycomp": "baycomp",
     "dask": "dask",
@@ -43,16 +46,25 @@ SOURCES = {
 
 
 class Missing:
+    """A name from a missing library, or whatever a module builds from it on import."""
+
     def __init__(self, library):
         self._library = library
 
     def __call__(self, *args, **kwargs):
-        pytest.skip(f"needs {self._library}", allow_module_level=True)
+        if is_in_a_test:
+            pytest.skip(f"needs {self._library}")
+        return self
+
+    __getitem__ = __call__
 
     def __getattr__(self, name):
         if name.startswith(("_", "pytest")):  # pytest inspects a module's globals.
             raise AttributeError(name)
-        self()
+        return self()
+
+    def __iter__(self):
+        pytest.skip(f"needs {self._library}", allow_module_level=True)
 
 
 def __getattr__(name):

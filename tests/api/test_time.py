@@ -18,8 +18,9 @@ from foldwise import (
 )
 
 from agreement import assert_one_answer
-from optional import durbin_watson, pd
+from optional import durbin_watson
 
+pd = pytest.importorskip("pandas")
 pytestmark = pytest.mark.filterwarnings("ignore:The evidence rests|A few periods")
 MSE = "neg_mean_squared_error"
 rng = np.random.default_rng(0)

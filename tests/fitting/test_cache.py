@@ -321,6 +321,8 @@ MANY_KINDS = """
 
 @pytest.mark.slow
 def test_keys_are_the_same_in_another_process():
+    pytest.importorskip("pandas")
+    pytest.importorskip("lightgbm")
     for hash_seed, n_scored in ((1, 6), (2, 0)):
         assert start(MANY_KINDS, hash_seed=hash_seed).wait() == 0
         assert take_counts("log").total() == n_scored

@@ -69,6 +69,8 @@ def test_equal_copies_are_fitted_and_applied_once_per_split():
 @pytest.mark.slow
 @pytest.mark.parametrize("output", ["default", "pandas", "polars"])
 def test_a_later_step_that_works_in_place(output):
+    if output != "default":
+        pytest.importorskip(output)
     models = {
         "first": make_pipeline(
             Shift(1), StandardScaler(copy=False), LogisticRegression()
@@ -144,6 +146,7 @@ def test_lambdas_are_shared_only_with_themselves():
 
 
 def test_steps_that_differ_only_in_set_output():
+    pytest.importorskip("pandas")
     by_name = FunctionTransformer(lambda frame: frame[["x1"]])
     models = {
         "array": make_pipeline(StandardScaler(), GaussianNB()),

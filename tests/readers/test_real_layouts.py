@@ -17,9 +17,9 @@ from foldwise import (
 )
 from foldwise._utils.metric_names import direction_of_name, known_direction
 
-from optional import pd
 from support import CV, X, classifiers, compared, random_scores, y
 
+pd = pytest.importorskip("pandas")
 ERRORS = random_scores({"rf": 0.2, "lm": 0.3}, n_splits=10)
 WIDE = pd.DataFrame(ERRORS)
 LONG = WIDE.rename_axis("fold").reset_index().melt("fold", var_name="model")

@@ -16,9 +16,10 @@ from foldwise import (
     two_way_anova,
 )
 
-from optional import pa, pd, pl
+from optional import pa, pl
 from support import CV, X, classifiers, compared, y
 
+pd = pytest.importorskip("pandas")
 K = {"n_train": 400, "n_test": 100}
 A, B = [0.80, 0.86, 0.74, 0.90, 0.78], [0.78, 0.83, 0.73, 0.87, 0.75]
 CLEAN = pd.DataFrame({"a": A, "b": B})
