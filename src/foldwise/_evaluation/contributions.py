@@ -89,7 +89,7 @@ def _on_one_scale(a: Sequence[Measurement], b: Sequence[Measurement]) -> Floats 
         return None
     of_a, of_b = np.split(influence.reshape(-1, n) / n, [len(a)])
     total = np.mean([run.score for run in a]) - np.mean([run.score for run in b])
-    return _summing_to(total, of_a.mean(axis=0) - of_b.mean(axis=0))
+    return _summing_to(float(total), of_a.mean(axis=0) - of_b.mean(axis=0))
 
 
 def _summing_to(total: float, values: Floats) -> Floats:
