@@ -76,6 +76,10 @@ def assert_words_agree(result, name, anchor, row):
     place = [model.name for model in result.ranking].index(name)
     line = result.to_markdown().splitlines()[2 + place]
     assert line.endswith(f"| {row.verdict} |")
+    if result.margin is None and result.reference is not None and not result.stopped:
+        place = [pair.a for pair in result.pairs].index(name)
+        line = result.to_markdown("pairs").splitlines()[2 + place]
+        assert line.endswith(f"| {row.verdict} |")
     if result.margin is not None or len(result.names) > 5:
         return
     sentences = re.split(r"\. (?=[A-Z\"])", result.summary())

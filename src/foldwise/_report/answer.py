@@ -27,15 +27,22 @@ def word_of(verdict: Verdict, finding: Finding) -> str:
     )
     if is_open and verdict.is_rough(finding.name):
         return "stopped early"
-    is_one_sided = verdict.from_pairs and verdict.options.alternative != "two-sided"
-    if is_open and is_one_sided and finding.margin_verdict is None:
+    is_directed = verdict.from_pairs and verdict.options.alternative != "two-sided"
+    if is_open and is_directed and finding.margin_verdict is None:
         return "not shown"  # The data may be quite conclusive in the other direction.
     return finding.margin_verdict or word(finding.standing, verdict.anchor_role)
 
 
 def word_of_test(test: Pair | BreakdownRow) -> str:
     """Return the verdict on a from the test of no difference."""
-    return {None: "undecided", test.a: "better"}.get(test.winner, "worse")
+    if test.winner is None:
+        return "not shown" if is_one_sided(test) else "undecided"
+    return "better" if test.winner == test.a else "worse"
+
+
+def is_one_sided(test: Pair | BreakdownRow) -> bool:
+    """Tell whether a test's interval has only one end."""
+    return math.isinf(test.ci_low or 0) != math.isinf(test.ci_high or 0)
 
 
 def about_the_best(standings: Mapping[str, Standing], anchor: str, what: str) -> str:

@@ -8,7 +8,7 @@ from foldwise._records.notes import Note
 from foldwise._records.public import BreakdownRow
 from foldwise._records.verdict import Effects, Verdict
 from foldwise._report import methods, numbers
-from foldwise._report.answer import word_of_test
+from foldwise._report.answer import is_one_sided, word_of_test
 from foldwise._report.formats import text
 from foldwise._report.labels import Naming
 from foldwise._report.numbers import Digits
@@ -97,14 +97,12 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     n_untested = len({(row.variable, row.level) for row in found.rows}) - n_levels
     if not n_levels:
         return [f"No subgroup could be tested: {found.rows[0].reason}."]
-    is_one_sided = any(
-        math.isinf(r.ci_low or 0) != math.isinf(r.ci_high or 0) for r in found.rows
-    )
+    is_directed = any(map(is_one_sided, found.rows))
     first = (
         f"None of {count(n_levels, 'tested subgroup' if n_untested else 'subgroup')} "
         "shows a clear difference"
     )
-    first += " in the one direction that was tested." if is_one_sided else "."
+    first += " in the one direction that was tested." if is_directed else "."
     if claims:
         rest = "; and more" if len(claims) > 2 else ""
         first = f"By subgroup, {'; '.join(claims[:2])}{rest}."

@@ -27,7 +27,8 @@ _MARKS: dict[str, dict[str, Any]] = {
     "own": {"marker": "D", "color": BLUE},
 }
 _MARKS |= {"equivalent": _MARKS["own"], "non-inferior": _MARKS["own"]}
-_MARKS |= {"inferior": _MARKS["worse"], "inconclusive": _MARKS["undecided"]}
+_MARKS |= {"inferior": _MARKS["worse"]}
+_MARKS |= {"inconclusive": _MARKS["undecided"], "not shown": _MARKS["undecided"]}
 # A model is drawn off the scale if it trails the others by this many times their range.
 _FAR_BEHIND = 1.5
 _MOST_STOPPED = 10
