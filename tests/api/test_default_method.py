@@ -223,6 +223,9 @@ def test_a_model_that_loses_every_split_to_a_few_rows_gets_cautions():
     as_loss = result.as_loss().summary()
     assert "A few rows decide the difference in root_mean_squared_error" in as_loss
     assert "neg_" not in as_loss
+    other = result.for_metric("neg_median_absolute_error")
+    assert " ".join(other.notes).count("A few rows decide") == 1
+    assert len(other.notes) == str(other).count("Caution:")
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ def compare_search(
         if method == "auto":
             settings = reference, alpha, alternative, adjust, own.options.method, margin
         options = checked_options(own.table.names, *settings)
-        return judge(own.table, own.metric, options, raced.notes)
+        return judge(own.table, own.metric, options, own.notes)
 
     is_several, splitter = len(searches) > 1, None
     if is_several or method == "by-row":

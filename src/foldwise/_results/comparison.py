@@ -212,6 +212,11 @@ class Comparison(Ranked[Analysis]):
         )
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """Every caution from making, reading and judging the scores, on any metric."""
+        return tuple(map(str, printout.notes_of(self._verdicts)))
+
+    @property
     def metrics(self) -> tuple[str, ...]:
         """All recorded metrics."""
         return tuple(self._analysis.table.metrics)
@@ -724,7 +729,7 @@ class Comparison(Ranked[Analysis]):
                 analysis.table, self._predictions_for(purpose), name
             )
             analysis = Analysis(table, analysis.metric, analysis.options)
-        return _announced(analysis.on_metric(name), self.notes, held)
+        return _announced(analysis.on_metric(name), analysis.notes, held)
 
     def as_loss(self) -> "Comparison":
         """Return the same result with negated scores shown as positive losses.
@@ -747,7 +752,7 @@ class Comparison(Ranked[Analysis]):
         )
         if isinstance(held, HeldOut):
             held = held.as_losses(loss_names(analysis.table))
-        return _announced(flipped, tuple(map(str, flipped.cautions)), held)
+        return _announced(flipped, flipped.cautions, held)
 
     def with_options(
         self,
@@ -807,7 +812,7 @@ class Comparison(Ranked[Analysis]):
         elif by is not ...:
             held = self._predictions_for("by").with_levels(by)
             table = with_subgroups(table, held)
-        return judge(table, self.metric, options, self.notes, held)
+        return judge(table, self.metric, options, self._analysis.notes, held)
 
     def summary(self) -> str:
         """Return plain sentences for a methods and results section.
@@ -937,7 +942,7 @@ def judge(
     table: ScoreTable,
     metric: str,
     options: Options,
-    known: tuple[str, ...] = (),
+    known: tuple[Note, ...] = (),
     held: HeldOut | str = Comparison._held,
 ) -> Comparison:
     """Test the table, and raise the cautions that the user has not had yet."""
@@ -945,9 +950,9 @@ def judge(
 
 
 def _announced(
-    analysis: Analysis, known: tuple[str, ...], held: HeldOut | str
+    analysis: Analysis, known: tuple[Note, ...], held: HeldOut | str
 ) -> Comparison:
-    warn_of(note for note in analysis.cautions if str(note) not in known)
+    warn_of(note for note in analysis.cautions if note not in known)
     result = Comparison(analysis)
     object.__setattr__(result, "_held", held)
     return result
