@@ -79,7 +79,7 @@ def method_line(verdict: Verdict, n_lines: int) -> str:
         method += " Higher is assumed better."
     hints = []
     if methods.is_negated(verdict):
-        hints.append("Scores are negated losses; see as_loss().")
+        hints.append("as_loss() turns negated losses positive.")
     if not verdict.design.has_splits and verdict.design.n_runs is None:
         hints.append("These fitted models only.")
     for hint in hints:
