@@ -11,6 +11,7 @@ from sklearn.metrics import make_scorer
 from sklearn.naive_bayes import GaussianNB
 
 from foldwise import (
+    Comparison,
     ComparisonWarning,
     compare_estimators,
     compare_fitted,
@@ -20,7 +21,17 @@ from foldwise import (
 )
 
 from optional import TTestPower, multipletests, ttost_paired
-from support import Probe, X, X_reg, compared, random_scores, take_counts, y, y_reg
+from support import (
+    Probe,
+    X,
+    X_reg,
+    classifiers,
+    compared,
+    random_scores,
+    take_counts,
+    y,
+    y_reg,
+)
 
 SCORES = random_scores({"a": 0.80, "b": 0.803, "c": 0.77, "d": 0.86})
 
@@ -284,7 +295,7 @@ def test_a_pass_warns_of_an_inferior_subgroup():
 @pytest.mark.parametrize(
     ("margin", "sentence"),
     [
-        (0.2, "A loss of 0.2 or more is ruled out in all 2 subgroups."),
+        (0.2, "A loss of 0.2 or more is ruled out in every subgroup."),
         (0.03, "A loss of 0.03 or more is ruled out in only 1 of 2 subgroups."),
         (0.001, "In no subgroup is a loss of 0.001 or more ruled out."),
     ],
@@ -292,6 +303,66 @@ def test_a_pass_warns_of_an_inferior_subgroup():
 def test_subgroups_say_where_a_harm_is_ruled_out(margin, sentence):
     first, *_ = str(graded(0, margin).subgroups).splitlines()
     assert first == sentence
+
+
+def gate_on_two_metrics():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=400)
+    guesses = {name: truth + rng.normal(size=400) for name in ("new", "old")}
+    return compare_predictions(
+        guesses,
+        truth,
+        scoring=["neg_mean_absolute_error", "neg_mean_squared_error"],
+        reference="old",
+        margin={"neg_mean_absolute_error": 0.5, "neg_mean_squared_error": 0.01},
+        by=np.arange(400) % 2,
+    ).as_loss()
+
+
+@pytest.mark.parametrize("report", [str, Comparison.summary])
+def test_subgroups_are_reported_for_each_metric_that_has_a_margin(report):
+    text = " ".join(report(gate_on_two_metrics()).split())
+    assert "On mean_absolute_error: A loss of 0.5 or more is ruled out in every" in text
+    assert "On mean_squared_error: In no subgroup is a loss of 0.01 or more" in text
+
+
+def test_the_summary_has_the_figures_of_each_metric_that_has_a_margin():
+    result = gate_on_two_metrics()
+    pair = result.for_metric("mean_squared_error").pair("new", "old")
+    of_second = result.summary().partition("On mean_squared_error (lower")[2]
+    assert f"a difference of {pair.difference:+.3f} (90% interval" in of_second
+
+
+def test_a_custom_metric_answers_to_the_name_that_is_printed():
+    def profit(truth, label):
+        return np.mean(label * (3 * truth - 1))
+
+    result = compare_estimators(
+        classifiers(), X, y, scoring=make_scorer(profit), cv=5, reference="tree"
+    ).for_metric("accuracy")
+    assert result.for_metric("profit").metric == "score"
+    with pytest.warns(ComparisonWarning, match="only accuracy, and not profit"):
+        result.with_options(margin=0.9).assert_noninferior("bayes")
+    gated = result.with_options(reference="bayes", margin={"profit": 0.001})
+    with pytest.raises(AssertionError, match="on profit "):
+        gated.assert_noninferior("tree")
+
+
+def test_a_plan_states_its_assumption_and_doubts_a_tiny_study():
+    scores = {name: 1e6 * SCORES[name] for name in "ab"}
+    result = compared(scores, margin=1e3)
+    equal, apart, easy = (
+        " ".join(str(plan).split())
+        for plan in (
+            result.plan("a", "b", difference=0),
+            result.plan("a", "b", difference=2000),
+            result.with_options(margin=1e6).plan("a", "b", difference=0),
+        )
+    )
+    assert "If the models truly are equal, showing non-inferiority" in equal
+    assert "If the models truly differ by 2,000, showing non-inferiority" in apart
+    assert "do not rely" in easy
+    assert "do not rely" not in equal
 
 
 def test_an_inconclusive_gate_says_how_many_rows_it_needs():

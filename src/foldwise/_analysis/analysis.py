@@ -33,6 +33,9 @@ class Analysis:
     def __init__(self, table: ScoreTable, metric: str, options: Options) -> None:
         self.table = table
         self.metric = metric
+        if options.margins is not None:
+            margins = {table.key_of(name): m for name, m in options.margins.items()}
+            options = replace(options, margins=margins)
         self.options = options = options.on_metric(metric, table.metrics)
         recorded = table.metrics[metric]
         self.sample = Sample(table, metric, options.reference)

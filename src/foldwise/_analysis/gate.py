@@ -29,17 +29,18 @@ def gate_failures(analysis: Analysis, name: str) -> list[str]:
                 "greater_is_better, or the metric's name, to the comparison."
             )
     for metric in options.margins or [analysis.metric]:
+        label = analysis.table.metrics[metric].label or metric
         try:
             own = analysis.on_metric(metric)
             pair = own.pair_tests.pair(name, options.reference)
         except ValueError as error:
-            problems.append(f"on {metric}, {error}")
+            problems.append(f"on {label}, {error}")
             continue
         if pair.margin_verdict == "inferior":
-            problems.append(f"on {metric} it is inferior, by more than the margin")
+            problems.append(f"on {label} it is inferior, by more than the margin")
         elif pair.margin_verdict not in PASSING:
             problems.append(
-                f"on {metric} the data are inconclusive{_rows_needed(own, name)}"
+                f"on {label} the data are inconclusive{_rows_needed(own, name)}"
             )
     return problems
 
@@ -62,10 +63,12 @@ def gate_cautions(analysis: Analysis, name: str) -> Iterator[Note]:
     """Yield what a user may wrongly take a pass to cover."""
     margins, metrics = analysis.options.margins, analysis.table.metrics
     if margins is None and len(metrics) > 1:
-        others = listing(metric for metric in metrics if metric != analysis.metric)
+        others = listing(
+            own.label or key for key, own in metrics.items() if key != analysis.metric
+        )
         yield Note(
             "caution",
-            f"The gate judged only {analysis.metric}, and not {others}.",
+            f"The gate judged only {analysis.label}, and not {others}.",
             "Pass margin as a dict, with an entry for each metric to judge.",
         )
     for metric in (m for m in margins or [analysis.metric] if metrics[m].subgroups):
@@ -74,9 +77,10 @@ def gate_cautions(analysis: Analysis, name: str) -> Iterator[Note]:
             for row in subgroups_of(analysis.on_metric(metric)).rows
             if row.a == name and row.margin_verdict == "inferior"
         ]:
+            label = metrics[metric].label or metric
             yield Note(
                 "caution",
-                f"{name!r} passes on all the rows, but its {metric} is inferior "
+                f"{name!r} passes on all the rows, but its {label} is inferior "
                 f"in {listing(harmed)}.",
                 "To gate on subgroups too, check margin_verdict in subgroups.rows.",
             )

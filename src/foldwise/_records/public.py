@@ -1,5 +1,6 @@
 """The records that a comparison returns."""
 
+import math
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +8,10 @@ from typing import Any
 
 from foldwise._utils.immutable import Record
 from foldwise._utils.typing import MarginVerdict
-from foldwise._utils.wording import amount_of_data
+from foldwise._utils.wording import amount_of_data, rounded
+
+# A plan keeps the present degrees of freedom, which flatters a study of fewer units.
+_FEWEST_TO_PLAN = 50
 
 
 @dataclass(frozen=True, repr=False)
@@ -225,23 +229,35 @@ class Plan(Record):
 
     def __repr__(self) -> str:
         sentences, per_group = [], self.rows_per_group
+        difference = rounded(self.difference)
         if self.observed is not None:
             sentences.append(
                 f"The observed difference between {self.a!r} and {self.b!r} is "
-                f"{self.observed:.3g}."
+                f"{rounded(self.observed)}."
             )
         sentences.append(
-            f"With these data, only a true difference of {self.detectable:.3g} or more "
-            f"would be detected in {self.power:.0%} of studies."
+            f"With these data, only a true difference of {rounded(self.detectable)} "
+            f"or more would be detected in {self.power:.0%} of studies."
         )
         if (floor := self.detectable_with_more_splits) < self.detectable:
-            sentences.append(f"More splits could not bring that below {floor:.3g}.")
+            sentences.append(
+                f"More splits could not bring that below {rounded(floor)}."
+            )
         if (n := self.n_rows) is not None:
             amount = amount_of_data(n, per_group)
-            sentences.append(f"Detecting {self.difference:.3g} takes about {amount}.")
+            sentences.append(f"Detecting {difference} takes about {amount}.")
         if (n := self.n_rows_noninferior) is not None:
             amount = amount_of_data(n, per_group)
-            sentences.append(f"Showing non-inferiority takes about {amount}.")
+            truth = f"differ by {difference}" if self.difference else "are equal"
+            sentences.append(
+                f"If the models truly {truth}, showing non-inferiority takes about "
+                f"{amount}."
+            )
+        amounts = filter(None, (self.n_rows, self.n_rows_noninferior))
+        if min(amounts, default=math.inf) < _FEWEST_TO_PLAN * (per_group or 1):
+            sentences.append(
+                "The formula is for large samples, so do not rely on so small a number."
+            )
         sentences.append(
             "The plan assumes that the models do not improve with more rows. If they "
             "do, even the winner may change."

@@ -244,6 +244,11 @@ class ScoreTable:
     notes: tuple[Note, ...] = ()
     versions: Mapping[str, str] = field(default_factory=library_versions)
 
+    def key_of(self, name: str) -> str:
+        """Return the key in `metrics` of what reports call `name`, or else `name`."""
+        labelled = (key for key, own in self.metrics.items() if own.label == name)
+        return name if name in self.metrics else next(labelled, name)
+
     def standings(self, metric: str) -> Standings:
         """Return where the models stand on one metric."""
         found = self.metrics[metric]

@@ -126,6 +126,11 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     return [first, second] if second else [first]
 
 
+def subgroups_on_metric(found: "Breakdown") -> str:
+    """Return the same findings, for a report that has those of several metrics."""
+    return methods.sentences(f"On {visible(found.metric)}:", *subgroup_sentences(found))
+
+
 def _within_the_margin(found: "Breakdown") -> str:
     """Say in how many subgroups a loss as large as the margin is ruled out."""
     levels = {(row.variable, row.level) for row in found.rows}
@@ -138,11 +143,10 @@ def _within_the_margin(found: "Breakdown") -> str:
     whom = " for every model" if len({row.a for row in found.rows}) > 1 else ""
     if not n_safe:
         return f"In no subgroup is a loss of {found.margin:g} or more ruled out{whom}."
-    share = "all" if n_safe == len(levels) else f"only {n_safe:,} of"
-    return (
-        f"A loss of {found.margin:g} or more is ruled out{whom} in {share} "
-        f"{count(len(levels), 'subgroup')}."
-    )
+    where = f"only {n_safe:,} of {len(levels):,} subgroups"
+    if n_safe == len(levels):
+        where = "every subgroup"
+    return f"A loss of {found.margin:g} or more is ruled out{whom} in {where}."
 
 
 def _short(found: "Breakdown", key: str) -> str:
@@ -195,7 +199,8 @@ def method_of_subgroups(verdict: Verdict, rows: Sequence[BreakdownRow]) -> str:
     """Return the sentences on the tests within subgroups."""
     tests = count(sum(row.p_value is not None for row in rows), "test")
     how = "not adjusted" if verdict.options.adjust == "none" else "adjusted"
-    return methods.brief(verdict, f"P-values and intervals are {how} for {tests}.")
+    shown = "P-values" if verdict.options.margin is None else "Verdicts"
+    return methods.brief(verdict, f"{shown} and intervals are {how} for {tests}.")
 
 
 def subgroups_in_a_paper(verdict: Verdict, found: "Breakdown") -> str:

@@ -114,7 +114,9 @@ def other_margins(verdicts: Sequence[Verdict]) -> Iterator[str]:
     for verdict in verdicts[1:]:
         if verdict.options.margin is not None:
             naming = Naming(_names(verdict.findings))
-            text = methods.sentences(*_about_the_margin(verdict, naming))
+            text = methods.sentences(
+                _figures(verdict), *_about_the_margin(verdict, naming)
+            )
             yield f"On {methods.metric(verdict)}, {text}"
 
 

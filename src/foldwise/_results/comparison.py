@@ -722,7 +722,8 @@ class Comparison(Ranked[Analysis]):
             if not own.greater_is_better
         }
         if isinstance(name, str) and name not in self.metrics:
-            name = losses.get(name, name)  # as_loss() has renamed it.
+            # The printout may show a label, and as_loss() may have renamed the metric.
+            name = analysis.table.key_of(losses.get(name, name))
         if not (isinstance(name, str) and name in self.metrics):
             purpose = f"name is not one of {quoted(self.metrics, 10)}. Any other metric"
             table, name, held = with_metric(
@@ -849,8 +850,17 @@ class Comparison(Ranked[Analysis]):
         )
 
     def _about_subgroups(self) -> list[str]:
-        found = self.subgroups
-        return [] if found is None else breakdown.subgroup_sentences(found)
+        """Return the findings on the judged metric, and on any other with a margin."""
+        analysis, margins = self._analysis, self._analysis.options.margins or {}
+        results = [self]
+        for metric in margins:
+            with suppress(ValueError):  # As in the table, a failed metric is left out.
+                if metric != self.metric:
+                    results.append(Comparison(analysis.on_metric(metric)))
+        found = [own.subgroups for own in results if own.subgroups is not None]
+        if len(found) == 1:
+            return breakdown.subgroup_sentences(found[0])
+        return list(map(breakdown.subgroups_on_metric, found))
 
     def plot(
         self,

@@ -9,6 +9,11 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}" + ("" if n == 1 else "s")
 
 
+def rounded(value: float) -> str:
+    """Return three significant digits: "0.0357", or "1,890" rather than "1.89e+03"."""
+    return f"{float(f'{value:.3g}'):,.12g}"
+
+
 def amount_of_data(n_rows: int, rows_per_group: float | None) -> str:
     """Return "900 rows", or "90 groups (900 rows)" if groups are the units."""
     if rows_per_group is None:
