@@ -87,6 +87,33 @@ def test_a_row_counts_for_the_model_whose_label_is_right(scoring):
     assert found.sum() == pytest.approx(result.pair("a", "b").difference)
 
 
+@pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
+def test_equal_rankings_on_different_scales_contribute_nothing(method):
+    chances = 1 / (1 + np.exp(-X[:, 0]))
+    scoring = metrics.make_scorer(
+        metrics.average_precision_score, response_method=method
+    )
+    result = compare_predictions({"a": chances, "b": chances / 9}, y, scoring=scoring)
+    assert not result.row_differences("a", "b")["contribution"].any()
+
+
+def test_only_flagged_rows_count_against_a_model_that_flags_nothing():
+    careful = y * (np.arange(150) < 20)
+    scoring = metrics.make_scorer(metrics.precision_score, zero_division=0)
+    result = compare_predictions({"a": careful, "b": 0 * y}, y, scoring=scoring)
+    found = result.row_differences("a", "b").sort_index()["contribution"]
+    assert_allclose(found, careful / careful.sum())
+
+
+def test_a_large_remainder_changes_no_sign():
+    truth = np.r_[np.ones(10), np.zeros(140)].astype(int)
+    once, often = 1 * (np.arange(150) < 1), 1 * (np.arange(150) < 100)
+    result = compare_predictions({"a": once, "b": often}, truth, scoring="precision")
+    found = result.row_differences("a", "b").sort_index()["contribution"]
+    assert_array_equal(np.sign(found), np.repeat([0, -1, 1, 0], [1, 9, 90, 50]))
+    assert found.sum() == pytest.approx(1 - 0.1)
+
+
 def total_profit(truth, label, sample_weight=None):
     return np.sum(
         label * (3 * truth - 1) * (1 if sample_weight is None else sample_weight)

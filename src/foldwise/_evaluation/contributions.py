@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.metrics import average_precision_score
 
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._fitting.rows import RowScores
@@ -16,7 +17,9 @@ from foldwise._metrics import closed_forms
 from foldwise._metrics.measurement import Measurement
 from foldwise._readers.levels import level_name
 from foldwise._utils.arrays import as_array, dates_of, period_codes
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Bools, Floats, Ints
+
+Measurements = Sequence[Measurement]  # One for each training run of a model.
 
 # A metric with no formula is scored once more without each prediction, which reads all
 # the others of its test set.
@@ -48,18 +51,14 @@ def contributions(
     blocks = [own[weights[own] > 0] for own in np.split(np.arange(len(places)), ends)]
     parts = np.zeros(len(places))
     with warnings.catch_warnings(action="ignore"):  # The comparison has raised these.
-        found = [held.measured(metric, held.lineup.runs_of(m), splits) for m in pair]
-        runs = [list(own.measurements.values()) for own in found]
+        measured = [held.measured(metric, held.lineup.runs_of(m), splits) for m in pair]
+        runs = [list(own.measurements.values()) for own in measured]
         for entries in blocks:
             a, b = ([run.subset(entries) for run in own] for own in runs)
-            differences = _on_one_scale(a, b)
-            if differences is None:
-                ours, theirs = (
-                    [_parts(run, weights[entries], len(places)) for run in own]
-                    for own in (a, b)
-                )
-                differences = np.mean(ours, axis=0) - np.mean(theirs, axis=0)
-            parts[entries] = differences / len(blocks)
+            found = _within_both(a, b)
+            if found is None:
+                found = _apart(a, b, weights[entries], len(places))
+            parts[entries] = found / len(blocks)
     values = np.bincount(places, parts).astype(float)
     predictions = [_typical(own, places) for own in runs]
     order = np.argsort(-np.abs(values), kind="stable")
@@ -68,7 +67,7 @@ def contributions(
     )
 
 
-def _on_one_scale(a: Sequence[Measurement], b: Sequence[Measurement]) -> Floats | None:
+def _within_both(a: Measurements, b: Measurements) -> Floats | None:
     """Return the contributions to a metric such as RMSE or F1, or None for any other.
 
     Such a metric's slope depends on its value. If each model had its own slope, a row
@@ -80,28 +79,37 @@ def _on_one_scale(a: Sequence[Measurement], b: Sequence[Measurement]) -> Floats 
     form = closed_forms.closed_form(first.metric)
     if form is None or form.kind != "function of means":
         return None
-    if "predict_proba" in first.metric.methods:
-        return None  # Two models' probabilities or decision values share no ranking.
-    stacked = first.subset(np.tile(np.arange(n), len(predicted)))._replace(
-        response=np.concatenate([own.response for own in predicted])
-    )
+    if first.metric.function is average_precision_score:
+        return None  # It ranks the predictions, and two models' scales may differ.
+    responses = np.stack([own.response for own in predicted])
+    stacked = first.subset(np.tile(np.arange(n), len(predicted)))
+    stacked = stacked._replace(response=np.concatenate(responses))
     if (influence := closed_forms.influence(*stacked, stacked.score())) is None:
         return None
     of_a, of_b = np.split(influence.reshape(-1, n) / n, [len(a)])
+    values = of_a.mean(axis=0) - of_b.mean(axis=0)
     total = np.mean([run.score for run in a]) - np.mean([run.score for run in b])
-    return _summing_to(float(total), of_a.mean(axis=0) - of_b.mean(axis=0))
+    differs = (responses != responses[0]).any(axis=0).reshape(n, -1).any(axis=1)
+    return np.asarray(values + _shared(float(total - values.sum()), values, differs))
 
 
-def _summing_to(total: float, values: Floats) -> Floats:
-    """Share what the values lack among those of that sign, so that no sign changes."""
-    rest = total - values.sum()
-    choices = (
-        np.maximum(np.sign(rest) * values, 0),
-        np.abs(values),
-        np.ones(len(values)),
-    )
-    shares = next(choice for choice in choices if choice.any())
-    return np.asarray(values + rest * shares / shares.sum())
+def _shared(rest: float, values: Floats, differs: Bools) -> Floats:
+    """Return each row's share of what the approximate `values` lack in their sum.
+
+    The values that have its sign take it, so that no sign changes. If there are none,
+    all the values shrink. They may all be zero, as for the precision of a model that
+    flags nothing, and then the rows on which the models differ take equal shares.
+    """
+    for shares in (np.maximum(np.sign(rest) * values, 0), np.abs(values), differs):
+        if shares.any():
+            return np.asarray(rest * shares / shares.sum())
+    return np.zeros(len(values))
+
+
+def _apart(a: Measurements, b: Measurements, weights: Floats, n_in_all: int) -> Floats:
+    """Return the contributions from each model's own influences."""
+    of_a, of_b = ([_parts(run, weights, n_in_all) for run in runs] for runs in (a, b))
+    return np.asarray(np.mean(of_a, axis=0) - np.mean(of_b, axis=0))
 
 
 def _parts(found: Measurement, weights: Floats, n_in_all: int) -> Floats:
@@ -120,7 +128,7 @@ def _parts(found: Measurement, weights: Floats, n_in_all: int) -> Floats:
     return np.asarray(own.influence / n + found.score * weights / weights.sum())
 
 
-def _typical(runs: Sequence[Measurement], places: Ints) -> Any:
+def _typical(runs: Measurements, places: Ints) -> Any:
     """Return each row's most frequent label, or its mean prediction of a number."""
     predicted = [run.predicted for run in runs if run.predicted]
     values = np.concatenate([own.response for own in predicted])

@@ -51,8 +51,7 @@ def rows(
         method=f"The curve ends at the dotted line: {a} minus {b} in "
         f"{methods.metric(verdict)} is {prose.digits(verdict).signed(total)}. This "
         "plot describes the rows, and is no test.",
-        remark=f"{order} The curve rises where {rising} does better, and falls where "
-        f"{falling} does.",
+        remark=f"{order} A rise counts for {rising}, and a fall for {falling}.",
     )
     return ax
 
