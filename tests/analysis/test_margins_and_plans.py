@@ -351,7 +351,7 @@ def test_a_custom_metric_answers_to_the_name_that_is_printed():
 def test_a_plan_states_its_assumption_and_doubts_a_tiny_study():
     scores = {name: 1e6 * SCORES[name] for name in "ab"}
     result = compared(scores, margin=1e3)
-    equal, apart, easy = (
+    equal, ahead, behind, easy = (
         " ".join(str(plan).split())
         for plan in (
             result.plan("a", "b", difference=0),
@@ -359,8 +359,9 @@ def test_a_plan_states_its_assumption_and_doubts_a_tiny_study():
             result.with_options(margin=1e6).plan("a", "b", difference=0),
         )
     )
-    assert "If the models truly are equal, showing non-inferiority" in equal
-    assert "If the models truly differ by 2,000, showing non-inferiority" in apart
+    assert "If 'a' is truly just as good, showing that it is non-inferior" in equal
+    assert "If 'a' is truly better by 2,000, showing" in ahead
+    assert "If 'a' is truly worse by 500, showing" in behind
     assert "do not rely" in easy
     assert "do not rely" not in equal
 

@@ -90,4 +90,5 @@ def plan(
         rows_for(tests.for_margins, sample.sign * room, family.margin_tail),
         observed=abs(tests.mean.item()),
         rows_per_group=n_rows / n_groups if n_rows and n_groups else None,
+        is_worse=sample.sign * truth < 0,
     )

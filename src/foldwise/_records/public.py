@@ -206,6 +206,8 @@ class Plan(Record):
         The absolute size of the difference in these data.
     rows_per_group : float or None
         With groups, their mean size. The rows must then come as more such groups.
+    is_worse : bool
+        Whether a is the worse model at the difference that was planned for.
 
     Examples
     --------
@@ -226,6 +228,7 @@ class Plan(Record):
     n_rows_noninferior: int | None = None
     observed: float | None = None
     rows_per_group: float | None = None
+    is_worse: bool = False
 
     def __repr__(self) -> str:
         sentences, per_group = [], self.rows_per_group
@@ -248,10 +251,11 @@ class Plan(Record):
             sentences.append(f"Detecting {difference} takes about {amount}.")
         if (n := self.n_rows_noninferior) is not None:
             amount = amount_of_data(n, per_group)
-            truth = f"differ by {difference}" if self.difference else "are equal"
+            side = "worse" if self.is_worse else "better"
+            truth = f"{side} by {difference}" if self.difference else "just as good"
             sentences.append(
-                f"If the models truly {truth}, showing non-inferiority takes about "
-                f"{amount}."
+                f"If {self.a!r} is truly {truth}, showing that it is non-inferior "
+                f"takes about {amount}."
             )
         amounts = filter(None, (self.n_rows, self.n_rows_noninferior))
         if min(amounts, default=math.inf) < _FEWEST_TO_PLAN * (per_group or 1):
