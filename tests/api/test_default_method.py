@@ -8,7 +8,7 @@ from pytest import approx
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, make_scorer
 from sklearn.model_selection import (
     KFold,
     LeaveOneOut,
@@ -226,6 +226,24 @@ def test_a_model_that_loses_every_split_to_a_few_rows_gets_cautions():
     other = result.for_metric("neg_median_absolute_error")
     assert " ".join(other.notes).count("A few rows decide") == 1
     assert len(other.notes) == str(other).count("Caution:")
+
+
+def test_a_caution_calls_a_custom_loss_what_the_table_does():
+    def cost(truth, guess):
+        return np.mean((truth - guess) ** 2)
+
+    errors = np.c_[np.ones(300), np.r_[400, np.full(299, 2.0)]]
+    models, scoring = (
+        {"good": Echo(0), "bad": Echo(1)},
+        make_scorer(cost, greater_is_better=False),
+    )
+    with pytest.warns(ComparisonWarning, match="difference in neg_cost between"):
+        result = compare_estimators(
+            models, errors, np.zeros(300), scoring=scoring, cv=5
+        )
+    assert (
+        "A few rows decide the difference in cost between" in result.as_loss().summary()
+    )
 
 
 @pytest.mark.parametrize(

@@ -72,9 +72,11 @@ def _is_negated(name: str, recorded: MetricScores) -> bool:
 
 
 def _flipped(recorded: MetricScores, name: str, loss_name: str) -> MetricScores:
+    label = recorded.label and recorded.label.removeprefix("neg_")
+    old, new = recorded.label or name, label or loss_name
     # Notes put a model's name in quotes, so the spaces single out the metric's name.
     notes = tuple(
-        note._replace(finding=note.finding.replace(f" {name} ", f" {loss_name} "))
+        note._replace(finding=note.finding.replace(f" {old} ", f" {new} "))
         for note in recorded.notes
     )
     if (check := recorded.in_time) is not None:
@@ -84,7 +86,7 @@ def _flipped(recorded: MetricScores, name: str, loss_name: str) -> MetricScores:
         greater_is_better=False,
         is_negated=False,
         is_direction_assumed=False,
-        label=recorded.label and recorded.label.removeprefix("neg_"),
+        label=label,
         subgroups=_negated_levels(recorded.subgroups),
         in_time=check,
         notes=notes,

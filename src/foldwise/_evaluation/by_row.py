@@ -14,7 +14,7 @@ from foldwise._fitting.rows import RowStore
 from foldwise._metrics import closed_forms
 from foldwise._metrics.cautions import evidence_cautions, skew_cautions
 from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_share
-from foldwise._metrics.metric import Metric
+from foldwise._metrics.metric import UNNAMED, Metric
 from foldwise._records.notes import Note
 from foldwise._stats.differences import with_df
 from foldwise._stats.evidence import Evidence, RowVariances, span_of
@@ -302,6 +302,11 @@ class MetricRows:
                     own[self.layout.test_rows(split)] = found
         return supports_of(units, list(predicted[:, rows]))
 
+    @property
+    def label(self) -> str | None:
+        """What reports call the metric, if its name is only "score"."""
+        return self.metric.label if self.metric and self.name == UNNAMED else None
+
     def _cautions(self, found: RowVariances, usable: Standings) -> Iterator[Note]:
         """Yield what is doubtful about the leading models."""
         if not usable.is_finished.any():
@@ -311,7 +316,11 @@ class MetricRows:
         names, rows = self.models, self.layout.tested(usable.splits)
         labels, units = [names[i] for i in models], self._units(rows)
         supports = self._supports(models, usable.splits, rows)
-        yield from evidence_cautions(self.name, self._basis, labels, supports, units)
+        yield from evidence_cautions(
+            self.label or self.name, self._basis, labels, supports, units
+        )
         if not (self.metric and self.metric.is_hit_rate):
             own = found.of_models(models)
-            yield from skew_cautions(self.name, labels, own, units, of_first_only=True)
+            yield from skew_cautions(
+                self.label or self.name, labels, own, units, of_first_only=True
+            )

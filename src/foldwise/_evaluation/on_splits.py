@@ -21,7 +21,7 @@ from foldwise._fitting.spool import Spool
 from foldwise._metrics.cautions import rare_class_cautions
 from foldwise._metrics.classes import positives_of, two_classes
 from foldwise._metrics.measurement import Measurement
-from foldwise._metrics.metric import UNNAMED, Metric
+from foldwise._metrics.metric import Metric
 from foldwise._records.notes import Note
 from foldwise._records.score_table import MetricScores
 from foldwise._utils.typing import Floats, Ints
@@ -49,7 +49,7 @@ def recorded(
         is_negated=metric is not None and metric.sign < 0,
         errors=errors,
         from_rows=from_rows,
-        label=metric.label if metric and rows.name == UNNAMED else None,
+        label=rows.label,
         notes=cautions,
         positives=positives_of(metric, rows.layout.y),
     )
