@@ -322,8 +322,8 @@ def gate_on_two_metrics():
 @pytest.mark.parametrize("report", [str, Comparison.summary])
 def test_subgroups_are_reported_for_each_metric_that_has_a_margin(report):
     text = " ".join(report(gate_on_two_metrics()).split())
-    assert "On mean_absolute_error: A loss of 0.5 or more is ruled out in every" in text
-    assert "On mean_squared_error: In no subgroup is a loss of 0.01 or more" in text
+    assert "On mean_absolute_error, a loss of 0.5 or more is ruled out in every" in text
+    assert "On mean_squared_error, in no subgroup is a loss of 0.01 or more" in text
 
 
 def test_the_summary_has_the_figures_of_each_metric_that_has_a_margin():

@@ -225,6 +225,12 @@ def test_levels_that_cannot_be_tested_say_why():
     ]
 
 
+def test_a_one_sided_test_that_finds_nothing_is_not_shown_in_any_subgroup():
+    subgroups = compare_items(GRADES, by=SITES, alternative="less").subgroups
+    assert str(subgroups).count("not shown") == 3
+    assert [text.get_text() for text in subgroups.plot().texts] == ["not shown"] * 3
+
+
 def test_a_large_level_with_one_positive_is_not_called_small():
     is_in_level = ~TRUTH & (np.arange(N) < 150)
     is_in_level[np.argmax(TRUTH)] = True

@@ -128,7 +128,10 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
 
 def subgroups_on_metric(found: "Breakdown") -> str:
     """Return the same findings, for a report that has those of several metrics."""
-    return methods.sentences(f"On {visible(found.metric)}:", *subgroup_sentences(found))
+    return " ".join(
+        f"On {visible(found.metric)}, {sentence[0].lower()}{sentence[1:]}"
+        for sentence in subgroup_sentences(found)
+    )
 
 
 def _within_the_margin(found: "Breakdown") -> str:
@@ -141,8 +144,10 @@ def _within_the_margin(found: "Breakdown") -> str:
     }
     n_safe = len(levels - in_doubt)
     whom = " for every model" if len({row.a for row in found.rows}) > 1 else ""
+    if not n_safe and whom:
+        return f"In each subgroup, some model may lose {found.margin:g} or more."
     if not n_safe:
-        return f"In no subgroup is a loss of {found.margin:g} or more ruled out{whom}."
+        return f"In no subgroup is a loss of {found.margin:g} or more ruled out."
     where = f"only {n_safe:,} of {len(levels):,} subgroups"
     if n_safe == len(levels):
         where = "every subgroup"
