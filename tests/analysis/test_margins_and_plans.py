@@ -333,6 +333,30 @@ def test_the_summary_has_the_figures_of_each_metric_that_has_a_margin():
     assert f"a difference of {pair.difference:+.3f} (90% interval" in of_second
 
 
+def test_a_caution_on_a_second_metric_goes_wherever_its_p_value_does():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=400)
+    a, b = truth + rng.normal(size=(2, 400))
+    b[0] += 12
+    margin = {"neg_mean_absolute_error": 0.3, "neg_mean_squared_error": 5}
+    with pytest.warns(ComparisonWarning, match="A few rows decide"):
+        result = compare_predictions(
+            {"a": a, "b": b}, truth, scoring=list(margin), reference="b", margin=margin
+        )
+    assert result.summary().count("A few rows decide") == 1
+    assert result.to_markdown("metrics").count("A few rows decide") == 1
+
+
+def test_a_margin_on_a_metric_that_failed_is_not_passed_over():
+    scoring = {"accuracy": "accuracy", "bad": make_scorer(lambda truth, label: np.nan)}
+    options = {"cv": 5, "reference": "tree", "margin": {"accuracy": 0.5, "bad": 0.1}}
+    with pytest.warns(ComparisonWarning, match="margin on bad could not be tested"):
+        result = compare_estimators(classifiers(), X, y, scoring=scoring, **options)
+    assert "no model passes the gate" in result.summary()
+    with pytest.raises(AssertionError, match="on bad, "):
+        result.assert_noninferior("bayes")
+
+
 def test_a_custom_metric_answers_to_the_name_that_is_printed():
     def profit(truth, label):
         return np.mean(label * (3 * truth - 1))
@@ -356,6 +380,7 @@ def test_a_plan_states_its_assumption_and_doubts_a_tiny_study():
         for plan in (
             result.plan("a", "b", difference=0),
             result.plan("a", "b", difference=2000),
+            result.plan("a", "b", difference=-500),
             result.with_options(margin=1e6).plan("a", "b", difference=0),
         )
     )

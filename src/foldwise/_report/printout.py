@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from foldwise._records.notes import Note
 from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, tables
 from foldwise._report.answer import answer, most_lost
@@ -39,7 +38,7 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
         [first, *most_lost(verdict)],
         table,
         [*findings, *footer, method, *_other_tests(verdicts)],
-        notes_of(verdicts),
+        tables.notes_of(verdicts),
     )
 
 
@@ -65,11 +64,6 @@ def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
     ]
     named = f"Other tests: {listing(others)}." if others else ""
     return list(filter(None, [named, methods.unchecked_metrics(verdicts)]))
-
-
-def notes_of(verdicts: Sequence[Verdict]) -> list[Note]:
-    """Return the notes on all the metrics, once each."""
-    return list(dict.fromkeys(note for verdict in verdicts for note in verdict.notes))
 
 
 def method_line(verdict: Verdict, n_lines: int) -> str:

@@ -8,9 +8,10 @@ from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, prose, searches, tables
 from foldwise._report.answer import answer, most_lost
 from foldwise._report.formats import text
-from foldwise._report.printout import method_line, notes_of
+from foldwise._report.printout import method_line
 from foldwise._report.searches import Labels, SearchRow
 from foldwise._report.table import Column, Page, Table, left_out, visible
+from foldwise._report.tables import notes_of
 from foldwise._utils.wording import count, elide, listing
 
 _MOST_CANDIDATES = 5

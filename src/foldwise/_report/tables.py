@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from foldwise._records.notes import Note
 from foldwise._records.public import Pair
 from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, numbers, prose
@@ -54,7 +55,7 @@ def metrics(verdicts: Sequence[Verdict]) -> Table:
         cells = ([*_own_intervals(each), *[""] * k][:k] for each in verdicts)
         columns.insert(3, Column("own interval", [c for own in cells for c in own]))
     return standing_alone(
-        verdict,
+        replace(verdict, notes=tuple(notes_of(verdicts))),
         columns,
         several_metrics(verdicts) if len(verdicts) > 1 else "",
         methods.test(verdict),
@@ -62,6 +63,11 @@ def metrics(verdicts: Sequence[Verdict]) -> Table:
         *map(methods.margin, verdicts),
         methods.race(verdict),
     )
+
+
+def notes_of(verdicts: Sequence[Verdict]) -> list[Note]:
+    """Return the notes on all the metrics, once each."""
+    return list(dict.fromkeys(note for verdict in verdicts for note in verdict.notes))
 
 
 def several_metrics(verdicts: Sequence[Verdict]) -> str:

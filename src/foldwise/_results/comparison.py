@@ -214,7 +214,7 @@ class Comparison(Ranked[Analysis]):
     @property
     def notes(self) -> tuple[str, ...]:
         """Every caution from making, reading and judging the scores, on any metric."""
-        return tuple(map(str, printout.notes_of(self._verdicts)))
+        return tuple(map(str, tables.notes_of(self._verdicts)))
 
     @property
     def metrics(self) -> tuple[str, ...]:
