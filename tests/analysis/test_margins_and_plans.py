@@ -370,6 +370,8 @@ def test_a_custom_metric_answers_to_the_name_that_is_printed():
     gated = result.with_options(reference="bayes", margin={"profit": 0.001})
     with pytest.raises(AssertionError, match="on profit "):
         gated.assert_noninferior("tree")
+    with pytest.raises(ValueError, match="two entries for one metric"):
+        result.with_options(margin={"score": 0.1, "profit": 0.001})
 
 
 def test_a_plan_states_its_assumption_and_doubts_a_tiny_study():

@@ -36,6 +36,11 @@ class Analysis:
         self.metric = metric
         if options.margins is not None:
             margins = {table.key_of(name): m for name, m in options.margins.items()}
+            if len(margins) < len(options.margins):
+                raise ValueError(
+                    "margin has two entries for one metric, among "
+                    f"{quoted(options.margins)}. Keep one of them."
+                )
             options = replace(options, margins=margins)
         self.options = options = options.on_metric(metric, table.metrics)
         recorded = table.metrics[metric]
