@@ -248,6 +248,19 @@ def test_a_model_may_fail_on_one_metric_only():
     assert failures["ridge"].startswith("AttributeError: 'RidgeClassifier' object")
 
 
+@pytest.mark.parametrize("n_rivals", [1, 2])
+def test_a_metric_that_the_best_model_lacks_is_not_left_out_silently(n_rivals):
+    rivals = {f"dummy {i}": DummyClassifier() for i in range(n_rivals)}
+    models, scoring = (
+        {"ridge": RidgeClassifier()} | rivals,
+        ["accuracy", "neg_log_loss"],
+    )
+    result = compare_estimators(models, X, y, cv=CV, scoring=scoring)
+    [note] = (note for note in result.notes if "leave out neg_log_loss" in note)
+    assert "needs the method predict_proba" in note
+    assert note in " ".join(str(result).split())
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

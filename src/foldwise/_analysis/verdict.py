@@ -1,6 +1,5 @@
 """An analysis, reduced to the Verdict that all its reports show."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.losses import OPPOSITE
 from foldwise._analysis.pairs import PairTests
 from foldwise._analysis.screening import choose_anchor
+from foldwise._records.notes import Note
 from foldwise._records.verdict import Finding, Verdict
 
 # The fields of a Finding, and the columns of the pairs that fill them.
@@ -59,16 +59,27 @@ def verdict_of(analysis: Analysis, anchor: str | None = None) -> Verdict:
 
 def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
     """Return each metric's verdict, with the anchor and the order of the judged one."""
-    verdicts, places = [judged], {f.name: i for i, f in enumerate(judged.findings)}
+    others, notes = [], list(judged.notes)
+    places = {finding.name: i for i, finding in enumerate(judged.findings)}
     for metric in analysis.table.metrics:
-        # A metric on which the anchor or all its rivals failed has nothing to show.
-        with suppress(ValueError):
-            if metric != analysis.metric:
-                other = verdict_of(_asking_the_same(analysis, metric), judged.anchor)
-                ranked = (f for f in other.findings if f.name in places)
-                findings = sorted(ranked, key=lambda finding: places[finding.name])
-                verdicts.append(replace(other, findings=tuple(findings)))
-    return verdicts
+        if metric == analysis.metric:
+            continue
+        try:
+            other = verdict_of(_asking_the_same(analysis, metric), judged.anchor)
+        except ValueError as error:  # The anchor or all its rivals failed on it.
+            notes.append(
+                _left_out(analysis.table.metrics[metric].label or metric, error)
+            )
+            continue
+        ranked = (f for f in other.findings if f.name in places)
+        findings = sorted(ranked, key=lambda finding: places[finding.name])
+        others.append(replace(other, findings=tuple(findings)))
+    return [replace(judged, notes=tuple(notes)), *others]
+
+
+def _left_out(metric: str, error: ValueError) -> Note:
+    cause = " ".join(f"{line.rstrip('.')}." for line in str(error).splitlines())
+    return Note("remark", f"The reports leave out {metric}.", cause)
 
 
 def _asking_the_same(analysis: Analysis, metric: str) -> Analysis:
