@@ -95,5 +95,5 @@ def test_a_model_that_failed_on_any_gated_metric_never_passes(failing):
     results["new"][f"test_{failing}"][3] = np.nan
     result = compared(results, reference="old", margin={"accuracy": 0.1, "recall": 0.1})
     result.assert_noninferior("sound")
-    with pytest.raises(AssertionError, match=f"on {failing}, 'new' was not tested"):
+    with pytest.raises(AssertionError, match=f"on {failing} there is no test: 'new'"):
         result.assert_noninferior("new")

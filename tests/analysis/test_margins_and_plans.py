@@ -295,14 +295,26 @@ def test_a_pass_warns_of_an_inferior_subgroup():
 @pytest.mark.parametrize(
     ("margin", "sentence"),
     [
-        (0.2, "A loss of 0.2 or more is ruled out in every subgroup."),
-        (0.03, "A loss of 0.03 or more is ruled out in only 1 of 2 subgroups."),
-        (0.001, "In no subgroup is a loss of 0.001 or more ruled out."),
+        (0.2, "For new, a loss of 0.2 or more to old is ruled out in every subgroup."),
+        (
+            0.03,
+            "For new, a loss of 0.03 or more to old is ruled out in only 1 of 2 "
+            "subgroups.",
+        ),
+        (0.001, "In each subgroup, new may lose 0.001 or more to old."),
     ],
 )
 def test_subgroups_say_where_a_harm_is_ruled_out(margin, sentence):
     first, *_ = str(graded(0, margin).subgroups).splitlines()
     assert first == sentence
+
+
+def test_subgroups_do_not_seem_to_clear_a_model_that_they_take_as_the_reference():
+    noise = np.random.default_rng(0).normal(0, 0.1, (2, 200))
+    grades = {"good": noise[0], "bad": noise[1] - 1}
+    result = compare_items(grades, metric="grade", by=np.arange(200) % 2, margin=0.1)
+    assert "bad is inferior to good" in str(result)
+    assert "For good, a loss of 0.1 or more to bad is ruled out" in str(result)
 
 
 def gate_on_two_metrics():
@@ -322,8 +334,14 @@ def gate_on_two_metrics():
 @pytest.mark.parametrize("report", [str, Comparison.summary])
 def test_subgroups_are_reported_for_each_metric_that_has_a_margin(report):
     text = " ".join(report(gate_on_two_metrics()).split())
-    assert "On mean_absolute_error, a loss of 0.5 or more is ruled out in every" in text
-    assert "On mean_squared_error, in no subgroup is a loss of 0.01 or more" in text
+    assert "On mean_absolute_error, for new, a loss of 0.5 or more to old is" in text
+    assert "On mean_squared_error, in each subgroup, new may lose 0.01 or" in text
+
+
+def test_the_summary_has_the_method_of_the_subgroups_on_each_metric():
+    text = gate_on_two_metrics().summary()
+    assert "compared on mean_absolute_error within each subgroup" in text
+    assert "compared on mean_squared_error within each subgroup" in text
 
 
 def test_the_summary_has_the_figures_of_each_metric_that_has_a_margin():
@@ -350,10 +368,9 @@ def test_a_caution_on_a_second_metric_goes_wherever_its_p_value_does():
 def test_a_margin_on_a_metric_that_failed_is_not_passed_over():
     scoring = {"accuracy": "accuracy", "bad": make_scorer(lambda truth, label: np.nan)}
     options = {"cv": 5, "reference": "tree", "margin": {"accuracy": 0.5, "bad": 0.1}}
-    with pytest.warns(ComparisonWarning, match="margin on bad could not be tested"):
-        result = compare_estimators(classifiers(), X, y, scoring=scoring, **options)
-    assert "no model passes the gate" in result.summary()
-    with pytest.raises(AssertionError, match="on bad, "):
+    result = compare_estimators(classifiers(), X, y, scoring=scoring, **options)
+    assert result.summary().count("There is no test on bad") == 1
+    with pytest.raises(AssertionError, match="on bad there is no test"):
         result.assert_noninferior("bayes")
 
 

@@ -243,6 +243,7 @@ def test_a_model_may_fail_on_one_metric_only():
     result = compare_estimators(models, X, y, cv=CV, scoring=scoring)
     assert "ridge" in result.names
     assert "n/a" in str(result)
+    assert "On sure: 1 model of 3 failed" in result.to_markdown("metrics")
     with pytest.warns(ComparisonWarning, match="failed"):
         failures = result.for_metric("sure").failures
     assert failures["ridge"].startswith("AttributeError: 'RidgeClassifier' object")
@@ -256,9 +257,10 @@ def test_a_metric_that_the_best_model_lacks_is_not_left_out_silently(n_rivals):
         ["accuracy", "neg_log_loss"],
     )
     result = compare_estimators(models, X, y, cv=CV, scoring=scoring)
-    [note] = (note for note in result.notes if "leave out neg_log_loss" in note)
+    [note] = (note for note in result.notes if "no test on neg_log_loss" in note)
     assert "needs the method predict_proba" in note
-    assert note in " ".join(str(result).split())
+    for report in (str(result), result.summary(), result.to_latex("metrics")):
+        assert "There is no test on" in report
 
 
 @pytest.mark.parametrize(

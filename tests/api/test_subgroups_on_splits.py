@@ -185,7 +185,9 @@ def test_the_sentence_on_a_margin_is_about_every_model():
         given, y, scoring=MAE, by=SIDE, reference="old", margin=0.1
     )
     assert "non-inferior" in {row.margin_verdict for row in result.subgroups.rows}
-    assert "In each subgroup, some model may lose 0.1 or more." in (result.summary())
+    assert (
+        "In each subgroup, some model may lose 0.1 or more to old." in result.summary()
+    )
 
 
 def test_a_loss_changes_only_the_signs():

@@ -1,7 +1,6 @@
 """One ScoreTable, judged on one metric with one set of options."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -76,12 +75,7 @@ class Analysis:
     def cautions(self) -> tuple[Note, ...]:
         """What this analysis finds doubtful, beyond the notes of the table."""
         found = *self._constant_differences(), *self._margins_without_variance()
-        return (
-            *self.sample.cautions,
-            *found,
-            *self._swayed_by_few_splits(),
-            *self._margins_without_scores(),
-        )
+        return *self.sample.cautions, *found, *self._swayed_by_few_splits()
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -293,19 +287,6 @@ class Analysis:
             for i in np.flatnonzero(is_swayed)
             if (name := self.sample.names[order[i]]) in self.contenders
         ][:1]
-
-    def _margins_without_scores(self) -> Iterator[Note]:
-        """Yield a caution for each metric with a margin that the reports leave out."""
-        for metric in self.options.margins or ():
-            try:
-                Sample(self.table, metric, self.options.reference)
-            except ValueError as error:
-                yield Note(
-                    "caution",
-                    f"The margin on {metric} could not be tested, so no model "
-                    "passes the gate.",
-                    str(error),
-                )
 
     def _margins_without_variance(self) -> list[Note]:
         if self.options.margin is None:

@@ -34,7 +34,7 @@ def gate_failures(analysis: Analysis, name: str) -> list[str]:
             own = analysis.on_metric(metric)
             pair = own.pair_tests.pair(name, options.reference)
         except ValueError as error:
-            problems.append(f"on {label}, {str(error).rstrip('.')}")
+            problems.append(f"on {label} there is no test: {str(error).rstrip('.')}")
             continue
         if pair.margin_verdict == "inferior":
             problems.append(f"on {label} it is inferior, by more than the margin")

@@ -58,7 +58,10 @@ def verdict_of(analysis: Analysis, anchor: str | None = None) -> Verdict:
 
 
 def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
-    """Return each metric's verdict, with the anchor and the order of the judged one."""
+    """Return each metric's verdict, with the anchor and the order of the judged one.
+
+    The later verdicts keep only the notes that the judged one lacks.
+    """
     others, notes = [], list(judged.notes)
     places = {finding.name: i for i, finding in enumerate(judged.findings)}
     for metric in analysis.table.metrics:
@@ -73,13 +76,22 @@ def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
             continue
         ranked = (f for f in other.findings if f.name in places)
         findings = sorted(ranked, key=lambda finding: places[finding.name])
-        others.append(replace(other, findings=tuple(findings)))
+        own = (_naming(other.metric, n) for n in other.notes if n not in judged.notes)
+        others.append(replace(other, findings=tuple(findings), notes=tuple(own)))
     return [replace(judged, notes=tuple(notes)), *others]
 
 
 def _left_out(metric: str, error: ValueError) -> Note:
     cause = " ".join(f"{line.rstrip('.')}." for line in str(error).splitlines())
-    return Note("remark", f"The reports leave out {metric}.", cause)
+    finding = f"There is no test on {metric}, because a model failed on it."
+    return Note("caution", finding, cause)
+
+
+def _naming(metric: str, note: Note) -> Note:
+    """Return the note so worded that nobody takes it for one on the judged metric."""
+    if f" {metric} " in note.finding:
+        return note
+    return note._replace(finding=f"On {metric}: {note.finding}")
 
 
 def _asking_the_same(analysis: Analysis, metric: str) -> Analysis:

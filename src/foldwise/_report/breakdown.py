@@ -106,24 +106,26 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     if claims:
         rest = "; and more" if len(claims) > 2 else ""
         first = f"By subgroup, {'; '.join(claims[:2])}{rest}."
+    sentences = [first] if claims or found.margin is None else []
     if found.margin is not None:
-        first = methods.sentences(first if claims else "", _within_the_margin(found))
+        sentences.append(_within_the_margin(found, naming))
+    if n_levels > 1:
+        sentences.append(_variation(found))
+    if n_untested:
+        sentences.append(f"{count(n_untested, 'subgroup')} could not be tested.")
+    return sentences
+
+
+def _variation(found: "Breakdown") -> str:
     varying = [
         f"{'the level' if name == 'by' else name} "
         f"({numbers.p_statement(p, found.alpha)})"
         for name, p in found.varies.items()
         if p < found.alpha
     ]
-    second = (
-        f"The difference varies with {listing(varying, _MOST_NAMED)}."
-        if varying
-        else "The difference does not clearly vary between subgroups."
-    )
-    untested = (
-        f"{count(n_untested, 'subgroup')} could not be tested." if n_untested else ""
-    )
-    second = methods.sentences(second if n_levels > 1 else "", untested)
-    return [first, second] if second else [first]
+    if not varying:
+        return "The difference does not clearly vary between subgroups."
+    return f"The difference varies with {listing(varying, _MOST_NAMED)}."
 
 
 def subgroups_on_metric(found: "Breakdown") -> str:
@@ -134,8 +136,12 @@ def subgroups_on_metric(found: "Breakdown") -> str:
     )
 
 
-def _within_the_margin(found: "Breakdown") -> str:
-    """Say in how many subgroups a loss as large as the margin is ruled out."""
+def _within_the_margin(found: "Breakdown", naming: Naming) -> str:
+    """Say in how many subgroups a loss as large as the margin is ruled out.
+
+    The sentence names its models. Without a reference, the verdict on all the rows
+    may ask about the opposite direction, and a model that failed is in no subgroup.
+    """
     levels = {(row.variable, row.level) for row in found.rows}
     in_doubt = {
         (row.variable, row.level)
@@ -143,15 +149,15 @@ def _within_the_margin(found: "Breakdown") -> str:
         if row.margin_verdict not in PASSING
     }
     n_safe = len(levels - in_doubt)
-    whom = " for every model" if len({row.a for row in found.rows}) > 1 else ""
-    if not n_safe and whom:
-        return f"In each subgroup, some model may lose {found.margin:g} or more."
+    models = list(dict.fromkeys(row.a for row in found.rows))
+    loss = f"{found.margin:g} or more to {naming.one(found.rows[0].b)}"
     if not n_safe:
-        return f"In no subgroup is a loss of {found.margin:g} or more ruled out."
+        who = naming.one(models[0]) if len(models) == 1 else "some model"
+        return f"In each subgroup, {who} may lose {loss}."
     where = f"only {n_safe:,} of {len(levels):,} subgroups"
     if n_safe == len(levels):
         where = "every subgroup"
-    return f"A loss of {found.margin:g} or more is ruled out{whom} in {where}."
+    return f"For {naming.some(models)}, a loss of {loss} is ruled out in {where}."
 
 
 def _short(found: "Breakdown", key: str) -> str:
@@ -225,9 +231,9 @@ def subgroups_in_a_paper(verdict: Verdict, found: "Breakdown") -> str:
         for name, p in found.varies.items()
     )
     return (
-        f"The models were also compared within {where}, {test}, {family}. Variation "
-        "between subgroups was tested with Brown and Forsythe's (1974) test "
-        f"({p_values})."
+        f"The models were also compared on {visible(found.metric)} within {where}, "
+        f"{test}, {family}. Variation between subgroups was tested with Brown and "
+        f"Forsythe's (1974) test ({p_values})."
     )
 
 

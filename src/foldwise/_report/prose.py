@@ -118,8 +118,7 @@ def other_margins(verdicts: Sequence[Verdict]) -> Iterator[str]:
                 _figures(verdict), *_about_the_margin(verdict, naming)
             )
             yield f"On {methods.metric(verdict)}, {text}"
-            own = (note for note in verdict.notes if note not in verdicts[0].notes)
-            yield from methods.findings_of(own)
+            yield from methods.findings_of(verdict.notes)
 
 
 def _degrees(df: float) -> str:

@@ -828,11 +828,11 @@ class Comparison(Ranked[Analysis]):
         >>> print(result.summary())
         We compared 2 models on accuracy (higher is better) over the same 3 splits ...
         """
-        verdict, of_search, of_subgroups = self._verdict, [], ""
+        verdict, of_search, of_subgroups = self._verdicts[0], [], []
         unpublished = ["the estimate of optimism"] if verdict.is_search else []
-        if self.subgroups is not None:
-            framed = self._subgroups.framed(self._analysis, verdict)
-            of_subgroups = breakdown.subgroups_in_a_paper(framed, self.subgroups)
+        for result, subgroups in self._subgroups_by_metric():
+            framed = result._subgroups.framed(result._analysis, result._verdict)
+            of_subgroups.append(breakdown.subgroups_in_a_paper(framed, subgroups))
             unpublished += framed.unpublished_steps
             if verdict.design.has_splits:
                 unpublished.append("the tests of subgroups on splits")
@@ -842,25 +842,30 @@ class Comparison(Ranked[Analysis]):
                 prose.optimism(verdict, self.optimism()),
             ]
         return methods.sentences(
-            prose.summary(verdict, of_subgroups, unpublished),
+            prose.summary(verdict, methods.sentences(*of_subgroups), unpublished),
             *of_search,
             *prose.other_margins(self._verdicts),
             *self._about_subgroups(),
             prose.other_metrics(self._verdicts),
         )
 
+    def _subgroups_by_metric(self) -> list[tuple["Comparison", Breakdown]]:
+        """Return the subgroups on the judged metric, and on any other with a margin."""
+        analysis = self._analysis
+        others = (
+            Comparison(analysis.on_metric(analysis.table.key_of(verdict.metric)))
+            for verdict in self._verdicts[1:]
+            if verdict.options.margin is not None
+        )
+        results = (self, *others)
+        return [(own, own.subgroups) for own in results if own.subgroups is not None]
+
     def _about_subgroups(self) -> list[str]:
-        """Return the findings on the judged metric, and on any other with a margin."""
-        analysis, margins = self._analysis, self._analysis.options.margins or {}
-        results = [self]
-        for metric in margins:
-            with suppress(ValueError):  # As in the table, a failed metric is left out.
-                if metric != self.metric:
-                    results.append(Comparison(analysis.on_metric(metric)))
-        found = [own.subgroups for own in results if own.subgroups is not None]
-        if len(found) == 1:
-            return breakdown.subgroup_sentences(found[0])
-        return list(map(breakdown.subgroups_on_metric, found))
+        """Return their findings, which name the metric if margins concern others."""
+        found = [subgroups for _, subgroups in self._subgroups_by_metric()]
+        if set(self._analysis.options.margins or ()) - {self.metric}:
+            return list(map(breakdown.subgroups_on_metric, found))
+        return breakdown.subgroup_sentences(found[0]) if found else []
 
     def plot(
         self,
