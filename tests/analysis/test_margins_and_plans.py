@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 from sklearn.linear_model import Ridge
-from sklearn.metrics import make_scorer
+from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.naive_bayes import GaussianNB
 
 from foldwise import (
@@ -391,6 +391,26 @@ def test_a_custom_metric_answers_to_the_name_that_is_printed():
         result.with_options(margin={"score": 0.1, "profit": 0.001})
 
 
+def test_a_second_scorer_of_one_function_does_not_take_over_the_margin():
+    first, second = (make_scorer(fbeta_score, beta=beta) for beta in (2, 0.5))
+    result = compare_estimators(classifiers(), X, y, scoring=first, cv=5)
+    both = result.for_metric(second)
+    assert both.metric == "fbeta_score'"
+    assert both.with_options(margin={"fbeta_score": 0.2}).margin is None
+
+
+def test_a_plan_for_equal_models_is_the_same_for_a_loss():
+    errors = np.random.default_rng(0).standard_t(5, size=(2, 400))
+    result = compare_predictions(
+        dict(zip("ab", errors, strict=True)),
+        np.zeros(400),
+        scoring="neg_mean_squared_error",
+        margin=0.5,
+    )
+    negated, loss = (r.plan("a", "b", difference=0) for r in (result, result.as_loss()))
+    assert loss.detectable == approx(negated.detectable)
+
+
 def test_a_plan_states_its_assumption_and_doubts_a_tiny_study():
     scores = {name: 1e6 * SCORES[name] for name in "ab"}
     result = compared(scores, margin=1e3)
@@ -406,6 +426,8 @@ def test_a_plan_states_its_assumption_and_doubts_a_tiny_study():
     assert "If 'a' is truly just as good, showing that it is non-inferior" in equal
     assert "If 'a' is truly better by 2,000, showing" in ahead
     assert "If 'a' is truly worse by 500, showing" in behind
+    assert "in favour of 'a'" in ahead
+    assert "in favour of 'b'" in behind
     assert "do not rely" in easy
     assert "do not rely" not in equal
 

@@ -8,7 +8,7 @@ from pytest import approx
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-from sklearn.metrics import get_scorer, make_scorer
+from sklearn.metrics import get_scorer, make_scorer, roc_auc_score
 from sklearn.model_selection import (
     KFold,
     LeaveOneOut,
@@ -226,6 +226,15 @@ def test_a_model_that_loses_every_split_to_a_few_rows_gets_cautions():
     other = result.for_metric("neg_median_absolute_error")
     assert " ".join(other.notes).count("A few rows decide") == 1
     assert len(other.notes) == str(other).count("Caution:")
+
+
+def test_a_caution_on_a_rare_class_calls_a_scorer_what_the_table_does():
+    scoring = make_scorer(roc_auc_score, response_method="predict_proba")
+    is_rare = np.arange(len(y)) % 10 == 0
+    with pytest.warns(ComparisonWarning, match="on which roc_auc_score rests"):
+        compare_estimators(
+            classifiers(), X, is_rare, scoring=scoring, method="corrected"
+        )
 
 
 def test_a_caution_calls_a_custom_loss_what_the_table_does():

@@ -51,7 +51,7 @@ def plan(
         )
 
     truth = tests.mean.item() if difference is None else float(difference)
-    side = -1 if truth < 0 else 1
+    side = np.sign(truth) or sample.sign
 
     def reach(design: Differences, level: float, lead: float) -> float:
         """Return the lead that has this power, with the null's variance at `lead`."""

@@ -54,7 +54,7 @@ def with_metric(
             f"predictions wrapped in make_scorer; got {scoring!r}."
         )
     name = scoring if isinstance(scoring, str) else metric.label
-    while name in table.metrics:
+    while table.key_of(name) in table.metrics:
         name += "'"
     held = held.with_metric(name, Directed(metric))
     found = held.scored(name)

@@ -238,9 +238,11 @@ class Plan(Record):
                 f"The observed difference between {self.a!r} and {self.b!r} is "
                 f"{rounded(self.observed)}."
             )
+        leader = self.b if self.is_worse else self.a
         sentences.append(
             f"With these data, only a true difference of {rounded(self.detectable)} "
-            f"or more would be detected in {self.power:.0%} of studies."
+            f"or more in favour of {leader!r} would be detected in {self.power:.0%} "
+            "of studies."
         )
         if (floor := self.detectable_with_more_splits) < self.detectable:
             sentences.append(
