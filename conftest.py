@@ -9,6 +9,7 @@ os.environ["MPLBACKEND"] = "Agg"
 
 import doctest
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 
 import pytest
@@ -67,9 +68,10 @@ def _missing_library(error):
     return library if library in OPTIONAL and not find_spec(library) else ""
 
 
-@pytest.fixture(autouse=True)
-def _let_missing_libraries_skip(monkeypatch):
-    monkeypatch.setattr("optional.is_in_a_test", True)
+@pytest.fixture(autouse=True, scope="session")
+def _let_missing_libraries_skip():
+    """Run before the fixtures of any module, since those use optional libraries too."""
+    import_module("optional").is_in_a_test = True
 
 
 @pytest.fixture(autouse=True)
