@@ -14,7 +14,7 @@ from foldwise._fitting.rows import RowStore
 from foldwise._metrics import closed_forms
 from foldwise._metrics.cautions import evidence_cautions, skew_cautions
 from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_share
-from foldwise._metrics.metric import UNNAMED, Metric
+from foldwise._metrics.metric import Metric
 from foldwise._records.notes import Note
 from foldwise._stats.differences import with_df
 from foldwise._stats.evidence import Evidence, RowVariances, span_of
@@ -305,7 +305,7 @@ class MetricRows:
     @property
     def label(self) -> str | None:
         """What reports call the metric, if its name is only "score"."""
-        return self.metric.label if self.metric and self.name == UNNAMED else None
+        return self.metric.label_for(self.name) if self.metric else None
 
     def _cautions(self, found: RowVariances, usable: Standings) -> Iterator[Note]:
         """Yield what is doubtful about the leading models."""

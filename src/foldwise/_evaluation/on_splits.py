@@ -21,7 +21,7 @@ from foldwise._fitting.spool import Spool
 from foldwise._metrics.cautions import rare_class_cautions
 from foldwise._metrics.classes import positives_of, two_classes
 from foldwise._metrics.measurement import Measurement
-from foldwise._metrics.metric import UNNAMED, Metric
+from foldwise._metrics.metric import Metric
 from foldwise._records.notes import Note
 from foldwise._records.score_table import MetricScores
 from foldwise._utils.typing import Floats, Ints
@@ -31,8 +31,8 @@ def metric_notes(
     name: str, metric: Metric | None, y: Any, facts: SplitFacts, pooled: bool | None
 ) -> tuple[Note, ...]:
     """Return the cautions about one metric on this target and these splits."""
-    if metric is not None and name == UNNAMED:
-        name = metric.label
+    if metric is not None:
+        name = metric.label_for(name) or name
     notes = list(pooling_cautions(name, metric, y, facts, pooled))
     ranks = "roc_auc", "average_precision"
     if metric is not None and metric.name.removesuffix("_score") in ranks:

@@ -16,7 +16,6 @@ from foldwise._design.splitters import repeats_its_splits
 from foldwise._evaluation.on_splits import metric_notes
 from foldwise._metrics.classes import positives_of
 from foldwise._metrics.metric import (
-    UNNAMED,
     direction_cautions,
     metric_of_name,
     metric_of_scorer,
@@ -221,7 +220,7 @@ def _with_scorers(
                     *metric_notes(name, parts, y, facts, False),
                 ),
                 positives=None if y is None else positives_of(parts, y),
-                label=parts.label if name == UNNAMED else None,
+                label=parts.label_for(name),
             )
     return replace(table, metrics=metrics)
 

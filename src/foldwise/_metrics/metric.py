@@ -63,6 +63,10 @@ class Metric:
         """The name that scikit-learn would give its scorer."""
         return f"neg_{self.name}" if self.sign < 0 else self.name
 
+    def label_for(self, key: str) -> str | None:
+        """Return the label that reports show in place of the key "score", else None."""
+        return self.label if key == UNNAMED else None
+
     @property
     def is_from_sklearn(self) -> bool:
         """Whether the function is one of scikit-learn's own."""
