@@ -849,19 +849,26 @@ class Comparison(Ranked[Analysis]):
             prose.other_metrics(self._verdicts),
         )
 
-    def _subgroups_by_metric(self) -> list[tuple["Comparison", Breakdown]]:
-        """Return the subgroups on the judged metric, and on any other with a margin."""
+    @cached_property
+    def _on_other_margins(self) -> list["Comparison"]:
+        """The result on each reported metric that has a margin, but the judged one."""
         analysis = self._analysis
-        others = (
+        return [
             Comparison(analysis.on_metric(analysis.table.key_of(verdict.metric)))
             for verdict in self._verdicts[1:]
             if verdict.options.margin is not None
-        )
-        results = (self, *others)
+        ]
+
+    def _subgroups_by_metric(self) -> list[tuple["Comparison", Breakdown]]:
+        """Return the subgroups on the judged metric, and on any other with a margin."""
+        results = (self, *self._on_other_margins)
         return [(own, own.subgroups) for own in results if own.subgroups is not None]
 
     def _about_subgroups(self) -> list[str]:
-        """Return their findings, which name the metric if margins concern others."""
+        """Return the sentences on subgroups.
+
+        They name their metric if any metric but the judged one has a margin.
+        """
         found = [subgroups for _, subgroups in self._subgroups_by_metric()]
         if set(self._analysis.options.margins or ()) - {self.metric}:
             return list(map(breakdown.subgroups_on_metric, found))
