@@ -334,8 +334,11 @@ def gate_on_two_metrics():
 @pytest.mark.parametrize("report", [str, Comparison.summary])
 def test_subgroups_are_reported_for_each_metric_that_has_a_margin(report):
     text = " ".join(report(gate_on_two_metrics()).split())
-    assert "On mean_absolute_error, for new, a loss of 0.5 or more to old is" in text
-    assert "On mean_squared_error, in each subgroup, new may lose 0.01 or" in text
+    assert (
+        "On mean_absolute_error, for new, a loss of 0.5 or more to old is ruled out in "
+        "every subgroup."
+    ) in text
+    assert "On mean_squared_error, in each subgroup, new may lose 0.01 or more" in text
 
 
 def test_the_summary_has_the_method_of_the_subgroups_on_each_metric():

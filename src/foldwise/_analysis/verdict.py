@@ -76,19 +76,24 @@ def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
             continue
         ranked = (f for f in other.findings if f.name in places)
         findings = sorted(ranked, key=lambda finding: places[finding.name])
-        own = (_naming(other.metric, n) for n in other.notes if n not in judged.notes)
+        own = (
+            _with_metric_name(note, other.metric)
+            for note in other.notes
+            if note not in judged.notes
+        )
         others.append(replace(other, findings=tuple(findings), notes=tuple(own)))
     return [replace(judged, notes=tuple(notes)), *others]
 
 
 def _left_out(metric: str, error: ValueError) -> Note:
+    """Return the caution that reports show in place of a metric's tests."""
     cause = " ".join(f"{line.rstrip('.')}." for line in str(error).splitlines())
     finding = f"There is no test on {metric}, because a model failed on it."
     return Note("caution", finding, cause)
 
 
-def _naming(metric: str, note: Note) -> Note:
-    """Return the note so worded that nobody takes it for one on the judged metric."""
+def _with_metric_name(note: Note, metric: str) -> Note:
+    """Name the metric in a note, which would otherwise seem to be on the judged one."""
     if f" {metric} " in note.finding:
         return note
     return note._replace(finding=f"On {metric}: {note.finding}")

@@ -55,9 +55,9 @@ def contributions(
         runs = [list(own.measurements.values()) for own in measured]
         for entries in blocks:
             a, b = ([run.subset(entries) for run in own] for own in runs)
-            found = _within_both(a, b)
+            found = _with_common_slope(a, b)
             if found is None:
-                found = _apart(a, b, weights[entries], len(places))
+                found = _with_own_slopes(a, b, weights[entries], len(places))
             parts[entries] = found / len(blocks)
     values = np.bincount(places, parts).astype(float)
     predictions = [_typical(own, places) for own in runs]
@@ -67,7 +67,7 @@ def contributions(
     )
 
 
-def _within_both(a: Measurements, b: Measurements) -> Floats | None:
+def _with_common_slope(a: Measurements, b: Measurements) -> Floats | None:
     """Return the contributions to a metric such as RMSE or F1, or None for any other.
 
     Such a metric's slope depends on its value. If each model had its own slope, a row
@@ -90,15 +90,18 @@ def _within_both(a: Measurements, b: Measurements) -> Floats | None:
     values = of_a.mean(axis=0) - of_b.mean(axis=0)
     total = np.mean([run.score for run in a]) - np.mean([run.score for run in b])
     differs = (responses != responses[0]).any(axis=0).reshape(n, -1).any(axis=1)
-    return np.asarray(values + _shared(float(total - values.sum()), values, differs))
+    return np.asarray(
+        values + _shares_of_remainder(float(total - values.sum()), values, differs)
+    )
 
 
-def _shared(rest: float, values: Floats, differs: Bools) -> Floats:
-    """Return each row's share of what the approximate `values` lack in their sum.
+def _shares_of_remainder(rest: float, values: Floats, differs: Bools) -> Floats:
+    """Divide `rest` among the rows, so that the approximate `values` add up exactly.
 
-    The values that have its sign take it, so that no sign changes. If there are none,
-    all the values shrink. They may all be zero, as for the precision of a model that
-    flags nothing, and then the rows on which the models differ take equal shares.
+    The rows whose values have the sign of `rest` take it, so that no sign changes. If
+    there are none, all the values shrink. The values may all be zero, as for the
+    precision of a model that flags nothing. The rows on which the models differ then
+    take equal shares.
     """
     for shares in (np.maximum(np.sign(rest) * values, 0), np.abs(values), differs):
         if shares.any():
@@ -106,7 +109,9 @@ def _shared(rest: float, values: Floats, differs: Bools) -> Floats:
     return np.zeros(len(values))
 
 
-def _apart(a: Measurements, b: Measurements, weights: Floats, n_in_all: int) -> Floats:
+def _with_own_slopes(
+    a: Measurements, b: Measurements, weights: Floats, n_in_all: int
+) -> Floats:
     """Return the contributions from each model's own influences."""
     of_a, of_b = ([_parts(run, weights, n_in_all) for run in runs] for runs in (a, b))
     return np.asarray(np.mean(of_a, axis=0) - np.mean(of_b, axis=0))

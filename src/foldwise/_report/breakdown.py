@@ -139,8 +139,9 @@ def subgroups_on_metric(found: "Breakdown") -> str:
 def _within_the_margin(found: "Breakdown", naming: Naming) -> str:
     """Say in how many subgroups a loss as large as the margin is ruled out.
 
-    The sentence names its models. Without a reference, the verdict on all the rows
-    may ask about the opposite direction, and a model that failed is in no subgroup.
+    The sentence names its models, because they may not be those of the main verdict.
+    Without a reference, subgroups test the first of two models against the second,
+    even if the first is the best. They also leave out a model that failed.
     """
     levels = {(row.variable, row.level) for row in found.rows}
     in_doubt = {
