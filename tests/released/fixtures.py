@@ -13,6 +13,7 @@ PROGRAMS = {
     "0.2.0": program_0_2_0,
     "0.3.0": program_0_3_0,
     "0.4.0": importorskip("released.program_0_4_0"),  # It needs pandas and LightGBM.
+    "0.5.0": importorskip("released.program_0_5_0"),
 }
 
 

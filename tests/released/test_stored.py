@@ -5,10 +5,12 @@ import shutil
 
 import pytest
 from pytest import approx
+from sklearn.metrics import f1_score, roc_auc_score
 
 from foldwise import Breakdown, Comparison, DatasetComparison, Pair, Pairs
 
 from agreement import assert_one_answer
+from optional import assert_frame_equal, pd
 from released import program_0_1_0, program_0_2_0, program_0_3_0
 from released.fixtures import (
     PROGRAMS,
@@ -66,7 +68,7 @@ def test_unpickled_results_make_their_reports_and_searches_fit_again():
 
 @pytest.mark.parametrize(
     ("release", "name"),
-    [(r, name) for r in ("0.3.0", "0.4.0") for name in PROGRAMS[r].SAVED],
+    [(r, name) for r in ("0.3.0", "0.4.0", "0.5.0") for name in PROGRAMS[r].SAVED],
 )
 def test_a_file_keeps_its_numbers_when_it_is_saved_again(release, name):
     expected = expected_numbers(release)
@@ -80,6 +82,34 @@ def test_a_file_keeps_its_numbers_when_it_is_saved_again(release, name):
         assert_one_answer(result)
 
 
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+@pytest.mark.parametrize(
+    ("name", "scoring", "source"),
+    [("chances", "roc_auc", "default"), ("labels", "f1", "pooled")],
+)
+def test_the_stored_predictions_of_0_5_0_read_back(name, scoring, source):
+    frame = pd.read_csv(folder_of("0.5.0") / f"{name}.csv")
+    result = PROGRAMS["0.5.0"].read_back(frame, scoring)
+    for model in result.names:
+        metric = {"roc_auc": roc_auc_score, "f1": f1_score}[scoring]
+        expected = [metric(own["y"], own[model]) for _, own in frame.groupby("fold")]
+        assert result.scores[model] == approx(expected)
+    assert result.best == unpickled("0.5.0")[source].best
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_unpickled_predictions_keep_their_design():
+    found, program = unpickled("0.5.0"), PROGRAMS["0.5.0"]
+    blend = program.blended(found["chances"], "roc_auc")
+    assert blend.pairs[0].p_value == approx(found["blend"].pairs[0].p_value)
+    assert program.blended(found["forecasts"], "neg_brier_score").method == "by-row"
+    assert program.blended(found["test set"], "roc_auc").method == "delong"
+    for name in ("labels", "wines"):
+        stored = pd.read_csv(folder_of("0.5.0") / f"{name}.csv")
+        frame = found[name].to_frame().reset_index(drop=True)
+        assert_frame_equal(frame, stored, check_dtype=False)
+
+
 def test_a_file_of_version_2_on_one_test_set():
     result = Comparison.load(folder_of("0.2.0") / "comparison-v2.json")
     # McNemar's test of 18 against 33 disagreements.
@@ -89,7 +119,7 @@ def test_a_file_of_version_2_on_one_test_set():
 def test_files_over_data_sets():
     (pair,) = DatasetComparison.load(folder_of("0.2.0") / "datasets-v2.json").pairs
     assert (pair.wins, pair.p_value) == (6, 2 / 2**6)
-    for release in ("0.3.0", "0.4.0"):
+    for release in ("0.3.0", "0.4.0", "0.5.0"):
         (path,) = folder_of(release).glob("datasets-v*.json")
         pair = DatasetComparison.load(path).pair("a", "c")
         assert (pair.wins, pair.p_value) == (8, 2 / 2**8)
