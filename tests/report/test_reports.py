@@ -328,7 +328,11 @@ def test_latex_compiles():
         name: 1e-12 * values for name, values in list(NASTY.items()) if name.isascii()
     }
     result = compared(
-        scores, metric="50%", reference=NASTY_NAMES[2], alternative="less"
+        scores,
+        metric="50%",
+        greater_is_better=True,
+        reference=NASTY_NAMES[2],
+        alternative="less",
     )
     body = result.to_latex() + result.to_latex("pairs", caption="50%", label="a:b")
     body += long_grid().with_options(margin=0.01).to_latex()
