@@ -51,17 +51,22 @@ def test_three_classes_and_two_outputs_are_matched_by_label():
     assert scores["a"] == approx(-1)
 
 
-@pytest.mark.parametrize(
-    ("truth", "scoring", "remedy"),
-    [
-        (np.where(y, "fraud", "legit"), "roc_auc", "y == 'fraud'"),
-        (y + 1, "average_precision", "y == 2"),
-    ],
-)
-def test_scores_for_the_other_class_keep_their_numbers_and_warn(truth, scoring, remedy):
-    with pytest.warns(ComparisonWarning, match=remedy):
-        result = compare_predictions(P, truth, scoring=scoring)
-    assert result.scores["a"] == [getattr(metrics, f"{scoring}_score")(truth, P["a"])]
+def test_scores_for_the_first_class_keep_their_numbers_and_warn():
+    truth = np.where(y, "fraud", "legit")
+    with pytest.warns(ComparisonWarning, match="1 minus each probability"):
+        result = compare_predictions(P, truth, scoring="roc_auc")
+    assert result.scores["a"] == [metrics.roc_auc_score(truth, P["a"])]
+
+
+def test_scores_for_the_second_class_are_refused_if_the_first_is_positive():
+    with pytest.raises(ValueError, match=r"positive class is 1.*1 minus each"):
+        compare_predictions(P, y + 1, scoring="average_precision")
+    turned = {name: 1 - own for name, own in P.items()}
+    result = compare_predictions(turned, y + 1, scoring="average_precision")
+    assert result.scores["a"] == [metrics.average_precision_score(y + 1, 1 - P["a"])]
+    # The column keeps its meaning for a metric whose positive class is the other.
+    later = result.for_metric("roc_auc").scores["a"]
+    assert later == approx([metrics.roc_auc_score(y, P["a"])])
 
 
 def test_a_model_with_another_coding_is_refused():
@@ -96,7 +101,10 @@ def squared(y_true, y_pred, sample_weight):
     [
         {
             "scoring": make_scorer(
-                squared, greater_is_better=False, sample_weight=WEIGHTS
+                squared,
+                response_method="decision_function",
+                greater_is_better=False,
+                sample_weight=WEIGHTS,
             )
         },
         {
@@ -156,5 +164,5 @@ def test_d2_brier_score_reads_probabilities():
 
 def test_recall_on_named_classes_shows_how_to_choose_the_positive_one():
     named = {name: np.where(p > 0.5, "sick", "well") for name, p in P.items()}
-    with pytest.raises(ValueError, match=r"'recall': make_scorer\(recall_score, pos"):
+    with pytest.raises(ValueError, match=r"make_scorer\(recall_score, pos"):
         compare_predictions(named, np.where(y, "sick", "well"), scoring="recall")

@@ -191,12 +191,10 @@ def test_broken_models_cost_no_other_result(n_jobs):
         == compare_estimators(classifiers(), X, y, cv=4).ranking[0].mean
     )
     assert result.names == ("bayes", "tree")
-    assert (
-        result.failures["once"]
-        == "ZeroDivisionError: the probe broke (on 1 of 4 splits)"
-    )
+    assert result.failures["once"] == "ZeroDivisionError (on 1 of 4 splits)"
     assert "(on 4 of 4 splits)" in result.failures["invalid"]
-    assert "the probe broke" in str(result)
+    assert "the probe broke" in str(caught[0].message)
+    assert "ZeroDivisionError" in str(result)
     with pytest.raises(ValueError, match="'once' was not tested"):
         result.pair("once", "tree")
 
@@ -210,7 +208,9 @@ def test_on_error_raise(n_jobs):
 
 def test_fatal_failures_carry_their_causes():
     broken = {"broken": Probe(fails=True)}
-    with pytest.raises(ValueError, match=r"reference 'broken' failed.*the probe broke"):
+    with pytest.raises(
+        ValueError, match=r"(?s)reference 'broken' failed.*the probe broke"
+    ):
         compare_estimators(classifiers() | broken, X, y, cv=CV, reference="broken")
     for other in (GaussianNB(), Probe(fails=True)):
         with pytest.raises(ValueError, match=r"(?s)Fewer than two.*the probe broke"):
@@ -244,9 +244,9 @@ def test_a_model_may_fail_on_one_metric_only():
     assert "ridge" in result.names
     assert "n/a" in str(result)
     assert "On sure: 1 model of 3 failed" in result.to_markdown("metrics")
-    with pytest.warns(ComparisonWarning, match="failed"):
+    with pytest.warns(ComparisonWarning, match="failed(?s:.*)'RidgeClassifier' object"):
         failures = result.for_metric("sure").failures
-    assert failures["ridge"].startswith("AttributeError: 'RidgeClassifier' object")
+    assert failures["ridge"].startswith("AttributeError")
 
 
 @pytest.mark.parametrize("n_rivals", [1, 2])
@@ -258,7 +258,7 @@ def test_a_metric_that_the_best_model_lacks_is_not_left_out_silently(n_rivals):
     )
     result = compare_estimators(models, X, y, cv=CV, scoring=scoring)
     [note] = (note for note in result.notes if "no test on neg_log_loss" in note)
-    assert "needs the method predict_proba" in note
+    assert "has no predict_proba" in note
     for report in (str(result), result.summary(), result.to_latex("metrics")):
         assert "There is no test on" in report
 

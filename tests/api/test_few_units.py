@@ -168,11 +168,12 @@ def test_one_small_class_among_many_does_not_decide_alone():
     )
 
 
-def test_copies_under_a_repeated_index_point_to_groups():
+def test_rows_that_repeat_under_their_labels_point_to_groups():
     table = pd.DataFrame(noise(np.random.default_rng(0), np.arange(200))).assign(y=0.5)
     twice, other = pd.concat([table, table]), pd.concat([table, 2 * table])
-    with pytest.warns(ComparisonWarning, match="index as groups"):
+    with pytest.raises(ValueError, match=r"rows=.*index as groups="):
         compare_predictions(twice[["a", "b"]], twice["y"], scoring=MAE)
+    compare_predictions(twice[["a", "b"]], twice["y"], scoring=MAE, groups=twice.index)
     assert not compare_predictions(other[["a", "b"]], other["y"], scoring=MAE).notes
 
 

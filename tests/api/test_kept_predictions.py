@@ -190,7 +190,7 @@ def test_an_extra_prediction_never_costs_a_score():
     models = {"broken": BrokenProbabilities(), "tree": classifiers()["tree"]}
     result = compare_estimators(models, X, y, cv=CV, on_error="raise")
     assert result.names == ("broken", "tree")
-    with pytest.warns(UserWarning, match="'broken' has no output of predict_proba"):
+    with pytest.warns(UserWarning, match="'broken' gave no output of predict_proba"):
         assert list(result.predictions("predict_proba")) == ["tree"]
     with pytest.raises(ValueError, match="Ask for another method"):
         result.predictions("decision_function")
@@ -231,9 +231,17 @@ def test_a_blend_is_judged_on_the_same_design(design):
 def test_the_frame_of_predictions_is_read_back():
     result = compare_estimators(classifiers(), X, y, scoring="neg_brier_score")
     frame = result.predictions("predict_proba").to_frame()
-    assert list(frame) == ["row", "fold", "y", "bayes", "tree"]
+    assert list(frame) == [
+        "row",
+        "fold",
+        "y",
+        "bayes: 0",
+        "bayes: 1",
+        "tree: 0",
+        "tree: 1",
+    ]
     again = compare_predictions(
-        frame[["bayes", "tree"]],
+        frame.drop(columns=["row", "fold", "y"]),
         frame["y"],
         folds=frame["fold"],
         rows=frame["row"],

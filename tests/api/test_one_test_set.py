@@ -320,10 +320,13 @@ def test_members_that_need_splits_say_so(member):
             r"\['c'\].*NaN.*row 1",
         ),
         ({"y": [None, *y[1:]]}, "y holds a missing"),
-        ({"predictions": LABELS}, "'a' has class labels"),
-        ({"predictions": LABELS, "scoring": "neg_log_loss"}, "'a' has class labels"),
-        ({"scoring": "accuracy"}, "needs class labels"),
-        ({"predictions": ERRORS, "scoring": "neg_brier_score"}, "outside 0 to 1"),
+        ({"predictions": LABELS}, "'a' has labels"),
+        ({"predictions": LABELS, "scoring": "neg_log_loss"}, "'a' has labels"),
+        ({"scoring": "accuracy"}, "reads class labels"),
+        (
+            {"predictions": ERRORS, "scoring": "neg_brier_score"},
+            "from 0 to 1, and 'a' has scores",
+        ),
         ({"y": 0 * y}, "only one class"),
         (
             {"predictions": LABELS, "y": np.where(y, "p", "q"), "scoring": "accuracy"},

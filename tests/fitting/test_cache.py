@@ -178,7 +178,7 @@ def test_a_cached_fit_still_warns():
         lambda data: b"\xff\x00",
         lambda data: b"[1]",
         lambda data: data.replace(b": -", b": ", 1),
-        lambda data: data.replace(b'"objects": false', b'"objects": true'),
+        lambda data: data.replace(b'"is_single": false', b'"is_single": true'),
         lambda data: entries()[1].read_bytes(),
     ],
 )

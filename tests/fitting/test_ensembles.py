@@ -188,7 +188,10 @@ def test_a_step_that_works_in_place_changes_no_score():
     models = sized(FOREST_0, [2, 9], StandardScaler(copy=False))
     scoring = ["neg_log_loss", "accuracy"]
     result = compare_estimators(models, X, LABELS, cv=CV, scoring=scoring)
-    assert_same_scores(result, models, LABELS, scoring)
+    # cross_validate would give its second metric rows that were scaled twice.
+    assert_same_scores(
+        result, sized(FOREST_0, [2, 9], StandardScaler()), LABELS, scoring
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*same amount on every split")

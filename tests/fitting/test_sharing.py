@@ -84,10 +84,19 @@ def test_a_later_step_that_works_in_place(output):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "step", [AddsInPlace(), StandardScaler(copy=False), DrawsAtTransform()]
-)
-def test_a_shared_step_that_answers_each_call_differently(step):
+@pytest.mark.parametrize("step", [AddsInPlace(), StandardScaler(copy=False)])
+def test_behind_a_step_that_works_in_place_each_metric_is_scored_as_if_alone(step):
+    for models in (behind(step) | classifiers(), behind(Shift(1), step)):
+        result = compare_estimators(models, X, y, cv=CV, scoring=SCORING)
+        for metric in SCORING:
+            alone = assert_matches_cross_validate(models, scoring=metric)
+            for name, scores in result.for_metric(metric).scores.items():
+                assert list(scores) == list(alone.scores[name])
+
+
+@pytest.mark.slow
+def test_a_shared_step_that_answers_each_call_differently():
+    step = DrawsAtTransform()
     assert_matches_cross_validate(behind(step) | classifiers(), scoring=SCORING)
     assert_matches_cross_validate(behind(Shift(1), step), scoring=SCORING)
 
@@ -214,11 +223,12 @@ def test_a_shared_step_that_fails_or_an_invalid_pipeline():
     sound = {
         name: make_pipeline(StandardScaler(), m) for name, m in classifiers().items()
     }
-    with pytest.warns(ComparisonWarning, match="4 models of 6 failed"):
+    with pytest.warns(ComparisonWarning, match="4 models of 6 failed") as caught:
         result = compare_estimators(models | sound, X, y, cv=CV)
     assert result.names == ("bayes", "tree")
-    assert all("with_mean" in result.failures[name] for name in "012")
-    assert "not unique" in result.failures["twins"]
+    lines = str(caught[0].message).splitlines()
+    assert any(s.startswith("'0', '1' and '2'") and "with_mean" in s for s in lines)
+    assert any(s.startswith("'twins'") and "not unique" in s for s in lines)
 
 
 def test_a_scorer_that_needs_the_whole_pipeline_and_the_raw_data():

@@ -98,9 +98,7 @@ def test_the_pinball_loss_follows_its_quantile():
 def test_the_cells_of_labels_give_the_jackknife():
     metric, labels = metric_of_scorer(make_scorer(cohen_kappa_score)), np.roll(TWO, 1)
     labels[:15] = TWO[:15]
-    measured = Measurement.of_predictions(
-        Predicted(metric, TWO, labels, {}), cohen_kappa_score(TWO, labels)
-    )
+    measured = Measurement.of(Predicted(metric, TWO, labels, {}))
     left_out = np.array(
         [cohen_kappa_score(np.delete(TWO, i), np.delete(labels, i)) for i in range(N)]
     )

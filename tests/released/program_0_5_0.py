@@ -120,15 +120,14 @@ def numbers(value, path=""):
 
 def frames(found):
     """Make the reports that 0.5.0 added, and return the frames' columns."""
+    # The frame of two classes' probabilities has an upgrade step in docs/upgrading.md.
     found["subgroups"].plot("rows")
     found["subgroups"].plot("metrics")
     found["subgroups"].subgroups.plot()
-    assert read_back(found["chances"].to_frame(), "roc_auc").best in bayes()
     assert read_back(found["labels"].to_frame(), "accuracy").best in bayes()
     return {
         "rows": list(found["subgroups"].row_differences("0.1", "1e-09")),
         "labels": list(found["labels"].to_frame()),
-        "chances": list(found["chances"].to_frame()),
         "wines": list(found["wines"].to_frame()),
     }
 

@@ -13,6 +13,9 @@ from released.fixtures import (
     without_verdicts,
 )
 
+# docs/upgrading.md has the step for these.
+UPGRADED = ("/frames/chances/",)
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("release", PROGRAMS)
@@ -25,7 +28,7 @@ def test_the_program_runs_and_keeps_the_numbers_of_the_corrected_test(release):
         path: value
         for path, value in expected.items()
         # A frame may gain columns, after those that it had.
-        if result_at(path) == "frames"
+        if (result_at(path) == "frames" and not path.startswith(UPGRADED))
         or (result_at(path) in program.CORRECTED and isinstance(value, float))
     }
     # With more than two models, the intervals now allow for the family.

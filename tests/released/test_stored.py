@@ -5,9 +5,22 @@ import shutil
 
 import pytest
 from pytest import approx
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import (
+    average_precision_score,
+    f1_score,
+    log_loss,
+    make_scorer,
+    roc_auc_score,
+)
 
-from foldwise import Breakdown, Comparison, DatasetComparison, Pair, Pairs
+from foldwise import (
+    Breakdown,
+    Comparison,
+    DatasetComparison,
+    Pair,
+    Pairs,
+    compare_predictions,
+)
 
 from agreement import assert_one_answer
 from optional import assert_frame_equal, pd
@@ -104,10 +117,31 @@ def test_unpickled_predictions_keep_their_design():
     assert blend.pairs[0].p_value == approx(found["blend"].pairs[0].p_value)
     assert program.blended(found["forecasts"], "neg_brier_score").method == "by-row"
     assert program.blended(found["test set"], "roc_auc").method == "delong"
-    for name in ("labels", "wines"):
+    for name in program.STORED:
         stored = pd.read_csv(folder_of("0.5.0") / f"{name}.csv")
         frame = found[name].to_frame().reset_index(drop=True)
-        assert_frame_equal(frame, stored, check_dtype=False)
+        frame = frame.rename(columns=lambda label: label.removesuffix(": well"))
+        assert_frame_equal(frame[stored.columns], stored, check_dtype=False)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_the_stored_probabilities_of_0_5_0_are_not_read_for_the_wrong_class():
+    frame = pd.read_csv(folder_of("0.5.0") / "chances.csv")
+    scorer = make_scorer(
+        average_precision_score, response_method="predict_proba", pos_label="sick"
+    )
+    with pytest.raises(ValueError, match="seem to be for 'well'"):
+        PROGRAMS["0.5.0"].read_back(frame, scorer)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_the_stored_probabilities_of_three_classes_read_back():
+    frame = pd.read_csv(folder_of("0.5.0") / "wines.csv")
+    design = {"folds": frame.pop("fold"), "rows": frame.pop("row")}
+    truth, first = frame.pop("y"), design["folds"] == 0
+    result = compare_predictions(frame, truth, scoring="neg_log_loss", **design)
+    expected = log_loss(truth[first], frame.filter(like="0.1: ")[first])
+    assert result.scores["0.1"][0] == approx(-expected)
 
 
 def test_a_file_of_version_2_on_one_test_set():

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise._analysis import planning
 from foldwise._analysis.inference import inference_for
+from foldwise._analysis.losses import OPPOSITE
 from foldwise._analysis.pairs import Columns, PairTests
 from foldwise._analysis.screening import Sample
 from foldwise._records.notes import Note, advice_on_extremes, constant_difference
@@ -223,6 +224,9 @@ class Analysis:
         if metric == self.metric:
             return self
         options = replace(self.options, margin=None)
+        if self.table.metrics[metric].greater_is_better != self.greater_is_better:
+            # A one-sided test goes on asking whether the same model is better.
+            options = replace(options, alternative=OPPOSITE[options.alternative])
         if options.method == "by-row" and self.table.metrics[metric].from_rows is None:
             options = replace(options, method="auto")
         return Analysis(self.table, metric, options)

@@ -73,19 +73,13 @@ class Sample(Roster):
                 for model in found.failed.tolist()
             },
         )
-        if len(self.names) < 2 or not found.is_finished.any():
-            raise ValueError(
-                f"Fewer than two models have a {metric!r} on every split, so there is "
-                f"nothing to compare.\n{_causes(self.failures)}"
-                + ("" if table.metrics[metric].errors else _POOLING)
-            )
-        if reference is not None and reference in self.failures:
-            raise ValueError(
-                f"The reference {reference!r} failed: {self.failures[reference]}"
-            )
-        dropped = _dropped_splits(table, metric, found)
-        if len(found.splits) < 2 and table.design.has_splits:
-            raise ValueError(f"At least two splits are needed. {dropped[0]}{_POOLING}")
+        self.messages = _causes(table.metrics[metric].messages)
+        try:
+            dropped = self._checked(table, metric, reference)
+        except ValueError as error:
+            if self.messages:  # Reports may quote the error, but not its notes.
+                error.add_note(self.messages)
+            raise
         self.cautions = (*dropped, *self.failure_cautions())
         self.design, self.sign = table.design.select(found.splits), found.sign
         # No interval of a difference needs to reach beyond this, to judge by the name.
@@ -96,6 +90,25 @@ class Sample(Roster):
             (self.names[i], int(found.n_scores[i]))
             for i in np.flatnonzero(~found.is_finished)
         )
+
+    def _checked(
+        self, table: ScoreTable, metric: str, reference: str | None
+    ) -> list[Note]:
+        """Refuse too few models or splits, and return the caution on dropped ones."""
+        if len(self.names) < 2 or not self.standings.is_finished.any():
+            raise ValueError(
+                f"Fewer than two models have a {metric!r} on every split, so there is "
+                f"nothing to compare.\n{_causes(self.failures)}"
+                + ("" if table.metrics[metric].errors else _POOLING)
+            )
+        if reference is not None and reference in self.failures:
+            raise ValueError(
+                f"The reference {reference!r} failed: {self.failures[reference]}"
+            )
+        dropped = _dropped_splits(table, metric, self.standings)
+        if len(self.standings.splits) < 2 and table.design.has_splits:
+            raise ValueError(f"At least two splits are needed. {dropped[0]}{_POOLING}")
+        return dropped
 
 
 def _causes(failures: Mapping[str, str]) -> str:

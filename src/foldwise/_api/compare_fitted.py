@@ -2,15 +2,14 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from itertools import product
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics import check_scoring, get_scorer
 
-from foldwise._evaluation.held_out import MOST_BYTES_KEPT, Directed, HeldOut
+from foldwise._evaluation.held_out import MOST_BYTES_KEPT, HeldOut
 from foldwise._evaluation.holdout.table import (
     check_lineup_fits,
     scorers_by_name,
@@ -18,8 +17,9 @@ from foldwise._evaluation.holdout.table import (
     with_directions,
 )
 from foldwise._evaluation.holdout.variances import MeasuredMetric
+from foldwise._evaluation.keeping import size_of_outputs
 from foldwise._fitting.estimators import named_estimators
-from foldwise._metrics.measurement import Measurement, as_number
+from foldwise._metrics.measurement import Measurement, measure
 from foldwise._metrics.metric import (
     Metric,
     direction_cautions,
@@ -27,14 +27,14 @@ from foldwise._metrics.metric import (
     takes_predictions,
 )
 from foldwise._metrics.own_score import common_metric, metric_of_predictions
-from foldwise._metrics.predict_once import PredictOnce
-from foldwise._metrics.responses import KEPT_METHODS, Responses
+from foldwise._metrics.stand_in import Outputs, tags_of
 from foldwise._readers import predictions as reader
 from foldwise._readers.holdout import Holdout
 from foldwise._records.notes import Note
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup, PerModel, features_by_model
 from foldwise._results.comparison import Comparison, judge
+from foldwise._utils.arrays import classes_of
 from foldwise._utils.checks import check_seed, first_labels
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
@@ -113,11 +113,6 @@ def compare_fitted(
         lineup.names, reference, alpha, alternative, adjust, margin=margin
     )
     seed, own_X = check_seed(random_state), features_by_model(X, lineup.names)
-    models = lineup.members
-    features = {
-        label: own_X[lineup.names[owner]]
-        for label, owner in zip(models, lineup.owners, strict=True)
-    }
     if X is None:
         raise ValueError("X must hold the test rows; got None.")
     given = (
@@ -135,66 +130,50 @@ def compare_fitted(
         by=by,
         n_models=len(lineup.members),
     )
+    labels, models = first_labels(*own_X.values(), y), lineup.members
+    holdout.check_rows_differ(labels)
     scorers, notes = _scorers(models, scoring)
     directed = with_directions(scorers, greater_is_better)
     for name, scorer in scorers.items():
         _check_scorer(name, scorer, models, holdout)
 
-    responses = {name: Responses.of(model) for name, model in models.items()}
-    remembering = {
-        name: PredictOnce(model, features[name], responses[name].outputs)
-        for name, model in models.items()
-    }
-    labels = first_labels(*own_X.values(), y)
-    outputs = {name: [own] for name, own in responses.items()}
+    classes, outputs = classes_of(holdout.y), {}
+    for (run, model), owner in zip(models.items(), lineup.owners, strict=True):
+        take_X = partial(_private_copy, own_X[lineup.names[owner]])
+        outputs[run] = Outputs.of(model, take_X, tags_of(model), classes)
+    y = holdout.y if isinstance(y, list | tuple) else copy.deepcopy(y)
     held = HeldOut(
         lineup,
         holdout,
-        copy.deepcopy(y),
+        y,
         labels,
-        outputs,
+        {run: [own] for run, own in outputs.items()},
+        metadata=holdout.metadata(groups),
         seed=seed,
         time=copy.deepcopy(time),
     )
     measured = {}
     for name, (scorer, is_greater) in directed.items():
         if (metric := metric_of_scorer(scorer)) is not None:
-            # Each call leaves its output in `responses`, where `held` reads it.
-            for run, model in remembering.items():
-                with _blaming(run):
-                    getattr(model, responses[run].method_for(metric))(features[run])
-            held = held.with_metric(name, Directed(metric))
-            measured[name] = held.measured(name, *held.complete())
+            held = held.with_metric(name, metric)
+            measured[name] = held.on_test_set(name)
         else:
-            by_metric = _by_scorer(name, scorer, remembering, features, y, holdout)
-            is_greater = is_greater is not False
-            for key, found in by_metric.items():
-                # A loss that is never positive has been negated already.
-                doubts: list[Note] = []
-                if any(each.score > 0 for each in found.values()):
-                    doubts += direction_cautions(Metric(scorer, ()), is_greater, key)
-                measured[key] = MeasuredMetric(None, is_greater, found, doubts)
+            params = holdout.metadata()
+            measured |= _by_model(
+                name, scorer, is_greater is not False, outputs, y, params
+            )
     table = tabulate(lineup, measured, holdout, seed, notes)
-    # One float for predict, and one per class for each of the other two methods.
-    bytes_per_row = 8 * (1 + 2 * _n_classes(responses))
-    if len(models) * len(holdout.y) * bytes_per_row <= MOST_BYTES_KEPT:
-        _predict_the_rest(remembering, features)
-    return judge(table, next(iter(measured)), options, held=held)
+    if size_of_outputs(models.values(), y, len(holdout.y)) <= MOST_BYTES_KEPT:
+        with warnings.catch_warnings(action="ignore"):
+            for own in outputs.values():
+                own.predict_the_rest()
+    kept = {run: [own.without_model()] for run, own in outputs.items()}
+    return judge(table, next(iter(measured)), options, held=replace(held, outputs=kept))
 
 
-def _n_classes(responses: Mapping[str, Responses]) -> int:
-    return max(
-        0 if own.classes is None else len(own.classes) for own in responses.values()
-    )
-
-
-def _predict_the_rest(
-    models: Mapping[str, PredictOnce], features: Mapping[str, Any]
-) -> None:
-    """Call the methods that no metric has read. They never cost a model its score."""
-    for (name, model), method in product(models.items(), KEPT_METHODS):
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            getattr(model, method)(features[name])
+def _private_copy(X: Any) -> Any:
+    """Return a copy of arrays, frames and lists, which a model may change in place."""
+    return copy.deepcopy(X) if hasattr(X, "copy") else X
 
 
 def _own_score(model: Any, X: Any, y: Any, **params: Any) -> Any:
@@ -227,7 +206,7 @@ def _check_scorer(
         )
     check_scoring(scoring=scorer)
     metric = metric_of_scorer(scorer)
-    reader.check_metric_suits(name, metric or scorer, holdout)
+    reader.check_metric_suits(name, metric or scorer, holdout, holdout.metadata())
     for model_name, model in models.items():
         if isinstance(model, type):
             raise TypeError(
@@ -235,7 +214,7 @@ def _check_scorer(
             )
         if metric is not None and metric.is_for_classes:
             reader.check_coding(model_name, model, holdout)
-        if metric is not None and metric.method_of(model) is None:
+        if metric is not None and not any(hasattr(model, m) for m in metric.methods):
             raise TypeError(
                 f"{name} needs the method {' or '.join(metric.methods)}, which "
                 f"{model_name!r} lacks. Choose another metric, or pass predictions to "
@@ -243,40 +222,27 @@ def _check_scorer(
             )
 
 
-@contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except NotFittedError as error:
-        raise NotFittedError(
-            f"estimators[{name!r}] is not fitted. Fit it on other rows first, or use "
-            "compare_estimators, which does the fitting."
-        ) from error
-    except Exception as error:
-        error.add_note(f"Raised by the model {name!r}.")
-        raise
-
-
-def _by_scorer(
+def _by_model(
     name: str,
     scorer: Any,
-    models: Mapping[str, PredictOnce],
-    features: Mapping[str, Any],
+    is_greater: bool,
+    outputs: Mapping[str, Outputs],
     y: Any,
-    holdout: Holdout,
-) -> dict[str, dict[str, Measurement]]:
-    """Measure by an unknown scorer, which may return a dict of several metrics."""
-    measured: dict[str, dict[str, Measurement]] = {}
-    for model_name, model in models.items():
-        data = features[model_name], y
-        with _blaming(model_name):
-            result = scorer(model, *data, **holdout.params)
-        for key, value in (
-            result if isinstance(result, dict) else {name: result}
-        ).items():
-            reader.check_score(model_name, key, score := as_number(value))
-            found = Measurement.of_scorer(
-                scorer, model, data, holdout.params, key, score
-            )
-            measured.setdefault(key, {})[model_name] = found
+    params: Mapping[str, Any],
+) -> dict[str, MeasuredMetric]:
+    """Measure by a scorer that needs the model, and may return several metrics."""
+    by_metric: dict[str, dict[str, Measurement]] = {}
+    for run, own in outputs.items():
+        with reader.blaming(run, name):
+            measurements = measure(name, scorer, own, y, params)
+        for key, found in measurements.items():
+            reader.check_score(run, key, found.score)
+            by_metric.setdefault(key, {})[run] = found
+    measured = {}
+    for key, by_run in by_metric.items():
+        # A loss that is never positive has been negated already.
+        doubts: list[Note] = []
+        if any(each.score > 0 for each in by_run.values()):
+            doubts += direction_cautions(Metric(scorer, ()), is_greater, key)
+        measured[key] = MeasuredMetric(None, is_greater, by_run, doubts)
     return measured

@@ -101,12 +101,9 @@ def compare_items(
         if are_hits and not lineup.has_runs:
             notes += disagreement_cautions(by_run)
         kind = Metric(share_of_hits if are_hits else mean_score, ())
-        given = {
-            n: Predicted(kind, holdout.y, own, holdout.params)
-            for n, own in by_run.items()
-        }
         found = {
-            n: Measurement.of_predictions(p, float(p.score())) for n, p in given.items()
+            run: Measurement.of(Predicted(kind, holdout.y, own, holdout.metadata()))
+            for run, own in by_run.items()
         }
         measured[name] = MeasuredMetric(kind, is_greater, found, notes)
     recorded = tabulate(lineup, measured, holdout, None)

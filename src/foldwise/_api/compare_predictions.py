@@ -1,14 +1,14 @@
 """A comparison of models by their predictions, on one test set or out of fold."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
+from scipy.sparse import issparse
 
-from foldwise._evaluation.held_out import Directed, HeldOut
+from foldwise._evaluation.held_out import HeldOut
 from foldwise._evaluation.holdout.table import (
     check_lineup_fits,
     scorers_by_name,
@@ -17,12 +17,14 @@ from foldwise._evaluation.holdout.table import (
 )
 from foldwise._evaluation.out_of_fold import folded, tabulate_folds
 from foldwise._metrics.metric import (
+    Metric,
     is_standard,
     metric_of_function,
     metric_of_scorer,
 )
 from foldwise._readers import predictions as reader
-from foldwise._readers.frames import has_named_columns, named_columns
+from foldwise._readers.frames import has_named_columns
+from foldwise._readers.given import Given, by_model, first_column, read_outputs
 from foldwise._readers.holdout import Holdout
 from foldwise._readers.levels import Stacking
 from foldwise._records.options import checked_options
@@ -32,15 +34,16 @@ from foldwise._results.predictions import (
     Predictions,
     check_folds_come_along,
     held_out_of,
+    with_both_classes,
 )
-from foldwise._utils.arrays import complete_rows, dates_of
+from foldwise._utils.arrays import dates_of, take
 from foldwise._utils.checks import (
     check_flag,
     check_names,
     check_seed,
     first_labels,
 )
-from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
+from foldwise._utils.typing import Adjustment, Alternative, Horizon, Ints, Margin
 
 
 def compare_predictions(
@@ -155,7 +158,9 @@ def compare_predictions(
             "predictions must be a dict of model name to predictions, or a data frame "
             f"with a column per model; got {type(predictions).__name__}."
         )
-    columns = named_columns(predictions)
+    if isinstance(predictions, Predictions) and folds is None:
+        folds = predictions
+    columns = by_model(predictions, y)
     names = check_names("predictions", (label for label, _ in columns))
     reader.check_are_models(predictions, y)
     check_folds_come_along(y, folds, rows)
@@ -165,11 +170,14 @@ def compare_predictions(
         names, reference, alpha, alternative, adjust, margin=margin
     )
     seed, metrics = check_seed(random_state), _metrics(scoring, greater_is_better)
-    given = {f"predictions[{n!r}]": values for n, values in lineup.members.items()}
+    given = {
+        f"predictions[{n!r}]": first_column(values)
+        for n, values in lineup.members.items()
+    }
     about = {"sample_weight": sample_weight, "groups": groups, "rows": rows}
     if folds is not None:
-        runs = lineup.has_runs or None
-        _check_suits_folds({"time": time, "horizon": horizon, "Runs": runs})
+        has_runs = lineup.has_runs or None
+        _check_suits_folds({"time": time, "horizon": horizon, "Runs": has_runs})
     elif rows is not None or pooled is not None:
         raise ValueError(
             "rows and pooled are for predictions on folds. Pass folds too."
@@ -184,34 +192,49 @@ def compare_predictions(
         by=None if isinstance(folds, Predictions) else by,
         n_models=len(lineup.members),
     )
-    labels, order = first_labels(y, *given.values()), None
-    held = HeldOut(lineup, entries, entries.y, labels, seed=seed, time=deepcopy(time))
+    labels, n_entries = first_labels(y, *given.values()), len(entries.y)
+    metadata, order = entries.metadata(groups), np.arange(n_entries)
+    held = HeldOut(
+        lineup,
+        entries,
+        entries.y,
+        labels,
+        metadata=metadata,
+        seed=seed,
+        time=deepcopy(time),
+    )
     if isinstance(folds, Predictions):
         _check_brings_its_own(folds, entries, about)
+        members = {
+            r: with_both_classes(folds, own) for r, own in lineup.members.items()
+        }
+        lineup = lineup._replace(members=members)
         held = replace(held_out_of(folds), lineup=lineup, stacking=Stacking(folds.rows))
         held = held if by is None else held.with_levels(by)
     elif folds is not None:
         _check_tests_once(labels, rows)
         dated = next((v for v in given.values() if dates_of(v) is not None), y)
-        found = folded(folds, rows, y, groups, entries, dated)
+        holdout, splits, order, firsts, codes = folded(
+            folds, rows, entries.y if issparse(y) else y, groups, entries, dated
+        )
+        metadata = {key: take(values, firsts) for key, values in metadata.items()}
         held = replace(
-            held, holdout=found.holdout, y=found.holdout.y, splits=found.splits
+            held, holdout=holdout, y=holdout.y, splits=splits, metadata=metadata
         )
         if rows is not None:
-            stacking = Stacking(found.codes, labels)
-            held = replace(
-                held, labels=np.asarray(rows)[found.firsts], stacking=stacking
-            )
-        order = found.order
-    responses = {
-        name: _checked(argument, reader.in_label_order(values, y, entries), order)
-        for name, (argument, values) in zip(lineup.members, given.items(), strict=True)
-    }
+            stacking = Stacking(codes, labels)
+            held = replace(held, labels=np.asarray(rows)[firsts], stacking=stacking)
+    else:
+        entries.check_rows_differ(labels)
+    held = _with_outputs(held, y, entries.y, order, [m for m, _ in metrics.values()])
     if isinstance(folds, Predictions):
-        reader.check_are_stacked(responses, entries.y, folds.rows)
-    held = replace(held, given=responses, metrics=metrics)
+        runs, every = held.complete()
+        stacked = {r: held.stacked(r, every, ["predict"])["predict"] for r in runs}
+        reader.check_are_stacked(stacked, entries.y, folds.rows)
+    for name, (metric, is_greater) in metrics.items():
+        held = held.with_metric(name, metric, is_greater)
     if held.splits is None:
-        measured = {name: held.measured(name, *held.complete()) for name in metrics}
+        measured = {name: held.on_test_set(name) for name in metrics}
         table = tabulate(lineup, measured, held.holdout, seed)
     else:
         if pooled is not None:
@@ -221,13 +244,18 @@ def compare_predictions(
     return judge(table, next(iter(metrics)), options, held=held)
 
 
-def _checked(argument: str, values: Any, order: Any) -> Any:
-    """Return a private copy of the predictions that are scored, in their `order`."""
-    if order is None:
-        return complete_rows(argument, values).copy()
-    if len(order) == len(values):  # An error can then name the user's own row.
-        return complete_rows(argument, values)[order]
-    return complete_rows(argument, _safe_indexing(values, order))
+def _with_outputs(
+    held: HeldOut, y: Any, truth: Any, order: Ints, metrics: Sequence[Metric]
+) -> HeldOut:
+    """Read each run's predictions, and cut them into the splits that `order` lists."""
+    n_splits = len(held.splits.layout.ratios) if held.splits else 1
+    ends = np.cumsum(list(map(len, held.test_sets(np.arange(n_splits)))))[:-1]
+    kinds, outputs = {}, {}
+    for run, values in held.lineup.members.items():
+        kinds[run], whole = read_outputs(run, values, order, y, truth[order], metrics)
+        outputs[run] = list(map(whole.subset, np.split(np.arange(len(order)), ends)))
+    given = Given(kinds, np.split(order, ends), len(truth))
+    return replace(held, outputs=outputs, given=given)
 
 
 def _check_brings_its_own(
@@ -266,7 +294,9 @@ def _check_suits_folds(given: Mapping[str, Any]) -> None:
             raise ValueError(f"folds cannot be combined with {name}: {reasons[name]}.")
 
 
-def _metrics(scoring: Any, greater_is_better: bool | None) -> dict[str, Directed]:
+def _metrics(
+    scoring: Any, greater_is_better: bool | None
+) -> dict[str, tuple[Metric, bool]]:
     scorers = scorers_by_name(scoring)
     metrics = {}
     for name, (scorer, is_greater) in with_directions(
@@ -286,5 +316,5 @@ def _metrics(scoring: Any, greater_is_better: bool | None) -> dict[str, Directed
             raise TypeError(
                 f"The scorer {name!r} cannot be read. Pass its function instead."
             )
-        metrics[name] = Directed(metric, is_greater)
+        metrics[name] = metric, is_greater
     return metrics

@@ -388,7 +388,6 @@ def _simplest(rule: PreferSimplest, analysis: Analysis) -> int:
 def _first_error(table: ScoreTable, metric: str) -> str:
     metric = metric if metric in table.metrics else next(iter(table.metrics))
     # An error that was raised says more than a score that is merely missing.
-    errors = table.metrics[metric].errors.values()
-    raised = (cause for by_split in errors for cause in by_split.values())
-    cause = next(raised, table.cause(metric, 0, 0))
+    messages = table.metrics[metric].messages.values()
+    cause = next(iter(messages), table.cause(metric, 0, 0))
     return f"The first cause: {elide(cause, 500)}"

@@ -10,7 +10,7 @@ from sklearn.model_selection import LeaveOneOut, LeavePOut, TimeSeriesSplit
 from foldwise._design.splitters import describe
 from foldwise._records.score_table import Design
 from foldwise._stats.units import Units
-from foldwise._utils.arrays import dates_of, group_codes, period_codes
+from foldwise._utils.arrays import as_vector, dates_of, group_codes, period_codes
 from foldwise._utils.typing import Ints
 
 
@@ -56,7 +56,7 @@ class Audit:
         time: Ints | None = None,
         y: Any = None,
     ) -> None:
-        self._y = _vector(y)
+        self._y = as_vector(y)
         self._splitter, self._has_time = splitter, time is not None
         self._groups = None if groups is None else group_codes(groups)
         self._periods = time if time is not None else _periods_of_index(X)
@@ -152,12 +152,6 @@ class Audit:
             horizon=units.horizon,
             **describe(self._splitter),
         )
-
-
-def _vector(y: Any) -> Any:
-    """Return a target that has one value per row as an array, and None for others."""
-    array = np.asarray(y, dtype=None if hasattr(y, "shape") else object)
-    return array.ravel() if array.ndim and array.size == len(array) else None
 
 
 def _periods_of_index(X: Any) -> Ints | None:

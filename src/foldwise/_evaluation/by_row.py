@@ -7,7 +7,6 @@ from itertools import combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from foldwise._design.audit import Audit
 from foldwise._fitting.rows import RowStore
@@ -278,10 +277,7 @@ class MetricRows:
 
     @cached_property
     def _basis(self) -> Basis:
-        y = self.layout.y
-        return (
-            "all rows" if y is None or sparse.issparse(y) else basis_of(self.metric, y)
-        )
+        return basis_of(self.metric, self.layout.y)
 
     @cached_property
     def _true_bases(self) -> Ints | None:

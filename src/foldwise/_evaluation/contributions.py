@@ -16,7 +16,15 @@ from foldwise._fitting.rows import RowScores
 from foldwise._metrics import closed_forms
 from foldwise._metrics.measurement import Measurement
 from foldwise._readers.levels import level_name
-from foldwise._utils.arrays import as_array, dates_of, period_codes
+from foldwise._utils.arrays import (
+    as_array,
+    concatenate,
+    dates_of,
+    is_per_output,
+    is_sortable,
+    period_codes,
+    plain_array,
+)
 from foldwise._utils.typing import Bools, Floats, Ints
 
 Measurements = Sequence[Measurement]  # One for each training run of a model.
@@ -45,14 +53,19 @@ def contributions(
         )
     tests = held.test_sets(splits)
     rows, places = np.unique(np.concatenate(tests), return_inverse=True)
-    weights = held.holdout.units.row_weights[rows][places]
+    weights = held.weighted_for(metric).units.row_weights[rows][places]
     is_pooled = held.splits is None or held.splits.pooled
     ends: Any = [] if is_pooled else np.cumsum(list(map(len, tests)))[:-1]
     blocks = [own[weights[own] > 0] for own in np.split(np.arange(len(places)), ends)]
     parts = np.zeros(len(places))
     with warnings.catch_warnings(action="ignore"):  # The comparison has raised these.
-        measured = [held.measured(metric, held.lineup.runs_of(m), splits) for m in pair]
-        runs = [list(own.measurements.values()) for own in measured]
+        runs = [
+            [
+                held.measurement(metric, run, splits)
+                for run in held.lineup.runs_of(model)
+            ]
+            for model in pair
+        ]
         for entries in blocks:
             a, b = ([run.subset(entries) for run in own] for own in runs)
             found = _with_common_slope(a, b)
@@ -75,13 +88,14 @@ def _with_common_slope(a: Measurements, b: Measurements) -> Floats | None:
     within the predictions of both models, stacked.
     """
     predicted = [run.predicted for run in (*a, *b) if run.predicted]
-    first, n = predicted[0], len(predicted[0].y)
+    first = predicted[0]
     form = closed_forms.closed_form(first.metric)
     if form is None or form.kind != "function of means":
         return None
     if first.metric.function is average_precision_score:
         return None  # It ranks the predictions, and two models' scales may differ.
-    responses = np.stack([own.response for own in predicted])
+    responses = np.stack([plain_array(own.response) for own in predicted])
+    n = responses.shape[1]
     stacked = first.subset(np.tile(np.arange(n), len(predicted)))
     stacked = stacked._replace(response=np.concatenate(responses))
     if (influence := closed_forms.influence(*stacked, stacked.score())) is None:
@@ -136,8 +150,11 @@ def _parts(found: Measurement, weights: Floats, n_in_all: int) -> Floats:
 def _typical(runs: Measurements, places: Ints) -> Any:
     """Return each row's most frequent label, or its mean prediction of a number."""
     predicted = [run.predicted for run in runs if run.predicted]
-    values = np.concatenate([own.response for own in predicted])
+    response = concatenate([own.response for own in predicted])
+    values = np.hstack(response) if is_per_output(response) else plain_array(response)
     places = np.tile(places, len(runs))
+    if not is_sortable(values):  # Records and lists have no mean, so show the first.
+        return values[np.unique(places, return_index=True)[1]]
     metric = predicted[0].metric
     may_be_labels = metric.is_for_classes or not metric.is_from_sklearn
     may_be_labels &= metric.methods in ((), ("predict",))

@@ -29,6 +29,7 @@ from foldwise._metrics.metric import (
     UNNAMED,
     Metric,
     direction_cautions,
+    hard_label_cautions,
     metric_of_name,
     metric_of_scorer,
     named_scorers,
@@ -39,7 +40,7 @@ from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import was_tried
-from foldwise._utils.arrays import dates_of, period_codes
+from foldwise._utils.arrays import classes_of, dates_of, period_codes
 from foldwise._utils.checks import as_floats, check_same_rows
 from foldwise._utils.typing import Floats, Ints, Method
 
@@ -50,6 +51,7 @@ class Bench:
 
     `metrics` are those that `scoring` names, and `default_metric` is the name of a
     score that has no other. `why_unkept` is empty if the predictions are kept.
+    `prefers_rows` says whether a metric that has scores per row gets the by-row test.
     """
 
     dispatcher: Dispatcher
@@ -59,6 +61,7 @@ class Bench:
     layout: RowLayout
     facts: SplitFacts
     uses_rows: bool
+    prefers_rows: bool
     why_unkept: str
     metrics: Mapping[str, Metric | None]
     default_metric: str
@@ -117,8 +120,8 @@ def evaluate(
         held = bench.why_unkept or kept_predictions(
             results,
             data,
+            bench.first_model,
             bench.metrics,
-            bench.weights(names[0]),
             _splits(bench, config, n_tried),
             config.time,
         )
@@ -170,6 +173,11 @@ def set_up(
     factory = ModelFactory(data, config, name, routes.values())
     models = [factory.build(key, e, shares[key]) for key, e in estimators.items()]
     check_scored_alike(models, data)
+    classes = (
+        classes_of(data.y) if any(map(is_classifier, estimators.values())) else None
+    )
+    for of_predictions in filter(None, metrics.values()):
+        of_predictions.check_classes(classes)
 
     # Each caution is raised before the fits, so that a user who stops loses no work.
     notes = _Notes(None if wants_rows else "corrected", raised)
@@ -198,12 +206,13 @@ def set_up(
             method,
             prefers_rows,
             layout.buckets if uses_rows else None,
+            classes,
         )
         data = replace(data, request=request)
+        prefers_rows |= design.prefers_rows or bool(config.pooled)
         design = replace(
             design,
-            prefers_rows=uses_rows
-            and (prefers_rows or design.prefers_rows or bool(config.pooled)),
+            prefers_rows=uses_rows and prefers_rows,
             weighs_fits_only=_weighs_fits_only(models),
             is_pooled=bool(config.pooled),
         )
@@ -214,7 +223,7 @@ def set_up(
         notes.add(design_cautions(design, audit.facts))
         notes.add([*known, *frozen_cautions(estimators), *metric_cautions])
         for key, metric in metrics.items():
-            notes.warn_of(_metric_notes(key, metric, data.y, audit.facts, config))
+            notes.warn_of(_metric_notes(key, metric, data, audit.facts, config))
         cache = Cache(config.cache_root, data, models, splits)
         notes.add(cache.notes())
         results = FitResults(list(estimators), len(splits), spool, not why_unkept)
@@ -227,6 +236,7 @@ def set_up(
                 layout,
                 audit.facts,
                 uses_rows,
+                prefers_rows and method != "corrected",
                 why_unkept,
                 metrics,
                 name,
@@ -276,30 +286,35 @@ def _splits(bench: Bench, config: FitConfig, n_tried: Ints) -> Splits:
     layout = bench.layout.in_memory(range(len(bench.design.ratios)))
     can_use_rows = bench.uses_rows or not bench.facts.looks_rolling
     can_use_rows &= len(n_tried) <= MOST_MODELS_FOR_ALL_PAIRS
-    return Splits(
-        layout, bench.design, bench.facts, can_use_rows, config.pooled, n_tried
-    )
+    design = replace(bench.design, prefers_rows=bench.prefers_rows and can_use_rows)
+    return Splits(layout, design, bench.facts, can_use_rows, config.pooled, n_tried)
 
 
 def _recorded(
     name: str, bench: Bench, config: FitConfig, n_tried: Ints, held: HeldOut | str
 ) -> MetricScores:
     results, metric = bench.dispatcher.results, bench.metrics.get(name)
-    if config.pooled and isinstance(held, HeldOut) and held.complete()[0]:
-        return replace(held.scored(name), errors=results.errors(name))
+    if config.pooled and isinstance(held, HeldOut):
+        return held.scored(name, results.errors(name))
     scores = until_stopped(results.scores.get(name, results.blank()), n_tried)
     found = recorded(
         bench.rows(name), scores, n_tried, results.errors(name), bench.uses_rows
     )
-    notes = _metric_notes(name, metric, bench.data.y, bench.facts, config)
+    notes = _metric_notes(name, metric, bench.data, bench.facts, config)
     return replace(found, notes=(*notes, *found.notes))
 
 
 def _metric_notes(
-    name: str, metric: Metric | None, y: Any, facts: SplitFacts, config: FitConfig
+    name: str,
+    metric: Metric | None,
+    data: Dataset,
+    facts: SplitFacts,
+    config: FitConfig,
 ) -> tuple[Note, ...]:
-    return *direction_cautions(metric), *metric_notes(
-        name, metric, y, facts, config.pooled
+    return (
+        *direction_cautions(metric),
+        *hard_label_cautions(metric, data.request.classes),
+        *metric_notes(name, metric, data.y, facts, config.pooled),
     )
 
 

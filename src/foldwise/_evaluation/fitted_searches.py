@@ -35,6 +35,8 @@ class FittedSearches:
         """Return the table with the variances that refits give."""
         if any(map(_is_pruned, self.searches.values())):
             raise ValueError(f'{_PRUNED}. Leave out method="by-row".')
+        if not self.table.standings(next(iter(self.table.metrics))).is_finished.any():
+            return self.table  # The analysis explains why nothing can be compared.
         return with_rows(self.table, self._candidates(self.table.names), raised)
 
     def checked(self) -> ScoreTable:

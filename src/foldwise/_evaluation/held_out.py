@@ -8,27 +8,33 @@ from functools import partial
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from foldwise._design.audit import SplitFacts
 from foldwise._evaluation.by_row import RowLayout
-from foldwise._evaluation.holdout.table import measure_responses, tabulate
+from foldwise._evaluation.holdout.table import tabulate
 from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._evaluation.levels import UNDEFINED, variables
-from foldwise._evaluation.on_splits import Scoresheet, metric_notes, recorded
-from foldwise._evaluation.pooling import ranking_biases, with_biases
+from foldwise._evaluation.on_splits import Failures, Scoresheet, metric_notes, recorded
+from foldwise._evaluation.pooling import check_can_pool, ranking_biases, with_biases
 from foldwise._evaluation.split_subgroups import Stack, per_test_set
-from foldwise._metrics.measurement import Measurement, as_number
-from foldwise._metrics.metric import Metric, direction_cautions
-from foldwise._metrics.responses import Responses
+from foldwise._metrics.measurement import Measurement, Predicted, measure
+from foldwise._metrics.metric import (
+    Metric,
+    direction_cautions,
+    hard_label_cautions,
+    on_rows,
+)
+from foldwise._metrics.stand_in import Outputs
 from foldwise._readers import predictions as reader
+from foldwise._readers.given import Given
 from foldwise._readers.holdout import Holdout
 from foldwise._readers.levels import Stacking, check_models_fit, levels_of_rows
 from foldwise._records.notes import Note, warn
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design, MetricScores, Variable
 from foldwise._stats.standings import Standings
-from foldwise._utils.arrays import as_array, complete_rows
+from foldwise._utils.arrays import take
+from foldwise._utils.checks import as_floats
 from foldwise._utils.typing import Floats, Ints
 
 # By default, predictions that take more memory than this are not kept.
@@ -63,10 +69,11 @@ def _undefined(rows: Ints) -> NoReturn:
 
 
 class Directed(NamedTuple):
-    """A metric of predictions, and whether greater is better."""
+    """A metric of predictions, its direction, and its metadata for all the rows."""
 
     metric: Metric
-    greater_is_better: bool | None = True
+    greater_is_better: bool
+    params: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -97,10 +104,12 @@ class HeldOut:
         What is known about each row of the data, whether or not it was tested.
     y, labels
         The target as the user gave it, and the rows' pandas labels if there are any.
-    responses
-        For each run, its responses on each split, with None where the fit failed.
+    outputs, failures
+        Each run's outputs on each split, with None where the fit failed, and why.
     given
-        If the user gave the predictions, each run's, in the order of the splits.
+        What the predictions are, if the user gave them.
+    metadata
+        What a scorer may request, for all the rows.
     metrics
         Those of the result's metrics that need only the predictions.
     splits
@@ -111,23 +120,48 @@ class HeldOut:
         Each row's period, if the user gave them.
     stacking
         The user's order, if they gave predictions that repeat or reorder the rows.
+    shows_losses
+        Whether negated metrics are turned back into losses.
     """
 
     lineup: Lineup
     holdout: Holdout
     y: Any
     labels: Any
-    responses: Mapping[str, Sequence[Responses | None]] = field(default_factory=dict)
-    given: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Mapping[str, Sequence[Outputs | None]] = field(default_factory=dict)
+    failures: Failures = field(default_factory=dict)
+    given: Given | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, Directed] = field(default_factory=dict)
     splits: Splits | None = None
     seed: int | None = None
     time: Any = None
     stacking: Stacking | None = None
+    shows_losses: bool = False
 
-    def with_metric(self, name: str, directed: Directed) -> Self:
-        """Return the same predictions, with one more metric that they are known by."""
+    def with_metric(self, name: str, metric: Metric, is_greater: bool = True) -> Self:
+        """Return the same predictions, with one more metric that suits them."""
+        weights = self.holdout.units.weights
+        params = metric.requested(self.metadata, weights)
+        if self.splits is None and weights is not None:
+            params["sample_weight"] = (
+                weights  # A test set has the same for all metrics.
+            )
+        reader.check_metric_suits(name, metric, self.holdout, params)
+        if self.given:
+            self.given.check_suit(name, metric)
+        metric.check_classes(self._classes)
+        directed = Directed(metric, is_greater, params)
         return replace(self, metrics={**self.metrics, name: directed})
+
+    @property
+    def _fits(self) -> Iterator[Outputs]:
+        return (fit for own in self.outputs.values() for fit in own if fit is not None)
+
+    @property
+    def _classes(self) -> Any:
+        """The classes of the first classifier, or None."""
+        return next((f.classes for f in self._fits if f.classes is not None), None)
 
     def with_levels(self, by: Any) -> Self:
         """Return the same predictions, with the rows divided into other subgroups."""
@@ -141,9 +175,16 @@ class HeldOut:
         """Turn these negated metrics back into losses, under their new names."""
         metrics = {k: own for k, own in self.metrics.items() if k not in names}
         for old in names.keys() & self.metrics.keys():
-            metric = self.metrics[old].metric
-            metrics[names[old]] = Directed(replace(metric, sign=-metric.sign), False)
-        return replace(self, metrics=metrics)
+            metric, _, params = self.metrics[old]
+            loss = replace(metric, sign=-metric.sign)
+            metrics[names[old]] = Directed(loss, False, params)
+        return replace(self, metrics=metrics, shows_losses=True)
+
+    def weighted_for(self, name: str) -> Holdout:
+        """Return the rows, with the weights that one metric gets."""
+        given = self.metrics[name].params.get("sample_weight")
+        weights = None if given is None else as_floats("sample_weight", given)
+        return replace(self.holdout, units=replace(self.holdout.units, weights=weights))
 
     def test_sets(self, splits: Ints) -> list[Ints]:
         """Return the rows that each of these splits tests."""
@@ -157,101 +198,123 @@ class HeldOut:
 
     def complete(self) -> tuple[list[str], Ints]:
         """Return the runs that have every prediction, and the splits that have any."""
-        if self.given:
-            n_splits = len(self.splits.layout.ratios) if self.splits else 1
-            return list(self.given), np.arange(n_splits)
         has = {
             run: np.array([split is not None for split in own])
-            for run, own in self.responses.items()
+            for run, own in self.outputs.items()
         }
         splits = np.flatnonzero(np.any(list(has.values()), axis=0))
         return [run for run in has if has[run][splits].all()], splits
 
-    def stacked(self, run: str, splits: Ints, methods: Sequence[str]) -> Responses:
-        """Return a run's output on these splits, from the first method that it has."""
-        parts = [own for split in splits if (own := self.responses[run][split])]
-        classes = [
-            part.classes for part in parts if isinstance(part.classes, np.ndarray)
+    def stacked(self, run: str, splits: Ints, methods: Sequence[str]) -> Outputs:
+        """Return a run's outputs of these methods on these splits."""
+        fits = [
+            fit for split in splits if (fit := self.outputs[run][split]) is not None
         ]
-        if classes and self.holdout.y.ndim == 1:  # A training set may lack a class.
-            parts = [part.with_classes(np.unique(np.hstack(classes))) for part in parts]
-        method = next((name for name in methods if name in parts[0].methods), None)
-        if method is None or not all(method in part.outputs for part in parts):
-            raise ValueError(
-                f"{run!r} has no output of {' or '.join(methods)}. Either it lacks "
-                "that method, or the call failed."
-            )
-        outputs = [part.outputs[method] for part in parts]
-        joined: Any
-        if isinstance(outputs[0], list) and np.ndim(outputs[0][0]) == 2:
-            # A multi-label classifier gives one array of probabilities per label.
-            joined = list(map(np.concatenate, zip(*outputs, strict=True)))
-        else:
-            joined = np.concatenate(list(map(as_array, outputs)))
-        return Responses((method,), parts[0].classes, {method: joined})
+        return Outputs.stacked(fits, methods)
+
+    def _inputs(
+        self, name: str, run: str, splits: Ints
+    ) -> tuple[Metric, Outputs, Any, Mapping[str, Any]]:
+        """Return a metric, and the outputs, truth and metadata on some splits."""
+        metric, _, params = self.metrics[name]
+        rows = np.concatenate(self.test_sets(splits))
+        if given := self.given:  # Values that are bound into it follow the predictions.
+            places = np.concatenate([given.places[split] for split in splits])
+            metric = on_rows(metric, places, given.n_entries)
+        outputs = self.stacked(run, splits, metric.methods or ["predict"])
+        params = on_rows(params, rows, len(self.holdout.y))
+        return metric, outputs, take(self.y, rows), params
+
+    def measurement(self, name: str, run: str, splits: Ints) -> Measurement:
+        """Score one run once, on its predictions for one or more splits."""
+        return measure(name, *self._inputs(name, run, splits))[name]
 
     def measured(self, name: str, runs: Sequence[str], splits: Ints) -> MeasuredMetric:
-        """Return one metric of these runs' stacked predictions on these splits."""
-        metric, greater_is_better = self.metrics[name]
-        rows = np.concatenate(self.test_sets(splits))
-        holdout = self.holdout if self.splits is None else self.holdout.entries(rows)
-        # As in scikit-learn, the user's own function gets the user's own y.
-        is_own = hasattr(self.y, "shape") and not metric.is_from_sklearn
-        y = _safe_indexing(self.y, rows) if is_own else holdout.y
-        reader.check_metric_suits(name, metric, holdout)
-        notes: list[Note] = []
+        """Score some runs on these splits together, and raise any error."""
+        found = {}
+        for run in runs:
+            with reader.blaming(run, name):
+                found[run] = self.measurement(name, run, splits)
+            reader.check_score(run, name, found[run].score)
+        return MeasuredMetric(*self.metrics[name][:2], found)
+
+    def on_test_set(self, name: str) -> MeasuredMetric:
+        """Score all the runs on the one test set, with any cautions."""
+        measured = self.measured(name, *self.complete())
+        return measured._replace(notes=list(self._cautions(name)))
+
+    def _cautions(self, name: str) -> Iterator[Note]:
+        """Yield what is doubtful about a metric, or about the predictions it reads."""
+        metric, greater_is_better, _ = self.metrics[name]
+        yield from direction_cautions(metric, greater_is_better)
+        yield from hard_label_cautions(metric, self._classes)
         if self.given:
-            is_kept = self._entries_of(splits)
-            responses = {run: self.given[run][is_kept] for run in runs}
-            notes += reader.label_like_cautions(name, metric, responses, holdout)
-        else:
-            responses = {
-                run: complete_rows(
-                    f"The output of {run!r}",
-                    self.stacked(run, splits, metric.methods)
-                    .predicted(metric, y, {})
-                    .response,
-                )
-                for run in runs
-            }
-        found = measure_responses(
-            name, metric, greater_is_better, responses, holdout, y, self.lineup.has_runs
-        )
-        return found._replace(notes=[*notes, *found.notes])
+            yield from self.given.cautions(name, metric)
+        if self.given or self.splits is None:
+            runs, splits = self.complete()
+            predicted = {r: Predicted.of(*self._inputs(name, r, splits)) for r in runs}
+            entries = self.holdout.entries(np.concatenate(self.test_sets(splits)))
+            has_runs = self.lineup.has_runs
+            yield from reader.prediction_cautions(predicted, entries, has_runs)
 
-    def _entries_of(self, splits: Ints) -> Any:
-        """Return where the given predictions of these splits lie."""
-        everything = self.complete()[1]
-        if len(splits) == len(everything):
-            return slice(None)
-        return np.isin(self.folds(everything), splits)
-
-    def scored(self, name: str) -> MetricScores:
-        """Return one metric's scores and variances."""
-        metric, greater_is_better = self.metrics[name]
-        if self.splits is None:
-            measured = {name: self.measured(name, *self.complete())}
-            return tabulate(self.lineup, measured, self.holdout, self.seed).metrics[
-                name
-            ]
-        splits = self.splits
-        notes = [*direction_cautions(metric, greater_is_better is not False)]
+    def scored(self, name: str, failures: Failures | None = None) -> MetricScores:
+        """Return one metric's scores and variances. `failures` are already known."""
+        if (splits := self.splits) is None:
+            measured = {name: self.on_test_set(name)}
+            table = tabulate(self.lineup, measured, self.holdout, self.seed)
+            return table.metrics[name]
+        metric, greater_is_better, _ = self.metrics[name]
+        notes = [*self._cautions(name)]
         notes += metric_notes(name, metric, self.holdout.y, splits.facts, splits.pooled)
-        with _each_warning_once(), self.sheet(name) as (sheet, doubts):
+        weights = self.weighted_for(name).units.weights
+        blank = Scoresheet.blank(
+            name, metric, self.lineup.names, splits.layout, weights
+        )
+        with _each_warning_once(), blank as sheet:
+            (self._score_pooled if splits.pooled else self._score_splits)(name, sheet)
+            for run, known in (failures or self.failures).items():
+                sheet.errors.setdefault(run, {}).update(known)
             k, n_splits = sheet.scores.shape
             n_tried = np.full(k, n_splits) if splits.n_tried is None else splits.n_tried
             found = recorded(
                 sheet.rows, sheet.scores, n_tried, sheet.errors, splits.uses_rows
             )
-        notes += doubts if self.given else []
         if found.from_rows is not None:
             found = replace(found, from_rows=with_biases(found.from_rows, sheet.biases))
         return replace(
             found,
-            greater_is_better=greater_is_better is not False,
+            greater_is_better=greater_is_better,
             notes=tuple(dict.fromkeys([*notes, *found.notes])),
             subgroups=self.subgroups(name, found.scores),
         )
+
+    def _score_splits(self, name: str, sheet: Scoresheet) -> None:
+        for model, (run, fits) in enumerate(self.outputs.items()):
+            measure = partial(self.measurement, name, run)
+            for split in (split for split, fit in enumerate(fits) if fit is not None):
+                if found := sheet.attempt(model, np.array([split]), measure):
+                    sheet.add_split(model, split, found)
+
+    def _score_pooled(self, name: str, sheet: Scoresheet) -> None:
+        (runs, splits), pooled = self.complete(), {}
+        if not len(splits):
+            return
+        self._check_can_pool(name, splits)
+        for run in runs:
+            model, measure = (
+                self.lineup.names.index(run),
+                partial(self.measurement, name, run),
+            )
+            if found := sheet.attempt(model, splits, measure):
+                pooled[model] = found
+        sheet.add_pooled(pooled, splits)
+        metric, folds = self.metrics[name].metric, self.folds(splits)
+        sheet.biases[list(pooled)] = ranking_biases(metric, pooled.values(), folds)
+
+    def _check_can_pool(self, name: str, splits: Ints) -> None:
+        n_predictions = -1 if self.given else len(self.folds(splits))
+        tags = (fit.tags for fit in self._fits)
+        check_can_pool(self.metrics[name].metric, tags, n_predictions)
 
     def subgroups(self, name: str, scores: Floats) -> tuple[Variable, ...]:
         """Return the subgroups on splits, for the models that `scores` shows usable."""
@@ -263,6 +326,7 @@ class HeldOut:
         runs = [self.lineup.names[model] for model in usable.models]
         if len(runs) < 2:
             return ()
+        self._check_can_pool(name, usable.splits)
         tests, by = self.test_sets(usable.splits), self.holdout.by
         rows = np.concatenate(tests)
         folds = self.folds(usable.splits)
@@ -274,52 +338,6 @@ class HeldOut:
         is_total, layout = measured.is_total(len(rows)), self.splits.layout
         if is_total and not self.splits.pooled:
             measured = per_test_set(measured, len(tests))
-        stack = Stack(name, measured, self.holdout, layout, rows, folds, is_total)
+        holdout = self.weighted_for(name)
+        stack = Stack(name, measured, holdout, layout, rows, folds, is_total)
         return variables(by, stack.counted, len(runs), stack.measure)
-
-    @contextmanager
-    def sheet(self, name: str) -> Iterator[tuple[Scoresheet, Sequence[Note]]]:
-        """Yield a metric's scores on the splits, and any cautions about the input."""
-        assert self.splits is not None
-        metric, names = self.metrics[name].metric, self.lineup.names
-        layout, weights = self.splits.layout, self.holdout.units.weights
-        runs, splits = self.complete()
-        with Scoresheet.blank(name, metric, names, layout, weights) as sheet:
-            if not (self.given or self.splits.pooled):
-                reader.check_takes_weights(name, metric, self.holdout)
-                self._score_fits(sheet, metric)
-                yield sheet, ()
-                return
-            measured = self.measured(name, runs, splits)
-            whole = {
-                names.index(run): own for run, own in measured.measurements.items()
-            }
-            if self.splits.pooled:
-                sheet.add_pooled(whole, splits)
-                folds = self.folds(splits)
-                sheet.biases[list(whole)] = ranking_biases(
-                    metric, whole.values(), folds
-                )
-            else:
-                ends = np.cumsum([0, *map(len, self.test_sets(splits))])
-                for model, found in whole.items():
-                    for split in splits.tolist():
-                        entries = np.arange(ends[split], ends[split + 1])
-                        sheet.add_split(model, split, partial(found.subset, entries))
-            yield sheet, measured.notes
-
-    def _score_fits(self, sheet: Scoresheet, metric: Metric) -> None:
-        """Score each fit's own predictions, exactly as its worker would have."""
-        weights = self.holdout.units.weights
-
-        def measure(responses: Responses, test: Ints) -> Measurement:
-            params = {} if weights is None else {"sample_weight": weights[test]}
-            predicted = responses.predicted(
-                metric, _safe_indexing(self.y, test), params
-            )
-            return Measurement.of_predictions(predicted, as_number(predicted.score()))
-
-        for split, test in enumerate(self.test_sets(np.arange(sheet.scores.shape[1]))):
-            for model, own in enumerate(self.responses.values()):
-                if (responses := own[split]) is not None:
-                    sheet.add_split(model, split, partial(measure, responses, test))

@@ -1,27 +1,29 @@
 """Whether a cross-validation keeps its predictions, and what its fits must return."""
 
 import copy
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import issparse
 
 from foldwise._evaluation.held_out import MOST_BYTES_KEPT, Directed, HeldOut, Splits
+from foldwise._evaluation.pooling import check_can_pool
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Request
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import FitResults
 from foldwise._metrics.metric import Metric
-from foldwise._metrics.responses import KEPT_METHODS
+from foldwise._metrics.stand_in import KEPT_METHODS
 from foldwise._readers.holdout import Holdout
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design
 from foldwise._stats.standings import was_tried
-from foldwise._utils.arrays import plain_array
-from foldwise._utils.checks import first_labels
-from foldwise._utils.typing import Floats, Ints, Method
+from foldwise._utils.arrays import as_vector, plain_array
+from foldwise._utils.checks import as_floats, count_rows, first_labels
+from foldwise._utils.typing import Ints, Method
 
 REMEDY = "Pass keep_predictions=True to compare_estimators."
 # Each row's unit, bucket, weight and label are kept too.
@@ -36,15 +38,17 @@ def fit_request(
     method: Method,
     is_race: bool,
     buckets: Ints | None,
+    classes: Any,
 ) -> tuple[Request, str]:
     """Return what each fit is to give, and why its predictions are not kept, if not."""
     why, is_cached, predicts_all = "", config.cache_dir is not None, False
-    if data.y is None or sparse.issparse(data.y):
-        why = "they are kept only beside a dense target y."
+    n_predictions = int(np.asarray(design.n_test).sum())
+    if data.y is None:
+        why = "they are kept only beside a target y."
     elif config.keep_predictions:
         predicts_all = True
     else:
-        n_bytes = _size(models, data.y, int(np.asarray(design.n_test).sum()))
+        n_bytes = size_of_outputs([m.estimator for m in models], data.y, n_predictions)
         if n_bytes > MOST_BYTES_KEPT:
             why = f"they would take about {n_bytes / 1e6:,.0f} MB. {REMEDY}"
         elif config.keep_predictions is False or is_race or method == "corrected":
@@ -63,6 +67,9 @@ def fit_request(
             f"{needs_them} needs y, and metrics of the predictions. Name the metrics, "
             "or wrap your function in make_scorer."
         )
+    for _, metric, _ in models[0].scorers.values() if needs_them else ():
+        assert metric is not None
+        check_can_pool(metric, (model.tags for model in models), n_predictions)
     # Leaving out each bucket would cost a race more time than it saves.
     bucketed: Any = (
         "all" if method == "by-row" else "none" if is_race else "of predictions"
@@ -73,46 +80,72 @@ def fit_request(
         predicts_all,
         is_cached or not why,
         bool(config.pooled),
+        classes,
     ), why
 
 
-def _size(models: Sequence[Model], y: Any, n_predictions: int) -> int:
+def size_of_outputs(models: Collection[Any], y: Any, n_predictions: int) -> int:
     """Estimate the bytes of all the predictions, with the rows that they are for."""
-    target = np.asarray(y, dtype=None if hasattr(y, "shape") else object)
-    n_outputs = target.size // len(target)
-    n_methods = [
-        sum(hasattr(m.estimator, own) for own in KEPT_METHODS[1:]) for m in models
-    ]
-    n_classes = len(set(target.ravel().tolist())) if any(n_methods) else 0
-    numbers = n_outputs * (len(models) + n_classes * sum(n_methods))
-    of_rows = 8 * target.size + _BYTES_PER_ROW * len(target)
-    return n_predictions * (8 * numbers + 4) + of_rows
+    labels = as_vector(y)
+    shape = y.shape if hasattr(y, "shape") else plain_array(y).shape
+    n_outputs = math.prod(shape[1:])
+    # NumPy gives every label the room of the longest.
+    of_label = 8 if labels is None else max(8, labels.itemsize)
+    n_methods = sum(hasattr(m, own) for m in models for own in KEPT_METHODS[1:])
+    n_classes = 0
+    if n_methods:
+        n_classes = len(
+            set((y.data if issparse(y) else plain_array(y)).ravel().tolist())
+        )
+    of_prediction = n_outputs * (of_label * len(models) + 8 * n_classes * n_methods)
+    of_row = n_outputs * of_label + _BYTES_PER_ROW
+    return int(n_predictions * (of_prediction + 4) + shape[0] * of_row)
 
 
 def kept_predictions(
     results: FitResults,
     data: Dataset,
+    model: Model,
     metrics: Mapping[str, Metric | None],
-    weights: Floats | None,
     splits: Splits,
     time: Any,
 ) -> HeldOut:
-    """Return the predictions of a finished run. `weights` are the judged metric's."""
-    y = copy.deepcopy(data.y)  # The user may go on to change theirs.
+    """Return the predictions of a finished run. All are scored as `model` is."""
+    # The user may go on to change their data.
+    y, time, values = copy.deepcopy((data.y, time, _for_scorers(data, model)))
+    params = {
+        name: {argument: values[key] for argument, key in scoring.routes.items()}
+        for name, scoring in model.scorers.items()
+    }
+    weights = next(iter(params.values())).get("sample_weight")
+    weights = None if weights is None else as_floats("sample_weight", weights)
     plain, is_tried = plain_array(y), was_tried(results.is_done.shape, splits.n_tried)
+    outputs = {
+        name: [
+            results.outputs.get((index, split)) if tried else None
+            for split, tried in enumerate(is_tried[index])
+        ]
+        for index, name in enumerate(results.names)
+    }
     return HeldOut(
         Lineup.of(dict.fromkeys(results.names)),
         Holdout(plain, replace(splits.layout.units, weights=weights), (), {}),
         y,
         first_labels(data.X, y),
-        responses={
-            name: [
-                results.responses.get((model, split)) if tried else None
-                for split, tried in enumerate(is_tried[model])
-            ]
-            for model, name in enumerate(results.names)
-        },
-        metrics={name: Directed(metric) for name, metric in metrics.items() if metric},
+        outputs,
+        results.errors(None),
+        metadata=values,
+        metrics={k: Directed(m, True, params[k]) for k, m in metrics.items() if m},
         splits=replace(splits, layout=replace(splits.layout, y=plain)),
-        time=copy.deepcopy(time),
+        time=time,
     )
+
+
+def _for_scorers(data: Dataset, model: Model) -> dict[str, Any]:
+    """Return the metadata that the scorers get, and any that has an entry per row."""
+    wanted = {key for own in model.scorers.values() for key in own.routes.values()}
+    return {
+        key: value
+        for key, value in data.metadata.items()
+        if key in wanted or count_rows(value) == data.n_rows
+    }

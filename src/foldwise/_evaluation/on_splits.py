@@ -19,12 +19,13 @@ from foldwise._fitting.rows import RowScores, RowStore
 from foldwise._fitting.scoring import described, rows_if_possible
 from foldwise._fitting.spool import Spool
 from foldwise._metrics.cautions import rare_class_cautions
-from foldwise._metrics.classes import positives_of, two_classes
 from foldwise._metrics.measurement import Measurement
-from foldwise._metrics.metric import Metric
+from foldwise._metrics.metric import Metric, positives_of, two_classes
 from foldwise._records.notes import Note
-from foldwise._records.score_table import MetricScores
+from foldwise._records.score_table import Failure, MetricScores
 from foldwise._utils.typing import Floats, Ints
+
+Failures = dict[str, dict[int, Failure]]  # By model and split.
 
 
 def metric_notes(
@@ -41,7 +42,7 @@ def metric_notes(
 
 
 def recorded(
-    rows: MetricRows, scores: Floats, n_tried: Ints, errors: Any, uses_rows: bool
+    rows: MetricRows, scores: Floats, n_tried: Ints, errors: Failures, uses_rows: bool
 ) -> MetricScores:
     """Return all that a table holds of one metric."""
     metric = rows.metric
@@ -49,7 +50,8 @@ def recorded(
     return MetricScores(
         scores,
         is_negated=metric is not None and metric.sign < 0,
-        errors=errors,
+        errors={m: {s: e.reason for s, e in own.items()} for m, own in errors.items()},
+        messages={model: own[min(own)].message for model, own in errors.items()},
         from_rows=from_rows,
         label=rows.label,
         notes=cautions,
@@ -66,7 +68,7 @@ class Scoresheet:
 
     rows: MetricRows
     scores: Floats
-    errors: dict[str, dict[int, str]]
+    errors: Failures
     biases: Floats
 
     @classmethod
@@ -86,20 +88,22 @@ class Scoresheet:
             rows = MetricRows(layout, store, models, name, metric, weights)
             yield cls(rows, scores, {}, np.zeros(len(models)))
 
-    def add_split(
-        self, model: int, split: int, measure: Callable[[], Measurement]
-    ) -> None:
-        """Score one model on one split. An error costs that one score."""
+    def attempt(
+        self, model: int, splits: Ints, measure: Callable[[Ints], Measurement]
+    ) -> Measurement | None:
+        """Score one model on some splits, or record why it has no finite score."""
         try:
-            found = measure()
+            found = measure(splits)
         except Exception as error:
-            self.errors.setdefault(self.rows.models[model], {})[split] = described(
-                error
-            )
-            return
+            failures = self.errors.setdefault(self.rows.models[model], {})
+            failures.update(dict.fromkeys(splits.tolist(), described(error)))
+            return None
+        return found if math.isfinite(found.score) else None
+
+    def add_split(self, model: int, split: int, found: Measurement) -> None:
+        """Record one model's score on one split."""
         self.scores[model, split], layout = found.score, self.rows.layout
-        buckets = layout.buckets[layout.test_rows(split)]
-        if math.isfinite(found.score) and (own := rows_if_possible(found, buckets)):
+        if own := rows_if_possible(found, layout.buckets[layout.test_rows(split)]):
             self.rows.store.add(model, split, own)
 
     def add_pooled(self, measured: Mapping[int, Measurement], splits: Ints) -> None:

@@ -4,7 +4,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-from foldwise._evaluation.held_out import Directed, HeldOut
+from foldwise._evaluation.held_out import HeldOut
 from foldwise._metrics.metric import metric_of_name, metric_of_scorer
 from foldwise._records.notes import warn_of
 from foldwise._records.score_table import ScoreTable
@@ -56,18 +56,15 @@ def with_metric(
     name = scoring if isinstance(scoring, str) else metric.label
     while table.key_of(name) in table.metrics:
         name += "'"
-    held = held.with_metric(name, Directed(metric))
+    held = held.with_metric(name, metric)
     found = held.scored(name)
     design = table.design
-    if design.has_splits:
+    if held.splits is not None:
+        # The first metric may have lacked the rows that these splits call for.
+        prefers_rows = held.splits.design.prefers_rows and found.from_rows is not None
+        design = replace(design, prefers_rows=design.prefers_rows or prefers_rows)
         test = "by-row" if design.prefers_rows else None
         warn_of(note for note in found.notes if note.holds_for(test))
-        # A fit that failed has no predictions, and keeps the error that it had.
-        earlier = next(iter(table.metrics.values())).errors
-        errors = {
-            m: {**earlier.get(m, {}), **found.errors.get(m, {})} for m in table.names
-        }
-        found = replace(found, errors={m: own for m, own in errors.items() if own})
     elif found.from_rows and found.from_rows.test == "bootstrap":
         design = replace(design, seed=held.seed)
     return (

@@ -1,12 +1,13 @@
 """Whether a metric can be averaged over the splits, or has to be pooled over them."""
 
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
 from foldwise._design.audit import SplitFacts
 from foldwise._metrics.closed_forms import basis_of, closed_form
@@ -16,6 +17,7 @@ from foldwise._records.notes import Note
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._utils.arrays import plain_array
+from foldwise._utils.checks import count_rows
 from foldwise._utils.typing import Floats, Ints
 
 _MOST_DEGENERATE = 0.1
@@ -35,7 +37,7 @@ def pooling_cautions(
     if metric is None or y is None or not (lack := _lack(metric, y, facts)):
         return
     if pooled:
-        if metric.name in _RANKINGS or "predict" not in metric.methods:
+        if metric.name in _RANKINGS or metric.reads_scores:
             finding = (
                 f"{lack}. Leaving one out shifts the balance of the classes in the "
                 f"training set, which biases the pooled {name}."
@@ -52,6 +54,22 @@ def pooling_cautions(
         yield Note("caution", finding, _LARGER_FOLDS)
 
 
+def check_can_pool(metric: Metric, tags: Iterable[Tags], n_predictions: int) -> None:
+    """Refuse a metric that would misread the stacked predictions of several fits."""
+    if metric.is_for_clusters or any(t.estimator_type == "clusterer" for t in tags):
+        raise ValueError(
+            "Each fit numbers its clusters in its own way, so the clusters of "
+            "different fits cannot be pooled. Leave out pooled=True and by."
+        )
+    for argument, value in metric.bound.items():
+        if count_rows(value) == n_predictions:
+            raise ValueError(
+                f"{argument} is bound into the scorer, so it would not follow its rows "
+                "when they are pooled. Pass it in params, and ask for it with "
+                "set_score_request."
+            )
+
+
 def ranking_biases(
     metric: Metric | None, pooled: Collection[Measurement], folds: Ints
 ) -> Floats:
@@ -62,8 +80,9 @@ def ranking_biases(
     the splits that have several classes. `folds` is each prediction's split.
     """
     form, none = closed_form(metric), np.zeros(len(pooled))
-    reads_scores = metric is not None and "predict" not in metric.methods
-    if not reads_scores or (form is not None and form.kind == "mean"):
+    if not (pooled and metric and metric.reads_scores) or (
+        form is not None and form.kind == "mean"
+    ):
         return none
     splits = np.split(np.arange(len(folds)), np.flatnonzero(np.diff(folds)) + 1)
     y = next(plain_array(m.predicted.y) for m in pooled if m.predicted)

@@ -32,6 +32,10 @@ _SAME_ARGUMENTS = (
     "Pass the X, y, groups and params, such as sample weights, that the search's fit "
     "was given, with the rows in the same order."
 )
+_SHARED_RESPONSE = (
+    " If you did, the cause may be scikit-learn: the scorers of one search share their "
+    "predictions, even if their pos_label differs. Search with each scorer alone."
+)
 
 
 class Candidates(NamedTuple):
@@ -153,8 +157,8 @@ class _Refits:
         results, name = self.bench.dispatcher.results, self._own_name(self.metric)
         scores = results.scores.get(name, results.blank())[models, split]
         for model in (results.names[i] for i in models[~np.isfinite(scores)]):
-            errors = results.errors(name).get(model, {})
-            cause = errors.get(split, "the score is not finite")
+            failure = results.errors(name).get(model, {}).get(split)
+            cause = failure.message if failure else "the score is not finite"
             raise ValueError(
                 f"{model!r} had a score in the search, but its refit failed: "
                 f"{elide(cause, 500)}. {_SAME_ARGUMENTS}"
@@ -188,6 +192,7 @@ class _Refits:
                 f"A refit of {name!r} scores {ours_mean:.6g} on {len(splits)} splits, "
                 f"where the search has {theirs:.6g}. So the data, the weights or the "
                 f"splits are not the search's. {_SAME_ARGUMENTS}"
+                + (_SHARED_RESPONSE if len(self.bench.metrics) > 1 else "")
             )
 
 

@@ -14,12 +14,12 @@ from foldwise._design.audit import SplitFacts
 from foldwise._design.cautions import design_cautions, size_cautions, split_cautions
 from foldwise._design.splitters import repeats_its_splits
 from foldwise._evaluation.on_splits import metric_notes
-from foldwise._metrics.classes import positives_of
 from foldwise._metrics.metric import (
     direction_cautions,
     metric_of_name,
     metric_of_scorer,
     named_scorers,
+    positives_of,
 )
 from foldwise._metrics.own_score import own_metric
 from foldwise._readers.search.cv_results import SearchResults
@@ -219,7 +219,7 @@ def _with_scorers(
                     *direction_cautions(parts),
                     *metric_notes(name, parts, y, facts, False),
                 ),
-                positives=None if y is None else positives_of(parts, y),
+                positives=positives_of(parts, y),
                 label=parts.label_for(name),
             )
     return replace(table, metrics=metrics)

@@ -46,17 +46,20 @@ class Request(NamedTuple):
         "all", a failure to do so is an error.
     predicts_all
         Whether to call the prediction methods that no metric reads.
-    returns_responses
+    returns_outputs
         Whether the predictions are kept or cached.
     is_pooled
         Whether the metrics are computed later, on the predictions of all the splits.
+    classes
+        Those of the whole target, if some model is a classifier.
     """
 
     buckets: Ints | None = None
     bucketed: Literal["none", "of predictions", "all"] = "none"
     predicts_all: bool = False
-    returns_responses: bool = False
+    returns_outputs: bool = False
     is_pooled: bool = False
+    classes: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,9 +153,9 @@ class Fold:
         matrix = X if sparse.issparse(X) else np.asarray(X)
         return matrix[np.ix_(self._rows[part], self._rows["train"])]
 
-    def y(self, part: Part) -> tuple[Any, ...]:
-        """Return the target as positional arguments: none if there is no y."""
-        return () if self._data.y is None else (self._slice(self._data.y, part),)
+    def y(self, part: Part) -> Any:
+        """Return the target of these rows, or None if there is no y."""
+        return None if self._data.y is None else self._slice(self._data.y, part)
 
     @property
     def buckets(self) -> Ints | None:

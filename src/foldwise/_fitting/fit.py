@@ -4,22 +4,22 @@ import math
 import re
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from sklearn.base import clone
 
 from foldwise._fitting import early_stopping, fit_warnings
-from foldwise._fitting.data import Fold
+from foldwise._fitting.data import Fold, Part
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome
-from foldwise._fitting.scoring import Fitted, described
+from foldwise._fitting.scoring import add_rows, described, score_fit
 from foldwise._fitting.sharing import steps as sharing
 from foldwise._fitting.sharing.copies import Unshareable
 from foldwise._fitting.sharing.ensembles import SharedEnsemble
 from foldwise._fitting.sharing.sizes import final_step, with_final_step
 from foldwise._fitting.sharing.steps import SharedStep
-from foldwise._metrics.responses import KEPT_METHODS, Responses
+from foldwise._metrics.stand_in import Outputs
 
 
 def fit_and_score(
@@ -100,7 +100,7 @@ def _fitted(
     start = time.perf_counter() - _fit_seconds(chain)
     estimator.fit(
         None if chain else fold.X("train", model.features, model.pairwise),
-        *fold.y("train"),
+        *([] if (y := fold.y("train")) is None else [y]),
         **fold.params("train", model.fit_routes),
     )
     outcome.fit_time = time.perf_counter() - start
@@ -112,22 +112,6 @@ def _fitted(
 
 def _fit_seconds(chain: Sequence[SharedStep]) -> float:
     return sum(step.fit_seconds for step in chain)
-
-
-def _predict_the_rest(fitted: Fitted) -> None:
-    """Call the methods that no metric has read. Their errors cost no score."""
-    model, responses = fitted.model, fitted.responses
-    for method in KEPT_METHODS:
-        if method not in responses.methods or method in responses.outputs:
-            continue
-        # A step may have changed the rows in place, so each call starts afresh.
-        X = None
-        if fitted.X is None:
-            sharing.rewind(fitted.estimator)
-        else:
-            X = fitted.fold.X("test", model.features, model.pairwise)
-        with suppress(Exception), fit_warnings.collecting([]):
-            responses.outputs[method] = getattr(fitted.estimator, method)(X)
 
 
 def _attempt(
@@ -145,20 +129,28 @@ def _attempt(
     uses_stand_ins = bool(chain) and model.scorer_only_predicts and not needs_X
     if not uses_stand_ins:
         sharing.restore_steps(estimator, model, chain)
-    X = None if uses_stand_ins else fold.X("test", model.features, model.pairwise)
-    fitted = Fitted(model, fold, "test", Responses.of(estimator), estimator, X)
-    with fit_warnings.collecting(outcome.score_warnings):
-        measured = fitted.score(outcome, raises)
-    outcome.score_time = time.perf_counter() - start
-    fitted.add_rows(outcome, measured)
-    if request.predicts_all:
-        _predict_the_rest(fitted)
-    if request.returns_responses:
-        outcome.responses = fitted.responses
+
+    def outputs_on(part: Part, is_shared: bool) -> Outputs:
+        take_X = partial(fold.X, part, model.features, model.pairwise)
+        source = (lambda: None) if is_shared else take_X
+        return Outputs.of(estimator, source, model.tags, request.classes)
+
+    outputs = outputs_on("test", uses_stand_ins)
+    try:
+        with fit_warnings.collecting(outcome.score_warnings):
+            measured = score_fit(outcome, model, fold, "test", outputs, raises)
+        outcome.score_time = time.perf_counter() - start
+    finally:  # A model that fails on this metric may yet be judged on another.
+        if request.predicts_all:
+            rewind = partial(sharing.rewind, estimator) if uses_stand_ins else None
+            with fit_warnings.collecting([]):
+                outputs.predict_the_rest(rewind)
+        if request.returns_outputs:
+            outcome.outputs = outputs.without_model()
+    add_rows(outcome, fold, measured)
     if model.scores_training_rows:
         if uses_stand_ins:
             sharing.restore_steps(estimator, model, chain)
-        X, on_train = fold.X("train", model.features, model.pairwise), Outcome(0, 0)
-        fitted = Fitted(model, fold, "train", Responses.of(estimator), estimator, X)
-        fitted.score(on_train, raises)
+        on_train = Outcome(0, 0)
+        score_fit(on_train, model, fold, "train", outputs_on("train", False), raises)
         outcome.train_scores = on_train.scores

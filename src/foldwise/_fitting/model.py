@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import check_scoring
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import process_routing
 
 from foldwise._fitting.config import FitConfig
@@ -47,12 +47,17 @@ class Model:
     scorers: Mapping[str, Scoring]  # One that needs the model may return a dict.
     fit_routes: Routes
     score_routes: Routes
-    pairwise: bool
+    tags: Tags
     scores_training_rows: bool
     scorer_only_predicts: bool
     may_skip_validation: bool
     leading_steps: tuple[LeadingStep, ...]
     size: Size | None
+
+    @property
+    def pairwise(self) -> bool:
+        """Whether its X is a precomputed kernel or matrix of distances."""
+        return bool(self.tags.input_tags.pairwise)
 
     @property
     def is_scored_on_predictions(self) -> bool:
@@ -73,7 +78,8 @@ class ModelFactory:
     def build(self, name: str, estimator: Any, share: Share) -> Model:
         """Check an estimator against the data and the scoring, before any fit."""
         config, X = self.config, self.data.features[share.features]
-        pairwise = get_tags(estimator).input_tags.pairwise
+        tags = get_tags(estimator)
+        pairwise = tags.input_tags.pairwise
         if pairwise and np.shape(X) != (self.data.n_rows,) * 2:
             raise ValueError(
                 f"{name!r} takes a precomputed kernel or distances, so X must be a "
@@ -104,7 +110,7 @@ class ModelFactory:
             scorers=self._scorers(estimator, scorer, score_routes),
             fit_routes=fit_routes,
             score_routes=score_routes,
-            pairwise=pairwise,
+            tags=tags,
             scores_training_rows=config.scores_training_rows,
             scorer_only_predicts=is_standard,
             may_skip_validation=is_standard and _success_proves_validity(estimator),

@@ -12,7 +12,8 @@ from foldwise._fitting import fit_warnings
 from foldwise._fitting.fit_warnings import Caught
 from foldwise._fitting.rows import RowScores, RowStore
 from foldwise._fitting.spool import Spool
-from foldwise._metrics.responses import Responses
+from foldwise._metrics.stand_in import Outputs
+from foldwise._records.score_table import Failure
 from foldwise._utils.typing import Floats, Ints
 
 
@@ -28,11 +29,11 @@ class Outcome:
     is_single: bool = False  # Whether a score came as float32.
     rows: dict[str, RowScores] = field(default_factory=dict)
     train_scores: dict[str, float] = field(default_factory=dict)
-    responses: Responses | None = None
+    outputs: Outputs | None = None
     warnings: list[Caught] = field(default_factory=list)  # Those of the fit.
     score_warnings: list[Caught] = field(default_factory=list)
-    error: str | None = None
-    metric_errors: dict[str, str] = field(default_factory=dict)
+    error: Failure | None = None
+    metric_errors: dict[str, Failure] = field(default_factory=dict)
     ran_other_code: bool = False
     ran_alone: bool = False  # Whether it could not use its shared steps.
     # For scheduling: the seconds spent on this model alone, and on its shared steps.
@@ -54,9 +55,9 @@ class FitResults:
     """The scores, times, errors and warnings so far, in arrays (models, splits)."""
 
     def __init__(
-        self, names: Sequence[str], n_splits: int, spool: Spool, keeps_responses: bool
+        self, names: Sequence[str], n_splits: int, spool: Spool, keeps_outputs: bool
     ) -> None:
-        self.names, self.keeps_responses = tuple(names), keeps_responses
+        self.names, self.keeps_outputs = tuple(names), keeps_outputs
         self.is_done = np.zeros((len(names), n_splits), dtype=bool)
         self.has_succeeded = np.zeros(len(names), dtype=bool)
         self.fit_times, self.score_times = self.blank(), self.blank()
@@ -66,7 +67,7 @@ class FitResults:
         self.rows: dict[str, RowStore] = defaultdict(
             partial(RowStore, spool, self.is_done.shape)
         )
-        self.responses: dict[tuple[int, int], Responses] = {}
+        self.outputs: dict[tuple[int, int], Outputs] = {}
         self._troubled: list[Outcome] = []
         self._warnings: list[dict[int, list[Caught]]] = [{} for _ in names]
 
@@ -94,9 +95,9 @@ class FitResults:
         while outcome.rows:
             metric, rows = outcome.rows.popitem()
             self.rows[metric].add(*place, rows)
-        if self.keeps_responses and outcome.responses:
-            self.responses[place] = outcome.responses
-        outcome.responses = None
+        if self.keeps_outputs and outcome.outputs and outcome.outputs.by_method:
+            self.outputs[place] = outcome.outputs
+        outcome.outputs = None
         if caught := [*outcome.warnings, *outcome.score_warnings]:
             self._warnings[outcome.model][outcome.split] = caught
         if outcome.succeeded:
@@ -108,10 +109,11 @@ class FitResults:
         """Raise each model's warnings from its first `n_tried` splits, once each."""
         fit_warnings.raise_once(self.names, self._warnings, n_tried.tolist())
 
-    def errors(self, metric: str) -> dict[str, dict[int, str]]:
-        """Return the reason for each missing score, by model and split."""
-        errors: dict[str, dict[int, str]] = {}
+    def errors(self, metric: str | None) -> dict[str, dict[int, Failure]]:
+        """Return why each score is missing, or with None why a fit has no outputs."""
+        errors: dict[str, dict[int, Failure]] = {}
         for outcome in sorted(self._troubled, key=lambda o: (o.model, o.split)):
-            if cause := outcome.metric_errors.get(metric, outcome.error):
+            cause = outcome.metric_errors.get(metric or "", outcome.error)
+            if cause and (metric or (outcome.model, outcome.split) not in self.outputs):
                 errors.setdefault(self.names[outcome.model], {})[outcome.split] = cause
         return errors

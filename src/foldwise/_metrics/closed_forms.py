@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import xlogy
 from sklearn import metrics
 
@@ -18,7 +19,7 @@ from foldwise._metrics.metric import Metric, mean_score, share_of_hits
 from foldwise._metrics.rankings import Found
 from foldwise._stats.few_units import OUTSIDE
 from foldwise._stats.rounding import EPS
-from foldwise._utils.arrays import plain_array
+from foldwise._utils.arrays import as_vector, plain_array
 from foldwise._utils.typing import Floats, Ints
 
 Basis = Literal["all rows", "classes", "positives", "predictions"]
@@ -85,7 +86,8 @@ def influence(
     metric: Metric, y: Any, response: Any, params: Mapping[str, Any], score: float
 ) -> Floats | None:
     """Return the rows' centred influences, or None if no formula gives `score`."""
-    if (form := closed_form(metric)) is None or set(params) - {"sample_weight"}:
+    form = closed_form(metric)
+    if form is None or set(params) - {"sample_weight"} or sparse.issparse(y):
         return None
     y, response = plain_array(y), plain_array(response)
     given = params.get("sample_weight")
@@ -103,8 +105,8 @@ def influence(
 
 def basis_of(metric: Metric | None, y: Any) -> Basis:
     """Return which rows a metric averages over. Without a formula, this is a guess."""
-    y = plain_array(y)
-    if y.size != len(y) or (metric and metric.function in (mean_score, share_of_hits)):
+    y = as_vector(y)
+    if y is None or (metric and metric.function in (mean_score, share_of_hits)):
         return "all rows"
     if metric is None or not metric.is_from_sklearn:
         has_classes = y.dtype.kind in "OUS" or len(np.unique(y)) == 2
@@ -128,7 +130,7 @@ def bases(metric: Metric | None, y: Any, response: Any = None) -> Ints | None:
     """
     if (basis := basis_of(metric, y)) == "all rows":
         return None
-    y = np.ravel(y)
+    y = plain_array(y)
     predicted = y if response is None or basis == "classes" else np.ravel(response)
     is_binary = (
         basis != "classes"

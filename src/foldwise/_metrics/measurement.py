@@ -1,23 +1,34 @@
-"""One model's score by one metric on some rows, which can be taken again on others."""
+"""One model's score by one metric on some rows, which can be taken again on others.
 
+Every score comes from `measure`. The first run, the cache, later metrics, pooled scores
+and one test set differ only in the rows and the outputs that they pass to it.
+"""
+
+import copy
 import math
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn import config_context
-from sklearn.utils import _safe_indexing
 
 from foldwise._metrics import closed_forms
 from foldwise._metrics.closed_forms import Basis
 from foldwise._metrics.metric import Metric, on_rows
-from foldwise._metrics.predict_once import PredictOnce
+from foldwise._metrics.stand_in import Outputs, StandIn
 from foldwise._stats.few_units import OUTSIDE
-from foldwise._utils.arrays import plain_array
+from foldwise._utils.arrays import (
+    as_vector,
+    has_fractions,
+    is_sortable,
+    plain_array,
+    take,
+)
 from foldwise._utils.checks import count_rows
 from foldwise._utils.typing import Floats, Ints
 
@@ -50,9 +61,23 @@ class Predicted(NamedTuple):
     response: Any
     params: Mapping[str, Any]
 
+    @classmethod
+    def of(
+        cls, metric: Metric, outputs: Outputs, y: Any, params: Mapping[str, Any]
+    ) -> Self:
+        """Let the metric's scorer read a model's outputs."""
+        response = metric.response(outputs, y)
+        return cls(metric.with_classes(outputs.classes, y), y, response, params)
+
     def subset(self, rows: Ints) -> "Predicted":
         """Return the targets and the predictions of these rows only."""
-        return Predicted(*(on_rows(part, rows, len(self.y)) for part in self))
+        n_rows = count_rows(self.y)
+        return Predicted(
+            on_rows(self.metric, rows, n_rows),
+            take(self.y, rows),
+            take(self.response, rows),
+            on_rows(self.params, rows, n_rows),
+        )
 
     def score(self) -> Any:
         """Return the metric's value."""
@@ -61,42 +86,29 @@ class Predicted(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
-    """A score, a way to take it on other rows, and the predictions if known."""
+    """A score, a way to take it on other rows, and the predictions if known.
+
+    `is_single` says whether the score came in single precision.
+    """
 
     score: float
     _on_rows: Callable[[Ints], Any]
     predicted: Predicted | None
+    is_single: bool = False
 
     @classmethod
-    def of_predictions(cls, predicted: Predicted, score: float) -> Self:
-        """Measure predictions that are at hand."""
-        return cls(score, lambda rows: predicted.subset(rows).score(), predicted)
-
-    @classmethod
-    def of_scorer(
-        cls,
-        scorer: Any,
-        model: PredictOnce,
-        data: tuple[Any, ...],
-        params: Mapping[str, Any],
-        name: str,
-        score: float,
-    ) -> Self:
-        """Measure by a scorer that needs the model. `data` is X and any y."""
-        X, *targets = data
-        n_rows = count_rows(targets[0] if targets else X)
-
-        def score_on(rows: Ints) -> Any:
-            some = _safe_indexing(X, rows)
-            found = on_rows(scorer, rows, n_rows)(
-                model.on_rows(rows, some),
-                some,
-                *(_safe_indexing(y, rows) for y in targets),
-                **on_rows(params, rows, n_rows),
-            )
-            return found[name] if isinstance(found, dict) else found
-
-        return cls(score, score_on, None)
+    def of(cls, predicted: Predicted) -> Self:
+        """Score predictions that are at hand."""
+        metric, y, response, params = predicted
+        if not metric.is_from_sklearn:  # The user's function may change it in place.
+            response = copy.deepcopy(response)
+        score = metric(y, response, **params)
+        return cls(
+            as_number(score),
+            lambda rows: predicted.subset(rows).score(),
+            predicted,
+            _is_float32(score),
+        )
 
     def subset(self, rows: Ints) -> "Measurement":
         """Return the measurement on these rows. Its score is NaN if undefined."""
@@ -135,9 +147,8 @@ class Measurement:
         ):
             # If dropping the other rows leaves the metric unchanged, as for precision,
             # only the predicted positives count as evidence.
-            flagged = np.reshape(response != _commonest(response), (len(y), -1)).any(
-                axis=1
-            )
+            labels = plain_array(response).reshape(len(y), -1)
+            flagged = (labels != _commonest(labels)).any(axis=1)
             with warnings.catch_warnings(action="ignore"):
                 alone = (
                     self.on_rows(np.flatnonzero(flagged)) if flagged.any() else math.nan
@@ -153,12 +164,11 @@ class Measurement:
 
     def reads_labels(self, y: Any) -> bool:
         """Tell whether the truth and the predictions are labels of two classes."""
-        if self.predicted is None or np.shape(self.predicted.response) != np.shape(y):
+        if self.predicted is None or not is_sortable(y):
             return False
-        classes = np.unique(y)
-        return len(classes) == 2 and bool(
-            np.isin(self.predicted.response, classes).all()
-        )
+        response, classes = plain_array(self.predicted.response), np.unique(y)
+        is_alike = response.shape == y.shape and len(classes) == 2
+        return is_alike and bool(np.isin(response, classes).all())
 
     def on_rows(self, rows: Ints) -> float:
         """Return the score on these rows, or NaN where it is undefined."""
@@ -171,8 +181,8 @@ class Measurement:
     def influence_of_cells(self) -> Floats | None:
         """Return the rows' influences on a metric of labels, or None for other metrics.
 
-        Rows with the same truth, label and weight are interchangeable. So leaving out
-        one row of each such cell gives the exact jackknife.
+        Rows with the same truth, label and metadata are interchangeable. So leaving
+        out one row of each such cell gives the exact jackknife.
         """
         if self.predicted is None or (found := _cells(self.predicted)) is None:
             return None
@@ -216,17 +226,64 @@ class Measurement:
         return np.asarray(rows - rows.mean())
 
 
+def measure(
+    name: str,
+    scorer: Metric | Callable[..., Any],
+    outputs: Outputs,
+    y: Any,
+    params: Mapping[str, Any],
+    predicts_once: bool = True,
+) -> dict[str, Measurement]:
+    """Score one model on the rows of `y`, whose metadata for this scorer is `params`.
+
+    A scorer that is no Metric needs the model, and may return several scores by name.
+    With `predicts_once` it gets a stand-in, so that other rows need no new predictions.
+    """
+    if isinstance(scorer, Metric):
+        return {name: Measurement.of(Predicted.of(scorer, outputs, y, params))}
+    # Such a scorer sees the model's own classes, as it does in cross_validate.
+    is_reused, all_rows = (
+        predicts_once and not outputs.lacks_classes,
+        cache(outputs.take_X),
+    )
+
+    def call(rows: Ints | None, X: Any) -> dict[str, Any]:
+        own, targets, metadata = scorer, [] if y is None else [y], params
+        if rows is not None:
+            own, metadata = (on_rows(v, rows, count_rows(X)) for v in (scorer, params))
+            X, *targets = (take(values, rows) for values in (X, *targets))
+        model = StandIn(outputs, X, rows) if is_reused else outputs.model
+        scores = own(model, X, *targets, **metadata)
+        return scores if isinstance(scores, dict) else {name: scores}
+
+    def score_on(key: str, rows: Ints) -> Any:
+        return call(rows, all_rows())[key]
+
+    return {
+        str(key): Measurement(
+            as_number(score), partial(score_on, key), None, _is_float32(score)
+        )
+        for key, score in call(None, outputs.take_X()).items()
+    }
+
+
+def _is_float32(score: Any) -> bool:
+    """Tell whether a number, an array, a tensor or a series is of float32."""
+    kind = "" if isinstance(score, float) else str(getattr(score, "dtype", ""))
+    return kind.lower().endswith("float32")
+
+
 def _cells(predicted: Predicted) -> tuple[Ints, Ints] | None:
     """Return each cell's first row and each row's cell, if labels are predicted."""
     metric, y, response, params = predicted
-    y, response = plain_array(y), plain_array(response)
-    if y.ndim != 1 or response.shape != y.shape:
+    y, response = as_vector(y), as_vector(response)
+    if y is None or response is None or has_fractions(response):
         return None
-    are_numbers = response.dtype.kind == "f" and (response % 1).any()
-    if are_numbers or (metric.is_from_sklearn and not metric.is_for_classes):
+    if metric.is_from_sklearn and not metric.is_for_classes:
         return None
     cells = np.zeros(len(y), np.intp)
-    for column in (y, response, params.get("sample_weight", cells)):
+    metadata = (as_vector(own) for own in params.values() if count_rows(own) == len(y))
+    for column in (y, response, *(own for own in metadata if own is not None)):
         values, codes = np.unique(column, return_inverse=True)
         cells = cells * len(values) + codes
     _, firsts, cells = np.unique(cells, return_index=True, return_inverse=True)

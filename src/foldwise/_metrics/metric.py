@@ -1,22 +1,31 @@
 """A scorer, taken apart into its function and the predictions that it reads."""
 
+import copy
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.utils import _safe_indexing
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
+from sklearn.utils.metadata_routing import get_routing_for_object
 
+from foldwise._metrics.stand_in import (
+    RESPONSES,
+    MissingOutputError,
+    Outputs,
+    StandIn,
+    plain_tags,
+)
 from foldwise._records.notes import Note
+from foldwise._records.score_table import Positives
+from foldwise._utils.arrays import as_vector, take
 from foldwise._utils.checks import count_rows
 from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Ints
 
 UNNAMED = "score"
-RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 _SCORER_TYPE = type(get_scorer("accuracy"))
 _READ_SCORES = {"roc_auc_score", "average_precision_score", "top_k_accuracy_score"}
@@ -26,7 +35,7 @@ _READ_PROBABILITIES = {
     "d2_log_loss_score",
     "d2_brier_score",
 }
-_INFER_CLASSES = {"log_loss", "brier_score_loss", "top_k_accuracy_score"}
+_INFER_CLASSES = {*_READ_PROBABILITIES, "top_k_accuracy_score"}
 
 
 def mean_score(_: Any, scores: Any, sample_weight: Any = None) -> Any:
@@ -43,14 +52,15 @@ def share_of_hits(_: Any, hits: Any, sample_weight: Any = None) -> Any:
 class Metric:
     """The score ``sign * function(y, response, **kwargs)``.
 
-    The response is the output of the first of `methods` that a model has. If `methods`
-    is empty, it is unknown what kind of predictions the function reads.
+    The `scorer` makes the response from the first of `methods` that a model has. If
+    `methods` is empty, it is unknown what kind of predictions the function reads.
     """
 
     function: Callable[..., Any]
     methods: tuple[str, ...]
     sign: int = 1
     kwargs: Mapping[str, Any] = field(default_factory=dict)
+    scorer: Any = None
 
     @property
     def name(self) -> str:
@@ -83,10 +93,14 @@ class Metric:
         }
 
     @property
-    def bound_weights(self) -> Any:
-        """The weights that were bound into the scorer or its function, or None."""
-        bound = {**getattr(self.function, "keywords", {}), **self.kwargs}
-        return bound.get("sample_weight")
+    def reads_scores(self) -> bool:
+        """Whether it reads probabilities or decision values, and never labels."""
+        return bool(self.methods) and "predict" not in self.methods
+
+    @property
+    def bound(self) -> dict[str, Any]:
+        """The arguments that were bound into the scorer or its function."""
+        return {**getattr(self.function, "keywords", {}), **self.kwargs}
 
     @property
     def is_for_classes(self) -> bool:
@@ -114,16 +128,45 @@ class Metric:
         """Return the score."""
         return self.sign * self.function(y, response, **{**self.kwargs, **params})
 
-    def method_of(self, model: Any) -> str | None:
-        """Return the model's method that this metric reads, if it has one."""
-        return next((name for name in self.methods if hasattr(model, name)), None)
+    def response(self, outputs: Outputs, y: Any) -> Any:
+        """Return what the scorer hands to its function, given a model's outputs.
 
-    def with_classes(self, classes: Any) -> "Metric":
+        Only the scorer knows which column or sign it reads. So a copy of it is called,
+        whose function has the same signature and only takes note of its argument.
+        """
+        if self.methods and set(self.methods).isdisjoint(outputs.methods):
+            raise MissingOutputError(f"The model has no {' or '.join(self.methods)}")
+        responses = []
+
+        @wraps(self.function)
+        def take_note(y: Any, response: Any, **kwargs: Any) -> float:
+            responses.append(response)
+            return 0.0
+
+        scorer = copy.copy(self.scorer)
+        scorer._score_func = take_note
+        scorer(StandIn(outputs), None, y)
+        return responses[0]
+
+    def check_classes(self, classes: Any) -> None:
+        """Raise the scorer's own error if it refuses a classifier of these classes."""
+        if not isinstance(classes, np.ndarray) or len(classes) < 2:
+            return
+        blanks = dict.fromkeys(RESPONSES, np.zeros((1, len(classes))))
+        try:
+            self.response(Outputs(plain_tags(True), RESPONSES, classes, blanks), None)
+        except ValueError as error:
+            if "pos_label" in str(error):
+                error.add_note(f"Score with make_scorer({self.name}, pos_label=...).")
+            raise
+
+    def with_classes(self, classes: Any, y: Any) -> "Metric":
         """Name all the classes for a metric that would infer them from its own rows.
 
         Some rows may lack a class, and the metric would then misread the probabilities.
         """
-        if not (self.is_from_sklearn and self.name in _INFER_CLASSES):
+        infers = self.is_from_sklearn and self.name in _INFER_CLASSES
+        if not (infers and isinstance(classes, np.ndarray)) or as_vector(y) is None:
             return self
         labels, accepted = np.sort(classes).tolist(), _parameters(self.function)
         known = {"labels": labels} if "labels" in accepted else {}
@@ -131,34 +174,41 @@ class Metric:
             known = {"pos_label": labels[1]}
         return replace(self, kwargs=known | dict(self.kwargs))
 
-    def response(self, method: str, output: Any, classes: Any, y: Any) -> Any:
-        """Return a method's output as scikit-learn's scorer would hand it over.
+    def positive_class(self, classes: Collection[Any]) -> Any:
+        """Return the one of two classes that counts as positive."""
+        own = (label for label in classes if label == self.pos_label)
+        return next(own, max(classes))
 
-        `classes` are the model's, or None if it has none.
+    def requested(self, metadata: Mapping[str, Any], weights: Any) -> dict[str, Any]:
+        """Return the scorer's arguments from some metadata, as it has requested them.
+
+        A scorer that says nothing about its weights gets `weights`.
         """
-        if method == "predict":
-            return output
-        has_classes = classes is not None
-        classes = classes if has_classes else np.unique(y)
-        if isinstance(output, list) and np.ndim(output) == 3:  # One array per label.
-            return np.transpose([probabilities[:, -1] for probabilities in output])
-        output = np.asarray(output)
-        if len(classes) != 2 or np.size(y) > len(y):
-            return output
-        positive = self.positive_position(classes)
-        if output.shape[1:] == (2,):
-            return output[:, positive]
-        # As in scikit-learn, only a classifier's decision function is turned round.
-        if positive == 1 or (method == "decision_function" and not has_classes):
-            return output
-        return -output if method == "decision_function" else 1 - output
+        requests = get_routing_for_object(self.scorer).score.requests
+        sources = {key: key if own is True else own for key, own in requests.items()}
+        params = {key: metadata[own] for key, own in sources.items() if own in metadata}
+        if weights is not None and requests.get("sample_weight") in (None, True):
+            params.setdefault("sample_weight", weights)
+        return params
 
-    def positive_position(self, classes: Any) -> int:
-        """Return the place of the positive class among two."""
-        labels = np.asarray(classes).tolist()
-        return int(
-            labels.index(self.pos_label if self.pos_label in labels else max(labels))
-        )
+
+def two_classes(y: Any) -> dict[Any, int]:
+    """Return the rows of each class, or nothing unless there are exactly two."""
+    if (labels := as_vector(y)) is None:
+        return {}
+    others = labels[labels != labels[0]]
+    if not len(others) or (others != others[0]).any():
+        return {}
+    first, second = labels[:1].tolist() + others[:1].tolist()
+    return {first: len(labels) - len(others), second: len(others)}
+
+
+def positives_of(metric: Metric | None, y: Any) -> Positives | None:
+    """Return the metric's positive class, if it is a metric for two classes."""
+    if not (metric and metric.is_for_classes and (sizes := two_classes(y))):
+        return None
+    label = metric.positive_class(sizes)
+    return Positives(str(label), sizes[label])
 
 
 def metric_of_scorer(scorer: Any) -> Metric | None:
@@ -172,7 +222,7 @@ def metric_of_scorer(scorer: Any) -> Metric | None:
         return None
     function, methods, sign, kwargs = (getattr(scorer, name) for name in names)
     methods = (methods,) if isinstance(methods, str) else tuple(methods)
-    return Metric(function, methods, sign, kwargs)
+    return Metric(function, methods, sign, kwargs, scorer)
 
 
 def metric_of_name(name: object) -> Metric | None:
@@ -183,14 +233,16 @@ def metric_of_name(name: object) -> Metric | None:
 
 def metric_of_function(function: Callable[..., Any]) -> Metric:
     """Return a plain ``function(y_true, y_pred)`` as a metric."""
-    metric = Metric(function, ())
+    metric = Metric(function, (), scorer=make_scorer(function))
     if not metric.is_for_classes:
         return metric
+    methods: tuple[str, ...] = ("decision_function", "predict_proba")
     if metric.name in _READ_PROBABILITIES:
-        return Metric(function, ("predict_proba",))
-    if metric.name in _READ_SCORES | {"hinge_loss"}:
-        return Metric(function, ("decision_function", "predict_proba"))
-    return Metric(function, ("predict",))
+        methods = ("predict_proba",)
+    elif metric.name not in _READ_SCORES | {"hinge_loss"}:
+        return replace(metric, methods=("predict",))
+    scorer = make_scorer(function, response_method=methods)
+    return replace(metric, methods=methods, scorer=scorer)
 
 
 def is_standard(scorer: Any) -> bool:
@@ -276,7 +328,7 @@ def on_rows(value: Any, rows: Ints, n_rows: int | None) -> Any:
         }
     if callable(value) or hasattr(value, "fit") or count_rows(value) != n_rows:
         return value
-    return value[rows] if type(value) is np.ndarray else _safe_indexing(value, rows)
+    return take(value, rows)
 
 
 def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
@@ -301,4 +353,16 @@ def direction_cautions(
             f"A {'lower' if named else 'higher'} {name} counts as better here, "
             "which its name contradicts, so the ranking may be upside down.",
             f"Pass greater_is_better={named} along with that function.",
+        )
+
+
+def hard_label_cautions(metric: Metric | None, classes: Any) -> Iterator[Note]:
+    """Yield a caution if a metric of scores is given the labels of some `classes`."""
+    if metric is None or classes is None or metric.methods != ("predict",):
+        return
+    if metric.is_from_sklearn and metric.name in _READ_SCORES | _READ_PROBABILITIES:
+        yield Note(
+            "caution",
+            f"{metric.name} is computed from predicted labels, not from probabilities.",
+            'Pass response_method="predict_proba" to make_scorer, or name the metric.',
         )

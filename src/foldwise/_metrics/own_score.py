@@ -6,7 +6,8 @@ from typing import Any
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
-from foldwise._metrics.metric import RESPONSES, UNNAMED, Metric, metric_of_name
+from foldwise._metrics.metric import UNNAMED, Metric, metric_of_name
+from foldwise._metrics.stand_in import RESPONSES
 from foldwise._records.notes import Note
 from foldwise._utils.estimators import components
 from foldwise._utils.wording import listing, quoted
@@ -26,6 +27,8 @@ _WRAPPERS = {"EarlyStopped", "RANSACRegressor", "RFE", "SelfTrainingClassifier"}
 _KNOWN_PACKAGES = {"foldwise", "imblearn", "sklearn"}
 # An unknown score method may follow any parameter with such a word in its name.
 _SCORE_SETTINGS = ("metric", "scor", "objective", "loss")
+# A search over one of these parameters chooses what its score method measures.
+_SEARCHED = ("scoring", "refit", "power")
 
 
 def common_metric(estimators: Mapping[str, Any]) -> tuple[str, list[Note]]:
@@ -79,6 +82,10 @@ def own_metric(estimator: Any) -> object:
         return f"D2 of {type(estimator).__name__} {power}".strip()
     if kind in _USE_THEIR_SCORING and (scoring := _chosen_scoring(estimator)):
         return scoring if isinstance(scoring, str) else (repr(scoring),)
+    if any(
+        key.rpartition("__")[2] in _SEARCHED for own in _grids(estimator) for key in own
+    ):
+        return (repr(_grids(estimator)),)
     if kind in _USE_THEIR_SCORING | _WRAPPERS:
         if (inner := getattr(estimator, "estimator", None)) is not None:
             found = dict.fromkeys(map(own_metric, _variants(inner, estimator)))
@@ -125,12 +132,17 @@ def _known_owner(estimator: Any, method: str) -> str | None:
     return owner.__name__
 
 
-def _variants(inner: Any, search: Any) -> list[Any]:
-    """Return a search's estimator with each model that the search swaps into it."""
+def _grids(search: Any) -> list[Mapping[str, Any]]:
+    """Return the grids of a search. Any other estimator has one that is empty."""
     space = getattr(search, "param_grid", None)
     space = space or getattr(search, "param_distributions", None) or {}
+    return [space] if isinstance(space, Mapping) else list(space)
+
+
+def _variants(inner: Any, search: Any) -> list[Any]:
+    """Return a search's estimator with each model that the search swaps into it."""
     variants = []
-    for grid in [space] if isinstance(space, Mapping) else space:
+    for grid in _grids(search):
         swaps = [
             clone(inner).set_params(**{key: value})
             for key, values in grid.items()

@@ -1,20 +1,19 @@
 """The rows of one test set: their targets, weights, groups and order."""
 
-from collections.abc import Iterator, Mapping
+import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from foldwise._metrics.classes import positives_of
-from foldwise._metrics.metric import Metric
 from foldwise._readers.levels import Levels, levels_of, variables_of
 from foldwise._records.notes import Note
-from foldwise._records.score_table import Positives
 from foldwise._stats.time_series import usable_horizon
 from foldwise._stats.units import Units
 from foldwise._utils.arrays import (
+    as_vector,
     complete_rows,
     dates_of,
     group_codes,
@@ -25,13 +24,9 @@ from foldwise._utils.checks import (
     check_count,
     check_same_rows,
     count_rows,
-    first_labels,
 )
 from foldwise._utils.typing import Floats, Horizon, Ints
-from foldwise._utils.wording import count
 
-_LEAST_SHARE_OF_COPIES = 0.95
-_MOST_ROWS_COMPARED = 1000
 _DATED = Note(
     "caution",
     "The rows have dates, so each test was widened by a test in time, in case errors "
@@ -81,14 +76,14 @@ class Holdout:
         notes: tuple[Note, ...] = ()
         periods = None
         if groups is None and units.horizon is None:
-            notes = (_DATED,) if dates is not None else tuple(_repeats(y, others))
+            notes = () if dates is None else (_DATED,)
             if dates is not None:
                 # A row without a date is checked with its neighbour.
                 filled = dates.to_series().ffill().bfill() if dates.hasnans else dates
                 codes = period_codes(filled)
                 periods = Units(codes, "period", units.weights, "auto")
         levels = levels_of(variables, n_models)
-        return cls(complete_rows("y", y), units, notes, levels, periods)
+        return cls(complete_rows("y", y).copy(), units, notes, levels, periods)
 
     def in_time(self) -> Self | None:
         """Return the test set with its dates as periods, if there are several."""
@@ -118,26 +113,34 @@ class Holdout:
         units = self.units.for_resampling()
         return None if units.are_rows else units.codes
 
-    @property
-    def params(self) -> dict[str, Any]:
-        """The keyword arguments for a metric."""
-        weights = self.units.weights
-        return {} if weights is None else {"sample_weight": weights}
+    def metadata(self, groups: Any = None) -> dict[str, Any]:
+        """Return what a scorer may get: any weights, and a copy of any `groups`."""
+        values = {"sample_weight": self.units.weights, "groups": copy.deepcopy(groups)}
+        return {name: value for name, value in values.items() if value is not None}
 
     @cached_property
     def class_sizes(self) -> dict[Any, int]:
         """The rows of each class that count, for a target with one class per row."""
-        if self.y.ndim > 1:
+        if as_vector(self.y) is None:
             return {}
         weights = self.units.weights
         counted = self.y if weights is None else self.y[weights > 0]
         classes, sizes = np.unique(counted, return_counts=True)
         return dict(zip(classes.tolist(), sizes.tolist(), strict=True))
 
-    def positives(self, metric: Metric | None) -> Positives | None:
-        """Return the metric's positive class, if it is one for two classes."""
-        weights = self.units.weights
-        return positives_of(metric, self.y if weights is None else self.y[weights > 0])
+    def check_rows_differ(self, labels: Any) -> None:
+        """Refuse rows that seem to repeat, given their pandas `labels`."""
+        are_independent = self.units.are_rows and self.units.horizon is None
+        if labels is None or labels.is_unique or self.dates or not are_independent:
+            return
+        _, firsts, codes = np.unique(labels.factorize()[0], True, True)
+        if np.array_equal(self.y, self.y[firsts[codes]]):
+            raise ValueError(
+                "The index repeats labels, each time with the same truth, so some rows "
+                "seem to count more than once. For the predictions of repeated splits, "
+                "pass folds= and rows=. For related rows, pass the index as groups=. "
+                "If every row is a different one, reset the index."
+            )
 
 
 def _checked_weights(given: Any) -> Floats:
@@ -171,30 +174,6 @@ def _units(n_rows: int, groups: Any, time: Any, horizon: Any) -> Units:
             f"{units.kind}s, to estimate a variance."
         )
     return replace(units, horizon=_checked_horizon(horizon, units.count))
-
-
-def _repeats(y: Any, others: Mapping[str, Any]) -> Iterator[Note]:
-    """Yield a caution if rows with the same pandas label are copies of each other."""
-    values = [y, *others.values()]
-    index = first_labels(*values)
-    if index is None or index.is_unique:
-        return
-    _, first, codes = np.unique(index.factorize()[0], True, True)
-    repeats = np.flatnonzero(first[codes] != np.arange(len(codes)))
-    later = repeats[:: len(repeats) // _MOST_ROWS_COMPARED + 1]
-    is_copy = np.ones(len(later), dtype=bool)
-    for array in (np.asarray(v) for v in values if not hasattr(v, "toarray")):
-        # As text, missing values equal each other.
-        is_same = array[later].astype(str) == array[first[codes[later]]].astype(str)
-        is_copy &= is_same.reshape(len(later), -1).all(axis=1)
-    if is_copy.mean() > _LEAST_SHARE_OF_COPIES:
-        yield Note(
-            "caution",
-            "Rows with the same label in the index have the same values. The test "
-            f"counts the {count(len(repeats), 'repeat')} as new evidence, so the "
-            "p-values may be too small.",
-            "Drop the copies, or pass the index as groups.",
-        )
 
 
 def _checked_horizon(horizon: Any, n_periods: int) -> Horizon:

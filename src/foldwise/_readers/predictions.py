@@ -1,22 +1,23 @@
-"""Predictions, checked against what their metric reads."""
+"""Checks of the predictions that a user gives, or that a fitted model makes."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import product
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist
+from sklearn.exceptions import NotFittedError
 
-from foldwise._metrics.measurement import Measurement, Predicted, as_number
+from foldwise._metrics.measurement import Predicted
 from foldwise._metrics.metric import Metric, accepts_weights
 from foldwise._readers.frames import named_columns
 from foldwise._readers.holdout import Holdout
 from foldwise._readers.tables.columns import Columns, RawColumn
 from foldwise._readers.tables.titles import ABOUT_A_ROW, MODEL, ROW_NUMBER
 from foldwise._records.notes import Note
-from foldwise._utils.arrays import as_array
+from foldwise._utils.arrays import as_array, as_vector
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import count, quoted
@@ -29,6 +30,10 @@ _CLEARLY_REVERSED = 3.1
 # correlation with y, or with the first model, by this many standard errors.
 _CLEARLY_CLOSER = 4
 _MOST_CLASSES = 20
+TURN_ROUND = (
+    "If they are for the other class, pass 1 minus each probability, or the negative "
+    "of each decision value."
+)
 _COUNTER = re.compile(r".* (id|idx|index|number|row)")
 
 
@@ -93,7 +98,7 @@ def _check_name(name: str) -> None:
 
 def check_are_stacked(responses: Mapping[str, Any], y: Any, rows: Ints) -> None:
     """Refuse predictions in the order of X, where y follows the stacked `rows`."""
-    if rows.max() >= len(rows):
+    if rows.max() >= len(rows) or as_vector(y) is None:
         return
     # A weak model follows another model more closely than it follows the truth.
     guides = y, next(iter(responses.values()))
@@ -116,23 +121,15 @@ def _association(first: Any, second: Any) -> float:
     return float(abs(np.corrcoef(a, b)[0, 1]) * np.sqrt(len(a)))
 
 
-def check_takes_weights(name: str, metric: Any, holdout: Holdout) -> None:
-    """Refuse a metric or scorer that cannot be given the rows' weights."""
-    if holdout.params and not accepts_weights(metric):
+def check_metric_suits(name: str, metric: Any, holdout: Holdout, params: Any) -> None:
+    """Refuse a metric that is undefined on these rows, or cannot be weighted."""
+    if "sample_weight" in params and not accepts_weights(metric):
         raise TypeError(
             f"scoring {name!r} takes no sample_weight. Give its function that "
             "parameter, or leave sample_weight out."
         )
-
-
-def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:
-    """Refuse a metric or scorer that is undefined on this test set."""
-    check_takes_weights(name, metric, holdout)
-    if (
-        isinstance(metric, Metric)
-        and metric.is_for_classes
-        and len(holdout.class_sizes) == 1
-    ):
+    is_for_classes = isinstance(metric, Metric) and metric.is_for_classes
+    if is_for_classes and len(holdout.class_sizes) == 1:
         raise ValueError(
             f"y has only one class, {next(iter(holdout.class_sizes))!r}, so {name} "
             "cannot tell how well a model separates classes. Use a test set with all "
@@ -140,80 +137,25 @@ def check_metric_suits(name: str, metric: Any, holdout: Holdout) -> None:
         )
 
 
-def in_label_order(response: Any, y: Any, holdout: Holdout) -> Any:
-    """Put a frame's columns in the order of the classes or outputs that they name."""
-    if not hasattr(response, "columns"):
-        return response
-    labels, columns = zip(*named_columns(response), strict=True)
-    wanted = (
-        list(holdout.class_sizes) if len(labels) >= len(holdout.class_sizes) else []
-    )
-    if hasattr(y, "columns") and holdout.y.ndim > 1:
-        wanted = [label for label, _ in named_columns(y)]
-    elif wanted and set(wanted) < set(labels) and len(set(map(type, labels))) == 1:
-        wanted = sorted(labels)  # The test set lacks some of the classes.
-    if len(wanted) != len(labels) or (order := _naming_order(labels, wanted)) is None:
-        return response
-    return np.column_stack([as_array(columns[place]) for place in order])
-
-
-def _naming_order(
-    columns: Sequence[object], labels: Sequence[object]
-) -> list[int] | None:
-    """Return each label's column, if all are named alike, as "p_low" and "p_high"."""
-    names = [_as_text(column) for column in columns]
-    first, *_ = texts = [_as_text(label) for label in labels]
-    for name in names:
-        for start in (i for i in range(len(name)) if name.startswith(first, i)):
-            expected = [
-                name[:start] + text + name[start + len(first) :] for text in texts
-            ]
-            if sorted(expected) == sorted(set(names)):
-                return list(map(names.index, expected))
-    return None
-
-
-def _as_text(label: object) -> str:
-    return re.sub(r"(?<=\d)\.0\b", "", str(label)).lower()
-
-
-def measure(
-    model: str, name: str, metric: Metric, response: Any, holdout: Holdout, y: Any
-) -> Measurement:
-    """Score one model's checked predictions against `y`, and name it in any error."""
-    reads_scores = bool(metric.methods) and "predict" not in metric.methods
-    if holdout.y.ndim == 1:
-        if (
-            reads_scores
-            and response.shape[1:] == (2,)
-            and len(holdout.class_sizes) == 2
-        ):
-            response = response[:, metric.positive_position(list(holdout.class_sizes))]
-        if metric.is_for_classes and reads_scores:
-            _check_scores(model, name, metric, response, holdout)
-        elif metric.is_for_classes:
-            _check_labels(model, name, response, holdout.y)
-        if (response.shape[1:] or (2,)) == (len(holdout.class_sizes),):
-            metric = metric.with_classes(list(holdout.class_sizes))
-    predicted = Predicted(metric, y, response, holdout.params)
+@contextmanager
+def blaming(model: str, name: str) -> Iterator[None]:
+    """Name the model and the metric in any error of scoring."""
     try:
-        score = as_number(predicted.score())
-    except (TypeError, ValueError) as error:
-        problem = f"{name} cannot score the predictions of {model!r}: {error}"
-        if "pos_label" in str(error):
-            problem += (
-                f". Name the positive class with scoring={{{name!r}: "
-                f"make_scorer({metric.function.__name__}, pos_label=...)}}."
-            )
-        raise ValueError(problem) from error
-    check_score(model, name, score)
-    return Measurement.of_predictions(predicted, score)
+        yield
+    except NotFittedError as error:
+        raise NotFittedError(
+            f"estimators[{model!r}] is not fitted. Fit it on other rows first, or use "
+            "compare_estimators, which does the fitting."
+        ) from error
+    except Exception as error:
+        error.add_note(f"Raised by the model {model!r}, while it was scored by {name}.")
+        raise
 
 
 def check_coding(name: str, model: Any, holdout: Holdout) -> None:
     """Refuse a classifier that was fitted on another coding of the classes."""
     known, present = getattr(model, "classes_", None), set(holdout.class_sizes)
-    if known is None or not present or np.ndim(known[0]):
+    if known is None or not (present and len(known)) or np.ndim(known[0]):
         return
     known = np.asarray(known).tolist()
     if present.isdisjoint(known) or (
@@ -235,93 +177,39 @@ def check_score(model: str, name: str, score: float) -> None:
         )
 
 
-def _check_labels(model: str, name: str, response: Any, y: Any) -> None:
-    if response.ndim > 1 or (response.dtype.kind == "f" and (response % 1).any()):
-        raise ValueError(
-            f"{name} needs class labels, and {model!r} has probabilities or scores. "
-            "Pass the output of predict, or choose a metric such as roc_auc."
-        )
-
-    if isinstance(response[0], str) != isinstance(y[0], str):
-        raise ValueError(
-            f"{model!r} predicts labels such as {response.tolist()[0]!r}, and y has "
-            f"labels such as {y.tolist()[0]!r}. Use the same coding of the classes in "
-            "both."
-        )
-
-
-def _check_scores(
-    model: str, name: str, metric: Metric, response: Any, holdout: Holdout
-) -> None:
-    classes = list(holdout.class_sizes)
-    if response.dtype.kind not in "biuf" or (response.ndim == 1 and len(classes) > 2):
-        _refuse_labels(model, name)
-    if (
-        metric.methods == ("predict_proba",)
-        and not 0 <= response.min() <= response.max() <= 1 + 1e-6
-    ):
-        raise ValueError(
-            f"{name} needs probabilities, and {model!r} has values outside 0 to 1. "
-            "Pass the output of predict_proba."
-        )
-
-
-def _refuse_labels(model: str, name: str) -> None:
-    raise ValueError(
-        f"{name} needs probabilities or scores, with a column per class if there are "
-        f"more than two, and {model!r} has class labels. Pass the output of "
-        "predict_proba, or choose a metric such as accuracy."
-    )
-
-
-def label_like_cautions(
-    name: str, metric: Metric, responses: Mapping[str, Any], holdout: Holdout
+def prediction_cautions(
+    predicted: Mapping[str, Predicted], holdout: Holdout, has_runs: bool
 ) -> Iterator[Note]:
-    """Refuse labels that were passed for scores, and doubt floats like them."""
-    if (
-        not metric.is_for_classes
-        or "predict" in metric.methods
-        or holdout.y.dtype.kind not in "biuf"
-    ):
+    """Yield what is doubtful about the predictions that one metric reads."""
+    metric, y = next(iter(predicted.values())).metric, as_vector(holdout.y)
+    responses = {model: as_vector(own.response) for model, own in predicted.items()}
+    if y is None or any(response is None for response in responses.values()):
         return
+    classes = list(holdout.class_sizes)
     for model, response in responses.items():
-        if response.ndim > 1 or response.dtype.kind not in "biuf":
-            continue
-        classes = list(holdout.class_sizes)
-        if response[0] in classes and np.isin(response, classes).all():
-            if response.dtype.kind != "f" or holdout.y.dtype.kind == "f":
-                _refuse_labels(model, name)
+        if not metric.is_for_classes and _is_the_target(response, y):
             yield Note(
                 "caution",
-                f"The scores of {model!r} are all class labels, which puts it at a "
-                f"disadvantage on {name}.",
-                "Unless its probabilities are all 0 or 1, pass those of predict_proba.",
+                f"The predictions of {model!r} equal y on every row.",
+                "If that column is the truth, remove it from the predictions.",
             )
+    if metric.reads_scores and len(classes) == 2:
+        yield from _reversal_cautions(responses, y, metric.positive_class(classes))
+    elif metric.is_for_classes and not metric.reads_scores:
+        yield from _unknown_label_cautions(responses, classes)
+        if not has_runs:  # Two runs of one method may well agree.
+            yield from disagreement_cautions({m: r == y for m, r in responses.items()})
 
 
-def label_cautions(
-    metric: Metric, responses: Mapping[str, Any], holdout: Holdout, has_runs: bool
-) -> Iterator[Note]:
-    """Yield what is doubtful about predicted labels."""
-    if not (
-        metric.is_for_classes and metric.methods == ("predict",) and holdout.y.ndim == 1
-    ):
-        return
-
-    for model, response in responses.items():
-        is_unknown = ~np.isin(response, list(holdout.class_sizes))
-        if is_unknown.mean() > _MOST_UNKNOWN_LABELS:
+def _unknown_label_cautions(labels: Mapping[str, Any], classes: Any) -> Iterator[Note]:
+    for model, predicted in labels.items():
+        if (is_unknown := ~np.isin(predicted, classes)).mean() > _MOST_UNKNOWN_LABELS:
             yield Note(
                 "caution",
                 f"On {count(int(is_unknown.sum()), 'row')}, {model!r} predicts labels "
-                "that y does not have: "
-                f"{quoted(np.unique(response[is_unknown]).tolist())}.",
+                "that y does not have.",
                 "Check that both use the same coding of the classes.",
             )
-    if not has_runs:  # Two runs of one method may well agree.
-        yield from disagreement_cautions(
-            {n: r == holdout.y for n, r in responses.items()}
-        )
 
 
 def disagreement_cautions(is_right: Mapping[str, Any]) -> Iterator[Note]:
@@ -341,33 +229,13 @@ def disagreement_cautions(is_right: Mapping[str, Any]) -> Iterator[Note]:
         )
 
 
-def mix_up_cautions(
-    measurements: Mapping[str, Measurement], holdout: Holdout
-) -> Iterator[Note]:
-    """Yield a caution for predictions that seem to be something else than was meant."""
-    y, backwards, label = holdout.y, [], None
-    for model, found in measurements.items():
-        if found.predicted is None:
-            continue
-        metric, _, response, _ = found.predicted
-        if not metric.is_for_classes and _is_the_target(response, y):
-            yield Note(
-                "caution",
-                f"The predictions of {model!r} equal y on every row.",
-                "If that column is the truth, remove it from the predictions.",
-            )
-        reads_scores = metric.methods and "predict" not in metric.methods
-        if reads_scores and response.ndim == 1 and len(holdout.class_sizes) == 2:
-            classes = list(holdout.class_sizes)
-            label = classes.pop(metric.positive_position(classes))
-            if _runs_against(response, y == label):
-                backwards.append(model)
-    if backwards:
+def _reversal_cautions(scores: Mapping[str, Any], y: Any, label: Any) -> Iterator[Note]:
+    if backwards := [m for m, own in scores.items() if runs_against(own, y == label)]:
         yield Note(
             "caution",
             f"The scores of {quoted(backwards)} are lower for the positive class, "
             f"{label!r}, than for the other, so the verdict may be upside down.",
-            f"If they are scores for {classes[0]!r}, pass y == {classes[0]!r} as y.",
+            TURN_ROUND,
         )
 
 
@@ -377,7 +245,7 @@ def _is_the_target(response: Any, y: Any) -> bool:
     return bool((y % 1).any()) or len(np.unique(y)) > _MOST_CLASSES
 
 
-def _runs_against(scores: Any, is_positive: Any) -> bool:
+def runs_against(scores: Any, is_positive: Any) -> bool:
     """Tell whether the positives have clearly lower scores than the other rows."""
     if scores.dtype.kind not in "biuf":
         return False

@@ -122,6 +122,17 @@ class Design:
         return replace(self, ratios=self.ratios[splits], n_train=n_train, n_test=n_test)
 
 
+class Failure(NamedTuple):
+    """Why a score is missing.
+
+    An error's `message` may quote the data. So only warnings show it, and reports and
+    files hold the `reason`, which is the error's type.
+    """
+
+    reason: str
+    message: str
+
+
 class Positives(NamedTuple):
     """The positive class: its label as text where that is known, and its rows."""
 
@@ -178,6 +189,8 @@ class MetricScores:
         What reports call a metric whose name is only "score".
     errors
         Model to split to the reason for a missing score, where known.
+    messages
+        Each model's first error in full. These are never saved or reported.
     tie_order
         Each model's priority among equal means, lowest first. By default it is the
         input order.
@@ -205,6 +218,7 @@ class MetricScores:
     label: str | None = None
     subgroups: tuple[Variable, ...] = ()
     in_time: InTime | None = None
+    messages: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

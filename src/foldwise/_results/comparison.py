@@ -24,7 +24,7 @@ from foldwise._evaluation.other_metrics import (
     without_subgroups,
 )
 from foldwise._readers.search.names import varying_parameters
-from foldwise._records.notes import Note, warn_of
+from foldwise._records.notes import Note, warn, warn_of
 from foldwise._records.options import Options, checked_options
 from foldwise._records.public import (
     Interval,
@@ -704,8 +704,9 @@ class Comparison(Ranked[Analysis]):
         name : str or scorer
             One of `metrics`. If the result has its predictions, it may also be any name
             that scikit-learn knows, or a ``make_scorer`` object. Such a metric gets the
-            weights of the first one. A dict of margins is kept. A single margin is in
-            the old metric's units, so it is dropped.
+            metadata that it requests, and by default the weights of the first one. A
+            dict of margins is kept. A single margin is in the old metric's units, so it
+            is dropped. A one-sided test still asks whether the same model is better.
 
         Examples
         --------
@@ -730,7 +731,10 @@ class Comparison(Ranked[Analysis]):
                 analysis.table, self._predictions_for(purpose), name
             )
             analysis = Analysis(table, analysis.metric, analysis.options)
-        return _announced(analysis.on_metric(name), analysis.notes, held)
+        result = _announced(analysis.on_metric(name), analysis.notes, held)
+        shows_losses = isinstance(held, HeldOut) and held.shows_losses
+        is_negated = analysis.table.metrics[name].is_negated
+        return result.as_loss() if shows_losses and is_negated else result
 
     def as_loss(self) -> "Comparison":
         """Return the same result with negated scores shown as positive losses.
@@ -974,7 +978,11 @@ def judge(
 def _announced(
     analysis: Analysis, known: tuple[Note, ...], held: HeldOut | str
 ) -> Comparison:
-    warn_of(note for note in analysis.cautions if note not in known)
+    sample = analysis.sample
+    for note in (note for note in analysis.cautions if note not in known):
+        # The errors' messages may quote the data, so only this warning has them.
+        messages = sample.messages if note in sample.cautions else ""
+        warn(f"{note}\n{messages}".rstrip())
     result = Comparison(analysis)
     object.__setattr__(result, "_held", held)
     return result

@@ -2,15 +2,16 @@
 
 import weakref
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from foldwise._evaluation.contributions import Contributions
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._metrics.metric import RESPONSES
+from foldwise._metrics.stand_in import RESPONSES
 from foldwise._records.notes import warn
+from foldwise._utils.arrays import is_per_output, plain_array
 from foldwise._utils.checks import check_choice
 from foldwise._utils.extras import import_extra
 from foldwise._utils.immutable import read_only
@@ -66,9 +67,22 @@ class Predictions(Mapping[str, Any]):
             n_tried=None,
         )
         self._held = replace(
-            held, responses={}, given={}, metrics={}, splits=kept, stacking=None
+            held,
+            outputs={},
+            failures={},
+            given=None,
+            metrics={},
+            splits=kept,
+            stacking=None,
+            shows_losses=False,
         )
         _BY_TRUTH[id(self.y)] = self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from an earlier release lacks the fields that came later.
+        old = vars(state["_held"])
+        known = {own.name: old[own.name] for own in fields(HeldOut) if own.name in old}
+        vars(self).update(state, _held=HeldOut(**known))
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
@@ -87,12 +101,13 @@ class Predictions(Mapping[str, Any]):
         """Return a pandas frame with a line for each prediction.
 
         Its columns are "row", "fold" and "y", then "group", "period" and "weight" where
-        the rows have those, and then one for each model. The index repeats "row". Of
-        the probabilities of two classes it holds the second. With more classes or
-        outputs, a model has several columns, named like "forest: setosa".
+        the rows have those, and then one for each model. The index repeats "row".
+        Probabilities and decision values have a column for each class or output, named
+        like "forest: setosa".
 
-        `compare_predictions` reads the columns back as `rows`, `folds`, `groups` and
-        `sample_weight`. For splits in time, pass "period" as `time` and no folds.
+        `compare_predictions` reads a model's columns as one, and the others as `rows`,
+        `folds`, `groups` and `sample_weight`. For splits in time, pass "period" as
+        `time` and no folds.
         """
         held = self._held
         units = held.splits.layout.units if held.splits else held.holdout.units
@@ -104,52 +119,50 @@ class Predictions(Mapping[str, Any]):
         if (weights := held.holdout.units.weights) is not None:
             columns.append(("weight", weights[self.rows]))
         for name, values in self.items():
-            columns += _columns(name, values, self.y, self._classes.get(name))
+            by_class = with_both_classes(self, values)
+            columns += _columns(name, by_class, self.y, self._classes.get(name))
         return _frame(columns, self.rows, "to_frame")
 
 
 def _outputs(
     held: HeldOut, runs: list[str], splits: Ints, method: str
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return each model's read-only predictions and its classes."""
-    if held.given:
-        return {run: read_only(np.array(own)) for run, own in held.given.items()}, {}
-    values, classes, problems = {}, {}, []
-    for run in runs:
-        try:
-            found = held.stacked(run, splits, [method])
-        except ValueError as error:
-            problems.append(str(error))
-            continue
-        values[run], classes[run] = _as_one_array(found.outputs[method]), found.classes
-    if not values:
-        raise ValueError(f"{problems[0]} Ask for another method.")
-    for problem in problems:
-        warn(f"{problem} It is left out.")
-    return values, classes
+    """Return each model's read-only predictions, and its classes."""
+    method = "predict" if held.given else method
+    outputs = {run: held.stacked(run, splits, [method]) for run in runs}
+    lacking = [run for run, own in outputs.items() if method not in own.by_method]
+    problem = f"{quoted(lacking)} gave no output of {method}, or that call failed."
+    if len(lacking) == len(runs):
+        raise ValueError(f"{problem} Ask for another method.")
+    if lacking:
+        warn(f"{problem} The others are kept.")
+    values = {r: _as_one_array(outputs[r][method]) for r in runs if r not in lacking}
+    # One column that the user gave goes back as it came, with no class.
+    named = (run for run, own in values.items() if not held.given or np.ndim(own[0]))
+    return values, {run: outputs[run].classes for run in named}
 
 
 def _as_one_array(output: Any) -> Any:
-    """Turn a multi-label model's list of probabilities into a column per label."""
-    if not isinstance(output, list):
-        return read_only(output)
+    """Return a copy. A multi-label model's probabilities get a column per label."""
+    if not is_per_output(output):
+        return read_only(plain_array(output).copy())
     if all(of_label.shape[1] == 2 for of_label in output):
         return read_only(np.column_stack([of_label[:, 1] for of_label in output]))
-    return list(map(read_only, output))
+    return [read_only(of_output.copy()) for of_output in output]
 
 
 def _columns(
     name: str, values: Any, y: Any, classes: Any = None
 ) -> list[tuple[str, Any]]:
-    """Return a model's predictions as named vectors."""
+    """Return a target or a model's predictions as named vectors."""
     if isinstance(values, list):
         named = ((f"{name}: {output}", own) for output, own in enumerate(values))
         return [column for each in named for column in _columns(*each, y)]
-    if y.ndim == 1 and values.shape[1:] == (2,):
-        values = values[:, 1]
+    if values.dtype.names:
+        return [(f"{name}: {key}", values[key]) for key in values.dtype.names]
     if values.ndim == 1:
         return [(name, values)]
-    if classes is None or y.ndim > 1 or len(classes) != values.shape[1]:
+    if y.ndim > 1 or np.shape(classes) != values.shape[1:]:
         classes = range(values.shape[1])
     return [(f"{name}: {key}", own) for key, own in zip(classes, values.T, strict=True)]
 
@@ -187,6 +200,16 @@ def check_folds_come_along(y: Any, folds: Any, rows: Any) -> None:
             "Pass that object as folds, as in compare_predictions(..., held.y, "
             "folds=held)."
         )
+
+
+def with_both_classes(predictions: Predictions, values: Any) -> Any:
+    """Give a column to each class, if `predictions` are decisions between two."""
+    name, own = next(iter(predictions.items()))
+    classes: Any = predictions._classes.get(name)
+    is_vector = classes is not None and np.ndim(own[0]) == 0 and np.ndim(values) == 1
+    if is_vector and len(classes) == 2 and not np.isin(own, classes).all():
+        return np.column_stack([np.negative(values), values])
+    return values
 
 
 def held_out_of(predictions: Predictions) -> HeldOut:

@@ -5,11 +5,17 @@ Nulls, dates and the order of categories survive, whichever library a column is 
 
 import datetime
 import re
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
+from itertools import chain
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing
 
 from foldwise._utils.checks import is_missing, is_number, row_labels
 from foldwise._utils.typing import Bools, Ints
@@ -33,10 +39,65 @@ def as_array(values: Any) -> Any:
 
 def plain_array(values: Any) -> Any:
     """Return an array in which numbers are no objects, and one column is a vector."""
-    array = np.asarray(values)
+    try:
+        array = values.toarray() if sparse.issparse(values) else np.asarray(values)
+    except ValueError:  # The rows differ in their length.
+        return np.fromiter(values, object, len(values))
     if array.dtype == object and array.size and not isinstance(array.flat[0], str):
-        array = np.array(array.tolist())
+        with suppress(ValueError):
+            numbers = np.array(array.tolist())
+            array = array if numbers.dtype.kind in "SU" else numbers
     return array.ravel() if array.shape[1:] == (1,) else array
+
+
+def is_sortable(array: Any) -> bool:
+    """Tell whether an array holds only numbers or only text, as labels do."""
+    if array.dtype == object:
+        return all(isinstance(cell, str) for cell in array.flat)
+    return array.dtype.names is None
+
+
+def as_vector(y: Any) -> Any:
+    """Return a target of one number or label per row as an array, and else None."""
+    if y is None or sparse.issparse(y):
+        return None
+    array = plain_array(y)
+    return array if array.ndim == 1 and is_sortable(array) else None
+
+
+def classes_of(y: Any) -> Any:
+    """Return the sorted classes of a target that may hold labels, and else None."""
+    labels = as_vector(y)
+    return None if labels is None or has_fractions(labels) else np.unique(labels)
+
+
+def has_fractions(array: Any) -> bool:
+    """Tell whether an array holds numbers that are not whole, as no label does."""
+    return array.dtype.kind == "f" and bool((array % 1).any())
+
+
+def is_per_output(values: Any) -> bool:
+    """Tell whether these are a classifier's probabilities, listed by its outputs."""
+    return isinstance(values, list) and getattr(values[0], "ndim", 0) == 2
+
+
+def take(values: Any, rows: Ints) -> Any:
+    """Return a copy of some rows of a target or of predictions, in the same form."""
+    if is_per_output(values):
+        return [part[rows] for part in values]
+    return values[rows] if type(values) is np.ndarray else _safe_indexing(values, rows)
+
+
+def concatenate(parts: Sequence[Any]) -> Any:
+    """Join some predictions, in the form that each of them has."""
+    if is_per_output(parts[0]):
+        return list(map(np.concatenate, zip(*parts, strict=True)))
+    if isinstance(parts[0], list):
+        return list(chain(*parts))
+    if hasattr(parts[0], "iloc"):
+        return sys.modules["pandas"].concat(parts)
+    is_sparse = sparse.issparse(parts[0])
+    return sparse.vstack(parts, "csr") if is_sparse else np.concatenate(parts)
 
 
 def find_missing(array: Any) -> Bools:
@@ -46,15 +107,15 @@ def find_missing(array: Any) -> Bools:
         is_null = np.reshape(list(map(is_missing, data.flat)), data.shape).astype(bool)
     else:
         is_null = data != data
-    return np.asarray(np.ma.getmaskarray(array) | is_null)
+    return np.asarray(np.ma.getmask(array) | is_null)
 
 
 def complete_rows(argument: str, values: Any) -> Any:
     """Return an array with a row per test row, refusing any missing value."""
     try:
         array = as_array(values)
-    except ValueError as error:
-        raise ValueError(f"{argument} must have rows of one length: {error}") from error
+    except ValueError:  # The rows differ in their length, which the metric may expect.
+        array = plain_array(values)
     if not (is_gap := find_missing(array)).any():
         array = plain_array(array)
         is_gap = np.isinf(array) if array.dtype.kind == "f" else is_gap

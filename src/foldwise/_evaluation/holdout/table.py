@@ -11,12 +11,10 @@ from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
 from foldwise._metrics.metric import (
     Metric,
     check_scoring_type,
-    direction_cautions,
     is_standard,
     metric_of_scorer,
     named_scorers,
 )
-from foldwise._readers import predictions
 from foldwise._readers.holdout import Holdout
 from foldwise._readers.levels import check_models_fit
 from foldwise._records.notes import Note, warn_of, warn_of_cautions
@@ -60,28 +58,6 @@ def with_directions(
         name: (scorer, True if is_standard(scorer) else greater_is_better)
         for name, scorer in scorers.items()
     }
-
-
-def measure_responses(
-    name: str,
-    metric: Metric,
-    greater_is_better: bool | None,
-    responses: Mapping[str, Any],
-    holdout: Holdout,
-    y: Any,
-    has_runs: bool,
-) -> MeasuredMetric:
-    """Score every model's predictions by one metric, whose function is given `y`."""
-    found = {
-        model: predictions.measure(model, name, metric, response, holdout, y)
-        for model, response in responses.items()
-    }
-    notes = [
-        *predictions.label_cautions(metric, responses, holdout, has_runs),
-        *predictions.mix_up_cautions(found, holdout),
-        *direction_cautions(metric, greater_is_better is not False),
-    ]
-    return MeasuredMetric(metric, greater_is_better, found, notes)
 
 
 def tabulate(

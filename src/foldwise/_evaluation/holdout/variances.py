@@ -18,7 +18,7 @@ from foldwise._metrics.closed_forms import (
     worst_loss,
 )
 from foldwise._metrics.measurement import Measurement
-from foldwise._metrics.metric import Metric, mean_score
+from foldwise._metrics.metric import Metric, mean_score, positives_of
 from foldwise._readers.holdout import Holdout
 from foldwise._records.notes import Note
 from foldwise._records.per_model import Lineup
@@ -123,7 +123,7 @@ def recorded(
         is_negated=metric is not None and metric.sign < 0,
         from_rows=from_rows,
         notes=tuple(notes),
-        positives=holdout.positives(metric),
+        positives=positives_of(metric, holdout.y),
         is_direction_assumed=measured.greater_is_better is None,
     )
     return found, evidence
@@ -228,7 +228,8 @@ def _are_hit_rates(measured: MeasuredMetric, y: Any) -> bool:
 
 def _with_bound_weights(units: Units, measurement: Measurement) -> Units:
     """Count weights that were bound into the metric as if they had been passed."""
-    weights = measurement.predicted and measurement.predicted.metric.bound_weights
+    predicted = measurement.predicted
+    weights = predicted and predicted.metric.bound.get("sample_weight")
     if units.weights is not None or count_rows(weights) != len(units.codes):
         return units
     return replace(units, weights=as_floats("sample_weight", weights))

@@ -4,19 +4,23 @@ import base64
 import hashlib
 import io
 import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import Tags
 
 from foldwise._fitting.fit_warnings import Caught
 from foldwise._fitting.results import Outcome
 from foldwise._fitting.rows import RowScores
-from foldwise._metrics.responses import Responses
+from foldwise._metrics.stand_in import Outputs
 from foldwise._utils.files import write_atomically
 
 _NUMBERS = ("scores", "train_scores", "fit_time", "score_time", "is_single")
+
+
+class InexactError(TypeError):
+    """An entry could not give some predictions back exactly as they are."""
 
 
 class Slot(NamedTuple):
@@ -32,29 +36,27 @@ class Slot(NamedTuple):
 
 
 def write(slot: Slot, outcome: Outcome) -> None:
-    """Store a successful outcome in a folder that exists."""
-    assert outcome.responses is not None
+    """Store a successful outcome in a folder that exists, or raise InexactError."""
+    outputs = outcome.outputs
+    assert outputs is not None
     rows = outcome.rows if slot.rows_key else {}
     content: dict[str, Any] = {key: getattr(outcome, key) for key in _NUMBERS} | {
         "has_all_methods": slot.has_all_methods,
         "rows_key": slot.rows_key,
         "rows": {name: list(map(_packed, own)) for name, own in rows.items()},
-        "methods": outcome.responses.methods,
-        "classes": _packed(outcome.responses.classes),
-        "outputs": {},
+        "methods": outputs.methods,
+        "classes": _packed(outputs.classes),
+        "outputs": {key: _packed(own) for key, own in outputs.by_method.items()},
     }
     for key in ("warnings", "score_warnings"):
         content[key] = [
             *dict.fromkeys(w[:2] for w in getattr(outcome, key) if w.is_own)
         ]
-    for method, output in outcome.responses.outputs.items():
-        with suppress(TypeError, ValueError):  # Only arrays of plain values are stored.
-            content["outputs"][method] = _packed(output)
     entry = {"content": content, "sha256": _checksum(slot.path, content)}
     write_atomically(slot.path, json.dumps(entry))
 
 
-def read(slot: Slot, model: int, split: int) -> Outcome | None:
+def read(slot: Slot, model: int, split: int, tags: Tags) -> Outcome | None:
     """Return the stored outcome, unless it is absent, damaged or lacks a part."""
     try:
         entry = json.loads(slot.path.read_bytes())
@@ -74,31 +76,33 @@ def read(slot: Slot, model: int, split: int) -> Outcome | None:
             found.rows[name] = RowScores(*map(_unpacked, own))
         outputs = {method: _unpacked(own) for method, own in content["outputs"].items()}
         classes = _unpacked(content["classes"])
-        found.responses = Responses(tuple(content["methods"]), classes, outputs)
+        found.outputs = Outputs(tags, tuple(content["methods"]), classes, outputs)
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return None
     return found
 
 
 def _packed(value: Any) -> Any:
-    """Return an array, a list of arrays, a flag or None as JSON. Nothing is pickled."""
-    if isinstance(value, bool | None):
+    """Return arrays, plain values and lists of either as JSON. Nothing is pickled."""
+    if value is None or type(value) in (bool, int, float, str):
         return value
-    if isinstance(value, list) and all(isinstance(part, np.ndarray) for part in value):
-        return list(map(_packed, value))  # A model with several outputs has one each.
-    array, file = np.asarray(value), io.BytesIO()
-    are_objects = array.dtype == object
-    np.save(
-        file, np.array(array.tolist()) if are_objects else array, allow_pickle=False
-    )
-    return {"npy": base64.b64encode(file.getvalue()).decode(), "objects": are_objects}
+    if type(value) is list:
+        return list(map(_packed, value))
+    if type(value) is not np.ndarray or value.dtype.names:
+        raise InexactError(f"they are or hold a {type(value).__name__}")
+    if value.dtype == object:
+        return {"objects": list(map(_packed, value.flat)), "shape": value.shape}
+    np.save(file := io.BytesIO(), value, allow_pickle=False)
+    return {"npy": base64.b64encode(file.getvalue()).decode()}
 
 
 def _unpacked(value: Any) -> Any:
     if not isinstance(value, dict):
         return list(map(_unpacked, value)) if isinstance(value, list) else value
-    array = np.load(io.BytesIO(base64.b64decode(value["npy"])), allow_pickle=False)
-    return array.astype(object) if value["objects"] else array
+    if "objects" in value:
+        cells = np.fromiter(map(_unpacked, value["objects"]), object)
+        return cells.reshape(value["shape"])
+    return np.load(io.BytesIO(base64.b64decode(value["npy"])), allow_pickle=False)
 
 
 def _checksum(path: Path, content: Any) -> str:

@@ -12,7 +12,7 @@ from foldwise._fitting.data import Dataset, Fold
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome
-from foldwise._fitting.scoring import Fitted
+from foldwise._fitting.scoring import add_rows, score_fit
 from foldwise._fitting.spool import SplitStore
 from foldwise._records.notes import Note
 from foldwise._utils.wording import elide, quoted
@@ -37,7 +37,7 @@ class Cache:
         self._data, self._models, self._splits = data, models, splits
         self._write_error: OSError | None = None
         self._ran_other_code: set[str] = set()
-        self._unkeyed: dict[str, str] = {}
+        self._uncached: dict[str, str] = {}
         self._folders: dict[int, Path] = {}
         self._unusable: set[tuple[int, int]] = set()
         self.code_checks: dict[int, CodeCheck] = {}
@@ -56,9 +56,10 @@ class Cache:
                     name += f"-{n_earlier}"
                 seen[key.digest] += 1
                 self._folders[index] = root / f"v{EPOCH}" / name
-                self._folders[index].mkdir(parents=True, exist_ok=True)
+                _make_private(self._folders[index])
             except UnkeyableError as error:
-                self._unkeyed[model.name] = " ".join(str(error).split())
+                reason = elide(" ".join(str(error).split()), 200)
+                self._uncached[model.name] = f"an edit could go unnoticed: {reason}"
             except OSError as error:
                 self._write_error = error
 
@@ -81,7 +82,7 @@ class Cache:
         """Return a stored outcome, if there is one with all that this call needs."""
         if (slot := self.slot(model, split)) is None:
             return None
-        found = entry.read(slot, model, split)
+        found = entry.read(slot, model, split, self._models[model].tags)
         if found and (
             not self._models[model].is_scored_on_predictions or self._rescore(found)
         ):
@@ -92,13 +93,14 @@ class Cache:
 
     def _rescore(self, outcome: Outcome) -> bool:
         """Score stored predictions by this call's metrics, and tell if that worked."""
-        assert outcome.responses is not None
+        model, outputs = self._models[outcome.model], outcome.outputs
+        assert outputs is not None
         fold = Fold(self._data, *self._splits[outcome.split].rows())
-        fitted = Fitted(self._models[outcome.model], fold, "test", outcome.responses)
         outcome.score_warnings, outcome.is_single = [], False
         try:
             with fit_warnings.collecting(outcome.score_warnings):
-                fitted.add_rows(outcome, fitted.score(outcome, raises=True))
+                measured = score_fit(outcome, model, fold, "test", outputs, raises=True)
+                add_rows(outcome, fold, measured)
         except Exception:  # A new fit either mends that, or reports it.
             return False
         return True
@@ -116,20 +118,22 @@ class Cache:
         if place in self._unusable or not slot.path.exists():
             try:
                 # The folder may have been deleted since the comparison began.
-                slot.path.parent.mkdir(parents=True, exist_ok=True)
+                _make_private(slot.path.parent)
                 entry.write(slot, outcome)
             except OSError as error:
                 self._write_error = self._write_error or error
+            except entry.InexactError as error:
+                reason = f"the predictions cannot be stored exactly: {error}"
+                self._uncached[self._models[outcome.model].name] = reason
 
     def notes(self) -> list[Note]:
         """Return all the trouble so far."""
         notes = []
-        if self._unkeyed:
-            reason = elide(next(iter(self._unkeyed.values())), 200)
-            finding = (
-                f"cache_dir is not used for {quoted(self._unkeyed)}, because an edit "
-                f"could go unnoticed: {reason}."
+        for reason in dict.fromkeys(self._uncached.values()):
+            names = quoted(
+                name for name, own in self._uncached.items() if own == reason
             )
+            finding = f"cache_dir is not used for {names}, because {reason}."
             notes.append(Note("remark", finding))
         if self._ran_other_code:
             finding = (
@@ -150,3 +154,10 @@ class Cache:
                 Note("remark", finding, "Pass a folder that you can write to.")
             )
         return notes
+
+
+def _make_private(folder: Path) -> None:
+    """Create a folder and any missing parents for their owner alone."""
+    if not folder.parent.exists():
+        _make_private(folder.parent)
+    folder.mkdir(mode=0o700, exist_ok=True)

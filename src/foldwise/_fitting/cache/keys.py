@@ -16,7 +16,7 @@ from foldwise._utils.estimators import whole_state
 
 # This stands in the key for foldwise's version. Raise it when a release would store
 # anything else for some model. All earlier entries then become misses.
-EPOCH = 3
+EPOCH = 4
 
 
 class Key(NamedTuple):

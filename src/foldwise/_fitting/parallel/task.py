@@ -75,7 +75,7 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
             # Stored at once, the fit outlives a kill in the middle of this task. If
             # this machine cannot see the folder, the parent stores it later.
             if outcome.is_storable and (slot := work.cache_slots[index]):
-                with suppress(OSError):
+                with suppress(OSError, entry.InexactError):
                     entry.write(slot, outcome)
             yield outcome
 

@@ -36,10 +36,9 @@ class SharedStep:
         self.fit_seconds = self.transform_seconds = 0.0
         self.warnings: list[Caught] = []
         self.fitted: Any = None
-        self._was_tried = self._passes_test_rows_on = False
+        self._was_tried = False
         self._state = Contents([])
         self._train_output: Any = None
-        self._raw_test: Any = None
         self._test_outputs: list[Any] = []
 
     @property
@@ -88,25 +87,21 @@ class SharedStep:
     def transform(self, call: int, params: dict[str, Any]) -> None:
         """Apply the step to the test rows, unless a model has made this call already.
 
-        Several metrics make several calls, and a step that works in place or draws
-        random numbers answers each one differently. Every model sees that same series.
+        Several metrics make several calls, and a step that draws random numbers answers
+        each one differently. Every model sees that same series.
         """
-        if self.fitted is None or (call and self._passes_test_rows_on):
-            # A later step may have written to the rows that this call would read.
+        if self.fitted is None:
             raise Unshareable
         if call < len(self._test_outputs):
             return
-        start, root = time.perf_counter(), self._lineage()[0]
-        if root._raw_test is None:
-            root._raw_test = self._fold.X("test", *self._source)
-        X = self._parent.take_test(call) if self._parent else self._raw_test
+        start, parent = time.perf_counter(), self._parent
+        X = parent.take_test(call) if parent else self._fold.X("test", *self._source)
         with fit_warnings.collecting(self.warnings):
             output = self.fitted.transform(X, **params)
         if self._branches:
             if self._state.overlap(output):
                 self.fitted = None
                 raise Unshareable
-            self._passes_test_rows_on = Contents([root._raw_test]).overlap(output)
             output = private_copy(output)
         self._test_outputs.append(output)
         self.transform_seconds += time.perf_counter() - start

@@ -1,0 +1,238 @@
+"""What a user's own predictions are: labels, numbers, probabilities or scores.
+
+That is settled once, when they are read. From then on they are a model's outputs.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from foldwise._metrics.metric import Metric
+from foldwise._metrics.stand_in import Outputs, plain_tags
+from foldwise._readers.frames import has_named_columns, named_columns
+from foldwise._readers.predictions import TURN_ROUND, runs_against
+from foldwise._records.notes import Note
+from foldwise._utils.arrays import (
+    as_array,
+    classes_of,
+    complete_rows,
+    has_fractions,
+    is_per_output,
+    plain_array,
+    take,
+)
+from foldwise._utils.typing import Ints
+
+Kind = Literal["labels", "numbers", "probabilities", "scores"]
+# With these classes, a scorer takes the columns as they are, as it does for labels.
+_UNNAMED_COLUMNS = [np.arange(2), np.arange(2)]
+
+
+class Given(NamedTuple):
+    """What each run's predictions can be read as, and where the user put each split's.
+
+    Whole numbers can be of several kinds, such as labels and scores.
+    """
+
+    kinds: Mapping[str, Collection[Kind]]
+    places: Sequence[Ints]
+    n_entries: int
+
+    def check_suit(self, name: str, metric: Metric) -> None:
+        """Refuse a metric that reads another kind of prediction."""
+        suitable, wanted, remedy = _needs(metric)
+        for run, kinds in self.kinds.items():
+            if suitable and suitable.isdisjoint(kinds):
+                raise ValueError(
+                    f"{name} reads {wanted}, and {run!r} has {next(iter(kinds))}. "
+                    + remedy
+                )
+
+    def cautions(self, name: str, metric: Metric) -> list[Note]:
+        """Return a caution for floats that are read as scores, but look like labels."""
+        return [
+            Note(
+                "caution",
+                f"The scores of {run!r} are all class labels, which puts it at a "
+                f"disadvantage on {name}.",
+                "Unless its probabilities are all 0 or 1, pass those of predict_proba.",
+            )
+            for run, kinds in self.kinds.items()
+            if metric.reads_scores and {"labels", "probabilities"} <= set(kinds)
+        ]
+
+
+def _needs(metric: Metric) -> tuple[set[Kind], str, str]:
+    """Return the kinds that a metric reads, their name, and what to do without them."""
+    if metric.reads_scores:
+        remedy = (
+            "Pass the output of predict_proba, with a column per class if there are "
+            "more than two, or choose a metric such as accuracy."
+        )
+        if "decision_function" in metric.methods:
+            return {"probabilities", "scores"}, "probabilities or scores", remedy
+        return {"probabilities"}, "probabilities from 0 to 1", remedy
+    if metric.is_for_classes:
+        remedy = "Pass the output of predict, or choose a metric such as roc_auc."
+        return {"labels"}, "class labels", remedy
+    if metric.methods == ("predict",) and not metric.is_from_sklearn:
+        remedy = (
+            'Pass the output of predict, or give make_scorer response_method="predict_'
+            'proba". A plain function gets the predictions as they are.'
+        )
+        return {"labels", "numbers"}, "the labels of predict", remedy
+    return set(), "", ""
+
+
+def by_model(predictions: Any, y: Any) -> list[tuple[Any, Any]]:
+    """Return each model's predictions. Columns like "forest: setosa" are joined."""
+    columns, target = named_columns(predictions), plain_array(y)
+    texts = {str(label): values for label, values in columns}
+    keys = classes_of(y) if target.ndim < 2 else np.arange(target.shape[1])
+    if keys is None or len(texts) < len(columns):
+        return columns
+    known = {str(key): key for key in keys.tolist()}
+    first = f": {next(iter(known))}"
+    models = {}
+    for model in (text.removesuffix(first) for text in texts if text.endswith(first)):
+        start = f"{model}: "
+        own = {t.removeprefix(start): texts[t] for t in texts if t.startswith(start)}
+        if own.keys() >= known.keys():
+            # A model may know a class that no row was tested on.
+            labels = [known.get(t, np.array(t, keys.dtype).item()) for t in own]
+            models[model] = dict(zip(labels, own.values(), strict=True))
+    starts = tuple(f"{model}: " for model in models)
+    rest = [(label, v) for label, v in columns if not str(label).startswith(starts)]
+    return [*models.items(), *rest] if len(models) + len(rest) > 1 else columns
+
+
+def first_column(values: Any) -> Any:
+    """Return a part of one model's predictions that has an entry for each row."""
+    if isinstance(values, Mapping) and values:
+        return next(iter(values.values()))
+    return values[0] if is_per_output(values) else values
+
+
+def read_outputs(
+    run: str, values: Any, rows: Ints, y: Any, truth: Any, metrics: Collection[Metric]
+) -> tuple[list[Kind], Outputs]:
+    """Return what one run's predictions are, and those of these `rows` as outputs.
+
+    `y` is the target as the user gave it, and `truth` the array of those rows. One
+    column of scores is for the positive class of the first metric that reads scores.
+    """
+    values, classes = _in_label_order(values, y, classes_of(truth))
+    argument = f"predictions[{run!r}]"
+    if is_per_output(values):
+        values = [complete_rows(argument, part[rows]) for part in values]
+        outputs = dict.fromkeys(("predict", "predict_proba"), values)
+        classes = [np.arange(part.shape[1]) for part in values]
+        return ["probabilities"], _as_outputs(outputs, classes)
+    if len(rows) == len(values):  # An error can then name the user's own row.
+        values = complete_rows(argument, values)[rows]
+    else:
+        values = complete_rows(argument, take(values, rows))
+    kinds, outputs = _kinds_of(values, truth), {"predict": values}
+    if any(metric.is_for_classes for metric in metrics) and kinds == ["labels"]:
+        _check_coding(run, values, truth)
+    if not {"probabilities", "scores"}.intersection(kinds):
+        is_binary = classes is not None and len(classes) == 2 and kinds == ["labels"]
+        return kinds, _as_outputs(outputs, classes if is_binary else None)
+    chances = decisions = values
+    if classes is None or (values.shape[1:] or (2,)) != classes.shape:
+        classes = _UNNAMED_COLUMNS
+    elif len(classes) == 2:
+        chances, decisions = _of_two_classes(run, values, truth, classes, metrics)
+    if "probabilities" in kinds:
+        outputs["predict_proba"] = chances
+    if len(outputs) == 1 or any(m.methods == ("decision_function",) for m in metrics):
+        outputs["decision_function"] = decisions
+    return kinds, _as_outputs(outputs, classes)
+
+
+def _as_outputs(by_method: dict[str, Any], classes: Any) -> Outputs:
+    """Return the outputs. That of predict is always the predictions as they came."""
+    tags = plain_tags(is_classifier=classes is not None)
+    return Outputs(tags, tuple(by_method), classes, by_method)
+
+
+def _kinds_of(values: Any, truth: Any) -> list[Kind]:
+    if values.dtype.kind not in "biuf":
+        return ["labels"]
+    classes, is_by_class = classes_of(truth.ravel()), values.ndim > truth.ndim
+    are_whole = not (is_by_class or has_fractions(values))
+    if classes is None or not (is_by_class or len(classes) == 2):
+        return ["labels" if are_whole else "numbers"]
+    # Floats for the classes 0 and 1 may be the probabilities of a tree.
+    may_be_certain = values.dtype.kind == "f" != truth.dtype.kind
+    if are_whole and np.isin(values, classes).all() and not may_be_certain:
+        return ["labels"]
+    are_chances = 0 <= values.min() <= values.max() <= 1 + 1e-6
+    kind: Kind = "probabilities" if are_chances else "scores"
+    return ["labels", kind] if are_whole else [kind]
+
+
+def _of_two_classes(
+    run: str, values: Any, truth: Any, classes: Any, metrics: Collection[Metric]
+) -> tuple[Any, Any]:
+    """Return the values as a classifier's probabilities, and as its decisions."""
+    reader = next((metric for metric in metrics if metric.reads_scores), None)
+    is_first = reader is not None and reader.positive_class(classes) == classes[0]
+    values = values.astype(np.result_type(values, "f4"), copy=False)
+    if values.ndim == 2:
+        return values, -values[:, 0] if is_first else values[:, 1]
+    if not is_first:
+        return np.column_stack([1 - values, values]), values
+    if runs_against(values, truth == classes[0]):
+        first, second = classes.tolist()
+        raise ValueError(
+            f"The metric's positive class is {first!r}, but the scores of {run!r} seem "
+            f"to be for {second!r}. {TURN_ROUND} If not, pass a column for each class."
+        )
+    return np.column_stack([values, 1 - values]), -values
+
+
+def _check_coding(run: str, labels: Any, truth: Any) -> None:
+    predicted, true = (array.ravel()[:1].tolist()[0] for array in (labels, truth))
+    if isinstance(predicted, str) != isinstance(true, str):
+        raise ValueError(
+            f"{run!r} predicts labels such as {predicted!r}, and y has labels such as "
+            f"{true!r}. Use the same coding of the classes in both."
+        )
+
+
+def _in_label_order(values: Any, y: Any, classes: Any) -> tuple[Any, Any]:
+    """Order named columns as the classes or outputs are, and return the classes too."""
+    if not has_named_columns(values):
+        return (as_array(values) if hasattr(values, "toarray") else values), classes
+    labels, columns = zip(*named_columns(values), strict=True)
+    wanted = [] if classes is None else classes.tolist()
+    if hasattr(y, "columns") and np.shape(y)[1] > 1:
+        wanted = [label for label, _ in named_columns(y)]
+    elif wanted and set(wanted) < set(labels) and len(set(map(type, labels))) == 1:
+        classes = np.array(wanted := sorted(labels))  # The rows lack some classes.
+    order = _naming_order(labels, wanted) if len(wanted) == len(labels) else None
+    ordered = [as_array(columns[place]) for place in order or range(len(labels))]
+    return np.column_stack(ordered), classes
+
+
+def _naming_order(
+    columns: Sequence[object], labels: Sequence[object]
+) -> list[int] | None:
+    """Return each label's column, if all are named alike, as "p_low" and "p_high"."""
+    names = [_as_text(column) for column in columns]
+    first, *_ = texts = [_as_text(label) for label in labels]
+    for name in names:
+        for start in (i for i in range(len(name)) if name.startswith(first, i)):
+            expected = [
+                name[:start] + text + name[start + len(first) :] for text in texts
+            ]
+            if sorted(expected) == sorted(set(names)):
+                return list(map(names.index, expected))
+    return None
+
+
+def _as_text(label: object) -> str:
+    return re.sub(r"(?<=\d)\.0\b", "", str(label)).lower()
