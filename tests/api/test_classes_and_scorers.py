@@ -59,7 +59,7 @@ def test_scores_for_the_first_class_keep_their_numbers_and_warn():
 
 
 def test_scores_for_the_second_class_are_refused_if_the_first_is_positive():
-    with pytest.raises(ValueError, match=r"positive class is 1.*1 minus each"):
+    with pytest.raises(ValueError, match=r"positive class is 1.*may be for 2"):
         compare_predictions(P, y + 1, scoring="average_precision")
     turned = {name: 1 - own for name, own in P.items()}
     result = compare_predictions(turned, y + 1, scoring="average_precision")

@@ -413,6 +413,7 @@ REFUSALS = {
     "missing class": {refits_of_a_search: "Fewer than two models"},
     "missing class, decisions": {refits_of_a_search: "Fewer than two models"},
     "several outputs of three classes": {stored_predictions: "reads probabilities"},
+    "outliers": {stored_predictions: "column for each class"},
     "clusters": dict.fromkeys([pooled, subgroups], "cannot be pooled"),
     "needs the model": dict.fromkeys(
         [for_metric, pooled, subgroups, predictions, stored_predictions], "make_scorer"

@@ -182,6 +182,8 @@ def test_a_one_sided_question_and_losses_carry_over_to_a_later_metric():
         later = loss.for_metric(name)
         assert later.pairs[0].p_value == approx(fresh.pairs[0].p_value)
         assert later.metric == shown
+        beside = later.to_frame("metrics").query("metric == 'log_loss'")
+        assert beside["p_adjusted"].iloc[0] == approx(loss.pairs[0].p_adjusted)
 
 
 def test_the_list_that_cross_val_predict_gives_for_several_labels():
@@ -245,6 +247,64 @@ def test_a_frame_of_repeated_splits_does_not_pass_for_one_test_set():
     frame = compare_estimators(classifiers(), X, y).predictions().to_frame()
     with pytest.raises(ValueError, match=r"rows=.*groups="):
         compare_predictions(frame[["bayes", "tree"]], frame["y"], scoring="accuracy")
+
+
+def test_models_that_are_named_like_columns_stay_apart():
+    chances = 1 / (1 + np.exp(X[:, :3].T))
+    names = "seed: 0", "seed: 1", "base"
+    for values, scoring in ((chances, "roc_auc"), (chances.round(), "accuracy")):
+        given = dict(zip(names, values, strict=True))
+        assert compare_predictions(given, y, scoring=scoring).names == names
+
+
+@pytest.mark.parametrize("truth", [y, WORDS])
+def test_a_frame_reads_back_if_one_name_extends_another(truth):
+    models = dict(zip(["m", "m: deep"], classifiers().values(), strict=True))
+    result = compare_estimators(models, X, truth, cv=3, scoring="roc_auc")
+    frame = result.predictions("predict_proba").to_frame()
+    design = {"folds": frame.pop("fold"), "rows": frame.pop("row"), "y": frame.pop("y")}
+    again = compare_predictions(frame, scoring="roc_auc", **design)
+    assert_allclose(again.scores["m: deep"], result.scores["m: deep"])
+
+
+@pytest.mark.parametrize("scale", [1, 9])
+def test_one_column_for_the_first_class_comes_back_with_its_class(scale):
+    sick = {str(i): scale * (1 - y + 2 * WEIGHTS[::i] / 5) / 3 for i in (1, -1)}
+    methods = "decision_function", "predict_proba"
+    scoring = make_scorer(
+        metrics.average_precision_score, response_method=methods, pos_label="sick"
+    )
+    held = compare_predictions(sick, WORDS, scoring=scoring).predictions()
+    for given in (held, held.to_frame().iloc[:, 3:]):
+        again = compare_predictions(given, held.y, scoring="roc_auc")
+        assert again.scores["1"] == approx([metrics.roc_auc_score(1 - y, sick["1"])])
+
+
+def test_an_unseen_class_gives_no_hinge_loss():
+    rare = np.where(np.arange(len(y)) < 3, 2, y)
+    scoring = make_scorer(
+        metrics.hinge_loss,
+        response_method="decision_function",
+        greater_is_better=False,
+        labels=[0, 1, 2],
+    )
+    models = {"a": LinearSVC(), "b": LogisticRegression()}
+    result = compare_estimators(models, X, rare, cv=KFold(3), scoring=scoring)
+    expected = cross_val_score(
+        models["a"], X, rare, cv=list(KFold(3).split(X))[1:], scoring=scoring
+    )
+    assert_array_equal(result.scores["a"], expected)
+
+
+def test_pickled_predictions_hold_no_metadata_and_a_scorer_that_needs_it_is_told():
+    patients = np.array([f"Patient{row // 5}" for row in range(len(y))], object)
+    held = compare_estimators(classifiers(), X, y, cv=3, groups=patients).predictions()
+    pickled = pickle.dumps(held)
+    assert b"Patient" not in pickled
+    with config_context(enable_metadata_routing=True):
+        scoring = make_scorer(profit).set_score_request(amount="groups")
+    with pytest.raises(ValueError, match="requests 'amount'"):
+        compare_predictions(pickle.loads(pickled), held.y, scoring=scoring)
 
 
 def test_an_auc_of_labels_gets_a_caution():

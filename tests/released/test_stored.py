@@ -130,8 +130,14 @@ def test_the_stored_probabilities_of_0_5_0_are_not_read_for_the_wrong_class():
     scorer = make_scorer(
         average_precision_score, response_method="predict_proba", pos_label="sick"
     )
-    with pytest.raises(ValueError, match="seem to be for 'well'"):
+    with pytest.raises(ValueError, match="may be for 'well'"):
         PROGRAMS["0.5.0"].read_back(frame, scorer)
+    both = {m: {"sick": 1 - frame[m], "well": frame[m]} for m in ("0.1", "0.001")}
+    design = {"folds": frame["fold"], "rows": frame["row"]}
+    result = compare_predictions(both, frame["y"], scoring=scorer, **design)
+    first = frame[frame["fold"] == 0]
+    expected = average_precision_score(first["y"] == "sick", 1 - first["0.1"])
+    assert result.scores["0.1"][0] == approx(expected)
 
 
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")

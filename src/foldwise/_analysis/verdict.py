@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.losses import OPPOSITE
 from foldwise._analysis.pairs import PairTests
 from foldwise._analysis.screening import choose_anchor
 from foldwise._records.notes import Note
@@ -68,7 +67,7 @@ def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
         if metric == analysis.metric:
             continue
         try:
-            other = verdict_of(_asking_the_same(analysis, metric), judged.anchor)
+            other = verdict_of(analysis.on_metric(metric), judged.anchor)
         except ValueError as error:  # The anchor or all its rivals failed on it.
             notes.append(
                 _left_out(analysis.table.metrics[metric].label or metric, error)
@@ -97,15 +96,6 @@ def _with_metric_name(note: Note, metric: str) -> Note:
     if f" {metric} " in note.finding:
         return note
     return note._replace(finding=f"On {metric}: {note.finding}")
-
-
-def _asking_the_same(analysis: Analysis, metric: str) -> Analysis:
-    """Return another metric's analysis. A test for "better" stays one for "better"."""
-    other = analysis.on_metric(metric)
-    if other.greater_is_better == analysis.greater_is_better:
-        return other
-    options = replace(other.options, alternative=OPPOSITE[other.options.alternative])
-    return Analysis(analysis.table, metric, options)
 
 
 def _fitted_once(analysis: Analysis) -> tuple[str, ...]:

@@ -160,7 +160,9 @@ def compare_predictions(
         )
     if isinstance(predictions, Predictions) and folds is None:
         folds = predictions
-    columns = by_model(predictions, y)
+    seed, metrics = check_seed(random_state), _metrics(scoring, greater_is_better)
+    plain = [metric for metric, _ in metrics.values()]
+    columns = by_model(predictions, y, any(metric.reads_scores for metric in plain))
     names = check_names("predictions", (label for label, _ in columns))
     reader.check_are_models(predictions, y)
     check_folds_come_along(y, folds, rows)
@@ -169,7 +171,6 @@ def compare_predictions(
     options = checked_options(
         names, reference, alpha, alternative, adjust, margin=margin
     )
-    seed, metrics = check_seed(random_state), _metrics(scoring, greater_is_better)
     given = {
         f"predictions[{n!r}]": first_column(values)
         for n, values in lineup.members.items()
@@ -226,7 +227,7 @@ def compare_predictions(
             held = replace(held, labels=np.asarray(rows)[firsts], stacking=stacking)
     else:
         entries.check_rows_differ(labels)
-    held = _with_outputs(held, y, entries.y, order, [m for m, _ in metrics.values()])
+    held = _with_outputs(held, y, entries.y, order, plain, rows is not None)
     if isinstance(folds, Predictions):
         runs, every = held.complete()
         stacked = {r: held.stacked(r, every, ["predict"])["predict"] for r in runs}
@@ -245,14 +246,21 @@ def compare_predictions(
 
 
 def _with_outputs(
-    held: HeldOut, y: Any, truth: Any, order: Ints, metrics: Sequence[Metric]
+    held: HeldOut,
+    y: Any,
+    truth: Any,
+    order: Ints,
+    metrics: Sequence[Metric],
+    has_rows: bool,
 ) -> HeldOut:
     """Read each run's predictions, and cut them into the splits that `order` lists."""
     n_splits = len(held.splits.layout.ratios) if held.splits else 1
     ends = np.cumsum(list(map(len, held.test_sets(np.arange(n_splits)))))[:-1]
     kinds, outputs = {}, {}
     for run, values in held.lineup.members.items():
-        kinds[run], whole = read_outputs(run, values, order, y, truth[order], metrics)
+        kinds[run], whole = read_outputs(
+            run, values, order, y, truth[order], metrics, has_rows
+        )
         outputs[run] = list(map(whole.subset, np.split(np.arange(len(order)), ends)))
     given = Given(kinds, np.split(order, ends), len(truth))
     return replace(held, outputs=outputs, given=given)

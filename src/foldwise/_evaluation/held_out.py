@@ -273,7 +273,8 @@ class HeldOut:
         with _each_warning_once(), blank as sheet:
             (self._score_pooled if splits.pooled else self._score_splits)(name, sheet)
             for run, known in (failures or self.failures).items():
-                sheet.errors.setdefault(run, {}).update(known)
+                if known:
+                    sheet.errors.setdefault(run, {}).update(known)
             k, n_splits = sheet.scores.shape
             n_tried = np.full(k, n_splits) if splits.n_tried is None else splits.n_tried
             found = recorded(
@@ -290,9 +291,9 @@ class HeldOut:
 
     def _score_splits(self, name: str, sheet: Scoresheet) -> None:
         for model, (run, fits) in enumerate(self.outputs.items()):
-            measure = partial(self.measurement, name, run)
+            score = partial(self.measurement, name, run)
             for split in (split for split, fit in enumerate(fits) if fit is not None):
-                if found := sheet.attempt(model, np.array([split]), measure):
+                if found := sheet.attempt(model, np.array([split]), score):
                     sheet.add_split(model, split, found)
 
     def _score_pooled(self, name: str, sheet: Scoresheet) -> None:
@@ -301,11 +302,10 @@ class HeldOut:
             return
         self._check_can_pool(name, splits)
         for run in runs:
-            model, measure = (
-                self.lineup.names.index(run),
-                partial(self.measurement, name, run),
-            )
-            if found := sheet.attempt(model, splits, measure):
+            model = self.lineup.names.index(run)
+            if found := sheet.attempt(
+                model, splits, partial(self.measurement, name, run)
+            ):
                 pooled[model] = found
         sheet.add_pooled(pooled, splits)
         metric, folds = self.metrics[name].metric, self.folds(splits)

@@ -127,13 +127,20 @@ def kept_predictions(
         ]
         for index, name in enumerate(results.names)
     }
+    # A fit without outputs fails on any later metric as it did on the first.
+    failures = {
+        name: {
+            split: cause for split, cause in own.items() if outputs[name][split] is None
+        }
+        for name, own in results.errors(next(iter(model.scorers))).items()
+    }
     return HeldOut(
         Lineup.of(dict.fromkeys(results.names)),
         Holdout(plain, replace(splits.layout.units, weights=weights), (), {}),
         y,
         first_labels(data.X, y),
         outputs,
-        results.errors(None),
+        failures,
         metadata=values,
         metrics={k: Directed(m, True, params[k]) for k, m in metrics.items() if m},
         splits=replace(splits, layout=replace(splits.layout, y=plain)),

@@ -140,6 +140,7 @@ def _attempt(
         with fit_warnings.collecting(outcome.score_warnings):
             measured = score_fit(outcome, model, fold, "test", outputs, raises)
         outcome.score_time = time.perf_counter() - start
+        add_rows(outcome, fold, measured)
     finally:  # A model that fails on this metric may yet be judged on another.
         if request.predicts_all:
             rewind = partial(sharing.rewind, estimator) if uses_stand_ins else None
@@ -147,7 +148,6 @@ def _attempt(
                 outputs.predict_the_rest(rewind)
         if request.returns_outputs:
             outcome.outputs = outputs.without_model()
-    add_rows(outcome, fold, measured)
     if model.scores_training_rows:
         if uses_stand_ins:
             sharing.restore_steps(estimator, model, chain)

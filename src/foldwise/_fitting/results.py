@@ -109,11 +109,10 @@ class FitResults:
         """Raise each model's warnings from its first `n_tried` splits, once each."""
         fit_warnings.raise_once(self.names, self._warnings, n_tried.tolist())
 
-    def errors(self, metric: str | None) -> dict[str, dict[int, Failure]]:
-        """Return why each score is missing, or with None why a fit has no outputs."""
+    def errors(self, metric: str) -> dict[str, dict[int, Failure]]:
+        """Return the reason for each missing score, by model and split."""
         errors: dict[str, dict[int, Failure]] = {}
         for outcome in sorted(self._troubled, key=lambda o: (o.model, o.split)):
-            cause = outcome.metric_errors.get(metric or "", outcome.error)
-            if cause and (metric or (outcome.model, outcome.split) not in self.outputs):
+            if cause := outcome.metric_errors.get(metric, outcome.error):
                 errors.setdefault(self.names[outcome.model], {})[outcome.split] = cause
         return errors

@@ -242,10 +242,8 @@ def measure(
     if isinstance(scorer, Metric):
         return {name: Measurement.of(Predicted.of(scorer, outputs, y, params))}
     # Such a scorer sees the model's own classes, as it does in cross_validate.
-    is_reused, all_rows = (
-        predicts_once and not outputs.lacks_classes,
-        cache(outputs.take_X),
-    )
+    is_reused = predicts_once and not outputs.lacks_classes
+    all_rows = cache(outputs.take_X)
 
     def call(rows: Ints | None, X: Any) -> dict[str, Any]:
         own, targets, metadata = scorer, [] if y is None else [y], params

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise._metrics.stand_in import (
+    LOWEST_DECISION,
     RESPONSES,
     MissingOutputError,
     Outputs,
@@ -24,6 +25,7 @@ from foldwise._utils.arrays import as_vector, take
 from foldwise._utils.checks import count_rows
 from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import Ints
+from foldwise._utils.wording import quoted
 
 UNNAMED = "score"
 
@@ -146,7 +148,15 @@ class Metric:
         scorer = copy.copy(self.scorer)
         scorer._score_func = take_note
         scorer(StandIn(outputs), None, y)
-        return responses[0]
+        (response,) = responses
+        reads_size = (
+            "decision_function" in self.methods and self.name not in _READ_SCORES
+        )
+        if reads_size and np.any(abs(np.asarray(response)) == -LOWEST_DECISION):
+            raise MissingOutputError(
+                "A class that was never seen has no decision value"
+            )
+        return response
 
     def check_classes(self, classes: Any) -> None:
         """Raise the scorer's own error if it refuses a classifier of these classes."""
@@ -187,6 +197,13 @@ class Metric:
         requests = get_routing_for_object(self.scorer).score.requests
         sources = {key: key if own is True else own for key, own in requests.items()}
         params = {key: metadata[own] for key, own in sources.items() if own in metadata}
+        wanted = {key for key, own in sources.items() if own} - {"sample_weight"}
+        if missing := sorted(wanted - params.keys() - self.bound.keys()):
+            raise ValueError(
+                f"The scorer requests {quoted(missing)}, which these predictions "
+                "lack. Pass it in the params of compare_estimators. For a test set or "
+                "stored predictions, bind it into make_scorer instead."
+            )
         if weights is not None and requests.get("sample_weight") in (None, True):
             params.setdefault("sample_weight", weights)
         return params

@@ -15,11 +15,12 @@ from foldwise._utils.typing import Ints
 RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 # Between them, these serve every metric that scikit-learn names.
 KEPT_METHODS = ("predict", "predict_proba", "decision_function")
+LOWEST_DECISION = np.finfo(np.float32).min
 # What each method gives a class that the model never saw, as in cross_val_predict.
 _IMPOSSIBLE = {
     "predict_proba": 0.0,
     "predict_log_proba": -np.inf,
-    "decision_function": np.finfo(np.float32).min,
+    "decision_function": LOWEST_DECISION,
 }
 
 
@@ -53,19 +54,21 @@ class Outputs:
     lacks_classes: bool = False
 
     @classmethod
-    def of(cls, model: Any, take_X: Callable[[], Any], tags: Tags, of_y: Any) -> Self:
-        """Describe a fitted model. `of_y` are the whole target's classes, or None."""
+    def of(
+        cls, model: Any, take_X: Callable[[], Any], tags: Tags, target_classes: Any
+    ) -> Self:
+        """Describe a fitted model. `target_classes` is None if y holds no labels."""
         methods = tuple(name for name in RESPONSES if hasattr(model, name))
         classes, lacks = None, False
         if tags.estimator_type == "classifier":
-            classes = getattr(model, "classes_", of_y)
-        if classes is not None and of_y is not None:
+            classes = getattr(model, "classes_", target_classes)
+        if classes is not None and target_classes is not None:
             seen, wanted = (
                 set(plain_array(classes).ravel().tolist()),
-                set(of_y.tolist()),
+                set(target_classes.tolist()),
             )
             lacks = bool(seen & wanted and wanted - seen)
-            classes = np.union1d(classes, of_y) if lacks else classes
+            classes = np.union1d(classes, target_classes) if lacks else classes
         return cls(tags, methods, classes, {}, model, take_X, lacks)
 
     def __getitem__(self, method: str) -> Any:
@@ -140,6 +143,8 @@ class StandIn:
         self._outputs, self._X, self._rows = outputs, X, rows
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_outputs":  # A copy that is being made has no attributes yet.
+            raise AttributeError(name)
         outputs = self._outputs
         if name == "classes_" and outputs.classes is not None:
             return outputs.classes
@@ -163,6 +168,9 @@ class StandIn:
 
     def __sklearn_tags__(self) -> Tags:
         return self._outputs.tags
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return copy.deepcopy(self._outputs.model, memo)
 
     def __getitem__(self, key: Any) -> Any:
         return self._outputs.model[key]

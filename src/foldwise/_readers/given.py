@@ -4,6 +4,7 @@ That is settled once, when they are read. From then on they are a model's output
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -12,10 +13,11 @@ import numpy as np
 from foldwise._metrics.metric import Metric
 from foldwise._metrics.stand_in import Outputs, plain_tags
 from foldwise._readers.frames import has_named_columns, named_columns
-from foldwise._readers.predictions import TURN_ROUND, runs_against
+from foldwise._readers.predictions import runs_against
 from foldwise._records.notes import Note
 from foldwise._utils.arrays import (
     as_array,
+    as_vector,
     classes_of,
     complete_rows,
     has_fractions,
@@ -26,7 +28,7 @@ from foldwise._utils.arrays import (
 from foldwise._utils.typing import Ints
 
 Kind = Literal["labels", "numbers", "probabilities", "scores"]
-# With these classes, a scorer takes the columns as they are, as it does for labels.
+# These are the classes of a multi-label model, whose columns a scorer leaves alone.
 _UNNAMED_COLUMNS = [np.arange(2), np.arange(2)]
 
 
@@ -80,32 +82,49 @@ def _needs(metric: Metric) -> tuple[set[Kind], str, str]:
     if metric.methods == ("predict",) and not metric.is_from_sklearn:
         remedy = (
             'Pass the output of predict, or give make_scorer response_method="predict_'
-            'proba". A plain function gets the predictions as they are.'
+            'proba". For the output of a regressor, pass the function without '
+            "make_scorer."
         )
         return {"labels", "numbers"}, "the labels of predict", remedy
     return set(), "", ""
 
 
-def by_model(predictions: Any, y: Any) -> list[tuple[Any, Any]]:
-    """Return each model's predictions. Columns like "forest: setosa" are joined."""
+def by_model(predictions: Any, y: Any, reads_scores: bool) -> list[tuple[Any, Any]]:
+    """Return each model's predictions. Columns like "forest: setosa" are joined.
+
+    Models may have such names too, so the values must show that they belong together.
+    """
     columns, target = named_columns(predictions), plain_array(y)
-    texts = {str(label): values for label, values in columns}
-    keys = classes_of(y) if target.ndim < 2 else np.arange(target.shape[1])
-    if keys is None or len(texts) < len(columns):
+    keys = classes_of(target) if target.ndim < 2 else np.arange(target.shape[1])
+    if keys is None or len(keys) < 2:
         return columns
     known = {str(key): key for key in keys.tolist()}
-    first = f": {next(iter(known))}"
-    models = {}
-    for model in (text.removesuffix(first) for text in texts if text.endswith(first)):
-        start = f"{model}: "
-        own = {t.removeprefix(start): texts[t] for t in texts if t.startswith(start)}
-        if own.keys() >= known.keys():
-            # A model may know a class that no row was tested on.
-            labels = [known.get(t, np.array(t, keys.dtype).item()) for t in own]
-            models[model] = dict(zip(labels, own.values(), strict=True))
-    starts = tuple(f"{model}: " for model in models)
-    rest = [(label, v) for label, v in columns if not str(label).startswith(starts)]
-    return [*models.items(), *rest] if len(models) + len(rest) > 1 else columns
+    parts: dict[str, dict[str, Any]] = defaultdict(dict)
+    for label, values in columns:
+        # A class may have a colon in its name, and a model may know further classes.
+        ends = (key for key in known if str(label).endswith(f": {key}"))
+        key = next(ends, str(label).rpartition(": ")[2])
+        parts[str(label).removesuffix(f": {key}")][key] = values
+    models, joined = {}, set()
+    for model, own in parts.items():
+        if own.keys() >= known.keys() and _are_of_one_model(own, target, reads_scores):
+            labels = [known[k] if k in known else keys.dtype.type(k) for k in own]
+            ordered = np.array(labels).tolist()
+            models[model] = dict(zip(ordered, own.values(), strict=True))
+            joined |= {f"{model}: {key}" for key in own}
+    return [*models.items(), *(each for each in columns if str(each[0]) not in joined)]
+
+
+def _are_of_one_model(columns: Mapping[str, Any], y: Any, reads_scores: bool) -> bool:
+    """Tell whether these can only be the columns of one model's predictions."""
+    vectors = list(map(as_vector, columns.values()))
+    if any(own is None or len(own) != len(y) for own in vectors):
+        return False
+    if y.ndim > 1 or not all(own.dtype.kind == "f" for own in vectors):
+        return bool(y.ndim > 1)
+    total = np.sum(vectors, axis=0)
+    are_chances_or_opposites = np.allclose(total, 1, atol=0.02) or not total.any()
+    return are_chances_or_opposites or (reads_scores and len(vectors) > 2)
 
 
 def first_column(values: Any) -> Any:
@@ -116,12 +135,19 @@ def first_column(values: Any) -> Any:
 
 
 def read_outputs(
-    run: str, values: Any, rows: Ints, y: Any, truth: Any, metrics: Collection[Metric]
+    run: str,
+    values: Any,
+    rows: Ints,
+    y: Any,
+    truth: Any,
+    metrics: Collection[Metric],
+    is_stacked: bool,
 ) -> tuple[list[Kind], Outputs]:
     """Return what one run's predictions are, and those of these `rows` as outputs.
 
     `y` is the target as the user gave it, and `truth` the array of those rows. One
     column of scores is for the positive class of the first metric that reads scores.
+    `is_stacked` says whether the predictions came with their rows, as stored ones do.
     """
     values, classes = _in_label_order(values, y, classes_of(truth))
     argument = f"predictions[{run!r}]"
@@ -144,7 +170,11 @@ def read_outputs(
     if classes is None or (values.shape[1:] or (2,)) != classes.shape:
         classes = _UNNAMED_COLUMNS
     elif len(classes) == 2:
-        chances, decisions = _of_two_classes(run, values, truth, classes, metrics)
+        reader = next((metric for metric in metrics if metric.reads_scores), None)
+        is_first = reader is not None and reader.positive_class(classes) == classes[0]
+        chances, decisions = _of_two_classes(
+            run, values, truth, classes, is_first, is_stacked
+        )
     if "probabilities" in kinds:
         outputs["predict_proba"] = chances
     if len(outputs) == 1 or any(m.methods == ("decision_function",) for m in metrics):
@@ -175,21 +205,23 @@ def _kinds_of(values: Any, truth: Any) -> list[Kind]:
 
 
 def _of_two_classes(
-    run: str, values: Any, truth: Any, classes: Any, metrics: Collection[Metric]
+    run: str, values: Any, truth: Any, classes: Any, is_first: bool, is_stacked: bool
 ) -> tuple[Any, Any]:
-    """Return the values as a classifier's probabilities, and as its decisions."""
-    reader = next((metric for metric in metrics if metric.reads_scores), None)
-    is_first = reader is not None and reader.positive_class(classes) == classes[0]
+    """Return the values as a classifier's probabilities, and as its decisions.
+
+    `is_first` says whether the first class is the positive one.
+    """
     values = values.astype(np.result_type(values, "f4"), copy=False)
     if values.ndim == 2:
         return values, -values[:, 0] if is_first else values[:, 1]
     if not is_first:
         return np.column_stack([1 - values, values]), values
-    if runs_against(values, truth == classes[0]):
+    if is_stacked or runs_against(values, truth == classes[0]):
         first, second = classes.tolist()
         raise ValueError(
-            f"The metric's positive class is {first!r}, but the scores of {run!r} seem "
-            f"to be for {second!r}. {TURN_ROUND} If not, pass a column for each class."
+            f"The metric's positive class is {first!r}, but the scores of {run!r} may "
+            f"be for {second!r}, as in a stored frame with one column for each model. "
+            f"Pass a column for each class, as in {{{first!r}: 1 - p, {second!r}: p}}."
         )
     return np.column_stack([values, 1 - values]), -values
 

@@ -30,10 +30,6 @@ _CLEARLY_REVERSED = 3.1
 # correlation with y, or with the first model, by this many standard errors.
 _CLEARLY_CLOSER = 4
 _MOST_CLASSES = 20
-TURN_ROUND = (
-    "If they are for the other class, pass 1 minus each probability, or the negative "
-    "of each decision value."
-)
 _COUNTER = re.compile(r".* (id|idx|index|number|row)")
 
 
@@ -235,7 +231,8 @@ def _reversal_cautions(scores: Mapping[str, Any], y: Any, label: Any) -> Iterato
             "caution",
             f"The scores of {quoted(backwards)} are lower for the positive class, "
             f"{label!r}, than for the other, so the verdict may be upside down.",
-            TURN_ROUND,
+            "If they are for the other class, pass 1 minus each probability, or the "
+            "negative of each decision value.",
         )
 
 

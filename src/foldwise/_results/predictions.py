@@ -78,6 +78,10 @@ class Predictions(Mapping[str, Any]):
         )
         _BY_TRUTH[id(self.y)] = self
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The metadata may identify people, as the labels of their groups do.
+        return vars(self) | {"_held": replace(self._held, metadata={})}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle from an earlier release lacks the fields that came later.
         old = vars(state["_held"])
@@ -128,7 +132,7 @@ def _outputs(
     held: HeldOut, runs: list[str], splits: Ints, method: str
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return each model's read-only predictions, and its classes."""
-    method = "predict" if held.given else method
+    method = _method_of_given(held, runs[0]) if held.given else method
     outputs = {run: held.stacked(run, splits, [method]) for run in runs}
     lacking = [run for run, own in outputs.items() if method not in own.by_method]
     problem = f"{quoted(lacking)} gave no output of {method}, or that call failed."
@@ -138,8 +142,26 @@ def _outputs(
         warn(f"{problem} The others are kept.")
     values = {r: _as_one_array(outputs[r][method]) for r in runs if r not in lacking}
     # One column that the user gave goes back as it came, with no class.
-    named = (run for run, own in values.items() if not held.given or np.ndim(own[0]))
+    named = (
+        run
+        for run, own in values.items()
+        if not (held.given and method == "predict") or np.ndim(own[0])
+    )
     return values, {run: outputs[run].classes for run in named}
+
+
+def _method_of_given(held: HeldOut, run: str) -> str:
+    """Return the method whose output is what the user gave.
+
+    One column for the first of two classes could later be taken for the second. So it
+    comes back as a classifier would give it.
+    """
+    outputs = next(fit for fit in held.outputs[run] if fit is not None).by_method
+    given, method = outputs["predict"], list(outputs)[-1]
+    if is_per_output(given) or given.ndim > 1:
+        return "predict"
+    of_last_class = outputs[method].reshape(len(given), -1)[:, -1]
+    return "predict" if np.array_equal(given, of_last_class) else method
 
 
 def _as_one_array(output: Any) -> Any:

@@ -84,12 +84,13 @@ def read(slot: Slot, model: int, split: int, tags: Tags) -> Outcome | None:
 
 def _packed(value: Any) -> Any:
     """Return arrays, plain values and lists of either as JSON. Nothing is pickled."""
+    value = value.item() if isinstance(value, np.str_ | np.integer) else value
     if value is None or type(value) in (bool, int, float, str):
         return value
     if type(value) is list:
         return list(map(_packed, value))
     if type(value) is not np.ndarray or value.dtype.names:
-        raise InexactError(f"they are or hold a {type(value).__name__}")
+        raise InexactError(f"their type is {type(value).__name__}")
     if value.dtype == object:
         return {"objects": list(map(_packed, value.flat)), "shape": value.shape}
     np.save(file := io.BytesIO(), value, allow_pickle=False)

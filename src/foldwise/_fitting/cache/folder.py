@@ -123,7 +123,7 @@ class Cache:
             except OSError as error:
                 self._write_error = self._write_error or error
             except entry.InexactError as error:
-                reason = f"the predictions cannot be stored exactly: {error}"
+                reason = f"the predictions cannot be stored exactly ({error})"
                 self._uncached[self._models[outcome.model].name] = reason
 
     def notes(self) -> list[Note]:
