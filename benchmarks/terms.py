@@ -50,9 +50,7 @@ SPLITS, TEST_SET, IN_TIME = "^splits", "^test set", "periods|time"
 SHARES = "AUC|auc|recall|accura|f1|F1|precision|specif|MCC|right or"
 STEPS = Evidence._steps.func
 TERMS = [
-    Term(
-        "the doubling of V0", by_row_spread, "maximum(as_test_data", "maximum(0", SPLITS
-    ),
+    Term("the covariance", by_row_spread, "maximum(covariance", "maximum(0", SPLITS),
     Term("the term for training", by_row_spread, "r_bar * unexplained", "0", SPLITS),
     Term("the df of few units", few_units.pair_df, "if support.is_ample", "if True"),
     Term(

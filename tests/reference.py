@@ -135,6 +135,16 @@ class Reference:
         ]
 
 
+def within(parts, n_splits):
+    """Return W from each unit's parts v, or infinity if too few units are repeated."""
+    parts = [np.array(own) for own in parts if own]
+    n_repeats = sum(len(own) - 1 for own in parts)
+    if n_repeats < len(parts):
+        return np.inf
+    squares = sum(np.sum((own - own.mean()) ** 2) for own in parts)
+    return squares / n_repeats * sum(map(len, parts)) / n_splits
+
+
 def reference_test(rows, test_sets=None, r_bar=0):
     """Test the first model minus the second, on one test set or on these splits."""
     n_rows = len(rows.units)
@@ -142,10 +152,14 @@ def reference_test(rows, test_sets=None, r_bar=0):
     found = [[rows[test].metric_and_parts(m) for test in splits] for m in (0, 1)]
     scores = np.array([[score for score, _ in own] for own in found])
     means, parts, of_one_split = scores.mean(axis=1), np.zeros((2, n_rows)), 0
+    by_unit = {unit: [] for unit in rows.units}
     for s, test in enumerate(splits):
         u = [found[m][s][1] + (scores[m, s] - means[m]) / len(test) for m in (0, 1)]
         parts[:, test] += np.array(u) / len(splits)
-        of_one_split += np.sum(rows[test].by_unit(u[0] - u[1]) ** 2) / len(splits)
+        of_units = rows[test].by_unit(u[0] - u[1])
+        of_one_split += np.sum(of_units**2) / len(splits)
+        for unit, v in zip(np.unique(rows.units[test]), of_units, strict=True):
+            by_unit[unit].append(v)
     tested = np.unique(np.concatenate(splits))
     rows, parts = rows[tested], parts[:, tested]
 
@@ -155,7 +169,9 @@ def reference_test(rows, test_sets=None, r_bar=0):
     slope, jump = null_terms(rows, x, variance, own_step)
     if test_sets is not None:
         between = np.var(scores[0] - scores[1], ddof=1)
-        variance += max(variance, r_bar * (between - of_one_split))
+        from_training = within(by_unit.values(), len(splits)) / (1 + r_bar)
+        covariance = np.sqrt(variance * min(variance, from_training))
+        variance += max(covariance, r_bar * (between - of_one_split))
     elif not (rows.is_share or own_step) and jump**2 > variance / 10:
         df = 2 / (jump**2 / variance + 2 / df)
     return Reference(means[0] - means[1], variance, df, slope, jump)

@@ -70,7 +70,12 @@ def formula(table, r_bar=1 / 3):
     t = np.nansum(u, axis=0) / (m * n_splits)
     v0 = t @ t * len(t) / (len(t) - 1)
     unexplained = np.nanmean(table, axis=1).var(ddof=1) - np.nanmean(u**2) / m
-    return np.sqrt(max(2 * v0, v0 + r_bar * unexplained))
+    n_repeats = np.isfinite(u).sum() - len(t)
+    from_training = v0
+    if n_repeats >= len(t):
+        within = np.nansum((u - np.nanmean(u, axis=0)) ** 2) / n_repeats / m
+        from_training = min(v0, within / (1 + r_bar))
+    return np.sqrt(v0 + max(np.sqrt(v0 * from_training), r_bar * unexplained))
 
 
 @pytest.mark.parametrize(
@@ -98,6 +103,17 @@ def test_the_formula(cv, groups):
         (np.nanmean(tree), formula(tree, result.r_bar))
     )
     assert result.to_frame().set_index("name").loc["tree", "ci_low"] == own.ci_low
+
+
+@pytest.mark.parametrize(("n_repeats", "factor"), [(1, 2), (2, 1)])
+def test_the_variance_is_doubled_unless_repeats_show_that_the_models_are_stable(
+    n_repeats, factor
+):
+    models = {str(c): DummyRegressor(strategy="constant", constant=c) for c in (0, 50)}
+    cv = ms.RepeatedKFold(n_splits=4, n_repeats=n_repeats, random_state=0)
+    gains = (y_reg - 50) ** 2 - y_reg**2
+    std_error = by_row(models, cv=cv).pairs[0].std_error
+    assert std_error == approx(np.sqrt(factor) * stats.sem(gains))
 
 
 def test_blocks_of_models_give_the_result_of_all_together(monkeypatch):
@@ -271,7 +287,7 @@ def test_rows_that_no_split_tests_are_no_evidence():
     models = {str(c): DummyRegressor(strategy="constant", constant=c) for c in (0, 50)}
     gains = (y_reg[:40] - 50) ** 2 - y_reg[:40] ** 2
     assert by_row(models, cv=splits).pairs[0].std_error == approx(
-        np.sqrt(2) * stats.sem(gains), rel=0.1
+        stats.sem(gains), rel=0.1
     )
 
 

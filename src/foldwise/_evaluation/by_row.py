@@ -32,6 +32,8 @@ _N_BUCKETS = 50
 _NUMBERS_PER_BLOCK = 2**22
 # All pairs in a block are computed, so it is small if few of them are needed.
 _MOST_BESIDE_AN_ANCHOR = 16
+# A difference of two sums of squares is rounding below this share of their size.
+_LOST_TO_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -95,12 +97,30 @@ class Totals(NamedTuple):
         The pair variances E that one split's score gets from its test units alone.
     units
         The units of those rows, or their buckets if the metric has no formula.
+    n_tests
+        The number of splits that test each unit.
     """
 
     rows: Ints
     parts: Floats
     of_one_split: Floats
     units: Units
+    n_tests: Ints
+
+    def within_units(self, n_splits: int) -> Floats:
+        """Return the pair variances W, or infinity if too few units are tested again.
+
+        W is what one split's score gets from how its test units vary between the
+        training sets.
+        """
+        n_repeats = (self.n_tests - 1).sum()
+        if n_repeats < self.units.count:
+            return np.full_like(self.of_one_split, np.inf)
+        sums = self.units.totals(self.parts) * (n_splits / np.sqrt(self.n_tests))
+        total = self.of_one_split * n_splits
+        squares = total - pair_squares(sums)
+        squares[squares < _LOST_TO_ROUNDING * total] = 0
+        return np.asarray(squares / n_repeats * self.n_tests.sum() / n_splits)
 
 
 class Spread(NamedTuple):
@@ -176,7 +196,7 @@ class MetricRows:
         """
         with np.errstate(over="ignore", invalid="ignore"):
             totals, own = self.totals(scores, models, fitted), scores[models][:, scored]
-            means = own.mean(axis=1)
+            means, within = own.mean(axis=1), totals.within_units(len(fitted))
             evidence = self._evidence(totals, models, fitted, means)
             if self.whole_span is not None:
                 evidence = evidence.of_a_subgroup(self.whole_span)
@@ -187,7 +207,7 @@ class MetricRows:
             if len(fitted) < len(scored):
                 coverage = len(totals.rows) / len(self.layout.tested(scored))
             r_bar = self.layout.ratios[scored].mean()
-            spread = by_row_spread(evidence, unexplained, r_bar, coverage)
+            spread = by_row_spread(evidence, unexplained, within, r_bar, coverage)
         return Spread(spread, totals.of_one_split, evidence)
 
     def totals(self, scores: Floats, models: Ints, splits: Ints) -> Totals:
@@ -201,6 +221,7 @@ class MetricRows:
         place[rows] = np.arange(len(rows))
         parts = np.zeros((len(models), len(rows)))
         squares = np.zeros((len(models), len(models)))
+        n_tests = np.zeros(units.count, np.intp)
         for split, offset in zip(splits.tolist(), offsets.T, strict=True):
             if not len(test := layout.test_rows(split)):
                 continue
@@ -209,8 +230,12 @@ class MetricRows:
             for total, row in zip(parts, values, strict=True):
                 np.add.at(total, places, row)  # A test set may hold a row twice.
             squares += pair_squares(units.subset(test).totals(values))
+            n_tests[units.codes[test]] += 1
         parts /= len(splits)
-        return Totals(rows, parts, squares / len(splits), units.subset(rows))
+        of_one_split = squares / len(splits)
+        return Totals(
+            rows, parts, of_one_split, units.subset(rows), n_tests[n_tests > 0]
+        )
 
     def gaps(
         self, scores: Floats, models: Ints, splits: Ints, eps: float, anchor: int

@@ -5,12 +5,16 @@ the mean over all the splits. A unit, which is a row or a group, has the total t
 sum of u / (m_s J) over its rows and over the splits that test it. With n units::
 
     V0       = sum(t**2) n / (n - 1)
-    variance = max(2 V0,  V0 + r_bar (s**2 - E))
+    variance = V0 + max(sqrt(V0 min(V0, U)),  r_bar (s**2 - E))
 
-V0 is what the units show as test data. They are also training data, and the covariance
-of those two roles can at most double the variance. s**2 is the variance between the
-splits' scores, and E the part of it that the test units explain. The rest comes from
-the training sets, and gets Nadeau and Bengio's correction.
+V0 is what the units show as test data. They are also training data, and U is the part
+of V0 that comes from that role. The covariance of the two roles can at most double the
+variance, which it does if U is all of V0. Repeated splits test each unit with several
+training sets, and so measure U. Other splits cannot, and take the worst case.
+
+s**2 is the variance between the splits' scores, and E the part of it that the test
+units explain. The rest comes from the training sets, and gets Nadeau and Bengio's
+correction.
 
 That is an argument which simulation supports, and not a theorem.
 """
@@ -32,9 +36,16 @@ from foldwise._utils.typing import Floats, Ints
 
 
 def by_row_spread(
-    evidence: Evidence, unexplained: Floats, r_bar: float, coverage: float
+    evidence: Evidence,
+    unexplained: Floats,
+    within: Floats,
+    r_bar: float,
+    coverage: float,
 ) -> RowVariances:
     """Return the pair variances of the means. `unexplained` is s**2 - E.
+
+    `within` is the variance W that one split's score gets from how its test units vary
+    between training sets, or infinity where that is not measured.
 
     The evidence may hold only the share `coverage` of the tested rows, as when one fold
     of a search is refitted. The other rows are then taken to be like them.
@@ -42,7 +53,9 @@ def by_row_spread(
     seen = evidence.at_the_estimate()
     slopes, jumps = evidence.null_terms(seen.variances)
     as_test_data = coverage * seen.variances
-    variances = as_test_data + np.maximum(as_test_data, r_bar * unexplained)
+    from_training = np.minimum(as_test_data, within / (1 + r_bar))
+    covariance = np.sqrt(as_test_data) * np.sqrt(from_training)
+    variances = as_test_data + np.maximum(covariance, r_bar * unexplained)
     terms = NullTerms(coverage * slopes, coverage * jumps)
     return RowVariances(variances, seen.df, terms)
 
@@ -108,7 +121,7 @@ class ByRow(Inference):
         if self._is_forward:
             return tests
         _, std, m, _ = self._corrected.moments(a, b)
-        # More splits never remove the half that the rows add as training data.
+        # More splits remove only the luck of the splits, which is at most half.
         variance = tests.std_error**2
         lasting = np.sqrt(np.maximum(variance - std**2 / m, variance / 2))
         return replace(tests, std_error=lasting)
