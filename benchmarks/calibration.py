@@ -13,6 +13,7 @@ STUDIES = {
     "corrected": 1000,
     "by_row": 200,
     "default": 300,
+    "ablation": 200,
     "predictions": 200,
     "holdout": 2000,
     "evidence": 1000,

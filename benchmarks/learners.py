@@ -4,8 +4,10 @@ They are plain arithmetic because scikit-learn's input checks would take nine te
 the time. A learner takes X and y, and returns its decision function.
 """
 
+import lightgbm
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -42,7 +44,7 @@ class OnBlock(BaseEstimator):
 def ridge(X, y):
     centre = X.mean(axis=0)
     centred = X - centre
-    slopes = np.linalg.solve(centred.T @ centred + np.eye(WIDTH), centred.T @ y)
+    slopes = np.linalg.solve(centred.T @ centred + np.eye(X.shape[1]), centred.T @ y)
     return lambda new: (new - centre) @ slopes + y.mean()
 
 
@@ -52,6 +54,26 @@ def lda(X, y):
     slopes = np.linalg.solve(within.T @ within / (len(y) - 2), high - low)
     log_odds = np.log(y.sum() / (~y).sum())
     return lambda new: (new - (low + high) / 2) @ slopes + log_odds
+
+
+def logistic(X, y):
+    X, slopes = np.c_[X, np.ones(len(y))], np.zeros(X.shape[1] + 1)
+    penalty = np.diag(np.arange(len(slopes)) < len(slopes) - 1)
+    for _ in range(6):  # Newton's method.
+        p = expit(X @ slopes)
+        curvature = X.T * (p * (1 - p)) @ X + penalty
+        slopes += np.linalg.solve(curvature, X.T @ (y - p) - penalty @ slopes)
+    return lambda new: new @ slopes[:-1] + slopes[-1]
+
+
+def boosting(X, y):
+    settings = {"learning_rate": 0.25, "num_leaves": 4, "max_bin": 32}
+    settings |= {"verbose": -1, "num_threads": 1}
+    return lightgbm.train(settings, lightgbm.Dataset(X, y), 20).predict
+
+
+def neighbours(X, y):
+    return lambda new: y[np.argpartition(cdist(new, X), 10)[:, :10]].mean(axis=1)
 
 
 def nearest_neighbour(X, y):
