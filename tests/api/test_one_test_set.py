@@ -25,6 +25,19 @@ SCORES = {name: 1 / (1 + np.exp(1 - 2 * y - 1.5 * e)) for name, e in ERRORS.item
 LABELS = {name: (scores > 0.5).astype(int) for name, scores in SCORES.items()}
 
 
+def test_delongs_interval_is_widened_if_a_model_loses_on_a_few_rows():
+    truth = 1 * (np.arange(150) < 30)
+    old = ERRORS["a"] + 2.5 * truth
+    new = old - 2.5 * (np.arange(150) < 2)
+    result = compare_predictions({"new": new, "old": old}, truth, scoring="roc_auc")
+    (pair,) = result.pairs
+    assert pair.p_value == approx(2 * stats.norm.cdf(pair.difference / pair.std_error))
+    assert pair.ci_low < pair.difference - 3 * pair.std_error
+    assert "widened where few rows differ" in " ".join(str(result).split())
+    (better,) = result.with_options(alternative="greater").pairs
+    assert better.p_adjusted == better.p_value > 0.5
+
+
 def test_delong():
     a = np.tile([9, 8, 8, 6, 5, 3, 7, 5, 4, 3, 2, 2, 1, 1], 4)
     b = np.tile([7, 4, 9, 3, 5, 2, 8, 3, 6, 5, 1, 4, 2, 2], 4)

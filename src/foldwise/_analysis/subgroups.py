@@ -80,7 +80,7 @@ def subgroups_of(analysis: Analysis) -> Subgroups:
             rows[place] = row
     varies = holm(np.array(list(p_varies.values()))).tolist()
     shown = (part.for_margins if options.margin else part for part in parts)
-    is_widened = any(part.named.is_widened for part in shown)
+    is_widened = any(part.is_widened for part in shown)
     return Subgroups(tuple(rows), dict(zip(p_varies, varies, strict=True)), is_widened)
 
 

@@ -50,8 +50,7 @@ def verdict_of(analysis: Analysis, anchor: str | None = None) -> Verdict:
         stopped=analysis.sample.stopped,
         intervals=analysis.intervals,
         notes=analysis.notes,
-        is_widened=analysis.inference.description.name != "by-row"
-        and tests.named.is_widened,
+        is_widened=analysis.inference.description.name != "by-row" and tests.is_widened,
         fitted_once=_fitted_once(analysis),
     )
 

@@ -124,7 +124,12 @@ class Wider(Differences):
     @property
     def named(self) -> Differences:
         """The first test."""
-        return self.first
+        return self.first.named
+
+    @property
+    def is_widened(self) -> bool:
+        """Whether few units widen the first test."""
+        return self.first.is_widened
 
     @property
     def each(self) -> list[Differences]:

@@ -20,7 +20,7 @@ benchmarks/terms_study.py measures what each of these terms buys.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -213,6 +213,11 @@ class AtTheNull(Differences):
     def is_widened(self) -> bool:
         """Whether some variance is raised because few units carry it."""
         return bool(self.jump.any())
+
+    def only_where_skewed(self) -> "AtTheNull":
+        """Return the plain tests, except where very few units carry the variance."""
+        is_skewed = self.jump**2 > self.std_error**2 / _FEWEST_FOR_FULL_DF
+        return replace(self, slope=self.slope * is_skewed, jump=self.jump * is_skewed)
 
     def std_error_at(self, gap: Any) -> Floats:
         """Return the standard errors if the truth is the estimate plus `gap`."""

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from foldwise._stats.differences import Differences, with_df
 from foldwise._stats.evidence import RowVariances
-from foldwise._stats.few_units import at_the_null
+from foldwise._stats.few_units import AtTheNull, at_the_null
 from foldwise._stats.methods.inference import Description, Inference
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Alternative, Floats, Ints
 
 ADAPTIVE_SOURCE = (
     "Diebold and Mariano, 1995, with the variance of Lazarus, Lewis, Stock and Watson, "
@@ -83,20 +84,31 @@ class PairedRows(Inference):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Published(Differences):
-    """Plain tests, whose margins are tested with the variance at the null."""
+class _Published(AtTheNull):
+    """Tests that report a published p-value, and test margins by `cautious`."""
 
     cautious: Differences
+
+    @property
+    def named(self) -> Differences:
+        return Differences(self.mean, self.std_error, self.df, self.bounds)
 
     @property
     def for_margins(self) -> Differences:
         return self.cautious
 
+    def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
+        # A wider variance would lower a one-sided p-value that is above a half.
+        published = self.named.p_value(alternative, null)
+        return np.maximum(super().p_value(alternative, null), published)
+
 
 class DeLong(PairedRows):
-    """ROC AUC on enough equal rows, with the published p-values and intervals."""
+    """ROC AUC on enough equal rows, as published unless few rows carry a difference."""
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the tests of a minus b."""
-        own = super().differences(a, b)
-        return _Published(own.mean, own.std_error, own.df, own.bounds, cautious=own)
+        tests = super().differences(a, b)
+        if not isinstance(tests, AtTheNull):
+            return tests
+        return _Published(**vars(tests.only_where_skewed()), cautious=tests)
