@@ -109,7 +109,10 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     sentences = [first] if claims or found.margin is None else []
     if found.margin is not None:
         sentences.append(_within_the_margin(found, naming))
-    if n_levels > 1:
+    # On splits the test of variation has too little power for its silence to matter.
+    if n_levels > 1 and (
+        min(found.varies.values()) < found.alpha or not found._on_splits
+    ):
         sentences.append(_variation(found))
     if n_untested:
         sentences.append(f"{count(n_untested, 'subgroup')} could not be tested.")

@@ -65,6 +65,7 @@ class Breakdown(Reportable, Record):
     is_of_parameters: bool = False
     notes: tuple[str, ...] = ()
     margin: float | None = None
+    _on_splits: bool = False
 
     _KINDS = ("rows", "varies")
 

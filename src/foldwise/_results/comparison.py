@@ -298,7 +298,13 @@ class Comparison(Ranked[Analysis]):
         found = self._subgroups
         verdict = found.framed(self._analysis, self._verdict)
         method = breakdown.method_of_subgroups(verdict, found.rows)
-        return self._breakdown(found.rows, found.varies, method, margin=self.margin)
+        return self._breakdown(
+            found.rows,
+            found.varies,
+            method,
+            margin=self.margin,
+            _on_splits=verdict.design.has_splits,
+        )
 
     @cached_property
     def _subgroups(self) -> Subgroups:
