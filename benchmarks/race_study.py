@@ -2,6 +2,9 @@
 
 Each candidate sees the same signal through its own noise, so all of them are truly
 best. A family is half of the candidates, and is ruled out if none is a contender.
+
+In a second part, half of the candidates are a little better on most rows, and pay for
+that with rare, huge losses. A race may not see one before it stops their rivals.
 """
 
 from dataclasses import dataclass
@@ -10,10 +13,11 @@ import numpy as np
 from learners import WIDTH, OnBlock, lda, nearest_neighbour, ridge
 from printing import print_table
 from scipy.stats import norm
-from simulation import ALPHA, simulate
+from simulation import ALPHA, rate, simulate
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import GridSearchCV
 
-from foldwise import RaceSearchCV, compare_search
+from foldwise import RaceSearchCV, compare_estimators, compare_search
 
 # The number of candidates, and the samples for it as a multiple of the study's number.
 SIZES = {2: 10, 6: 4, 20: 1.5, 80: 1}
@@ -63,6 +67,61 @@ def row(equals, k, n_sets):
     }
 
 
+class Column(RegressorMixin, BaseEstimator):
+    """Predicts one column, which is its absolute error on a target of zero."""
+
+    def __init__(self, column):
+        self.column = column
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return X[:, self.column]
+
+
+@dataclass(frozen=True)
+class RareLosses:
+    """Every other model loses `size` on a `share` of 600 rows, and less on the rest.
+
+    All the models have the same expected loss, and share some noise of size `common`.
+    """
+
+    label: str
+    n_models: int
+    share: float
+    size: float
+    common: float = 0.3
+
+    def draw(self, rng):
+        shape = 600, self.n_models
+        losses = (
+            1 + 0.2 * rng.random(shape) + self.common * rng.exponential(size=(600, 1))
+        )
+        rare = self.size * ((rng.random(shape) < self.share) - self.share)
+        return losses + rare * (np.arange(self.n_models) % 2)
+
+
+def rare_trial(case, rng):
+    X, models = case.draw(rng), [Column(i) for i in range(case.n_models)]
+    record = {}
+    for way, race in (("raced", True), ("not raced", False)):
+        result = compare_estimators(
+            models, X, np.zeros(len(X)), scoring="neg_mean_absolute_error", race=race
+        )
+        record[way] = len(result.contenders) < case.n_models
+    return record
+
+
+RARE_LOSSES = [
+    RareLosses("rare losses, 2% of size 10", 2, 0.02, 10),
+    RareLosses("rare losses, 1% of size 20", 2, 0.01, 20),
+    RareLosses("rare losses, 0.5% of size 30", 2, 0.005, 30),
+    RareLosses("rare losses, 1% of size 20, much common noise", 2, 0.01, 20, 3),
+    RareLosses("rare losses, 1% of size 20, 6 models", 6, 0.01, 20),
+]
+
+
 def report(only, n_sets):
     scenarios = [
         Equals("ridge, 50 rows", ridge, 50),
@@ -78,4 +137,13 @@ def report(only, n_sets):
             if only in equals.label
             for k, multiple in SIZES.items()
         ),
+    )
+    runs = (
+        (case.label, simulate(rare_trial, case, 10 * n_sets))
+        for case in RARE_LOSSES
+        if only in case.label
+    )
+    print_table(
+        "Some of the equal models are ruled out, %",
+        ({"losses": n} | {way: rate(v) for way, v in run.items()} for n, run in runs),
     )

@@ -1,10 +1,15 @@
 """Races among models whose scores are scripted, so that the rule can be checked."""
 
+import re
+
 import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
 from sklearn.base import BaseEstimator
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 from foldwise import ComparisonWarning, compare_estimators, compare_search
 
@@ -216,3 +221,31 @@ def test_the_frame_of_a_race_reads_back():
     result = race(GRID)
     again = compared(result.to_frame("scores").sample(frac=1, random_state=0))
     assert (again.stopped, again.contenders) == (result.stopped, result.contenders)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+@pytest.mark.parametrize("seed", [0, 8, 14, 24])
+def test_a_leader_whose_huge_losses_come_later_does_not_win(seed):
+    X, y = make_classification(600, 6, n_informative=4, flip_y=0.1, random_state=0)
+    tree = DecisionTreeClassifier(max_depth=3, random_state=0)
+    models = {"lr": LogisticRegression(), "dt": tree}
+    options = {"scoring": "neg_log_loss", "race": True, "random_state": seed}
+    assert not compare_estimators(models, X, y, **options).pairs[0].significant
+
+
+@pytest.mark.parametrize(("loss", "n_splits"), [(0, 3), (1, 21)])
+def test_without_rows_a_beaten_model_resumes_up_to_the_leaders_worst_split(
+    loss, n_splits
+):
+    lucky = zigzag(0.9, 0.001) - loss * (np.arange(30) == 20)
+    result = race({"lucky": lucky, "steady": zigzag(0.8, 0)})
+    assert result.stopped == {"steady": n_splits}
+    assert result.pairs[0].significant == (not loss)
+
+
+def test_a_score_that_is_not_the_models_own_mean_is_marked():
+    result = race(GRID)
+    for text in (str(result), result.to_markdown(), result._repr_html_()):
+        assert len(re.findall(r"est\. \d", text)) >= len(result.stopped)
+        assert "the best mean plus the gap" in " ".join(text.split())
+    assert '"m4" is estimated at' in result.summary()

@@ -6,14 +6,20 @@ follows from the scores alone.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from foldwise._evaluation.cross_validation import Bench
-from foldwise._stats.racing import FIRST_LOOK, FIRST_LOOK_BY_ROW, Gaps, StoppingRule
+from foldwise._stats.racing import (
+    FIRST_LOOK,
+    FIRST_LOOK_BY_ROW,
+    Gaps,
+    StoppingRule,
+    lowest_expected,
+)
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import Standings, was_tried
 from foldwise._utils.typing import Bools, Floats, Ints
@@ -104,19 +110,59 @@ class _Heat:
         return m >= self._first_look and m % (1 + m // _SPLITS_PER_STEP) == 0
 
     def with_second_chances(self) -> Ints:
-        """Finish the models that were stopped while ahead of the eventual winner.
+        """Resume the stopped models that later splits favour. Return all their splits.
 
-        They trailed an early leader that then fell back. Return each model's splits.
+        Such a model was ahead of the eventual winner when it trailed an early leader,
+        or it lost to a model whose worst losses came later.
         """
-        n_tried, eps = (self._n_tried, precision(self._dispatcher.results.is_single))
+        n_tried, eps = self._n_tried, precision(self._dispatcher.results.is_single)
         while True:
             scores = np.where(
                 was_tried(self._scores.shape, n_tried), self._scores, np.nan
             )
-            if not len(ahead := Standings(scores, n_tried, eps=eps).stopped_ahead()):
+            standings = Standings(scores, n_tried, eps=eps)
+            ahead = [(standings.stopped_ahead(), self._n_splits)]
+            resumed = [
+                each for each in (*ahead, *self._in_doubt(standings)) if len(each[0])
+            ]
+            if not resumed:
                 return n_tried
-            self._dispatcher.fit(ahead.tolist(), range(self._n_splits))
-            n_tried[ahead] = self._n_splits
+            for models, end in resumed:
+                self._dispatcher.fit(models.tolist(), range(end))
+                n_tried[models] = np.maximum(n_tried[models], end)
+
+    def _in_doubt(self, standings: Standings) -> Iterator[tuple[Ints, int]]:
+        """Yield beaten models, and the splits that they need to meet the worst loss."""
+        metric = self._bench.metrics.get(self._metric)
+        if (metric and metric.is_hit_rate) or not standings.is_finished.any():
+            return  # A share's test already allows for the worst that a row can do.
+        finished = standings.models[standings.is_finished].tolist()
+        best, splits = int(standings.models[standings.order[0]]), standings.splits
+        for anchor in {best, self._race.reference}.intersection(finished):
+            for m in np.unique(standings.n_scores[~standings.is_finished]).tolist():
+                models = np.r_[anchor, standings.models[standings.n_scores == m]]
+                unseen, place = self._worst_loss(int(models[0]), splits, m)
+                if unseen > 0 and (behind := self._test(models, splits[:m])):
+                    is_in_doubt = self._rule.is_in_doubt(behind(0).tests, m, unseen)
+                    yield models[is_in_doubt], int(splits[place]) + 1
+
+    def _worst_loss(self, model: int, splits: Ints, m: int) -> tuple[float, int]:
+        """Return how far a model later falls below its first `m` splits, and where.
+
+        With scores per row, that is what its worst row takes from a split's score.
+        """
+        scores, store = (
+            self._scores[model, splits],
+            self._bench.rows(self._metric).store,
+        )
+        if not store.is_exact[model, splits].all():
+            place = m + int(scores[m:].argmin())
+            return lowest_expected(scores[:m]) - scores[place], place
+        lowest = scores + [store.influence(model, split).min() for split in splits]
+        # Many splits may test a bad row, so take the first that is half as bad.
+        excess = lowest[:m].min() - lowest
+        place = int(np.argmax(excess >= excess.max() / 2))
+        return excess.max() / len(store.influence(model, splits[place])), place
 
     @property
     def _metric(self) -> str:
@@ -174,7 +220,7 @@ class _Heat:
             if race.reference in live.tolist()
             else None
         )
-        if (behind := self._test_so_far()) is None:
+        if (behind := self._test(live, np.array(self._defined))) is None:
             return
         leader, stops = self._rule.stops(scores, behind, reference, needs_margin)
         if stops.any():
@@ -182,17 +228,16 @@ class _Heat:
             self._stopped += live[stops].tolist()
             self._retire(stops, split)
 
-    def _test_so_far(self) -> Callable[[int], Gaps] | None:
-        """Return the test of the running models against an anchor, if there is one yet.
+    def _test(self, models: Ints, splits: Ints) -> Callable[[int], Gaps] | None:
+        """Return the test of some models against one of them, if the splits allow it.
 
         It is the by-row test if all their scores per row are exact.
         """
         bench, results = self._bench, self._dispatcher.results
-        splits, rows = np.array(self._defined), bench.rows(self._metric)
-        cells = np.ix_(self._live, splits)
+        rows, cells = bench.rows(self._metric), np.ix_(models, splits)
         r_bar, eps = bench.design.r_bar, precision(results.is_single)
         if self._by_row and rows.store.is_exact[cells].all():
-            return partial(rows.gaps, self._scores, self._live, splits, eps)
+            return partial(rows.gaps, self._scores, models, splits, eps)
         if len(splits) < FIRST_LOOK:
             return None
         return partial(Gaps.corrected, self._scores[cells], r_bar=r_bar, eps=eps)

@@ -308,9 +308,8 @@ def race(verdict: Verdict) -> str:
     after = str(least) if least == most else f"{least} to {most}"
     return (
         f"A race stopped {len(verdict.stopped):,} of "
-        f"{count(len(verdict.findings), 'model')} early, after {after} splits. That "
-        "is no verdict: a stopped model ranks below the finished ones, and is tested "
-        "on the splits that it had. Its score is the best mean plus its gap there."
+        f"{count(len(verdict.findings), 'model')} early, after {after} splits. A "
+        'score marked "est." is the best mean plus the gap on those splits.'
     )
 
 

@@ -37,7 +37,13 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
     return Page(
         [first, *most_lost(verdict)],
         table,
-        [*findings, *footer, method, *_other_tests(verdicts)],
+        [
+            *findings,
+            *footer,
+            *filter(None, [methods.race(verdict)]),
+            method,
+            *_other_tests(verdicts),
+        ],
         tables.notes_of(verdicts),
     )
 

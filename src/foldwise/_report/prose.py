@@ -189,9 +189,10 @@ def _figures(verdict: Verdict) -> str:
 
     def own(finding: Finding) -> str:
         verb = "averaged" if verdict.design.has_splits else "scored"
-        text = f"{naming.one(finding.name)} {verb} {shown.plain(finding.score)}"
-        if finding.name in verdict.stopped:
-            return f"{text} (estimated from {verdict.stopped[finding.name]} splits)"
+        name, score = naming.one(finding.name), shown.plain(finding.score)
+        if n_splits := verdict.stopped.get(finding.name):
+            return f"{name} is estimated at {score} from {n_splits} splits"
+        text = f"{name} {verb} {score}"
         if (found := verdict.intervals.get(finding.name)) is not None:
             return f"{text} ({interval} {shown.span(found.ci_low, found.ci_high)})"
         return text

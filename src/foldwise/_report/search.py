@@ -12,7 +12,7 @@ from foldwise._report.printout import method_line
 from foldwise._report.searches import Labels, SearchRow
 from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._report.tables import notes_of
-from foldwise._utils.wording import count, elide, listing
+from foldwise._utils.wording import elide, listing
 
 _MOST_CANDIDATES = 5
 _MOST_IN_COMMON = 3
@@ -40,7 +40,7 @@ def page(
     ]
     footer = [
         *edges[:1],
-        *_about_the_race(verdict),
+        *filter(None, [methods.race(verdict)]),
         *_what_to_call_next(verdict),
         *([] if verdict.options.margin is None else [_ABOUT_SIMPLEST]),
         *([tables.several_metrics(verdicts)] if len(verdicts) > 1 else []),
@@ -161,12 +161,6 @@ def _as_numbers(values: Sequence[str]) -> dict[str, float] | None:
         return {value: float(value) for value in values}
     except ValueError:
         return None
-
-
-def _about_the_race(verdict: Verdict) -> Iterator[str]:
-    if verdict.stopped:
-        stopped = count(len(verdict.stopped), "candidate")
-        yield f"A race stopped {stopped} early, whose scores are estimates."
 
 
 def _what_to_call_next(verdict: Verdict) -> Iterator[str]:

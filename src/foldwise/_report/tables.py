@@ -141,9 +141,11 @@ def _n_splits(verdict: Verdict, name: str) -> int:
 
 
 def score_column(verdict: Verdict, names: Sequence[str]) -> Column:
-    """Return these models' scores, under the metric's name."""
-    found, digits = {f.name: f.score for f in verdict.findings}, prose.digits(verdict)
-    return Column(verdict.metric, [digits.plain(found.get(n, math.nan)) for n in names])
+    """Return these models' scores, under the metric's name, and mark the estimates."""
+    scores, digits = {f.name: f.score for f in verdict.findings}, prose.digits(verdict)
+    marks = dict.fromkeys(verdict.stopped, "est. ")
+    cells = [marks.get(n, "") + digits.plain(scores.get(n, math.nan)) for n in names]
+    return Column(verdict.metric, cells)
 
 
 def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Column]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise._stats.differences import Differences, critical_value
 from foldwise._stats.methods.corrected import paired_moments, variance_factor
+from foldwise._stats.rounding import sample_std
 from foldwise._utils.typing import Bools, Floats
 
 # The corrected t-test needs three splits to judge by, and the test rows need two.
@@ -53,6 +54,13 @@ class Gaps(NamedTuple):
         return Gaps(tests, np.maximum(self.spread, np.sqrt(of_one_split)), reach)
 
 
+def lowest_expected(scores: Floats) -> float:
+    """Return the lower end of the prediction interval for one more split's score."""
+    m = len(scores)
+    reach = critical_value(m - 1, _DRIFT_LEVEL, "two-sided") * np.sqrt(1 + 1 / m)
+    return float(scores.mean() - reach * sample_std(scores[None]).item())
+
+
 @dataclass(frozen=True)
 class StoppingRule:
     """The rule for a race of `n_models` over `n_splits`, in which higher is better."""
@@ -89,6 +97,20 @@ class StoppingRule:
         stops[leader] = False
         return leader, stops
 
+    def is_in_doubt(self, tests: Differences, m: int, unseen: float) -> Bools:
+        """Tell which wins over `m` splits could be undone by losses that they lacked.
+
+        One such loss lowers a split's score by `unseen`. As for any rare event, the
+        variance of a gap g that rests on none is about g times the size of one.
+        """
+        critical = critical_value(np.inf, self._strict_level, "two-sided")
+        is_claimed = (tests.mean > 0) & (tests.p_value("greater") < self.alpha)
+        return np.asarray(is_claimed & (tests.mean < critical**2 * unseen / m))
+
+    @property
+    def _strict_level(self) -> float:
+        return self.alpha / max(self.n_models - 1, _LEAST_DIVISOR)
+
     def _drift(self, gaps: Gaps, m: int) -> Floats:
         """Return how far each mean gap may still move."""
         return np.asarray(gaps.reach * np.sqrt(1 / m - 1 / self.n_splits) * gaps.spread)
@@ -96,7 +118,7 @@ class StoppingRule:
     def _is_settled(self, gaps: Gaps, m: int) -> Bools:
         """Tell where a gap is significant already, or unlikely to be by the end."""
         tests, n_rivals = gaps.tests, max(self.n_models - 1, 1)
-        level = self.alpha / max(n_rivals, _LEAST_DIVISOR)
+        level = self._strict_level
         # A coarse metric can give the same gap a few times by chance, which proves
         # nothing. Each further split at least halves that chance.
         is_trusted = (tests.std_error > 0) | (0.5**m < level)

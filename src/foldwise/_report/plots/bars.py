@@ -202,7 +202,8 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
             f"mean. {methods.brief(verdict)}"
         )
     draw_bars(ax, bars)
-    method += " Models that a race stopped have no bar." if verdict.stopped else ""
+    if verdict.stopped:
+        method += " A stopped model is drawn at the best mean plus its gap."
     on.describe(
         ax,
         f"Each model's {methods.metric(verdict)}",
