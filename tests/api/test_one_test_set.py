@@ -33,6 +33,8 @@ def test_delongs_interval_is_widened_if_a_model_loses_on_a_few_rows():
     (pair,) = result.pairs
     assert pair.p_value == approx(2 * stats.norm.cdf(pair.difference / pair.std_error))
     assert pair.ci_low < pair.difference - 3 * pair.std_error
+    assert pair.ci_high == approx(pair.difference + 1.959964 * pair.std_error)
+    assert pair.p_adjusted == pair.p_value
     assert "widened where few rows differ" in " ".join(str(result).split())
     (better,) = result.with_options(alternative="greater").pairs
     assert better.p_adjusted == better.p_value > 0.5

@@ -83,7 +83,8 @@ class Pair(Record):
         The named test's own p-value. On repeated splits it is Nadeau and Bengio's.
     p_adjusted : float
         The p-value behind the verdict. If a second test widens the named one, the
-        larger of their p-values is taken. It is then adjusted for the family of pairs.
+        larger of their p-values is taken. DeLong's test is widened where few rows
+        carry the difference. The p-value is then adjusted for the family of pairs.
     significant : bool
         Whether ``p_adjusted < alpha``.
     winner : str or None

@@ -149,8 +149,8 @@ def choose_row_test(
 def variances_for(test: RowTest, evidence: Evidence) -> RowVariances:
     """Return the variances that a test on one test set uses.
 
-    On independent and equal rows, McNemar's and DeLong's tests are used as published,
-    which infinite degrees of freedom mark.
+    On independent and equal rows, McNemar's and DeLong's tests have their published
+    variances, which infinite degrees of freedom mark.
     """
     if test == "mcnemar":  # Tango's statistic has its own variance at the null.
         found = evidence.as_if_ample().at_the_estimate()

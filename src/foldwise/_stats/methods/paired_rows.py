@@ -97,6 +97,16 @@ class _Published(AtTheNull):
     def for_margins(self) -> Differences:
         return self.cautious
 
+    def std_error_at(self, gap: Any) -> Floats:
+        # The rows that a sample lacks are like the few that it has, so they lie on the
+        # side of the skew. Widening the other side would only cost power.
+        return np.where(gap * self.slope > 0, super().std_error_at(gap), self.std_error)
+
+    def limit(self, critical: Any) -> Floats:
+        is_skewed_side = critical * self.slope < 0
+        plain = self.named.limit(critical)
+        return np.where(is_skewed_side, super().limit(critical), plain)
+
     def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
         # A wider variance would lower a one-sided p-value that is above a half.
         published = self.named.p_value(alternative, null)
