@@ -249,3 +249,11 @@ def test_a_score_that_is_not_the_models_own_mean_is_marked():
         assert len(re.findall(r"est\. \d", text)) >= len(result.stopped)
         assert "the best mean plus the gap" in " ".join(text.split())
     assert '"m4" is estimated at' in result.summary()
+
+
+def test_a_model_that_beats_the_reference_early_runs_to_the_end():
+    lucky = zigzag(0.8, 0.001) - 3 * (np.arange(30) == 20)
+    scores = {"top": zigzag(0.99, 0.002), "lucky": lucky, "old": zigzag(0.7, 0)}
+    result = race(scores, reference="old")
+    assert "lucky" not in result.stopped
+    assert not result.pair("lucky", "old").significant

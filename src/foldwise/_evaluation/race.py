@@ -121,7 +121,10 @@ class _Heat:
                 was_tried(self._scores.shape, n_tried), self._scores, np.nan
             )
             standings = Standings(scores, n_tried, eps=eps)
-            ahead = [(standings.stopped_ahead(), self._n_splits)]
+            ahead = [
+                (models, self._n_splits)
+                for models in (standings.stopped_ahead(), self._early_wins(standings))
+            ]
             resumed = [
                 each for each in (*ahead, *self._in_doubt(standings)) if len(each[0])
             ]
@@ -131,11 +134,31 @@ class _Heat:
                 self._dispatcher.fit(models.tolist(), range(end))
                 n_tried[models] = np.maximum(n_tried[models], end)
 
+    def _early_wins(self, standings: Standings) -> Ints:
+        """Return the stopped models that beat the reference on the splits they had.
+
+        Nothing is known of their own worst losses, so only more splits can confirm it.
+        """
+        reference, winners = self._race.reference, list[int]()
+        if self._counts_successes or reference not in standings.models.tolist():
+            return np.array(winners, dtype=np.intp)
+        for m in np.unique(standings.n_scores[~standings.is_finished]).tolist():
+            models = np.r_[reference, standings.models[standings.n_scores == m]]
+            if behind := self._test(models, standings.splits[:m]):
+                is_ahead = behind(0).tests.p_value("less") < self._race.alpha
+                winners += models[is_ahead].tolist()
+        return np.array(winners, dtype=np.intp)
+
+    @property
+    def _counts_successes(self) -> bool:
+        """Whether the metric is a share, whose test allows for the worst row."""
+        metric = self._bench.metrics.get(self._metric)
+        return bool(metric and metric.is_hit_rate)
+
     def _in_doubt(self, standings: Standings) -> Iterator[tuple[Ints, int]]:
         """Yield beaten models, and the splits that they need to meet the worst loss."""
-        metric = self._bench.metrics.get(self._metric)
-        if (metric and metric.is_hit_rate) or not standings.is_finished.any():
-            return  # A share's test already allows for the worst that a row can do.
+        if self._counts_successes or not standings.is_finished.any():
+            return
         finished = standings.models[standings.is_finished].tolist()
         best, splits = int(standings.models[standings.order[0]]), standings.splits
         for anchor in {best, self._race.reference}.intersection(finished):
