@@ -136,16 +136,22 @@ def rates(records, truth=None):
     return *(100 * np.mean(events, axis=2)), 100 * oracle
 
 
+def both(case, figures, spec):
+    """Format the two tests' figures. Pooled scores have no corrected t-test."""
+    default, corrected = (format(figure, spec) for figure in figures)
+    return f"{default}, {'-' if case.design in ('pooled', 'subgroups') else corrected}"
+
+
 def row(case, n_sets):
     run = simulate(trial, case, n_sets)
     found = {name: rates(run[name], 0 if name == "twin" else None) for name in run}
     cells = {"case": case.label}
     for name in ("useful", "weak"):
-        (default, corrected), _, _, oracle = found[name]
-        cells[f"power, {name}"] = f"{default:.0f}, {corrected:.0f}, {oracle:.0f}"
+        power, _, _, oracle = found[name]
+        cells[f"power, {name}"] = f"{both(case, power, '.0f')}, {oracle:.0f}"
     for title, place in (("false claims", 1), ("misses", 2)):
         worst = np.max([found[name][place] for name in FEATURES], axis=0)
-        cells[title] = "{:.1f}, {:.1f}".format(*worst)
+        cells[title] = both(case, worst, ".1f")
     return cells | {"misses, one model": f"{found['own'][2][0]:.1f}"}
 
 

@@ -251,6 +251,7 @@ def test_a_score_that_is_not_the_models_own_mean_is_marked():
     assert '"m4" is estimated at' in result.summary()
 
 
+@pytest.mark.filterwarnings("ignore:.top. beats")
 def test_a_model_that_beats_the_reference_early_runs_to_the_end():
     lucky = zigzag(0.8, 0.001) - 3 * (np.arange(30) == 20)
     scores = {"top": zigzag(0.99, 0.002), "lucky": lucky, "old": zigzag(0.7, 0)}
