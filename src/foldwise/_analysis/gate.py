@@ -42,7 +42,19 @@ def gate_failures(analysis: Analysis, name: str) -> list[str]:
             problems.append(
                 f"on {label} the data are inconclusive{_rows_needed(own, name)}"
             )
+        if harmed := _harmed_subgroups(own, name):
+            problems.append(f"on {label} it is inferior in {listing(harmed)}")
     return problems
+
+
+def _harmed_subgroups(analysis: Analysis, name: str) -> list[str]:
+    if not analysis.table.metrics[analysis.metric].subgroups:
+        return []
+    return [
+        f"{row.variable}={row.level}"
+        for row in subgroups_of(analysis).rows
+        if row.a == name and row.margin_verdict == "inferior"
+    ]
 
 
 def _rows_needed(analysis: Analysis, name: str) -> str:
@@ -59,7 +71,7 @@ def _rows_needed(analysis: Analysis, name: str) -> str:
     return f" (an equally good model would need about {amount})"
 
 
-def gate_cautions(analysis: Analysis, name: str) -> Iterator[Note]:
+def gate_cautions(analysis: Analysis) -> Iterator[Note]:
     """Yield what a user may wrongly take a pass to cover."""
     margins, metrics = analysis.options.margins, analysis.table.metrics
     if margins is None and len(metrics) > 1:
@@ -71,16 +83,3 @@ def gate_cautions(analysis: Analysis, name: str) -> Iterator[Note]:
             f"The gate judged only {analysis.label}, and not {others}.",
             "Pass margin as a dict, with an entry for each metric to judge.",
         )
-    for metric in (m for m in margins or [analysis.metric] if metrics[m].subgroups):
-        if harmed := [
-            f"{row.variable}={row.level}"
-            for row in subgroups_of(analysis.on_metric(metric)).rows
-            if row.a == name and row.margin_verdict == "inferior"
-        ]:
-            label = metrics[metric].label or metric
-            yield Note(
-                "caution",
-                f"{name!r} passes on all the rows, but its {label} is inferior "
-                f"in {listing(harmed)}.",
-                "To gate on subgroups too, check margin_verdict in subgroups.rows.",
-            )

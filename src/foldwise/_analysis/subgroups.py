@@ -1,5 +1,6 @@
 """The tests within the levels of some variables, adjusted as one family."""
 
+from foldwise._utils.typing import Floats
 from dataclasses import fields, replace
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ class Subgroups(NamedTuple):
     rows: tuple[BreakdownRow, ...]
     varies: dict[str, float]
     is_widened: bool
+    shares_margin: bool
+    most_varying: tuple[str, ...]
 
     def framed(self, analysis: Analysis, whole: Verdict) -> Verdict:
         """Return the verdict on all the rows, with the method of the subgroups."""
@@ -49,10 +52,12 @@ def subgroups_of(analysis: Analysis) -> Subgroups:
     a = np.delete(np.arange(len(names)), names.index(anchor))
     b = np.full_like(a, names.index(anchor))
     rows, places, parts, p_varies = list[BreakdownRow](), list[int](), [], {}
+    shares, most_varying = list[float](), list[str]()
     dated = (recorded.in_time or recorded).subgroups
     for variable, in_time in zip(recorded.subgroups, dated, strict=True):
         larger = np.maximum(variable.p_varies, in_time.p_varies)[a, b]
         p_varies[variable.name] = bonferroni(larger, len(a)).min()
+        most_varying.append(names[a[larger.argmin()]])
         for level, second in zip(variable.levels, in_time.levels, strict=True):
             reason = level.reason or second.reason or _NO_VARIANCE
             own = [
@@ -63,6 +68,8 @@ def subgroups_of(analysis: Analysis) -> Subgroups:
                     names[i],
                     anchor,
                     reason=reason,
+                    score_a=_score(level, i),
+                    score_b=_score(level, b[0]),
                 )
                 for i in a
             ]
@@ -74,14 +81,30 @@ def subgroups_of(analysis: Analysis) -> Subgroups:
                     tests = inference.differences(a[is_usable], b[is_usable])
                 parts.append(tests)
             rows += own
+            shares += [level.share] * len(own)
     if places:
-        tested = _tested(analysis, Stacked.of(parts), [rows[i] for i in places])
+        tested = _tested(
+            analysis,
+            Stacked.of(parts),
+            [rows[i] for i in places],
+            np.array(shares)[places],
+        )
         for place, row in zip(places, tested, strict=True):
             rows[place] = row
     varies = holm(np.array(list(p_varies.values()))).tolist()
     shown = (part.for_margins if options.margin else part for part in parts)
     is_widened = any(part.is_widened for part in shown)
-    return Subgroups(tuple(rows), dict(zip(p_varies, varies, strict=True)), is_widened)
+    return Subgroups(
+        tuple(rows),
+        dict(zip(p_varies, varies, strict=True)),
+        is_widened,
+        min(shares) < 1,
+        tuple(most_varying),
+    )
+
+
+def _score(level: Level, model: int) -> float | None:
+    return None if level.scores is None else level.scores.item(model)
 
 
 def _method_on_splits(analysis: Analysis) -> Description:
@@ -105,8 +128,8 @@ def _inference(analysis: Analysis, level: Level, second: Level) -> Inference | N
 
 def _screen(tests: Differences, rows: list[BreakdownRow]) -> Bools:
     """Return which tests have a variance, and mark the rows of constant differences."""
-    # Two models that agree on every row of a small level prove nothing by that.
-    is_constant = (tests.std_error == 0) & (tests.mean == 0) | tests.is_constant
+    # Models that agree on every row differ by 0, as they would on a whole test set.
+    is_constant = tests.is_constant & (tests.mean != 0)
     for i in np.flatnonzero(is_constant):
         rows[i] = replace(rows[i], difference=tests.mean.item(i), reason=_CONSTANT)
     is_known = np.isfinite([test.std_error for test in tests.each]).all(axis=0)
@@ -114,14 +137,15 @@ def _screen(tests: Differences, rows: list[BreakdownRow]) -> Bools:
 
 
 def _tested(
-    analysis: Analysis, tests: Differences, rows: list[BreakdownRow]
+    analysis: Analysis, tests: Differences, rows: list[BreakdownRow], shares: Floats
 ) -> list[BreakdownRow]:
     """Return the rows with the numbers and the verdicts of their tests."""
     options, sign = analysis.options, analysis.sample.sign
     adjust = Adjuster(options.adjust, options.alpha)
     columns, tail = claims_of_difference(tests, adjust, options.alternative)
     if options.margin is not None:
-        columns |= claims_of_margin(tests, adjust, options.margin, sign, tail).columns
+        margins = options.margin * shares
+        columns |= claims_of_margin(tests, adjust, margins, sign, tail).columns
     tested = []
     for i, row in enumerate(rows):
         numbers = {key: columns[key].item(i) for key in columns.keys() & _FIELDS}

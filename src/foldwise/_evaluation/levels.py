@@ -29,7 +29,8 @@ class Part(NamedTuple):
 
     `errors` has a row per model, and a column for each of the `sources`. A source is a
     group, a block of time or a training run, and may be shared with other levels.
-    `extent` is the weight that a total sums over, and 1 for any other metric.
+    `extent` is the level's share of the weight that a total sums over, and 1 for any
+    other metric.
     `shared` is the part of each pair's variance that comes from those sources.
     """
 
@@ -62,7 +63,15 @@ def variables(
             except ValueError as error:
                 levels.append(Level(label, len(rows), reason=str(error)))
             else:
-                levels.append(Level(label, len(rows), part.scores, part.found))
+                levels.append(
+                    Level(
+                        label,
+                        len(rows),
+                        part.scores,
+                        part.found,
+                        share=float(part.extent),
+                    )
+                )
                 parts.append(part)
         found.append(Variable(variable, tuple(levels), _p_varies(parts, n_models)))
     return tuple(found)

@@ -61,8 +61,8 @@ class Stack:
             raise ValueError(UNDEFINED)
         found = with_biases(found, self._biases)
         scores = np.array([own.score for own in some.measurements.values()])
-        weights = self.holdout.units.row_weights[self.rows[entries]]
-        extent = weights.sum() if self.is_total else 1
+        weights = self.holdout.units.row_weights[self.rows]
+        extent = weights[entries].sum() / weights.sum() if self.is_total else 1
         if (codes := self._sources) is None:
             nothing = np.empty(0, np.intp), np.empty((len(scores), 0))
             return Part(scores, found, len(rows), *nothing, extent)

@@ -324,6 +324,8 @@ class BreakdownRow(Record):
         Why the level could not be tested. Its numbers are then None.
     margin_low, margin_high : float or None
         As in `Pair`.
+    score_a, score_b : float or None
+        The two models' own scores in the subgroup.
 
     Examples
     --------
@@ -350,6 +352,8 @@ class BreakdownRow(Record):
     reason: str | None = None
     margin_low: float | None = None
     margin_high: float | None = None
+    score_a: float | None = None
+    score_b: float | None = None
 
 
 @dataclass(frozen=True, repr=False)

@@ -142,13 +142,17 @@ class Positives(NamedTuple):
 
 @dataclass(frozen=True)
 class Level:
-    """The models that did not fail, on one subgroup, or why they cannot be tested."""
+    """The models that did not fail, on one subgroup, or why they cannot be tested.
+
+    `share` is the subgroup's part of a metric that is a total, and otherwise 1.
+    """
 
     name: str
     n_rows: int
     scores: Floats | None = None
     from_rows: RowVariances | None = None
     reason: str | None = None
+    share: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     is_directed = any(map(is_one_sided, found.rows))
     first = (
         f"None of {count(n_levels, 'tested subgroup' if n_untested else 'subgroup')} "
-        "shows a clear difference"
+        "shows a significant difference"
     )
     first += " in the one direction that was tested." if is_directed else "."
     if claims:
@@ -113,22 +113,26 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     if n_levels > 1 and (
         min(found.varies.values()) < found.alpha or not found._on_splits
     ):
-        sentences.append(_variation(found))
+        sentences.append(_variation(found, naming))
     if n_untested:
         sentences.append(f"{count(n_untested, 'subgroup')} could not be tested.")
     return sentences
 
 
-def _variation(found: "Breakdown") -> str:
+def _variation(found: "Breakdown", naming: Naming) -> str:
+    models = dict(zip(found.varies, found._most_varying, strict=False))
+    names_models = len({row.a for row in found.rows}) > 1
     varying = [
-        f"{'the level' if name == 'by' else name} "
-        f"({numbers.p_statement(p, found.alpha)})"
+        ("the level" if name == "by" else name)
+        + (f" for {naming.one(models[name])}" if names_models and models else "")
+        + f" ({numbers.p_statement(p, found.alpha)})"
         for name, p in found.varies.items()
         if p < found.alpha
     ]
     if not varying:
-        return "The difference does not clearly vary between subgroups."
-    return f"The difference varies with {listing(varying, _MOST_NAMED)}."
+        return "The difference does not vary significantly between subgroups."
+    anchor = f" from {naming.one(found.rows[0].b)}" if names_models else ""
+    return f"The difference{anchor} varies with {listing(varying, _MOST_NAMED)}."
 
 
 def subgroups_on_metric(found: "Breakdown") -> str:
@@ -155,6 +159,8 @@ def _within_the_margin(found: "Breakdown", naming: Naming) -> str:
     n_safe = len(levels - in_doubt)
     models = list(dict.fromkeys(row.a for row in found.rows))
     loss = f"{found.margin:g} or more to {naming.one(found.rows[0].b)}"
+    if found._shares_margin:
+        loss = f"the subgroup's share of {loss}"
     if not n_safe:
         who = naming.one(models[0]) if len(models) == 1 else "some model"
         return f"In each subgroup, {who} may lose {loss}."
@@ -179,15 +185,12 @@ def _mattering(found: "Breakdown") -> list[str]:
 
 
 def which_matter(found: "Breakdown") -> str:
-    """Return a sentence on the parameters whose values clearly differ."""
+    """Return a sentence on the parameters whose values differ significantly."""
     names = [_short(found, key) for key in _mattering(found)]
     if not names:
-        return "On average over the grid, no value clearly beats another."
-    only = "only " if len(names) < len(found.varies) else ""
+        return "On average over the grid, no value is shown to beat another."
     verb = "matters" if len(names) == 1 else "matter"
-    return (
-        f"On average over the grid, {only}{listing(names, _MOST_NAMED)} clearly {verb}."
-    )
+    return f"On average over the grid, {listing(names, _MOST_NAMED)} {verb}."
 
 
 def edge_sentences(found: Effects) -> list[str]:
@@ -229,15 +232,9 @@ def subgroups_in_a_paper(verdict: Verdict, found: "Breakdown") -> str:
     family = methods.adjusted_for(
         verdict.options.adjust, count(len(tested(found)), "test")
     )
-    p_values = "; ".join(
-        ("" if name == "by" else f"{visible(name)}, ")
-        + numbers.p_statement(p, found.alpha)
-        for name, p in found.varies.items()
-    )
     return (
         f"The models were also compared on {visible(found.metric)} within {where}, "
-        f"{test}, {family}. Variation between subgroups was tested with Brown and "
-        f"Forsythe's (1974) test ({p_values})."
+        f"{test}, {family}, with Brown and Forsythe's (1974) test for variation."
     )
 
 
@@ -265,6 +262,8 @@ def page(found: "Breakdown") -> Page:
 def _method(found: "Breakdown") -> str:
     metric = methods.directed(found.metric, found.greater_is_better)
     margin = "" if found.margin is None else f", with a margin of {found.margin:g}"
+    if margin and found._shares_margin:
+        margin += ", of which each subgroup gets its share"
     return f"Differences in {metric}{margin}. {found.method}"
 
 
@@ -317,6 +316,13 @@ def _columns(found: "Breakdown", rows: Sequence[BreakdownRow]) -> list[Column]:
     columns.append(Column("n", [f"{row.n:,}" for row in rows]))
     if not has_one_pair:
         columns.append(Column("model", [row.a for row in rows], False))
+    if any(row.score_a is not None for row in rows):
+        for name, scores in (
+            (first.a if has_one_pair else "score", [row.score_a for row in rows]),
+            (first.b, [row.score_b for row in rows]),
+        ):
+            cells = ["" if score is None else shown.plain(score) for score in scores]
+            columns.append(Column(elide(name, 12), cells))
     columns.append(Column(f"{subject} ({interval_name(found)})", estimates))
     # These p-values test for a difference, and would not match a margin's verdict.
     if found.margin is None:

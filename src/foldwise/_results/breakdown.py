@@ -1,5 +1,8 @@
 """Differences broken down by the levels of some variables."""
 
+from foldwise._utils.checks import check_choice
+from foldwise._utils.typing import PASSING
+from foldwise._utils.wording import listing
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
@@ -66,6 +69,8 @@ class Breakdown(Reportable, Record):
     notes: tuple[str, ...] = ()
     margin: float | None = None
     _on_splits: bool = False
+    _shares_margin: bool = False  # A total's margin is divided among the levels.
+    _most_varying: tuple[str, ...] = ()  # The model behind each entry of `varies`.
 
     _KINDS = ("rows", "varies")
 
@@ -85,6 +90,40 @@ class Breakdown(Reportable, Record):
             f.name: [getattr(row, f.name) for row in self.rows]
             for f in fields(BreakdownRow)
         }
+
+    def assert_noninferior(self, name: str) -> None:
+        """Raise an error unless every subgroup is shown to be within the margin.
+
+        This is stricter than `Comparison.assert_noninferior`, which a subgroup fails
+        only if it is shown to be inferior.
+
+        Parameters
+        ----------
+        name : str
+            The model.
+
+        Raises
+        ------
+        AssertionError
+            If some subgroup is inferior, inconclusive or untested.
+        ValueError
+            If the comparison has no margin.
+        """
+        if self.margin is None:
+            raise ValueError(
+                "assert_noninferior needs subgroups and a margin. Pass by= and margin= "
+                "to the comparison, or to with_options."
+            )
+        check_choice("name", str(name), list(dict.fromkeys(r.a for r in self.rows)))
+        if in_doubt := [
+            f"{row.variable}={row.level} ({row.reason or row.margin_verdict})"
+            for row in self.rows
+            if row.a == str(name) and row.margin_verdict not in PASSING
+        ]:
+            raise AssertionError(
+                f"{name!r} is not shown to be non-inferior to {self.rows[0].b!r} in "
+                f"{listing(in_doubt)}.\n\n{self}"
+            )
 
     def plot(self, ax: "Axes | None" = None, *, caption: bool = True) -> "Axes":
         """Draw a forest plot, with a panel for each variable.

@@ -304,6 +304,8 @@ class Comparison(Ranked[Analysis]):
             method,
             margin=self.margin,
             _on_splits=verdict.design.has_splits,
+            _shares_margin=found.shares_margin,
+            _most_varying=found.most_varying,
         )
 
     @cached_property
@@ -407,8 +409,8 @@ class Comparison(Ranked[Analysis]):
         """Raise an error unless a model is shown to be within its margins.
 
         This is a release gate: `name` must be non-inferior or equivalent to the
-        `reference` on every metric that has a margin. A pass comes with a warning if a
-        subgroup is inferior, or if a single margin left other metrics unjudged.
+        `reference` on every metric that has a margin, and inferior in no subgroup. A
+        pass comes with a warning if a single margin left other metrics unjudged.
 
         Parameters
         ----------
@@ -418,7 +420,8 @@ class Comparison(Ranked[Analysis]):
         Raises
         ------
         AssertionError
-            If the model is inferior, or there is too little data to tell.
+            If the model is inferior, on all the rows or in a subgroup, or if there is
+            too little data to tell on all the rows.
         ValueError
             If the comparison has no margin or no reference, or if the direction of
             its scores was only assumed.
@@ -435,7 +438,7 @@ class Comparison(Ranked[Analysis]):
                 f"{name!r} is not shown to be non-inferior to {self.reference!r}: "
                 f"{'; '.join(problems)}.\n\n{self}"
             )
-        warn_of(gate_cautions(self._analysis, str(name)))
+        warn_of(gate_cautions(self._analysis))
 
     def optimism(self) -> Optimism:
         """Estimate how much of the best score comes from having picked it.
@@ -863,11 +866,18 @@ class Comparison(Ranked[Analysis]):
     def _on_other_margins(self) -> list["Comparison"]:
         """The result on each reported metric that has a margin, but the judged one."""
         analysis = self._analysis
-        return [
-            Comparison(analysis.on_metric(analysis.table.key_of(verdict.metric)))
+        others = [
+            analysis.on_metric(analysis.table.key_of(verdict.metric))
             for verdict in self._verdicts[1:]
             if verdict.options.margin is not None
         ]
+        if len(self.names) > 2:  # Another metric may have another best model.
+            anchor = self._verdict.anchor
+            others = [
+                Analysis(own.table, own.metric, replace(own.options, reference=anchor))
+                for own in others
+            ]
+        return list(map(Comparison, others))
 
     def _subgroups_by_metric(self) -> list[tuple["Comparison", Breakdown]]:
         """Return the subgroups on the judged metric, and on any other with a margin."""

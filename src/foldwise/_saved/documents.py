@@ -11,7 +11,7 @@ from foldwise._utils.files import write_atomically
 T = TypeVar("T")
 Document = dict[str, Any]
 
-VERSION = 5
+VERSION = 6
 MOST_BYTES = 2**29
 
 CLASSES = {

@@ -76,6 +76,7 @@ _LEVEL = record(
     Level,
     name=TEXT,
     n_rows=COUNT,
+    share=plain(float),
     scores=optional(array(float, 1)),
     from_rows=("rows", optional(_ROW_VARIANCES)),
     reason=optional(TEXT),
@@ -256,7 +257,10 @@ def _check_variable(variable: Variable, n_models: int) -> None:
         check_length("a level's scores", level.scores, n_models)
         _check_variances(level.from_rows, n_models)
         if level.scores is not None and not (
-            level.from_rows and level.n_rows > 1 and np.isfinite(level.scores).all()
+            level.from_rows
+            and level.n_rows > 1
+            and 0 < level.share <= 1
+            and np.isfinite(level.scores).all()
         ):
             raise ValueError(f"its subgroup {level.name!r} is incomplete.")
 

@@ -17,7 +17,22 @@ def upgraded(document: Document) -> Document:
         document = _to_version_4(document)
     if document["format_version"] <= 4:
         document = document | {"design": document["design"] | {"is_pooled": False}}
+    if document["format_version"] <= 5:
+        metrics = list(map(_with_shares, _OBJECTS.read(document["metrics"])))
+        document = document | {"metrics": metrics}
     return document
+
+
+def _with_shares(entries: Document) -> Document:
+    """Give each subgroup the whole margin, since no file told totals from means."""
+    subgroups = [
+        each
+        | {"levels": [own | {"share": 1.0} for own in _OBJECTS.read(each["levels"])]}
+        for each in _OBJECTS.read(entries["subgroups"])
+    ]
+    in_time = entries.get("in_time")
+    entries = entries | {"subgroups": subgroups}
+    return entries | {"in_time": _with_shares(in_time)} if in_time else entries
 
 
 def _to_version_2(document: Document) -> Document:

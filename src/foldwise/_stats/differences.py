@@ -175,13 +175,16 @@ class Stacked(Differences):
 
     def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
         """Return the p-values of all the sets."""
-        return np.hstack([part.p_value(alternative, null) for part in self.parts])
+        pieces = zip(self.parts, self._divided(null), strict=True)
+        return np.hstack([part.p_value(alternative, own) for part, own in pieces])
+
+    def _divided(self, values: Any) -> list[Floats]:
+        ends = np.cumsum([len(part.mean) for part in self.parts])
+        return np.split(np.broadcast_to(values, ends[-1]), ends[:-1])
 
     def interval(self, alpha: Any, alternative: Alternative) -> tuple[Floats, Floats]:
         """Return the intervals of all the sets."""
-        ends = np.cumsum([len(part.mean) for part in self.parts])
-        levels = np.split(np.broadcast_to(alpha, ends[-1]), ends[:-1])
-        pieces = zip(self.parts, levels, strict=True)
+        pieces = zip(self.parts, self._divided(alpha), strict=True)
         low, high = np.hstack([part.interval(own, alternative) for part, own in pieces])
         return low, high
 

@@ -4,6 +4,7 @@ Every interval gets the level at which the adjustment stopped. It then excludes 
 exactly when the adjusted test rejects that value.
 """
 
+from foldwise._utils.typing import Floats
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ def claims_of_difference(
 
 
 def claims_of_margin(
-    tests: Differences, adjust: Adjuster, margin: float, sign: int, tail: float
+    tests: Differences, adjust: Adjuster, margin: Floats | float, sign: int, tail: float
 ) -> Claims:
     """Test whether a is equivalent, non-inferior or inferior to b, in that order.
 

@@ -28,7 +28,8 @@ def subgroups_of_test_set(
 
     def measure(rows: Ints) -> Part:
         part = _measure(name, measured, holdout, rows, lineup, seed, overall)
-        extent = holdout.units.row_weights[rows].sum() if is_total else 1
+        weights = holdout.units.row_weights
+        extent = weights[rows].sum() / weights.sum() if is_total else 1
         return part._replace(extent=extent)
 
     return variables(holdout.by, np.arange(len(holdout.y)), len(lineup.names), measure)

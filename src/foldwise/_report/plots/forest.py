@@ -39,11 +39,12 @@ def forest(found: "Breakdown", on: Canvas) -> "Axes":
         6 + canvas.room_for(labels.values()),
         sum(heights) + 0.6 * len(panels) + 0.5,
     )
+    margin = None if found._shares_margin else found.margin
     # All the panels show the same range, so that their bars can be compared.
     in_view = [end for row in shown for end in _bar(found, row)[:3]]
     for ax, (name, rows) in zip(axes, panels.items(), strict=True):
         canvas.name_rows(ax, [labels[texts[id(row)]] for row in rows])
-        draw_differences(ax, [_bar(found, row) for row in rows], found.margin, in_view)
+        draw_differences(ax, [_bar(found, row) for row in rows], margin, in_view)
         p = numbers.p_statement(found.varies[name], found.alpha)
         claim = "the values differ" if found.is_of_parameters else "the gap varies"
         title = f"{visible(name)} (test of whether {claim}: {p})"
@@ -62,7 +63,7 @@ def forest(found: "Breakdown", on: Canvas) -> "Axes":
         f"{subject} in {methods.directed(found.metric, found.greater_is_better)}",
         methods.sentences(
             f"Bars are {breakdown.interval_name(found)}s.",
-            f"The margin of {found.margin:g} is shaded." if found.margin else "",
+            f"The margin of {margin:g} is shaded." if margin else "",
             found.method,
             part if len(shown) < len(found.rows) else "",
         ),
