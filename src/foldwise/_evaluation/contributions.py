@@ -4,6 +4,7 @@ The contributions sum to the difference. For a mean over rows, a row's contribut
 exactly its own part of the mean.
 """
 
+from sklearn.metrics import roc_auc_score
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -68,7 +69,9 @@ def contributions(
         ]
         for entries in blocks:
             a, b = ([run.subset(entries) for run in own] for own in runs)
-            found = _with_common_slope(a, b)
+            found = _of_ranks(a, b, weights[entries])
+            if found is None:
+                found = _with_common_slope(a, b)
             if found is None:
                 found = _with_own_slopes(a, b, weights[entries], len(places))
             parts[entries] = found / len(blocks)
@@ -78,6 +81,35 @@ def contributions(
     return Contributions(
         rows[order], values[order], [own[order] for own in predictions]
     )
+
+
+def _of_ranks(a: Measurements, b: Measurements, weights: Floats) -> Floats | None:
+    """Return the contributions to ROC AUC, or None for a metric that does not rank.
+
+    The AUC is the mean placement of either class's rows, so each class gives half.
+    """
+    first = a[0].predicted
+    assert first is not None
+    function = first.metric.function
+    if function not in (roc_auc_score, average_precision_score):
+        return None
+    y = plain_array(first.y)
+    is_binary = y.size == len(y) and len(np.unique(y)) == 2
+    influences = [run.influence() for run in (*a, *b)]
+    if function is not roc_auc_score or not is_binary or influences[0] is None:
+        raise ValueError(
+            f"A row has no part of its own in this {first.metric.name}, which ranks "
+            "the rows against each other. Call for_metric first, with a metric such "
+            'as "neg_brier_score".'
+        )
+    classes = np.unique(y.ravel(), return_inverse=True)[1]
+    shares = weights / np.bincount(classes, weights)[classes]
+    placements = [
+        np.asarray(influence) / len(y) + run.score * shares
+        for run, influence in zip((*a, *b), influences, strict=True)
+    ]
+    of_a, of_b = np.split(np.array(placements), [len(a)])
+    return np.asarray(of_a.mean(axis=0) - of_b.mean(axis=0)) / 2
 
 
 def _with_common_slope(a: Measurements, b: Measurements) -> Floats | None:
@@ -92,8 +124,6 @@ def _with_common_slope(a: Measurements, b: Measurements) -> Floats | None:
     form = closed_forms.closed_form(first.metric)
     if form is None or form.kind != "function of means":
         return None
-    if first.metric.function is average_precision_score:
-        return None  # It ranks the predictions, and two models' scales may differ.
     responses = np.stack([plain_array(own.response) for own in predicted])
     n = responses.shape[1]
     stacked = first.subset(np.tile(np.arange(n), len(predicted)))
