@@ -255,7 +255,9 @@ class HeldOut:
             predicted = {r: Predicted.of(*self._inputs(name, r, splits)) for r in runs}
             entries = self.holdout.entries(np.concatenate(self.test_sets(splits)))
             has_runs = self.lineup.has_runs
-            yield from reader.prediction_cautions(predicted, entries, has_runs)
+            yield from reader.prediction_cautions(
+                predicted, entries, has_runs, self.splits is not None
+            )
 
     def scored(self, name: str, failures: Failures | None = None) -> MetricScores:
         """Return one metric's scores and variances. `failures` are already known."""

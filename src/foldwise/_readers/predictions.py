@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ _MOST_UNKNOWN_LABELS = 0.1
 # Random scores have an AUC this many standard errors below 0.5 once in 1,000 times.
 _CLEARLY_REVERSED = 3.1
 # Predictions are taken to be in the wrong order if reordering them raises their rank
-# correlation with y, or with the first model, by this many standard errors.
+# correlation with y by this many standard errors.
 _CLEARLY_CLOSER = 4
 _MOST_CLASSES = 20
 _COUNTER = re.compile(r".* (id|idx|index|number|row)")
@@ -96,10 +95,8 @@ def check_are_stacked(responses: Mapping[str, Any], y: Any, rows: Ints) -> None:
     """Refuse predictions in the order of X, where y follows the stacked `rows`."""
     if rows.max() >= len(rows) or as_vector(y) is None:
         return
-    # A weak model follows another model more closely than it follows the truth.
-    guides = y, next(iter(responses.values()))
-    for (name, own), guide in product(responses.items(), guides):
-        if _association(own[rows], guide) > _association(own, guide) + _CLEARLY_CLOSER:
+    for name, own in responses.items():
+        if _association(own[rows], y) > _association(own, y) + _CLEARLY_CLOSER:
             raise ValueError(
                 f"predictions[{name!r}] seems to be in the order of X, and y is in the "
                 "order of the splits. With folds=held, reorder it by [held.rows]."
@@ -174,7 +171,10 @@ def check_score(model: str, name: str, score: float) -> None:
 
 
 def prediction_cautions(
-    predicted: Mapping[str, Predicted], holdout: Holdout, has_runs: bool
+    predicted: Mapping[str, Predicted],
+    holdout: Holdout,
+    has_runs: bool,
+    has_splits: bool,
 ) -> Iterator[Note]:
     """Yield what is doubtful about the predictions that one metric reads."""
     metric, y = next(iter(predicted.values())).metric, as_vector(holdout.y)
@@ -189,7 +189,8 @@ def prediction_cautions(
                 f"The predictions of {model!r} equal y on every row.",
                 "If that column is the truth, remove it from the predictions.",
             )
-    if metric.reads_scores and len(classes) == 2:
+    # Over several splits, even a dummy's scores run against y.
+    if metric.reads_scores and len(classes) == 2 and not has_splits:
         yield from _reversal_cautions(responses, y, metric.positive_class(classes))
     elif metric.is_for_classes and not metric.reads_scores:
         yield from _unknown_label_cautions(responses, classes)
