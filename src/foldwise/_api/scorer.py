@@ -1,5 +1,7 @@
 """The corrected t-test against a baseline, as a scikit-learn scorer."""
 
+import inspect
+from foldwise._records.notes import warn
 import copy
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
@@ -25,8 +27,10 @@ SplitTest = Literal["corrected", "by-row"]
 class CorrectedTTestScorer(BaseEstimator):
     """A scorer that says how much an estimator is shown to gain over a baseline.
 
-    Called as ``scorer(estimator, X, y)``, it refits clones of the estimator and the
-    baseline on repeated splits of X. It keeps no state.
+    In a search, make ``cv`` the single split ``[(rows, rows)]``, with
+    ``rows = np.arange(len(y))``. A scorer is given only the test fold, and this one
+    refits clones of the estimator and the baseline on repeated splits of what it is
+    given. With ``cv=3`` it would tune on a third of the rows. It keeps no state.
 
     Parameters
     ----------
@@ -43,12 +47,6 @@ class CorrectedTTestScorer(BaseEstimator):
         As in `compare_estimators`.
     method : {"corrected", "by-row"}, default="corrected"
         The test that gives the bound, which no second test widens.
-
-    Notes
-    -----
-    As ``scoring=`` in a search or in ``cross_val_score``, any scorer is given the test
-    fold only, and this one refits on that fold. To give it all the rows, make the
-    outer ``cv`` the single split ``[(rows, rows)]``, with ``rows = np.arange(len(y))``.
 
     Examples
     --------
@@ -95,6 +93,7 @@ class CorrectedTTestScorer(BaseEstimator):
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
         """Return the lower bound of the gain over the baseline, or its t."""
         check_choice("output", self.output, get_args(Output))
+        _warn_of_a_test_fold()
         (pair,) = self.compare(estimator, X, y).pairs
         return pair.t_stat if self.output == "t_stat" else pair.ci_low
 
@@ -150,6 +149,20 @@ class CorrectedTTestScorer(BaseEstimator):
         data, shares = Dataset.checked(models, X, y, groups, params)
         table = evaluate(models, data, shares, config, self.method).table
         return judge(table, next(iter(table.metrics)), options)
+
+
+def _warn_of_a_test_fold() -> None:
+    """Warn if scikit-learn's cross-validation is handing over only some of its rows."""
+    # A scorer is told nothing of the split, so only its caller's frame has it.
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != "_fit_and_score":
+        frame = frame.f_back
+    split = frame.f_locals if frame else {}
+    if len(np.setdiff1d(split.get("train", []), split.get("test", []))):
+        warn(
+            "CorrectedTTestScorer refits on the test fold alone, so it ignores the "
+            "other rows.\nPass cv=[(rows, rows)], with rows = np.arange(len(y))."
+        )
 
 
 def _dummy_for(estimator: Any) -> Any:
