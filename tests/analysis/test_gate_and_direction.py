@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from sklearn.model_selection import ParameterGrid
 
-from foldwise import ComparisonWarning, compare_items, compare_search
+from foldwise import compare_items, compare_search
 
 from optional import multipletests
 from support import compared, random_scores
@@ -77,10 +77,10 @@ def test_varies_is_adjusted_for_the_models_and_for_the_variables():
     assert found == approx(expected, rel=1e-6, abs=0)
 
 
-def test_the_gate_warns_of_the_subgroups_of_its_own_model_only():
+def test_the_gate_reads_the_subgroups_of_its_own_model_only():
     result = graded()
     result.assert_noninferior("steady")
-    with pytest.warns(ComparisonWarning, match="inferior in site=loses"):
+    with pytest.raises(AssertionError, match="inferior in site=loses"):
         result.assert_noninferior("uneven")
 
 

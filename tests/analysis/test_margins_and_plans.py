@@ -240,7 +240,7 @@ def test_as_loss():
         "good",
     )
     assert "RMSE (lower is better)" in loss.summary()
-    assert "as_loss()" in str(result.for_metric("neg_RMSE"))
+    assert "as_loss()" not in str(result.for_metric("neg_RMSE"))
     assert loss.as_loss().pairs == loss.pairs
     assert loss.for_metric("r2").margin is None
     with pytest.raises(ValueError, match="not a negated loss"):
@@ -287,8 +287,8 @@ def graded(loss_of_the_few, margin):
     return compare_items(grades, metric="grade", by=by, reference="old", margin=margin)
 
 
-def test_a_pass_warns_of_an_inferior_subgroup():
-    with pytest.warns(ComparisonWarning, match="inferior in by=few"):
+def test_an_inferior_subgroup_fails_the_gate():
+    with pytest.raises(AssertionError, match="inferior in by=few"):
         graded(0.5, margin=0.1).assert_noninferior("new")
 
 
@@ -398,7 +398,7 @@ def test_a_second_scorer_of_one_function_does_not_take_over_the_margin():
     first, second = (make_scorer(fbeta_score, beta=beta) for beta in (2, 0.5))
     result = compare_estimators(classifiers(), X, y, scoring=first, cv=5)
     both = result.for_metric(second)
-    assert both.metric == "fbeta_score'"
+    assert both.metric == "fbeta_score(beta=0.5)"
     assert both.with_options(margin={"fbeta_score": 0.2}).margin is None
 
 

@@ -184,25 +184,24 @@ def test_tukey_says_so_when_it_does_not_reach_the_comparisons_verdict():
     [
         ("scores", []),
         ("mcnemar", []),
-        ("delong", ["few rows"]),
-        ("two", ["overlapping training sets", "few rows"]),
-        ("default", ["overlapping training sets", "few rows", "subgroups on splits"]),
+        ("two", ["widening"]),
+        ("default", ["widening", "subgroups on splits"]),
         ("forward", ["how far in time", "few rows", "subgroups on splits"]),
         ("search", ["optimism"]),
-        ("runs", ["few rows", "training runs"]),
+        ("runs", ["training runs"]),
     ],
 )
 def test_the_summary_lists_the_steps_that_are_not_published(entry_point, steps):
     summary = made_by(entry_point).summary()
-    listed = summary.partition("in foldwise's documentation: ")[2].partition(".")[0]
-    assert ("used as published" in summary) == (not steps)
+    listed = summary.partition(" foldwise's own.")[0].rpartition(". ")[2]
+    assert ("foldwise's own" in summary) == bool(steps)
     assert [step for step in steps if step not in listed] == []
 
 
 def test_the_summary_says_that_a_race_rests_on_simulation():
     models = {"guess": DummyRegressor(), "ridge": Ridge(), "other": Ridge(2)}
     result = fw.compare_estimators(models, X_reg, y_reg, race=True)
-    assert "the race's rule for stopping." in result.summary()
+    assert "the race's rule for stopping are foldwise's own" in result.summary()
 
 
 def test_delongs_interval_is_the_published_one_and_a_margin_is_more_cautious():
@@ -214,7 +213,7 @@ def test_delongs_interval_is_the_published_one_and_a_margin_is_more_cautious():
     assert own.margin_high - own.margin_low > 2 * 1.645 * pair.std_error
     assert "widened" not in str(result) + result.summary()
     assert "widened where few rows differ" in " ".join(str(gated).split())
-    assert "One step is not published" in gated.summary()
+    assert "widening where few rows differ is foldwise's own" in gated.summary()
 
 
 def test_the_gate_and_the_printout_agree_on_a_metric_without_rows():

@@ -90,7 +90,7 @@ def test_an_effect_is_the_corrected_test_of_the_averaged_scores():
     )
     assert [key for key, p in found.varies.items() if p < 0.05] == ["rate"]
     assert found.notes == ()
-    assert str(found).startswith("On average over the grid, only rate clearly matters.")
+    assert str(found).startswith("On average over the grid, rate matters.")
     assert f"expect about {result.optimism().corrected:.3f}" in str(result)
     assert len(found.plot().figure.axes) == 3
     assert pickle.loads(pickle.dumps(found)) == found

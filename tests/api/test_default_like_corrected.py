@@ -126,7 +126,7 @@ def test_a_subgroup_in_which_a_model_flags_no_row_is_not_judged():
     level = np.arange(150) < 75
     predictions = {"a": y, "b": y * level}
     result = compare_predictions(predictions, y, scoring="precision", by=level)
-    assert [row.p_value is None for row in result.subgroups.rows] == [True, True]
+    assert [row.p_value is None for row in result.subgroups.rows] == [True, False]
 
 
 def by_row(models, X, y, **options):

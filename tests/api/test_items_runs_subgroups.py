@@ -202,7 +202,7 @@ def test_a_harm_in_one_level_is_reported():
         harmed, by=pd.Series(SITES, name="site"), reference="old", metric="grade"
     )
     assert "new is worse than old in site=c" in str(result)
-    assert "The difference varies with site" in result.summary()
+    assert "The difference from old varies with site for new" in result.summary()
     assert {(row.a, row.b) for row in result.subgroups.rows} == {
         ("new", "old"),
         ("third", "old"),
@@ -360,12 +360,12 @@ def test_a_column_of_groups_does_not_merge_its_items(passes):
 
 
 @pytest.mark.parametrize("kind", [list, pd.Categorical])
-def test_a_level_in_which_the_models_agree_is_not_tested(kind):
+def test_a_level_in_which_the_models_agree_has_no_difference(kind):
     a = np.r_[np.ones(50), np.linspace(0, 1, 50)]
     found = compare_items({"a": a, "b": np.ones(100)}, by=kind(["a"] * 50 + ["b"] * 50))
     row = found.subgroups.rows[0]
-    assert (row.difference, row.ci_low, row.p_value) == (0, None, None)
-    assert "same difference in every row" in " ".join(str(found.subgroups).split())
+    assert (row.difference, row.p_value, row.score_a, row.score_b) == (0, 1, 1, 1)
+    assert row.ci_low < 0 < row.ci_high
 
 
 def test_runs_against_one_model_say_that_it_is_one_fitted_model():

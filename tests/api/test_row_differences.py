@@ -1,5 +1,7 @@
 """Which rows make a difference, as a frame and as a plot."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -90,9 +92,7 @@ def test_a_row_counts_for_the_model_whose_label_is_right(scoring):
 @pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
 def test_equal_rankings_on_different_scales_contribute_nothing(method):
     chances = 1 / (1 + np.exp(-X[:, 0]))
-    scoring = metrics.make_scorer(
-        metrics.average_precision_score, response_method=method
-    )
+    scoring = metrics.make_scorer(metrics.roc_auc_score, response_method=method)
     result = compare_predictions({"a": chances, "b": chances / 9}, y, scoring=scoring)
     assert not result.row_differences("a", "b")["contribution"].any()
 
@@ -219,3 +219,18 @@ def test_what_cannot_be_shown_says_why():
     )
     with pytest.raises(ValueError, match="test sets of 10,000 are too many"):
         result.row_differences("a", "b")
+
+
+def test_a_rows_part_of_an_auc_is_half_its_difference_in_placement():
+    def placements(scores):
+        wins = scores[:, None] > scores
+        is_other = y[:, None] != y
+        right = np.where(y[:, None] == 1, wins, wins.T) & is_other
+        return right.sum(axis=1) / is_other.sum(axis=1)
+
+    a, b = X[:, 0], X[:, 0] + X[:, 1]
+    with warnings.catch_warnings(action="ignore"):
+        result = compare_predictions({"a": a, "b": b}, y, scoring="roc_auc")
+    expected = (placements(a) - placements(b)) / 2 / np.bincount(y)[y]
+    found = result.row_differences("a", "b")["contribution"].sort_index()
+    assert found.to_numpy() == pytest.approx(expected, abs=1e-12)

@@ -74,9 +74,8 @@ def test_one_outer_split_gives_a_search_all_rows_and_t_rewards_a_tiny_gain(
 def test_in_cross_val_score_it_sees_the_test_fold_only():
     scorer = CorrectedTTestScorer(n_splits=4)
     expected = [scorer(Ridge(), X[test], y[test]) for _, test in KFold(2).split(X)]
-    assert cross_val_score(Ridge(), X, y, scoring=scorer, cv=2, n_jobs=2) == approx(
-        expected
-    )
+    with pytest.warns(UserWarning, match=r"cv=\[\(rows, rows\)\]"):
+        assert cross_val_score(Ridge(), X, y, scoring=scorer, cv=2) == approx(expected)
 
 
 def test_did_tuning_beat_the_default():

@@ -384,7 +384,7 @@ def test_explicit_sizes_keep_the_cautions_about_the_splitter(cv):
 
 def test_the_report_says_what_few_splits_leave_standing():
     result = compare_search(fitted(5, {"max_depth": range(1, 9)}))
-    assert str(result).startswith(f"{len(result.contenders)} of 8 candidates could be")
+    assert str(result).startswith("Take the first candidate below, the best of 8. 7 ")
     assert "5 splits have little power" in " ".join(str(result).split())
     assert "optimistic" in result.summary()
 

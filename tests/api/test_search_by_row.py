@@ -261,7 +261,8 @@ def test_the_printout_leads_with_what_the_contenders_share():
         grid, lambda rate, kind, idle: 0.8 - 0.1 * (rate < 0.1 or kind == "c")
     )
     assert flat(compare_search(results, n_train=80, n_test=20)).startswith(
-        "12 of 24 candidates could be the best. All contenders have kind=a or b and "
+        "Take the first candidate below, the best of 24. 11 others are too close to "
+        "call. All contenders have kind=a or b and "
         "rate of 0.1 or more, and their means are within 0.00"
     )
 
@@ -296,8 +297,10 @@ def test_parameters_and_metrics_give_way_to_the_numbers():
     results = saved(dict.fromkeys(names, (1, 2)), lambda **_: 0.8)
     results = {key.replace("score", "roc_auc"): own for key, own in results.items()}
     lines = str(compare_search(results, n_train=80, n_test=20)).splitlines()
-    assert sum(" to +" in line for line in lines) == 4
-    assert any("  roc_auc  " in line for line in lines)
+    assert (
+        sum(len(line.split()) == 4 + 1 + 3 for line in lines if "could be" in line) == 4
+    )
+    assert "Not shown: the intervals." in " ".join(lines)
 
     rng = np.random.default_rng(0)
     metrics = [

@@ -420,6 +420,14 @@ REFUSALS = {
     )
     | {row_differences: "scored from the model"},
 }
+for name in (
+    "zero is positive",
+    "decisions, first class",
+    "decisions, second class",
+    "several labels",
+    "outliers",
+):  # These are kinds of average precision.
+    REFUSALS.setdefault(name, {})[row_differences] = "ranks the rows"
 
 
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.__name__)

@@ -341,7 +341,8 @@ def test_latex_compiles():
     )
     body += "".join(map(signs.to_latex, [*KINDS, "metrics"]))
     body += compare_datasets(scores, greater_is_better=True).to_latex("scores")
-    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}"
+    preamble += r"\begin{document}"
     Path("table.tex").write_text(preamble + body + r"\end{document}", encoding="utf-8")
     run = subprocess.run(
         ["pdflatex", "-halt-on-error", "table.tex"],

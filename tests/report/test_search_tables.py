@@ -68,7 +68,7 @@ def test_a_search_stands_while_any_of_its_candidates_does():
         "best",
         "another could be best",
     ]
-    assert "No search is ruled out." in str(result)
+    assert "No search is ruled out." in " ".join(str(result).split())
 
 
 def test_other_results_have_no_searches():

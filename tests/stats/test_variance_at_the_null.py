@@ -10,7 +10,6 @@ from sklearn.metrics import recall_score
 
 from foldwise import (
     Comparison,
-    ComparisonWarning,
     Runs,
     compare_items,
     compare_predictions,
@@ -199,7 +198,7 @@ def test_a_subgroup_in_which_every_item_falls_is_named_as_harmed():
     result = compare_items(grades, by={"topic": topic}, margin=0.5, **GATE)
     row = result.subgroups.rows[0]
     assert (row.winner, row.margin_verdict) == ("old", "inferior")
-    with pytest.warns(ComparisonWarning, match="inferior in topic=law"):
+    with pytest.raises(AssertionError, match="inferior in topic=law"):
         result.assert_noninferior("new")
 
 

@@ -42,7 +42,8 @@ class Analysis:
                     f"{quoted(options.margins)}. Keep one of them."
                 )
             options = replace(options, margins=margins)
-        self.options = options = options.on_metric(metric, table.metrics)
+        labels = [own.label or key for key, own in table.metrics.items()]
+        self.options = options = options.on_metric(metric, table.metrics, labels)
         recorded = table.metrics[metric]
         self.sample = Sample(table, metric, options.reference)
         self.standings = self.sample.standings

@@ -1,5 +1,6 @@
 """Negated scores, turned back into the losses that they stand for."""
 
+import re
 from dataclasses import replace
 from typing import TypeVar
 
@@ -74,9 +75,10 @@ def _is_negated(name: str, recorded: MetricScores) -> bool:
 def _flipped(recorded: MetricScores, name: str, loss_name: str) -> MetricScores:
     label = recorded.label and recorded.label.removeprefix("neg_")
     old, new = recorded.label or name, label or loss_name
-    # Notes put a model's name in quotes, so the spaces single out the metric's name.
+    # Notes put a model's name in quotes, so a space singles out the metric's name.
+    mention = re.compile(rf"(?<= ){re.escape(old)}(?!\w)")
     notes = tuple(
-        note._replace(finding=note.finding.replace(f" {old} ", f" {new} "))
+        note._replace(finding=mention.sub(lambda _: new, note.finding))
         for note in recorded.notes
     )
     if (check := recorded.in_time) is not None:

@@ -1,6 +1,5 @@
 """The tests within the levels of some variables, adjusted as one family."""
 
-from foldwise._utils.typing import Floats
 from dataclasses import fields, replace
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from foldwise._stats.methods.by_row import describe_by_row
 from foldwise._stats.methods.inference import Description, Inference
 from foldwise._stats.methods.paired_rows import PairedRows
 from foldwise._stats.standings import Standings
-from foldwise._utils.typing import Bools
+from foldwise._utils.typing import Bools, Floats
 
 _NO_VARIANCE = "the metric rests on too few rows"
 _CONSTANT = "same difference in every row"
@@ -68,7 +67,7 @@ def subgroups_of(analysis: Analysis) -> Subgroups:
                     names[i],
                     anchor,
                     reason=reason,
-                    score_a=_score(level, i),
+                    score_a=_score(level, int(i)),
                     score_b=_score(level, b[0]),
                 )
                 for i in a

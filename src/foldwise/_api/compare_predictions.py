@@ -231,7 +231,7 @@ def compare_predictions(
     if isinstance(folds, Predictions):
         runs, every = held.complete()
         stacked = {r: held.stacked(r, every, ["predict"])["predict"] for r in runs}
-        reader.check_are_stacked(stacked, entries.y, folds.rows)
+        reader.check_are_stacked(stacked, entries.y, folds.rows, list(folds))
     for name, (metric, is_greater) in metrics.items():
         held = held.with_metric(name, metric, is_greater)
     if held.splits is None:

@@ -1,8 +1,7 @@
 """The corrected t-test against a baseline, as a scikit-learn scorer."""
 
-import inspect
-from foldwise._records.notes import warn
 import copy
+import inspect
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
@@ -15,6 +14,7 @@ from foldwise._evaluation.cross_validation import evaluate
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones
+from foldwise._records.notes import warn
 from foldwise._records.options import checked_options
 from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.checks import check_choice

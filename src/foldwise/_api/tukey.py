@@ -74,7 +74,7 @@ def paired_tukey_hsd(
     >>> from foldwise import paired_tukey_hsd
     >>> scores = {"x": [7, 3, 2, 6], "y": [5, 1, 0, 2], "z": [0, 0, 2, 1]}
     >>> paired_tukey_hsd(scores, independent=True)
-    0 of 3 pairs of models clearly differ. The models are too close to call.
+    0 of 3 pairs of models differ significantly. The models are too close to call.
     <BLANKLINE>
     a  b  a minus b (95% interval)      p  verdict on a
     x  y       +2.5 (-1.3 to +6.3)  0.185  undecided

@@ -4,13 +4,12 @@ The contributions sum to the difference. For a mean over rows, a row's contribut
 exactly its own part of the mean.
 """
 
-from sklearn.metrics import roc_auc_score
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._fitting.rows import RowScores
@@ -109,7 +108,7 @@ def _of_ranks(a: Measurements, b: Measurements, weights: Floats) -> Floats | Non
         for run, influence in zip((*a, *b), influences, strict=True)
     ]
     of_a, of_b = np.split(np.array(placements), [len(a)])
-    return np.asarray(of_a.mean(axis=0) - of_b.mean(axis=0)) / 2
+    return np.asarray((of_a.mean(axis=0) - of_b.mean(axis=0)) / 2)
 
 
 def _with_common_slope(a: Measurements, b: Measurements) -> Floats | None:

@@ -4,8 +4,10 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._metrics.metric import metric_of_name, metric_of_scorer
+from foldwise._metrics.metric import Metric, metric_of_name, metric_of_scorer
 from foldwise._records.notes import warn_of
 from foldwise._records.score_table import ScoreTable
 from foldwise._utils.wording import quoted
@@ -54,8 +56,7 @@ def with_metric(
             f"predictions wrapped in make_scorer; got {scoring!r}."
         )
     name = scoring if isinstance(scoring, str) else metric.label
-    while table.key_of(name) in table.metrics:
-        name += "'"
+    name = _unused_name(name, metric, table)
     held = held.with_metric(name, metric)
     found = held.scored(name)
     design = table.design
@@ -72,3 +73,13 @@ def with_metric(
         name,
         held,
     )
+
+
+def _unused_name(name: str, metric: Metric, table: ScoreTable) -> str:
+    """Tell a second scorer of one function apart by its settings, or by a number."""
+    settings = ", ".join(
+        f"{key}={value!s}" for key, value in metric.bound.items() if np.isscalar(value)
+    )
+    numbered = (f"{name} ({i})" for i in range(2, len(table.metrics) + 3))
+    names = name, f"{name}({settings})" if settings else name, *numbered
+    return next(own for own in names if table.key_of(own) not in table.metrics)

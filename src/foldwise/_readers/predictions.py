@@ -1,8 +1,9 @@
 """Checks of the predictions that a user gives, or that a fitted model makes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ _MOST_UNKNOWN_LABELS = 0.1
 # Random scores have an AUC this many standard errors below 0.5 once in 1,000 times.
 _CLEARLY_REVERSED = 3.1
 # Predictions are taken to be in the wrong order if reordering them raises their rank
-# correlation with y by this many standard errors.
+# correlation with y, or with the first model, by this many standard errors.
 _CLEARLY_CLOSER = 4
 _MOST_CLASSES = 20
 _COUNTER = re.compile(r".* (id|idx|index|number|row)")
@@ -91,12 +92,21 @@ def _check_name(name: str) -> None:
     )
 
 
-def check_are_stacked(responses: Mapping[str, Any], y: Any, rows: Ints) -> None:
-    """Refuse predictions in the order of X, where y follows the stacked `rows`."""
-    if rows.max() >= len(rows) or as_vector(y) is None:
+def check_are_stacked(
+    responses: Mapping[str, Any], y: Any, rows: Ints, in_order: Collection[str]
+) -> None:
+    """Refuse predictions in the order of X, where y follows the stacked `rows`.
+
+    The models `in_order` came with those rows, so they are not in doubt.
+    """
+    # Only if each row is tested once can such predictions have the right length.
+    if not np.array_equal(np.sort(rows), range(len(rows))) or as_vector(y) is None:
         return
-    for name, own in responses.items():
-        if _association(own[rows], y) > _association(own, y) + _CLEARLY_CLOSER:
+    # A weak model follows another model more closely than it follows the truth.
+    guides = y, next(iter(responses.values()))
+    added = [item for item in responses.items() if item[0] not in in_order]
+    for (name, own), guide in product(added, guides):
+        if _association(own[rows], guide) > _association(own, guide) + _CLEARLY_CLOSER:
             raise ValueError(
                 f"predictions[{name!r}] seems to be in the order of X, and y is in the "
                 "order of the splits. With folds=held, reorder it by [held.rows]."

@@ -30,14 +30,19 @@ class Options:
     margin: float | None = None
     margins: Mapping[str, float] | None = None
 
-    def on_metric(self, metric: str, metrics: Collection[str]) -> "Options":
-        """Return the options with the margin for this one of the `metrics`."""
+    def on_metric(
+        self, metric: str, metrics: Collection[str], labels: Collection[str] = ()
+    ) -> "Options":
+        """Return the options with the margin for this one of the `metrics`.
+
+        `labels` are what reports call the metrics, where that differs.
+        """
         if self.margins is None:
             return self
         if unknown := [name for name in self.margins if name not in metrics]:
             raise ValueError(
                 f"margin has an entry for {quoted(unknown)}, which is not among the "
-                f"metrics: {quoted(metrics, 10)}. A metric that needs "
+                f"metrics: {quoted(labels or metrics, 10)}. A metric that needs "
                 "greater_is_better is judged in a call of its own."
             )
         return replace(self, margin=self.margins.get(metric))

@@ -12,7 +12,7 @@ from foldwise._records.notes import Note
 from foldwise._records.options import Options
 from foldwise._records.public import BreakdownRow, Interval, RankedModel
 from foldwise._records.score_table import Design, MetricScores
-from foldwise._stats.methods.inference import FEW_ROWS_STEP, Description
+from foldwise._stats.methods.inference import Description
 from foldwise._utils.typing import MarginVerdict
 
 Standing = Literal["anchor", "better", "worse", "undecided"]
@@ -114,15 +114,6 @@ class Verdict:
         """One minus the level of the intervals. Tests with a margin are one-sided."""
         alpha = self.options.alpha
         return alpha if self.options.margin is None else min(2 * alpha, 1)
-
-    @property
-    def unpublished_steps(self) -> tuple[str, ...]:
-        """The parts of the tests that rest on simulation alone."""
-        second = self.method.widened_by
-        steps = self.method.unpublished + (second.unpublished if second else ())
-        terms = self.recorded.from_rows and self.recorded.from_rows.terms
-        widens_own = bool(self.intervals and terms and terms.jumps.diagonal().any())
-        return (*steps, FEW_ROWS_STEP) if self.is_widened or widens_own else steps
 
     def is_rough(self, name: str) -> bool:
         """Tell whether a race left a model too few scores for a useful interval."""

@@ -54,7 +54,7 @@ def about_the_best(standings: Mapping[str, Standing], anchor: str, what: str) ->
         text += f", but {naming.subject(undecided)} too close to call."
         text += f" {naming.subject(worse)} worse." if worse else ""
     else:
-        text += f", and clearly beats {naming.some(worse)}." if worse else "."
+        text += f", and beats {naming.some(worse)}." if worse else "."
     if better:
         text += f" Though stopped early, {naming.subject(better)} better."
     return text

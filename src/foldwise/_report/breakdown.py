@@ -1,7 +1,9 @@
 """The words and tables of a Breakdown."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from foldwise._records.notes import Note
@@ -62,7 +64,7 @@ def digits(found: "Breakdown") -> Digits:
 def word(row: BreakdownRow, found: "Breakdown") -> str:
     """Return the verdict on a, or the reason why there is none."""
     if row.a == row.b:
-        return "best"
+        return "best" if found.is_of_parameters else ""
     if found.is_of_parameters and row.winner is None:
         return "could be best"
     return row.reason or row.margin_verdict or word_of_test(row)
@@ -243,9 +245,7 @@ def page(found: "Breakdown") -> Page:
     shown = most_telling(found.rows, _MOST_ROWS)
     columns = _columns(found, shown)
     narrower = [column for column in columns if column.heading != "p"]
-    if not text.fits(columns, wrap_headings=True) and text.fits(
-        narrower, wrap_headings=True
-    ):
+    if not text.fits(columns, wrap_headings=True):
         columns = narrower
     hidden = left_out(len(found.rows) - len(shown))
     answer = (
@@ -281,14 +281,18 @@ def table(found: "Breakdown", kind: str) -> Table:
     )
 
 
+def _with_the_anchor(rows: Sequence[BreakdownRow]) -> Iterator[BreakdownRow]:
+    """Yield the rows, with one for the anchor's own score at the top of each level."""
+    for _, (first, *rest) in groupby(rows, key=lambda row: (row.variable, row.level)):
+        yield from (replace(first, a=first.b, score_a=first.score_b), first, *rest)
+
+
 def _columns(found: "Breakdown", rows: Sequence[BreakdownRow]) -> list[Column]:
     shown, first = digits(found), rows[0]
     has_one_pair = len({(row.a, row.b) for row in found.rows}) == 1
-    subject = (
-        f"{elide(first.a, 12)} minus {elide(first.b, 12)}"
-        if has_one_pair
-        else f"minus {elide(first.b, 12)}"
-    )
+    subject = f"{elide(first.a, 12)} minus {elide(first.b, 12)}"
+    if not has_one_pair and not found.is_of_parameters:
+        subject, rows = "difference", list(_with_the_anchor(rows))
     variable, level = "variable", "level"
     if found.is_of_parameters:
         variable, level = "parameter", "value"
@@ -317,11 +321,10 @@ def _columns(found: "Breakdown", rows: Sequence[BreakdownRow]) -> list[Column]:
     if not has_one_pair:
         columns.append(Column("model", [row.a for row in rows], False))
     if any(row.score_a is not None for row in rows):
-        for name, scores in (
-            (first.a if has_one_pair else "score", [row.score_a for row in rows]),
-            (first.b, [row.score_b for row in rows]),
-        ):
-            cells = ["" if score is None else shown.plain(score) for score in scores]
+        scores = [(first.a if has_one_pair else "score", [r.score_a for r in rows])]
+        scores += [(first.b, [row.score_b for row in rows])] if has_one_pair else []
+        for name, own in scores:
+            cells = ["" if score is None else shown.plain(score) for score in own]
             columns.append(Column(elide(name, 12), cells))
     columns.append(Column(f"{subject} ({interval_name(found)})", estimates))
     # These p-values test for a difference, and would not match a margin's verdict.

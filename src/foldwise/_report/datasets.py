@@ -120,23 +120,20 @@ def _standing(pair: DatasetPair | None) -> Standing:
 
 def table(verdict: DatasetVerdict, kind: str) -> Table:
     """Return a whole table, with a caption that lets it stand alone."""
+    about, method = f"Comparison on {subject(verdict)}.", test(verdict)
     if kind == "ranking":
-        columns, caption = (
-            _ranking_columns(verdict, verdict.ranking),
-            _ranking_caption(verdict),
-        )
+        columns = _ranking_columns(verdict, verdict.ranking)
+        anchor = Naming(verdict.names).labels[verdict.anchor]
+        notes = [f"Wins and losses are each model's against {anchor}."]
+        notes += [_own_tests(verdict), _friedman(verdict)]
     elif kind == "pairs":
         columns = _pair_columns(verdict)
-        caption = methods.sentences(
-            "Wins and losses are those of a.", _own_tests(verdict), test(verdict)
-        )
+        notes = ["Wins and losses are those of a.", _own_tests(verdict)]
     else:
-        columns, caption = _score_columns(verdict), "The best of each row is in bold."
-    findings = methods.findings_of(verdict.notes)
-    return Table(
-        columns,
-        methods.sentences(f"Comparison on {subject(verdict)}.", caption, *findings),
-    )
+        columns, notes = _score_columns(verdict), []
+        method = "The best of each row is in bold."
+    note = methods.sentences(*notes, *methods.findings_of(verdict.notes))
+    return Table(columns, f"{about} {method}", note)
 
 
 def frame_columns(verdict: DatasetVerdict, kind: str) -> dict[str, Any]:
@@ -158,16 +155,6 @@ def _own_tests(verdict: DatasetVerdict) -> str:
     if verdict.pairs[0].significant_wins is None:
         return ""
     return "Brackets count those that a data set's own test finds significant."
-
-
-def _ranking_caption(verdict: DatasetVerdict) -> str:
-    anchor = Naming(verdict.names).labels[verdict.anchor]
-    return methods.sentences(
-        f"Wins and losses are each model's against {anchor}.",
-        _own_tests(verdict),
-        test(verdict),
-        _friedman(verdict),
-    )
 
 
 def _result_columns(

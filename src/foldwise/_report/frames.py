@@ -40,8 +40,10 @@ def parameter_columns(findings: Sequence[Finding]) -> dict[str, list[Any]]:
     }
 
 
-def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
-    """Return a row per metric and model."""
+def metric_columns(
+    verdicts: Sequence[Verdict], names: Sequence[str]
+) -> dict[str, list[Any]]:
+    """Return a row per metric and model, with the failures last."""
     blocks: list[dict[str, list[Any]]] = [
         {
             "metric": [verdict.metric] * len(verdict.findings),
@@ -53,6 +55,11 @@ def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
         }
         for verdict in verdicts
     ]
+    for verdict in verdicts:
+        scored = {finding.name for finding in verdict.findings}
+        for name in (name for name in names if name not in scored):
+            known = {"metric": verdict.metric, "name": name, "verdict": "failed"}
+            blocks.append({key: [known.get(key, math.nan)] for key in blocks[0]})
     return {key: [cell for block in blocks for cell in block[key]] for key in blocks[0]}
 
 

@@ -53,6 +53,8 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
     if design.has_splits:
         text += " on up to " if verdict.stopped else " on "
         text += count(len(design.ratios), "split")
+        if design.n_groups and verdict.method.widened_by is None:
+            text += f" of {count(design.n_groups, 'group')}"
         text += " with pooled predictions" if design.is_pooled else ""
     else:
         text += f" on {count(design.size or 0, 'test row')}"
@@ -76,7 +78,10 @@ def _brief_widening(verdict: Verdict) -> str:
         # The few rows that shuffle splits miss are not worth a second number.
         size, n_tested = design.size or 0, design.n_tested or 0
         n_rows = n_tested if 0 < n_tested < 0.99 * size else size
-        reasons.append(f"by the variance of {count(n_rows, 'row')}")
+        units = count(n_rows, "row")
+        if design.n_groups and n_rows == size:
+            units = count(design.n_groups, "group")
+        reasons.append(f"by the variance of {units}")
     elif verdict.method.widened_by is not None:
         reasons.append("by a test in time")
     if verdict.is_widened:
@@ -123,46 +128,23 @@ def pooling(design: Design) -> str:
     return text if design.is_pooled else ""
 
 
-def widening(verdict: Verdict) -> str:
-    """Return sentences on what widened the named test, or nothing."""
-    found = []
-    if (second := verdict.method.widened_by) is not None:
-        found.append(
-            f"As a safeguard, each difference was also tested with the {second.title} "
-            f"({second.source}). Each p-value is the larger of the two, and each "
-            "interval covers both."
-        )
-    if verdict.is_widened:
-        found.append(
-            "Where few rows differ, the test was widened by taking the variance at the "
-            "null value."
-        )
-    return sentences(*found)
-
-
-def unpublished(verdict: Verdict, further: Iterable[str] = ()) -> str:
+def own_steps(verdict: Verdict, further: Iterable[str] = ()) -> str:
     """Return a sentence on the steps that no paper gives, or nothing."""
-    design = verdict.design
+    design, widening = verdict.design, _brief_widening(verdict)
     conditional = {
+        widening.replace("widened", "the widening"): widening.startswith("widened"),
         "the test of pooled scores": design.is_pooled,
         "the allowance for training runs": design.n_runs is not None,
         "the race's rule for stopping": bool(verdict.stopped),
     }
-    steps = dict.fromkeys(
-        [
-            *verdict.unpublished_steps,
-            *(step for step, applies in conditional.items() if applies),
-            *further,
-        ]
-    )
-    if not steps:
+    steps = [step for step, applies in conditional.items() if applies]
+    if not (
+        steps := list(dict.fromkeys([*verdict.method.unpublished, *steps, *further]))
+    ):
         return ""
-    subject = "One step is" if len(steps) == 1 else "Some steps are"
-    verb = "rests" if len(steps) == 1 else "rest"
-    return (
-        f"{subject} not published, and {verb} on the simulations in foldwise's "
-        f"documentation: {listing(steps, len(steps))}."
-    )
+    text = listing(steps, len(steps))
+    verb = "is" if len(steps) == 1 else "are"
+    return f"{text[0].upper()}{text[1:]} {verb} foldwise's own."
 
 
 def data(verdict: Verdict) -> str:
@@ -274,29 +256,25 @@ def adjustment(verdict: Verdict, of_all_pairs: bool = False) -> str:
             f"with the best {centre(verdict)}, not for all pairs."
         )
     if k == 2:
-        return "With one comparison, nothing needs adjusting."
+        return ""
     how = pair_adjustment(options.adjust, k, options.reference is not None)
     return f"P-values and intervals are {how}."
 
 
-def test(verdict: Verdict, of_pairs: bool = False, in_full: bool = True) -> str:
-    """Return the test of the verdict or of `pairs`, as a caption states it.
-
-    Without `in_full`, the widening is one clause with no sources, to fit a figure.
-    """
+def test(verdict: Verdict, of_pairs: bool = False) -> str:
+    """Return the test of the verdict or of `pairs`, as a caption states it."""
     sides = sidedness(verdict, of_pairs or verdict.from_pairs)
     if verdict.options.margin is not None and not of_pairs:
         sides = "one-sided against a margin"
     title = verdict.method.title
     facts = [
         sides,
-        "" if in_full else _brief_widening(verdict),
+        _brief_widening(verdict),
         f"alpha = {verdict.options.alpha:g}",
     ]
     return sentences(
         f"{title[0].upper()}{title[1:]}, {', '.join(filter(None, facts))}.",
         adjustment(verdict, of_pairs),
-        *([widening(verdict), unpublished(verdict)] if in_full else []),
     )
 
 
@@ -308,8 +286,8 @@ def race(verdict: Verdict) -> str:
     after = str(least) if least == most else f"{least} to {most}"
     return (
         f"A race stopped {len(verdict.stopped):,} of "
-        f"{count(len(verdict.findings), 'model')} early, after {after} splits. A "
-        'score marked "est." is the best mean plus the gap on those splits.'
+        f"{count(len(verdict.findings), 'model')} early, after {after} splits. Their "
+        "scores are estimates: the best mean plus the gap to it on those splits."
     )
 
 

@@ -30,18 +30,16 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
     )
     choices = list(_ever_narrower(columns, verdict))
     fitting = next((choice for choice in choices if text.fits(choice)), choices[-1])
-    first = answer(verdicts)
     footer = [tables.several_metrics(verdicts)] if several else []
-    method = method_line(verdict, (3 if len(shown) == 2 else 4) - text.n_lines(first))
     table = Table(fitting, left_out(len(verdict.findings) - len(shown)))
     return Page(
-        [first, *most_lost(verdict)],
+        [answer(verdicts), *most_lost(verdict)],
         table,
         [
             *findings,
             *footer,
             *filter(None, [methods.race(verdict)]),
-            method,
+            method_line(verdict),
             *_other_tests(verdicts),
         ],
         tables.notes_of(verdicts),
@@ -72,19 +70,13 @@ def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
     return list(filter(None, [named, methods.unchecked_metrics(verdicts)]))
 
 
-def method_line(verdict: Verdict, n_lines: int) -> str:
-    """Return the method, with those hints that the lines have room for."""
+def method_line(verdict: Verdict) -> str:
+    """Return the method, and what it takes for granted."""
     method = methods.brief(verdict)
     if verdict.recorded.is_direction_assumed:
         method += " Higher is assumed better."
-    hints = []
-    if methods.is_negated(verdict):
-        hints.append("as_loss() turns negated losses positive.")
     if not verdict.design.has_splits and verdict.design.n_runs is None:
-        hints.append("These fitted models only.")
-    for hint in hints:
-        if text.n_lines(f"{method} {hint}") <= max(n_lines, text.n_lines(method)):
-            method += f" {hint}"
+        method += " These fitted models only."
     return method
 
 

@@ -60,43 +60,21 @@ def summary(verdict: Verdict, of_subgroups: str, unpublished: Sequence[str]) -> 
     sides = methods.sidedness(verdict, verdict.from_pairs)
     if verdict.options.margin is not None:
         sides = "one-sided against a margin"
-    df = "" if math.isinf(method.df) else f"{_degrees(method.df)} of freedom and "
     return methods.sentences(
-        f"We compared {models} on {methods.metric(verdict)} over the same "
+        f"We compared {models} on {methods.metric(verdict)} over "
         f"{methods.data(verdict)}.",
         methods.pooling(design),
-        f"Differences were tested with the {method.title} ({method.source}), "
-        f"{sides}, with {df}alpha = "
+        f"We used the {method.title} ({method.source}), {sides}, with alpha = "
         f"{verdict.options.alpha:g}, in foldwise {verdict.version}.",
-        methods.widening(verdict),
         methods.adjustment(verdict),
-        _about_the_intervals(verdict),
         methods.weights(design),
         methods.race(verdict),
         of_subgroups,
-        methods.unpublished(verdict, unpublished) or "The test is used as published.",
+        methods.own_steps(verdict, unpublished),
         _figures(verdict),
         conclusion(verdict),
         *methods.findings_of(verdict.notes),
     )
-
-
-def _about_the_intervals(verdict: Verdict) -> str:
-    """Name the intervals, and keep stepwise ones from passing for simultaneous."""
-    text = "All intervals are confidence intervals."
-    if verdict.intervals:
-        text += " Those of single models come from the scores of the test rows."
-    is_stepwise = verdict.options.adjust not in ("none", "bonferroni")
-    if len(verdict.findings) > 2 and verdict.from_pairs and is_stepwise:
-        text += (
-            " Those of differences are widened to agree with the adjusted tests, but "
-            "are not simultaneous."
-        )
-    if verdict.options.margin is not None:
-        text += (
-            f" {methods.margin(verdict)} Each p-value is for the claim on the margin."
-        )
-    return text
 
 
 def other_metrics(verdicts: Sequence[Verdict]) -> str:
@@ -121,19 +99,11 @@ def other_margins(verdicts: Sequence[Verdict]) -> Iterator[str]:
             yield from methods.findings_of(verdict.notes)
 
 
-def _degrees(df: float) -> str:
-    return f"{df:,.1f} degrees" if df % 1 else count(int(df), "degree")
-
-
 def _about_differences(verdict: Verdict, naming: Naming) -> list[str]:
     better, worse, undecided = (
         _names(verdict.having(o)) for o in ("better", "worse", "undecided")
     )
     sentences = naming.against(verdict.anchor, better, worse)
-    if verdict.anchor_role == "best" and len(verdict.findings) > 2:
-        among = " among the finished models" if verdict.stopped else ""
-        best = naming.one(verdict.anchor)
-        sentences.insert(0, f"{best} has the best {methods.centre(verdict)}{among}.")
     if undecided and verdict.options.alternative == "two-sided":
         sentences.append(naming.undecided(verdict.anchor, undecided))
     elif undecided:
@@ -193,7 +163,7 @@ def _figures(verdict: Verdict) -> str:
         if n_splits := verdict.stopped.get(finding.name):
             return f"{name} is estimated at {score} from {n_splits} splits"
         text = f"{name} {verb} {score}"
-        if (found := verdict.intervals.get(finding.name)) is not None:
+        if finding is anchor and (found := verdict.intervals.get(finding.name)):
             return f"{text} ({interval} {shown.span(found.ci_low, found.ci_high)})"
         return text
 

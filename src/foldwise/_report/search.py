@@ -12,7 +12,7 @@ from foldwise._report.printout import method_line
 from foldwise._report.searches import Labels, SearchRow
 from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._report.tables import notes_of
-from foldwise._utils.wording import elide, listing
+from foldwise._utils.wording import count, elide, listing
 
 _MOST_CANDIDATES = 5
 _MOST_IN_COMMON = 3
@@ -44,7 +44,7 @@ def page(
         *_what_to_call_next(verdict),
         *([] if verdict.options.margin is None else [_ABOUT_SIMPLEST]),
         *([tables.several_metrics(verdicts)] if len(verdicts) > 1 else []),
-        method_line(verdict, 2),
+        method_line(verdict),
     ]
     if len(by_search) > 1:
         caption = f"For all {len(verdict.findings):,} candidates, see to_frame()."
@@ -76,15 +76,21 @@ def _answer(verdicts: Sequence[Verdict], labels: Labels) -> str:
     verdict, k = verdicts[0], len(verdicts[0].findings)
     if not _asks_for_the_best(verdict):
         return answer(verdicts)
-    contenders = _contenders(verdict)
-    first = f"The first candidate below is clearly the best of {k:,}."
-    if len(contenders) > 1:
-        n_rough = sum(verdict.is_rough(finding.name) for finding in contenders)
-        stopped = f", counting {n_rough:,} stopped early" if n_rough else ""
-        scored = "scored " if len(verdict.recorded.scores) > k else ""
-        share = f"{len(contenders):,} of {k:,} {scored}candidates"
-        first = f"{share} could be the best{stopped}."
-    return methods.sentences(first, about_contenders(verdict, labels))
+    scored = " scored" if len(verdict.recorded.scores) > k else ""
+    sentences = [f"Take the first candidate below, the best of {k:,}{scored}."]
+    undecided = [finding.name for finding in verdict.having("undecided")]
+    n_stopped = sum(name in verdict.stopped for name in undecided)
+    if n_close := len(undecided) - n_stopped:
+        verb = "is" if n_close == 1 else "are"
+        sentences.append(f"{count(n_close, 'other')} {verb} too close to call.")
+    if n_stopped:
+        sentences.append(
+            f"The race stopped {n_stopped:,} as unlikely to catch up, without showing "
+            "that they are worse."
+        )
+    if len(verdict.having("worse")) == k - 1:
+        sentences.append("It beats all the others.")
+    return methods.sentences(*sentences, about_contenders(verdict, labels))
 
 
 def about_contenders(verdict: Verdict, labels: Labels) -> str:
@@ -195,33 +201,24 @@ def _columns(
     parameters = parameter_columns(shown, labels) or [name]
     others = [tables.score_column(each, names) for each in verdicts[1:]]
     hidden: list[str] = []
+    if not text.fits([*parameters, score, estimate, word, *others], True):
+        score = score if others else score.shortened()
     while not text.fits([*parameters, score, estimate, word, *others], True):
-        if (spare := others[-1] if others else _needless(parameters)) is None:
-            return [_as_one(parameters), score, estimate, word], hidden
+        if not others and text.fits([*parameters, score, word], True):
+            return [*parameters, score, word], ["the intervals", *hidden]
+        if not others and len(parameters) == 1:
+            break
+        spare = others[-1] if others else _least_telling(parameters)
         (others or parameters).remove(spare)
         hidden.insert(0, spare.heading)
     return [*parameters, score, estimate, word, *others], hidden
 
 
-def _needless(parameters: Sequence[Column]) -> Column | None:
-    """Return the least varied parameter that is not needed to tell the rows apart."""
+def _least_telling(parameters: Sequence[Column]) -> Column:
+    """Return the parameter that is least needed to tell the rows apart."""
 
-    def n_distinct(without: Column | None) -> int:
-        return len(
-            set(zip(*(c.cells for c in parameters if c is not without), strict=True))
-        )
+    def cost(column: Column) -> tuple[int, int]:
+        rest = zip(*(c.cells for c in parameters if c is not column), strict=True)
+        return -len(set(rest)), len(set(column.cells))
 
-    with_all = n_distinct(None)
-    spare = [c for c in reversed(parameters) if n_distinct(c) == with_all]
-    return min(spare, key=lambda column: len(set(column.cells)), default=None)
-
-
-def _as_one(parameters: Sequence[Column]) -> Column:
-    """Join some parameters into one column, whose cells may take several lines."""
-    if len(parameters) == 1:
-        return parameters[0]
-    named = (
-        [f"{c.heading}={cell}" if cell else "" for cell in c.cells] for c in parameters
-    )
-    cells = [", ".join(filter(None, row)) for row in zip(*named, strict=True)]
-    return Column("candidate", cells, False)
+    return min(reversed(parameters), key=cost)

@@ -74,11 +74,10 @@ def table(verdict: Verdict, rows: Sequence[SearchRow]) -> Table:
     return tables.standing_alone(
         verdict,
         columns(verdict, rows),
+        methods.test(verdict),
         "Each row shows a search's best candidate, and how many of its candidates "
         "could be the best of all.",
-        methods.test(verdict),
         methods.margin(verdict),
-        methods.race(verdict),
     )
 
 

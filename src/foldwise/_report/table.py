@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from foldwise._records.notes import Note
 
@@ -22,11 +22,17 @@ class Column:
     bold: Collection[int] = ()
     is_verdict: bool = False
     titles: Collection[int] = ()  # These rows may run across the whole table.
+    short_heading: str = ""  # For a page that has no room for the heading.
 
     @property
     def entries(self) -> list[str]:
         """The cells that set the width of the column."""
         return [cell for row, cell in enumerate(self.cells) if row not in self.titles]
+
+    def shortened(self) -> "Column":
+        """Return the column under its short heading, if that is shorter."""
+        heading = min(self.heading, self.short_heading or self.heading, key=len)
+        return replace(self, heading=heading)
 
     def marked(self, cells: Iterable[str], template: str) -> list[str]:
         """Return formatted cells, with each bold one at the @ of `template`."""
@@ -38,10 +44,11 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of equal length, and the sentences that explain them."""
+    """Columns of equal length, and a short caption, and the small print below them."""
 
     columns: Sequence[Column]
     caption: str = ""
+    note: str = ""
 
 
 @dataclass(frozen=True)

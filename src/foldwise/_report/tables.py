@@ -12,7 +12,7 @@ from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, numbers, prose
 from foldwise._report.answer import word_of, word_of_test
 from foldwise._report.table import Column, Table
-from foldwise._utils.wording import elide, listing
+from foldwise._utils.wording import count, elide, listing
 
 
 def are_numbers(cells: Iterable[str]) -> bool:
@@ -36,7 +36,6 @@ def ranking(verdict: Verdict, parameters: Sequence[Column]) -> Table:
         [*(parameters or [name]), score, splits if verdict.stopped else spread, *tests],
         methods.test(verdict),
         methods.margin(verdict),
-        methods.race(verdict),
     )
 
 
@@ -57,11 +56,10 @@ def metrics(verdicts: Sequence[Verdict]) -> Table:
     return standing_alone(
         replace(verdict, notes=tuple(notes_of(verdicts))),
         columns,
-        several_metrics(verdicts) if len(verdicts) > 1 else "",
         methods.test(verdict),
+        several_metrics(verdicts) if len(verdicts) > 1 else "",
         methods.unchecked_metrics(verdicts),
         *map(methods.margin, verdicts),
-        methods.race(verdict),
     )
 
 
@@ -100,12 +98,9 @@ def pairs(verdict: Verdict, tested: Iterable[Pair]) -> Table:
     if verdict.stopped:
         shared = (min(_n_splits(verdict, p.a), _n_splits(verdict, p.b)) for p in listed)
         columns.insert(2, Column("splits", list(map(str, shared))))
-    caption = (
-        methods.test(verdict, True),
-        methods.margin(verdict),
-        methods.race(verdict),
+    return standing_alone(
+        verdict, columns, methods.test(verdict, True), methods.margin(verdict)
     )
-    return standing_alone(verdict, columns, *caption)
 
 
 def scores(verdict: Verdict, columns: Mapping[str, list[Any]]) -> Table:
@@ -120,20 +115,22 @@ def scores(verdict: Verdict, columns: Mapping[str, list[Any]]) -> Table:
     return standing_alone(verdict, shown)
 
 
-def standing_alone(verdict: Verdict, columns: Sequence[Column], *caption: str) -> Table:
-    """Return a table whose caption names the metric and the data."""
-    subject = f"Comparison on {methods.metric(verdict)} over {methods.data(verdict)}."
-    findings = methods.findings_of(verdict.notes)
-    return Table(
-        columns,
-        methods.sentences(
-            subject,
-            methods.pooling(verdict.design),
-            *caption,
-            methods.scope(verdict),
-            *findings,
-        ),
+def standing_alone(
+    verdict: Verdict, columns: Sequence[Column], test: str = "", *notes: str
+) -> Table:
+    """Return a table whose caption names the metric, the data and the test."""
+    design = verdict.design
+    data = count(len(design.ratios), "split") if design.has_splits else "one test set"
+    caption = f"Comparison on {methods.metric(verdict)} over {data}."
+    note = methods.sentences(
+        f"The scores are from {methods.data(verdict)}.",
+        methods.pooling(design),
+        *notes,
+        methods.race(verdict),
+        methods.scope(verdict),
+        *methods.findings_of(verdict.notes),
     )
+    return Table(columns, methods.sentences(caption, test), note)
 
 
 def _n_splits(verdict: Verdict, name: str) -> int:
@@ -145,7 +142,7 @@ def score_column(verdict: Verdict, names: Sequence[str]) -> Column:
     scores, digits = {f.name: f.score for f in verdict.findings}, prose.digits(verdict)
     marks = dict.fromkeys(verdict.stopped, "est. ")
     cells = [marks.get(n, "") + digits.plain(scores.get(n, math.nan)) for n in names]
-    return Column(verdict.metric, cells)
+    return Column(verdict.metric, cells, short_heading="score")
 
 
 def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Column]:
@@ -164,7 +161,11 @@ def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Colum
     return [
         Column("model", names, False),
         score_column(verdict, names),
-        Column(f"minus {anchor} ({level})", [estimate(f) if f else "" for f in rivals]),
+        Column(
+            f"minus {anchor} ({level})",
+            [estimate(f) if f else "" for f in rivals],
+            short_heading=f"difference ({level})",
+        ),
         Column(
             "p" if verdict.options.margin is None else "p (margin)",
             [

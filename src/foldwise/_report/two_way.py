@@ -98,9 +98,9 @@ def tukey_page(found: "TukeyResult") -> Page:
     p_values = found.p_values[np.triu_indices(found.n_models, 1)]
     n_differing, n_pairs = int(np.sum(p_values < found.alpha)), len(p_values)
     verb = "differs" if n_differing == 1 else "differ"
-    answer = f"{n_differing:,} of {n_pairs:,} pairs of models clearly {verb}."
+    answer = f"{n_differing:,} of {n_pairs:,} pairs of models {verb} significantly."
     if n_pairs == 1:
-        claim = "clearly differ" if n_differing else "are too close to call"
+        claim = "differ significantly" if n_differing else "are too close to call"
         answer = f"The two models {claim}."
     elif n_differing < n_pairs:
         answer += f" The {'rest' if n_differing else 'models'} are too close to call."

@@ -1,8 +1,5 @@
 """Differences broken down by the levels of some variables."""
 
-from foldwise._utils.checks import check_choice
-from foldwise._utils.typing import PASSING
-from foldwise._utils.wording import listing
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
@@ -12,8 +9,10 @@ from foldwise._report import breakdown as report
 from foldwise._report.plots import canvas, forest
 from foldwise._report.table import Page, Table
 from foldwise._results.reportable import Reportable
-from foldwise._utils.checks import check_flag
+from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import Record
+from foldwise._utils.typing import PASSING
+from foldwise._utils.wording import listing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -204,7 +204,7 @@ class Comparison(Ranked[Analysis]):
         if kind == "searches":
             return searches.frame_columns(self._verdict, self._searches())
         if kind == "metrics":
-            return frames.metric_columns(self._verdicts)
+            return frames.metric_columns(self._verdicts, self._analysis.table.names)
         if kind == "pairs":
             return self._analysis.pair_tests.columns
         return frames.score_columns(
@@ -831,7 +831,7 @@ class Comparison(Ranked[Analysis]):
     def summary(self) -> str:
         """Return plain sentences for a methods and results section.
 
-        They say which steps are published, and which rest on simulation alone.
+        They say which steps are foldwise's own, and so rest on simulation alone.
 
         Examples
         --------
@@ -839,14 +839,13 @@ class Comparison(Ranked[Analysis]):
         >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
         >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
         >>> print(result.summary())
-        We compared 2 models on accuracy (higher is better) over the same 3 splits ...
+        We compared 2 models on accuracy (higher is better) over 3 splits ...
         """
         verdict, of_search, of_subgroups = self._verdicts[0], [], []
         unpublished = ["the estimate of optimism"] if verdict.is_search else []
         for result, subgroups in self._subgroups_by_metric():
             framed = result._subgroups.framed(result._analysis, result._verdict)
             of_subgroups.append(breakdown.subgroups_in_a_paper(framed, subgroups))
-            unpublished += framed.unpublished_steps
             if verdict.design.has_splits:
                 unpublished.append("the tests of subgroups on splits")
         if verdict.is_search:
@@ -941,7 +940,9 @@ class Comparison(Ranked[Analysis]):
         ['forest', 'stump']
         """
         check_choice("kind", kind, get_args(PlotKind))
-        verdict, on = self._verdict, canvas.Canvas(ax, check_flag("caption", caption))
+        verdict = self._verdict
+        cautions = methods.sentences(*methods.findings_of(verdict.notes))
+        on = canvas.Canvas(ax, check_flag("caption", caption), cautions)
         if kind == "posterior":
             return posterior.posterior(verdict, self._belief(pair, rope), on)
         if rope or (pair is not None and kind != "rows"):

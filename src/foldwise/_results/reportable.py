@@ -89,6 +89,9 @@ class Reportable:
     ) -> str:
         r"""Return a LaTeX table with a caption. It needs the booktabs package.
 
+        A table that is longer than a page needs longtable too, and one that has to be
+        scaled down to the width of the page needs graphicx.
+
         Parameters
         ----------
         kind : str, optional

@@ -4,14 +4,13 @@ Every interval gets the level at which the adjustment stopped. It then excludes 
 exactly when the adjusted test rejects that value.
 """
 
-from foldwise._utils.typing import Floats
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise._stats.adjust import Adjuster, just_below
 from foldwise._stats.differences import Differences
-from foldwise._utils.typing import Alternative
+from foldwise._utils.typing import Alternative, Floats
 
 _VERDICTS = np.array(["equivalent", "non-inferior", "inferior", "inconclusive"], object)
 

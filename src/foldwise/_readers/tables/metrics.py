@@ -14,7 +14,8 @@ _UNNAMED = re.compile(r"|values?|results?|perf(ormance)?|estimate|y")
 _FILLERS = {"test", "metric", "metrics", "mean", "score", "scores", "roc", "cv"}
 _INCIDENTAL = re.compile(
     r"\b((wall|run|fit|train)?time|cpu|seconds|secs?|ms|fit s|minutes|hours|duration|"
-    r"elapsed|latency|train(ing)?|(?<= )trn?$|in ?sample|std|stdd?ev|sd|sem|stderr|se$)\b"
+    r"elapsed|latency|train(ing)?|(?<= )trn?$|"
+    r"in ?sample|std|stdd?ev|sd|sem|stderr|se$)\b"
 )
 
 

@@ -7,6 +7,7 @@ If they disagree, the user is asked.
 import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, compress, product
+from statistics import median_low
 from typing import NoReturn
 
 import numpy as np
@@ -34,6 +35,8 @@ _MOST_PAIRED = 50  # A difference is sought among this many columns, for speed.
 # Each limit is (factor, n_rows). A column of whole numbers is doubted if it exceeds the
 # other scores by that factor, or if it numbers the rows and there are n_rows or more.
 _LIMITS, _LIMITS_IF_ALL_WHOLE = (2, 3), (5, 6)
+_SMALLEST_SCALE, _LARGEST_SCALE = 1 / 50, 10  # Relative to the typical model's scores.
+_LARGEST_NEAR_SHARES = 1.5  # If all the other models score between 0 and 1.
 
 
 def wide_roles(columns: Columns, metric: Columns, unit: str, argument: str) -> Roles:
@@ -58,6 +61,8 @@ def wide_roles(columns: Columns, metric: Columns, unit: str, argument: str) -> R
         finding = "{} may hold a time, a training score, a spread or the target"
         _ask(named, models, finding, unit)
     notes = list(_failure_cautions(others))
+    for of_one_metric in models_and_metrics(models)[1].values():
+        notes += _scale_cautions(of_one_metric)
     if odd:
         finding = "The whole numbers of {} are unlike the other columns' scores"
         if unit != "block":  # The tests of blocks have no columns= to overrule this.
@@ -139,6 +144,20 @@ def _failure_cautions(set_aside: Columns) -> Iterator[Note]:
         if c.is_words and all(map(_FAILURE.fullmatch, c.labels)):
             finding = f"The column {c.name!r} holds only failures, and was left out."
             yield Note("caution", finding, _NAME_THEM)
+
+
+def _scale_cautions(models: Columns) -> Iterator[Note]:
+    # Scores that reach zero, as R2 can, have no scale to compare.
+    sized = [c for c in models if c.is_fractional and c.finite.min() > 0]
+    sizes = {column.name: np.median(column.finite) for column in sized}
+    shares = [size for size in sizes.values() if size <= 1]
+    are_others_shares = 1 < len(shares) == len(sizes) - 1
+    for name, size in sizes.items():
+        is_near = _SMALLEST_SCALE <= size / median_low(sizes.values()) <= _LARGEST_SCALE
+        if not is_near or (are_others_shares and size > _LARGEST_NEAR_SHARES):
+            finding = f"The model {name!r} is far off the scale of the others."
+            yield Note("caution", finding, _NAME_THEM)
+            return
 
 
 def models_and_metrics(columns: Columns) -> tuple[list[str], dict[str, Columns]]:

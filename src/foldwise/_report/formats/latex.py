@@ -1,9 +1,8 @@
 """Tables in LaTeX, with booktabs."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from foldwise._report.table import Column, Table, visible
 
@@ -48,15 +47,11 @@ _LABEL = re.compile(r"[A-Za-z0-9:._-]+")
 # About how many characters fit across a narrow page, and the fewest to wrap at.
 _LINES = {r"\small": 74, r"\footnotesize": 80, r"\scriptsize": 88}
 _LINES_ON_PAGE = 36
-_MOST_WAITING = 12
 _NARROWEST = 15
 
 
 def render(table: Table, caption: str | None = None, label: str | None = None) -> str:
-    """Return a floating table, or several if it would not fit on one page.
-
-    With another `caption`, the table's own becomes a note below it.
-    """
+    """Return one table. With another `caption`, its own joins the note below it."""
     if not isinstance(caption, str | None):
         raise TypeError(f"caption must be text or None; got {caption!r}.")
     if label is not None and not (isinstance(label, str) and _LABEL.fullmatch(label)):
@@ -64,67 +59,49 @@ def render(table: Table, caption: str | None = None, label: str | None = None) -
             "label must be made of letters, digits and : . _ - only, such as "
             f"'tab:models'; got {label!r}."
         )
-    method = _escape(table.caption)
-    head = [rf"\caption{{{method if caption is None else _escape(caption)}}}"]
-    head += [] if label is None else [rf"\label{{{label}}}"]
-    note = [rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {method}}}"]
-    foot = [] if caption is None else note
-    floats = []
-    for panel in _panels(table.columns):
-        for body in _tabulars(panel):
-            floats.append(_float([*head, r"\smallskip", *body, *foot]))
-            head, foot = [r"\addtocounter{table}{-1}", r"\caption{Continued.}"], []
-            # LaTeX can hold only so many floats that it has not placed yet.
-            floats += ["\\clearpage\n"] if len(floats) % _MOST_WAITING == 0 else []
-    return "".join(floats)
+    head = rf"\caption{{{_escape(table.caption if caption is None else caption)}}}"
+    head += "" if label is None else f"\n\\label{{{label}}}"
+    note = _escape(table.note if caption is None else f"{table.caption} {table.note}")
+    foot = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {note.strip()}}}"
+    lines = [r"\centering", r"\setlength{\tabcolsep}{4pt}"]
+    environment, body = _body(table.columns, head)
+    lines += [*_stand_ins("".join([*body, note])), *body, *([foot] if note else [])]
+    return "\n".join(
+        [rf"\begin{{{environment}}}", *lines, rf"\end{{{environment}}}", ""]
+    )
 
 
-def _float(content: Sequence[str]) -> str:
+def _stand_ins(text: str) -> list[str]:
     # pdfLaTeX stops at a character that it has no font for, unless it is told what to
     # print instead. XeLaTeX and LuaLaTeX ignore these lines.
-    stand_ins = [
+    return [
         rf"\expandafter\def\csname u8:\detokenize{{{char}}}\endcsname"
         rf"{{(U+{ord(char):04X})\allowbreak}}"
-        for char in sorted(set("".join(content)))
+        for char in sorted(set(text))
         if _lacks_font(char)
     ]
-    opening = [r"\begin{table}", r"\centering", r"\setlength{\tabcolsep}{4pt}"]
-    return "\n".join([*opening, *stand_ins, *content, r"\end{table}", ""])
 
 
-def _panels(columns: Sequence[Column]) -> Iterator[list[Column]]:
-    """Split a table that is too wide, repeating its first column."""
-    first, *others = columns
-    panel = [first]
-    for column in others:
-        if len(panel) > 1 and _fitting([*panel, column]) is None:
-            yield panel
-            panel = [first]
-        panel.append(column)
-    yield panel
-
-
-def _tabulars(columns: Sequence[Column]) -> Iterator[list[str]]:
-    """Yield the lines of a tabular for each page of rows."""
-    size, width = _fitting(columns) or (r"\scriptsize", _NARROWEST)
+def _body(columns: Sequence[Column], head: str) -> tuple[str, list[str]]:
+    """Return the environment and its lines. A float cannot run over several pages."""
+    if any(len(column.heading) > _NARROWEST for column in columns):
+        columns = [column.shortened() for column in columns]
+    fitting = _fitting(columns)
+    size, width = fitting or (r"\scriptsize", _NARROWEST)
     alignment = "".join("r" if column.is_numeric else "l" for column in columns)
     cells = zip(*(_column(column, width) for column in columns), strict=True)
     headings, *rows = (" & ".join(row) + r" \\" for row in cells)
-    longest = max(
-        (_length(x) for c in columns if not c.is_numeric for x in c.cells), default=1
-    )
-    step = max(1, _LINES_ON_PAGE // math.ceil(max(longest, 1) / width))
-    for start in range(0, len(rows), step):
-        yield [
-            size,
-            rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
-            r"\toprule",
-            headings,
-            r"\midrule",
-            *rows[start : start + step],
-            r"\bottomrule",
-            r"\end{tabular}",
-        ]
+    top, spec = [r"\toprule", headings, r"\midrule"], f"{{@{{}}{alignment}@{{}}}}"
+    names = zip(*(c.cells for c in columns if not c.is_numeric), strict=True)
+    n_wrapped = sum(max(map(_length, row)) // (width + 1) for row in names)
+    if len(rows) + n_wrapped > _LINES_ON_PAGE:
+        start = [size, r"\begin{longtable}" + spec, head + r" \\", *top]
+        repeated = [r"\endfirsthead", *top, r"\endhead"]
+        return "center", [*start, *repeated, *rows, r"\bottomrule", r"\end{longtable}"]
+    grid = [r"\begin{tabular}" + spec, *top, *rows, r"\bottomrule", r"\end{tabular}"]
+    if fitting is None:
+        grid = [r"\resizebox{\linewidth}{!}{%", *grid, "}"]
+    return "table", [head, r"\smallskip", size, *grid]
 
 
 def _escape(text: str) -> str:

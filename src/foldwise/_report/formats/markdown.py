@@ -13,7 +13,8 @@ def render(table: Table) -> str:
     """Return a pipe table, followed by its caption."""
     columns = map(_column, table.columns)
     lines = [f"| {' | '.join(row)} |" for row in zip(*columns, strict=True)]
-    return "\n".join([*lines, "", _escape(table.caption), ""])
+    caption = f"{table.caption} {table.note}".rstrip()
+    return "\n".join([*lines, "", _escape(caption), ""])
 
 
 def _escape(text: str) -> str:

@@ -31,11 +31,6 @@ def render(page: Page) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def n_lines(*paragraphs: str) -> int:
-    """Return the number of lines that some paragraphs take."""
-    return len(_paragraphs(paragraphs).splitlines())
-
-
 def fits(columns: Sequence[Column], wrap_headings: bool = False) -> bool:
     """Tell whether a table fits the page without wrapping any cell."""
     widths = (

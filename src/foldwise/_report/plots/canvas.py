@@ -30,10 +30,11 @@ _FALLBACK_FONTS = (
 
 @dataclass(frozen=True)
 class Canvas:
-    """Where to draw, and whether to state the method below the plot."""
+    """Where to draw, and whether to state the method and the cautions."""
 
     ax: "Axes | None"
     caption: bool
+    cautions: str = ""
 
     def axes(self, width: float, height: float) -> "Axes":
         """Return the caller's axes, or new ones in a figure of this size in inches."""
@@ -67,12 +68,14 @@ class Canvas:
         first.set_subplotspec(grid[0])
         return [first, *(figure.add_subplot(grid[i]) for i in range(1, len(sizes)))]
 
+    def _footer(self, method: str) -> str:
+        cautions = f" Caution: {self.cautions}" if self.cautions else ""
+        return method + cautions if self.caption else ""
+
     def describe_panels(self, axes: "Sequence[Axes]", title: str, method: str) -> None:
         """Set a title above several panels, and sentences below them."""
         figure: Any = axes[0].figure
-        lines = textwrap.wrap(
-            method if self.caption else "", int(13 * figure.get_figwidth())
-        )
+        lines = textwrap.wrap(self._footer(method), int(13 * figure.get_figwidth()))
         if self.ax is not None:  # The rest of the figure is the caller's.
             axes[-1].set_xlabel("\n".join(lines), fontsize="small", **literal())
             return
@@ -84,7 +87,7 @@ class Canvas:
         """Set the title, and sentences below the x axis."""
         lines = [
             line
-            for text in (remark, method if self.caption else "")
+            for text in (remark, self._footer(method))
             for line in textwrap.wrap(text, _FOOTER_WIDTH)
         ]
         heading = textwrap.wrap(title, _FOOTER_WIDTH - 12)

@@ -49,7 +49,7 @@ def matrix(
             legend,
             _ARROWS if n_significant else "",
             "Blank cells were not tested." if len(cells) < k * (k - 1) else "",
-            methods.test(verdict, of_pairs=True, in_full=False),
+            methods.test(verdict, of_pairs=True),
             "" if verdict.from_pairs else "The ranking's p-values are another family.",
         ),
         remark=methods.sentences(
