@@ -244,9 +244,9 @@ def page(found: "Breakdown") -> Page:
     """Return the overview."""
     shown = most_telling(found.rows, _MOST_ROWS)
     columns = _columns(found, shown)
-    narrower = [column for column in columns if column.heading != "p"]
-    if not text.fits(columns, wrap_headings=True):
-        columns = narrower
+    for spare in ("p", "n"):
+        if not text.fits(columns, wrap_headings=True):
+            columns = [c for c in columns if c.heading != spare]
     hidden = left_out(len(found.rows) - len(shown))
     answer = (
         [which_matter(found)] if found.is_of_parameters else subgroup_sentences(found)
