@@ -23,7 +23,6 @@ from foldwise._metrics.metric import (
     metric_of_scorer,
 )
 from foldwise._readers import predictions as reader
-from foldwise._readers.frames import has_named_columns
 from foldwise._readers.given import Given, by_model, first_column, read_outputs
 from foldwise._readers.holdout import Holdout
 from foldwise._readers.levels import Stacking
@@ -43,6 +42,7 @@ from foldwise._utils.checks import (
     check_seed,
     first_labels,
 )
+from foldwise._utils.frames import has_named_columns
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Ints, Margin
 
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._readers.frames import aligned
-from foldwise._readers.tables import summary_rows
-from foldwise._readers.tables.assemble import assemble
-from foldwise._readers.tables.columns import RawColumn, index_columns
-from foldwise._readers.tables.readings import check_splits
-from foldwise._readers.tables.roles import Roles
-from foldwise._readers.tables.scores import read_scores
-from foldwise._records.sheet import ScoreSheet
+from foldwise._score_tables import summary_rows
+from foldwise._score_tables.assemble import assemble
+from foldwise._score_tables.columns import RawColumn, index_columns
+from foldwise._score_tables.readings import check_splits
+from foldwise._score_tables.roles import Roles
+from foldwise._score_tables.scores import read_scores
+from foldwise._score_tables.sheet import ScoreSheet
 from foldwise._utils.checks import as_sizes, check_finite, check_flag
+from foldwise._utils.frames import aligned
 
 
 def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:

@@ -12,7 +12,6 @@ import numpy as np
 
 from foldwise._metrics.metric import Metric
 from foldwise._metrics.stand_in import Outputs, plain_tags
-from foldwise._readers.frames import has_named_columns, named_columns
 from foldwise._readers.predictions import runs_against
 from foldwise._records.notes import Note
 from foldwise._utils.arrays import (
@@ -25,6 +24,7 @@ from foldwise._utils.arrays import (
     plain_array,
     take,
 )
+from foldwise._utils.frames import has_named_columns, named_columns
 from foldwise._utils.typing import Ints
 
 Kind = Literal["labels", "numbers", "probabilities", "scores"]

@@ -7,24 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from foldwise._readers.frames import (
+from foldwise._records.notes import Note, warn_of_cautions
+from foldwise._records.options import check_rows_fit
+from foldwise._records.per_model import Lineup, Runs
+from foldwise._score_tables.assemble import assemble, factorize
+from foldwise._score_tables.columns import RawColumn, n_distinct
+from foldwise._score_tables.item_ids import is_item_title
+from foldwise._score_tables.roles import Roles
+from foldwise._score_tables.scores import read_roles
+from foldwise._score_tables.sheet import ScoreSheet
+from foldwise._score_tables.titles import DATA_SET, MODEL
+from foldwise._utils.arrays import dates_of
+from foldwise._utils.checks import check_same_rows, row_labels
+from foldwise._utils.frames import (
     has_named_columns,
     holds_tables,
     named_columns,
     stacked,
 )
-from foldwise._readers.tables.assemble import assemble, factorize
-from foldwise._readers.tables.columns import RawColumn, n_distinct
-from foldwise._readers.tables.item_ids import is_item_title
-from foldwise._readers.tables.roles import Roles
-from foldwise._readers.tables.scores import read_roles
-from foldwise._readers.tables.titles import DATA_SET, MODEL
-from foldwise._records.notes import Note, warn_of_cautions
-from foldwise._records.options import check_rows_fit
-from foldwise._records.per_model import Lineup, Runs
-from foldwise._records.sheet import ScoreSheet
-from foldwise._utils.arrays import dates_of
-from foldwise._utils.checks import check_same_rows, row_labels
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import count, quoted

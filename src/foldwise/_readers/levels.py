@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from foldwise._readers.frames import has_named_columns, named_columns
 from foldwise._utils.arrays import factorized
 from foldwise._utils.checks import check_same_rows, count_rows, first_labels
+from foldwise._utils.frames import has_named_columns, named_columns
 from foldwise._utils.typing import Ints
 
 # For each variable, the names of its levels and each row's place among them.

@@ -12,12 +12,12 @@ from sklearn.exceptions import NotFittedError
 
 from foldwise._metrics.measurement import Predicted
 from foldwise._metrics.metric import Metric, accepts_weights
-from foldwise._readers.frames import named_columns
 from foldwise._readers.holdout import Holdout
-from foldwise._readers.tables.columns import Columns, RawColumn
-from foldwise._readers.tables.titles import ABOUT_A_ROW, MODEL, ROW_NUMBER
 from foldwise._records.notes import Note
+from foldwise._score_tables.columns import Columns, RawColumn
+from foldwise._score_tables.titles import ABOUT_A_ROW, MODEL, ROW_NUMBER
 from foldwise._utils.arrays import as_array, as_vector
+from foldwise._utils.frames import named_columns
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import count, quoted

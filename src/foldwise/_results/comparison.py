@@ -35,7 +35,6 @@ from foldwise._records.public import (
     RankedModel,
 )
 from foldwise._records.score_table import ScoreTable
-from foldwise._records.sheet import ScoreSheet
 from foldwise._records.verdict import Effects, Verdict
 from foldwise._report import (
     breakdown,
@@ -56,6 +55,7 @@ from foldwise._results.ranked import Ranked
 from foldwise._results.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._saved import documents
 from foldwise._saved.formats import comparison_document, read_comparison
+from foldwise._score_tables.sheet import ScoreSheet
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable
 from foldwise._utils.typing import (

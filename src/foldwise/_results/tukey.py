@@ -8,12 +8,12 @@ import numpy as np
 
 from foldwise._records.notes import Note, constant_difference, warn_of
 from foldwise._records.options import check_all_pairs_fit
-from foldwise._records.sheet import ScoreSheet
 from foldwise._report import two_way as report
 from foldwise._report.plots import bars
 from foldwise._report.plots.canvas import Canvas
 from foldwise._report.table import Page, Table
 from foldwise._results.reportable import Reportable
+from foldwise._score_tables.sheet import ScoreSheet
 from foldwise._stats import studentized_range, two_way
 from foldwise._stats.methods.corrected import variance_factor
 from foldwise._stats.methods.inference import Inference

@@ -8,7 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._readers.frames import (
+from foldwise._records.notes import Note, warn_of_cautions
+from foldwise._score_tables import summary_rows
+from foldwise._score_tables.assemble import assemble
+from foldwise._score_tables.columns import RawColumn, index_columns, n_distinct
+from foldwise._score_tables.guess import (
+    guess_layout,
+    guess_the_rest,
+    held_out_rows,
+    holds_metric_names,
+)
+from foldwise._score_tables.readings import check_splits, refuse_hidden_averages
+from foldwise._score_tables.roles import Roles, named_roles
+from foldwise._score_tables.sheet import ScoreSheet
+from foldwise._score_tables.titles import DATA_SET, are_split_names, is_key, is_label
+from foldwise._utils.checks import check_names, row_labels
+from foldwise._utils.frames import (
     aligned,
     columns_by_position,
     has_named_columns,
@@ -16,21 +31,6 @@ from foldwise._readers.frames import (
     named_columns,
     stacked_results,
 )
-from foldwise._readers.tables import summary_rows
-from foldwise._readers.tables.assemble import assemble
-from foldwise._readers.tables.columns import RawColumn, index_columns, n_distinct
-from foldwise._readers.tables.guess import (
-    guess_layout,
-    guess_the_rest,
-    held_out_rows,
-    holds_metric_names,
-)
-from foldwise._readers.tables.readings import check_splits, refuse_hidden_averages
-from foldwise._readers.tables.roles import Roles, named_roles
-from foldwise._readers.tables.titles import DATA_SET, are_split_names, is_key, is_label
-from foldwise._records.notes import Note, warn_of_cautions
-from foldwise._records.sheet import ScoreSheet
-from foldwise._utils.checks import check_names, row_labels
 from foldwise._utils.typing import Bools
 
 Columns = list[RawColumn]

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._readers.tables.columns import Columns, RawColumn, joint_codes
-from foldwise._readers.tables.metrics import are_one_metric, choose_metrics
-from foldwise._readers.tables.roles import Roles
-from foldwise._readers.tables.wide import models_and_metrics
 from foldwise._records.notes import Note
-from foldwise._records.sheet import ScoreSheet
+from foldwise._score_tables.columns import Columns, RawColumn, joint_codes
+from foldwise._score_tables.metrics import are_one_metric, choose_metrics
+from foldwise._score_tables.roles import Roles
+from foldwise._score_tables.sheet import ScoreSheet
+from foldwise._score_tables.wide import models_and_metrics
 from foldwise._stats.rounding import precision
 from foldwise._utils.checks import check_names
 from foldwise._utils.metric_names import words_of

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._readers.tables.columns import (
+from foldwise._score_tables.columns import (
     Columns,
     RawColumn,
     are_distinct,
     joint_codes,
     n_distinct,
 )
-from foldwise._readers.tables.metrics import is_unnamed
-from foldwise._readers.tables.roles import Roles
-from foldwise._readers.tables.titles import (
+from foldwise._score_tables.metrics import is_unnamed
+from foldwise._score_tables.roles import Roles
+from foldwise._score_tables.titles import (
     ANSWER,
     DATA_SET,
     METRIC,

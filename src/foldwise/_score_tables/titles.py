@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from foldwise._readers.tables.columns import RawColumn
+from foldwise._score_tables.columns import RawColumn
 from foldwise._utils.metric_names import known_direction
 
 

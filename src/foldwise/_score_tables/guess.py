@@ -6,19 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise._readers.tables import wide
-from foldwise._readers.tables.columns import (
-    Columns,
-    RawColumn,
-    are_distinct,
-    n_distinct,
-)
-from foldwise._readers.tables.item_ids import item_cautions, item_keys
-from foldwise._readers.tables.metrics import is_unnamed
-from foldwise._readers.tables.readings import likely_model, offer
-from foldwise._readers.tables.roles import Roles
-from foldwise._readers.tables.summary_rows import naming_column
-from foldwise._readers.tables.titles import (
+from foldwise._records.notes import Note
+from foldwise._score_tables import wide
+from foldwise._score_tables.columns import Columns, RawColumn, are_distinct, n_distinct
+from foldwise._score_tables.item_ids import item_cautions, item_keys
+from foldwise._score_tables.metrics import is_unnamed
+from foldwise._score_tables.readings import likely_model, offer
+from foldwise._score_tables.roles import Roles
+from foldwise._score_tables.summary_rows import naming_column
+from foldwise._score_tables.titles import (
     DATA_SET,
     METRIC,
     MODEL,
@@ -30,7 +26,6 @@ from foldwise._readers.tables.titles import (
     is_label,
     names_a_metric,
 )
-from foldwise._records.notes import Note
 from foldwise._utils.typing import Bools
 from foldwise._utils.wording import quoted
 

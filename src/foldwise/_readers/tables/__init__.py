@@ -1,1 +1,0 @@
-"""Tables of scores as people keep them. `scores.read_scores` is the way in."""

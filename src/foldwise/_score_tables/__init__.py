@@ -1,0 +1,1 @@
+"""Tables of scores that were computed elsewhere, read into models and splits."""
