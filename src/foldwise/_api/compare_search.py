@@ -7,14 +7,6 @@ from typing import Any, get_args
 from numpy.typing import ArrayLike
 
 from foldwise._api.race_search import RaceSearchCV
-from foldwise._design.search_sizes import shared_splitter
-from foldwise._evaluation.fitted_searches import FittedSearches, withholds_groups
-from foldwise._evaluation.search_table import (
-    checked_search,
-    joined,
-    shared_scoring,
-    table_of_search,
-)
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.leaks import (
@@ -27,6 +19,14 @@ from foldwise._records.notes import Note, warn_of
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
 from foldwise._results.comparison import Comparison, analysis_of, judge
+from foldwise._search.fitted import FittedSearches, withholds_groups
+from foldwise._search.fold_sizes import shared_splitter
+from foldwise._search.score_table import (
+    checked_search,
+    joined,
+    shared_scoring,
+    table_of_search,
+)
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.frames import has_named_columns
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.simplest import Complexity, check_complexity, simplest
-from foldwise._design.search_sizes import from_settings
-from foldwise._readers.search.cv_results import SearchResults
 from foldwise._records.notes import warn, warn_of
 from foldwise._records.options import checked_options
 from foldwise._records.score_table import Design
+from foldwise._search.cv_results import SearchResults
+from foldwise._search.fold_sizes import from_settings
+from foldwise._search.simplest import Complexity, check_complexity, simplest
 from foldwise._utils.checks import (
     check_alpha,
     check_choice,

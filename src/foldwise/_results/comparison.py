@@ -8,12 +8,9 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, get_args
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.effects import effects_of
 from foldwise._analysis.gate import gate_cautions, gate_failures
 from foldwise._analysis.losses import as_losses, loss_names
-from foldwise._analysis.optimism import optimism_of
 from foldwise._analysis.pairs import Pairs
-from foldwise._analysis.simplest import Complexity, simplest
 from foldwise._analysis.subgroups import Subgroups, subgroups_of
 from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
 from foldwise._evaluation.contributions import Contributions, contributions, periods_of
@@ -23,7 +20,6 @@ from foldwise._evaluation.other_metrics import (
     with_subgroups,
     without_subgroups,
 )
-from foldwise._readers.search.names import varying_parameters
 from foldwise._records.notes import Note, warn, warn_of
 from foldwise._records.options import Options, checked_options
 from foldwise._records.public import (
@@ -36,16 +32,7 @@ from foldwise._records.public import (
 )
 from foldwise._records.score_table import ScoreTable
 from foldwise._records.verdict import Effects, Verdict
-from foldwise._report import (
-    breakdown,
-    frames,
-    methods,
-    printout,
-    prose,
-    search,
-    searches,
-    tables,
-)
+from foldwise._report import breakdown, frames, methods, printout, prose, tables
 from foldwise._report.plots import bars, canvas, matrix, posterior, rows
 from foldwise._report.table import Page, Table
 from foldwise._results.anova import AnovaResult, anova_of
@@ -56,6 +43,12 @@ from foldwise._results.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._saved import documents
 from foldwise._saved.formats import comparison_document, read_comparison
 from foldwise._score_tables.sheet import ScoreSheet
+from foldwise._search import page as search
+from foldwise._search import searches
+from foldwise._search.effects import effects_of
+from foldwise._search.names import varying_parameters
+from foldwise._search.optimism import optimism_of
+from foldwise._search.simplest import Complexity, simplest
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable
 from foldwise._utils.typing import (

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer
 
-from foldwise._design import search_sizes as sizes
 from foldwise._design.audit import SplitFacts
 from foldwise._design.cautions import design_cautions, size_cautions, split_cautions
 from foldwise._design.splitters import repeats_its_splits
@@ -22,10 +21,11 @@ from foldwise._metrics.metric import (
     positives_of,
 )
 from foldwise._metrics.own_score import own_metric
-from foldwise._readers.search.cv_results import SearchResults
-from foldwise._readers.search.names import candidate_names
 from foldwise._records.notes import Note
 from foldwise._records.score_table import SEARCH, Design, ScoreTable
+from foldwise._search import fold_sizes as sizes
+from foldwise._search.cv_results import SearchResults
+from foldwise._search.names import candidate_names
 from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.immutable import Parameters
 

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from foldwise._evaluation.refit import Candidates, check_on_one_split, with_rows
-from foldwise._evaluation.search import models_of
-from foldwise._evaluation.search_table import is_optuna
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._records.notes import Note
 from foldwise._records.per_model import PerModel, values_by_model
 from foldwise._records.score_table import SEARCH, ScoreTable
+from foldwise._search.raced import models_of
+from foldwise._search.refit import Candidates, check_on_one_split, with_rows
+from foldwise._search.score_table import is_optuna
 from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
 
 _PRUNED = (

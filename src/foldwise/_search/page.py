@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from foldwise._records.public import Optimism
 from foldwise._records.score_table import SEARCH
 from foldwise._records.verdict import Finding, Verdict
-from foldwise._report import methods, prose, searches, tables
+from foldwise._report import methods, prose, tables
 from foldwise._report.answer import answer, most_lost
 from foldwise._report.formats import text
 from foldwise._report.printout import method_line
-from foldwise._report.searches import Labels, SearchRow
 from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._report.tables import notes_of
+from foldwise._search import searches
+from foldwise._search.searches import Labels, SearchRow
 from foldwise._utils.wording import count, elide, listing
 
 _MOST_CANDIDATES = 5

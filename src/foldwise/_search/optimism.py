@@ -4,8 +4,8 @@ import numpy as np
 
 from foldwise._analysis.analysis import Analysis
 from foldwise._records.public import Optimism
+from foldwise._search.selection import winners_luck
 from foldwise._stats.methods.corrected import variance_factor
-from foldwise._stats.optimism import winners_luck
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._utils.typing import Floats
 

@@ -9,7 +9,7 @@ import numpy as np
 from foldwise._analysis.analysis import Analysis
 from foldwise._records.public import BreakdownRow
 from foldwise._records.verdict import Effects
-from foldwise._stats import contrasts
+from foldwise._search import contrasts
 from foldwise._stats.adjust import Adjuster
 from foldwise._stats.differences import Differences
 from foldwise._stats.family import claims_of_difference

@@ -1,1 +1,0 @@
-"""The results of a search, and the names of its candidates."""

@@ -1,0 +1,1 @@
+"""Searches: their candidates, refits, effects, optimism and reports."""
