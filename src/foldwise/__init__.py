@@ -19,7 +19,7 @@ from foldwise._api.scorer import CorrectedTTestScorer
 from foldwise._api.ttest import TTestResult, corrected_resampled_ttest
 from foldwise._api.tukey import paired_tukey_hsd
 from foldwise._compat import register_old_modules as _register_old_modules
-from foldwise._records.datasets import DatasetPair, Friedman, MeanRank
+from foldwise._datasets.records import DatasetPair, Friedman, MeanRank
 from foldwise._records.notes import ComparisonWarning
 from foldwise._records.per_model import PerModel, Runs
 from foldwise._records.public import (

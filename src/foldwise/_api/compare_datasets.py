@@ -6,8 +6,8 @@ from typing import Any, get_args
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.datasets import DatasetAnalysis
-from foldwise._records.datasets import DatasetTable, RankTest
+from foldwise._datasets.rank_tests import DatasetAnalysis
+from foldwise._datasets.records import DatasetTable, RankTest
 from foldwise._records.notes import Note, warn_of, warn_of_cautions
 from foldwise._records.options import checked_options
 from foldwise._results.comparison import Comparison, analysis_of

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from foldwise._analysis.datasets import DatasetAnalysis
-from foldwise._records.datasets import DatasetPair, Friedman, MeanRank, RankTest
+from foldwise._datasets import report
+from foldwise._datasets.critical_difference import diagram
+from foldwise._datasets.rank_tests import DatasetAnalysis
+from foldwise._datasets.records import DatasetPair, Friedman, MeanRank, RankTest
 from foldwise._records.public import Probabilities
-from foldwise._report import datasets as report
 from foldwise._report.plots.canvas import Canvas
-from foldwise._report.plots.critical_difference import diagram
 from foldwise._report.table import Page, Table
 from foldwise._results.ranked import Ranked
 from foldwise._saved import documents

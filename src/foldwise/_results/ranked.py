@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.datasets import DatasetAnalysis
+from foldwise._datasets.rank_tests import DatasetAnalysis
 from foldwise._results.reportable import Reportable
 from foldwise._saved import documents
 from foldwise._utils.immutable import Immutable

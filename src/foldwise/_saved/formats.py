@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from foldwise._records.datasets import DatasetTable, RankTest
+from foldwise._datasets.records import DatasetTable, RankTest
 from foldwise._records.notes import Note, NoteKind
 from foldwise._records.options import Options, checked_options
 from foldwise._records.score_table import (

@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from itertools import combinations, groupby, pairwise
 from typing import TYPE_CHECKING
 
-from foldwise._records.datasets import DatasetVerdict, MeanRank
-from foldwise._report import datasets, methods
+from foldwise._datasets import report as datasets
+from foldwise._datasets.records import DatasetVerdict, MeanRank
+from foldwise._report import methods
 from foldwise._report.plots import canvas
 from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
 

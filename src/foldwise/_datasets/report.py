@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._records.datasets import DatasetPair, DatasetVerdict, MeanRank
+from foldwise._datasets.records import DatasetPair, DatasetVerdict, MeanRank
 from foldwise._records.verdict import Standing
 from foldwise._report import methods, numbers
 from foldwise._report.answer import about_a_reference, about_the_best, word

@@ -9,7 +9,8 @@ import numpy as np
 
 from foldwise._analysis.pairs import PairLayout
 from foldwise._analysis.screening import Roster, choose_anchor
-from foldwise._records.datasets import (
+from foldwise._datasets import ranks
+from foldwise._datasets.records import (
     DatasetPair,
     DatasetTable,
     DatasetVerdict,
@@ -20,7 +21,6 @@ from foldwise._records.datasets import (
 from foldwise._records.notes import Note
 from foldwise._records.options import Options
 from foldwise._records.public import Probabilities
-from foldwise._stats import ranks
 from foldwise._stats.adjust import Adjuster, JointTests
 from foldwise._stats.rounding import CHUNK, rounding_noise, without_noise
 from foldwise._stats.standings import Standings

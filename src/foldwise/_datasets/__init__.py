@@ -1,0 +1,1 @@
+"""Many data sets: their rank tests, records, reports and diagram."""
