@@ -35,11 +35,9 @@ from foldwise._records.verdict import Effects, Verdict
 from foldwise._report import breakdown, frames, methods, printout, prose, tables
 from foldwise._report.plots import bars, canvas, matrix, posterior, rows
 from foldwise._report.table import Page, Table
-from foldwise._results.anova import AnovaResult, anova_of
 from foldwise._results.breakdown import Breakdown
 from foldwise._results.predictions import Predictions, frame_of_rows
 from foldwise._results.ranked import Ranked
-from foldwise._results.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._saved import documents
 from foldwise._saved.formats import comparison_document, read_comparison
 from foldwise._score_tables.sheet import ScoreSheet
@@ -49,6 +47,8 @@ from foldwise._search.effects import effects_of
 from foldwise._search.names import varying_parameters
 from foldwise._search.optimism import optimism_of
 from foldwise._search.simplest import Complexity, simplest
+from foldwise._two_way.anova import AnovaResult, anova_of
+from foldwise._two_way.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable
 from foldwise._utils.typing import (

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from foldwise._records.verdict import Finding, Verdict
-from foldwise._report import methods, numbers, two_way
+from foldwise._report import methods
 from foldwise._report.answer import word_of
 from foldwise._report.plots import canvas
 from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
@@ -17,7 +17,6 @@ from foldwise._utils.typing import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from foldwise._results.tukey import TukeyResult
 
 _MARKS: dict[str, dict[str, Any]] = {
     "anchor": {"marker": "D", "color": GREY},
@@ -238,24 +237,4 @@ def scores(verdict: Verdict, by_model: Mapping[str, Floats], on: Canvas) -> "Axe
         method=f"Each line is one of the {n_splits} splits. Diamonds are means.",
         remark=canvas.truncation(len(models), len(verdict.findings)),
     )
-    return ax
-
-
-def tukey(found: "TukeyResult", on: Canvas) -> "Axes":
-    """Draw a row for each pair of models, a minus b."""
-    a, b, remark = two_way.largest_pairs(found, canvas.MOST_MODELS)
-    ends = found.ci_low[a, b], found.differences[a, b], found.ci_high[a, b]
-    p_values = found.p_values[a, b].tolist()
-    marks = ["own" if p < found.alpha else "undecided" for p in p_values]
-    remarks = [numbers.p_statement(p, found.alpha) for p in p_values]
-    pairs = [(found.names[i], found.names[j]) for i, j in zip(a, b, strict=True)]
-    labels = canvas.labels(name for pair in pairs for name in pair)
-    gap = " " if max(map(len, labels.values())) < 24 else "\n"
-    ax = on.rows([f"{labels[x]}{gap}\N{MINUS SIGN} {labels[y]}" for x, y in pairs], 6)
-    draw_differences(ax, list(map(Bar, *ends, marks, remarks)), None)
-    method = (
-        f"{two_way.tukey_title(found)} Bars are {methods.interval_name(found.alpha)}s "
-        "that hold for all pairs at once. Filled marks are significant."
-    )
-    on.describe(ax, "Differences of the means", method, remark)
     return ax

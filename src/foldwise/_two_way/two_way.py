@@ -12,8 +12,8 @@ from foldwise._report.table import Column, Page, Table
 from foldwise._utils.typing import Ints
 
 if TYPE_CHECKING:
-    from foldwise._results.anova import AnovaResult
-    from foldwise._results.tukey import TukeyResult
+    from foldwise._two_way.anova import AnovaResult
+    from foldwise._two_way.tukey import TukeyResult
 
 SOURCES = ("models", "blocks", "residual")
 

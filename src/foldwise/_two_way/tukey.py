@@ -8,16 +8,17 @@ import numpy as np
 
 from foldwise._records.notes import Note, constant_difference, warn_of
 from foldwise._records.options import check_all_pairs_fit
-from foldwise._report import two_way as report
-from foldwise._report.plots import bars
 from foldwise._report.plots.canvas import Canvas
 from foldwise._report.table import Page, Table
 from foldwise._results.reportable import Reportable
 from foldwise._score_tables.sheet import ScoreSheet
-from foldwise._stats import studentized_range, two_way
+from foldwise._stats import studentized_range
 from foldwise._stats.methods.corrected import variance_factor
 from foldwise._stats.methods.inference import Inference
 from foldwise._stats.rounding import ratio_or_limit
+from foldwise._two_way import additive_model as two_way
+from foldwise._two_way import two_way as report
+from foldwise._two_way.plot import tukey_plot
 from foldwise._utils.checks import check_flag
 from foldwise._utils.immutable import Record, read_only
 from foldwise._utils.typing import Floats, TukeyMethod
@@ -124,7 +125,7 @@ class TukeyResult(Reportable, Record):
         caption : bool, default=True
             Whether to state the method below the plot.
         """
-        return bars.tukey(self, Canvas(ax, check_flag("caption", caption)))
+        return tukey_plot(self, Canvas(ax, check_flag("caption", caption)))
 
 
 def tukey_of(

@@ -1,0 +1,1 @@
+"""The analysis of variance and Tukey's test."""
