@@ -32,10 +32,10 @@ from foldwise._records.public import (
     Probabilities,
     RankedModel,
 )
-from foldwise._results.breakdown import Breakdown
 from foldwise._results.comparison import Comparison
 from foldwise._results.datasets import DatasetComparison
 from foldwise._results.predictions import Predictions
+from foldwise._subgroups.breakdown import Breakdown
 from foldwise._two_way.anova import AnovaResult
 from foldwise._two_way.tukey import TukeyResult
 from foldwise._version import __version__

@@ -11,7 +11,6 @@ from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.gate import gate_cautions, gate_failures
 from foldwise._analysis.losses import as_losses, loss_names
 from foldwise._analysis.pairs import Pairs
-from foldwise._analysis.subgroups import Subgroups, subgroups_of
 from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
 from foldwise._evaluation.contributions import Contributions, contributions, periods_of
 from foldwise._evaluation.held_out import HeldOut
@@ -32,10 +31,9 @@ from foldwise._records.public import (
 )
 from foldwise._records.score_table import ScoreTable
 from foldwise._records.verdict import Effects, Verdict
-from foldwise._report import breakdown, frames, methods, printout, prose, tables
+from foldwise._report import frames, methods, printout, prose, tables
 from foldwise._report.plots import bars, canvas, matrix, posterior, rows
 from foldwise._report.table import Page, Table
-from foldwise._results.breakdown import Breakdown
 from foldwise._results.predictions import Predictions, frame_of_rows
 from foldwise._results.ranked import Ranked
 from foldwise._saved import documents
@@ -47,6 +45,9 @@ from foldwise._search.effects import effects_of
 from foldwise._search.names import varying_parameters
 from foldwise._search.optimism import optimism_of
 from foldwise._search.simplest import Complexity, simplest
+from foldwise._subgroups import words as breakdown
+from foldwise._subgroups.breakdown import Breakdown
+from foldwise._subgroups.family import Subgroups, subgroups_of
 from foldwise._two_way.anova import AnovaResult, anova_of
 from foldwise._two_way.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._utils.checks import check_choice, check_flag

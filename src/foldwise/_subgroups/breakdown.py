@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from foldwise._records.public import BreakdownRow
-from foldwise._report import breakdown as report
-from foldwise._report.plots import canvas, forest
+from foldwise._report.plots import canvas
 from foldwise._report.table import Page, Table
 from foldwise._results.reportable import Reportable
+from foldwise._subgroups import forest
+from foldwise._subgroups import words as report
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import Record
 from foldwise._utils.typing import PASSING

@@ -19,7 +19,7 @@ from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import count, elide, listing
 
 if TYPE_CHECKING:
-    from foldwise._results.breakdown import Breakdown
+    from foldwise._subgroups.breakdown import Breakdown
 
 _MOST_ROWS = 30
 _MOST_NAMED = 3

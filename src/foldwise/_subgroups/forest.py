@@ -4,17 +4,18 @@ import math
 from typing import TYPE_CHECKING
 
 from foldwise._records.public import BreakdownRow
-from foldwise._report import breakdown, methods, numbers
+from foldwise._report import methods, numbers
 from foldwise._report.answer import word_of_test
 from foldwise._report.plots import canvas
 from foldwise._report.plots.bars import Bar, draw_differences
 from foldwise._report.plots.canvas import Canvas
 from foldwise._report.table import visible
+from foldwise._subgroups import words as breakdown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from foldwise._results.breakdown import Breakdown
+    from foldwise._subgroups.breakdown import Breakdown
 
 _MOST_PANELS = 8
 

@@ -1,0 +1,1 @@
+"""Subgroups: their family of tests, and the Breakdown that shows it."""
