@@ -25,8 +25,7 @@ from terms import TERMS
 
 from foldwise import PerModel, compare_estimators, compare_predictions
 from foldwise._analysis.inference import inference_for
-from foldwise._evaluation import by_row
-from foldwise._evaluation.holdout import variances
+from foldwise._evaluation import by_row, variances
 from foldwise._results.comparison import analysis_of
 from foldwise._stats.evidence import Evidence
 from foldwise._stats.few_units import supports_of

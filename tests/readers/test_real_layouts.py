@@ -306,7 +306,7 @@ def test_a_suggestion_works(table):
 
 
 def test_input_past_a_limit_is_refused_before_it_is_arranged(monkeypatch):
-    monkeypatch.setattr("foldwise._readers.items.assemble", None)
+    monkeypatch.setattr("foldwise._test_set.items.assemble", None)
     rows = np.arange(20_000)
     runs = {"model": rows % 2, "item": rows // 2, "run": rows, "score": rows / 7}
     with pytest.raises(ValueError, match="at most 2,000"):

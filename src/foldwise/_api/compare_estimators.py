@@ -12,12 +12,12 @@ from foldwise._evaluation.held_out import HeldOut
 from foldwise._evaluation.keeping import REMEDY
 from foldwise._evaluation.other_metrics import with_subgroups
 from foldwise._evaluation.race import Race
+from foldwise._evaluation.variables import check_models_fit, levels_of_rows
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
 from foldwise._metrics.metric import UNNAMED, named_scorers
 from foldwise._metrics.own_score import common_metric
-from foldwise._readers.levels import check_models_fit, levels_of_rows
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
 from foldwise._results.comparison import Comparison, judge

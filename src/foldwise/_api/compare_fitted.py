@@ -9,15 +9,17 @@ from typing import Any
 
 from sklearn.metrics import check_scoring, get_scorer
 
+from foldwise._evaluation import prediction_checks as reader
 from foldwise._evaluation.held_out import MOST_BYTES_KEPT, HeldOut
-from foldwise._evaluation.holdout.table import (
+from foldwise._evaluation.keeping import size_of_outputs
+from foldwise._evaluation.on_test_set import (
     check_lineup_fits,
     scorers_by_name,
     tabulate,
     with_directions,
 )
-from foldwise._evaluation.holdout.variances import MeasuredMetric
-from foldwise._evaluation.keeping import size_of_outputs
+from foldwise._evaluation.test_rows import Holdout
+from foldwise._evaluation.variances import MeasuredMetric
 from foldwise._fitting.estimators import named_estimators
 from foldwise._metrics.measurement import Measurement, measure
 from foldwise._metrics.metric import (
@@ -28,8 +30,6 @@ from foldwise._metrics.metric import (
 )
 from foldwise._metrics.own_score import common_metric, metric_of_predictions
 from foldwise._metrics.stand_in import Outputs, tags_of
-from foldwise._readers import predictions as reader
-from foldwise._readers.holdout import Holdout
 from foldwise._records.notes import Note
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup, PerModel, features_by_model

@@ -8,24 +8,22 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from foldwise._evaluation.given import Given, by_model, first_column, read_outputs
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.holdout.table import (
+from foldwise._evaluation.on_test_set import (
     check_lineup_fits,
     scorers_by_name,
     tabulate,
     with_directions,
 )
-from foldwise._evaluation.out_of_fold import folded, tabulate_folds
+from foldwise._evaluation.test_rows import Holdout
+from foldwise._evaluation.variables import Stacking
 from foldwise._metrics.metric import (
     Metric,
     is_standard,
     metric_of_function,
     metric_of_scorer,
 )
-from foldwise._readers import predictions as reader
-from foldwise._readers.given import Given, by_model, first_column, read_outputs
-from foldwise._readers.holdout import Holdout
-from foldwise._readers.levels import Stacking
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup
 from foldwise._results.comparison import Comparison, judge
@@ -35,6 +33,8 @@ from foldwise._results.predictions import (
     held_out_of,
     with_both_classes,
 )
+from foldwise._test_set.out_of_fold import folded, tabulate_folds
+from foldwise._test_set.prediction_columns import check_are_models, check_are_stacked
 from foldwise._utils.arrays import dates_of, take
 from foldwise._utils.checks import (
     check_flag,
@@ -164,7 +164,7 @@ def compare_predictions(
     plain = [metric for metric, _ in metrics.values()]
     columns = by_model(predictions, y, any(metric.reads_scores for metric in plain))
     names = check_names("predictions", (label for label, _ in columns))
-    reader.check_are_models(predictions, y)
+    check_are_models(predictions, y)
     check_folds_come_along(y, folds, rows)
     lineup = Lineup.of(dict(zip(names, (values for _, values in columns), strict=True)))
     check_lineup_fits(lineup, by)
@@ -231,7 +231,7 @@ def compare_predictions(
     if isinstance(folds, Predictions):
         runs, every = held.complete()
         stacked = {r: held.stacked(r, every, ["predict"])["predict"] for r in runs}
-        reader.check_are_stacked(stacked, entries.y, folds.rows, list(folds))
+        check_are_stacked(stacked, entries.y, folds.rows, list(folds))
     for name, (metric, is_greater) in metrics.items():
         held = held.with_metric(name, metric, is_greater)
     if held.splits is None:

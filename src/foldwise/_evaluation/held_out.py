@@ -10,13 +10,17 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 
 from foldwise._design.audit import SplitFacts
+from foldwise._evaluation import prediction_checks as reader
 from foldwise._evaluation.by_row import RowLayout
-from foldwise._evaluation.holdout.table import tabulate
-from foldwise._evaluation.holdout.variances import MeasuredMetric
+from foldwise._evaluation.given import Given
 from foldwise._evaluation.levels import UNDEFINED, variables
 from foldwise._evaluation.on_splits import Failures, Scoresheet, metric_notes, recorded
+from foldwise._evaluation.on_test_set import tabulate
 from foldwise._evaluation.pooling import check_can_pool, ranking_biases, with_biases
 from foldwise._evaluation.split_subgroups import Stack, per_test_set
+from foldwise._evaluation.test_rows import Holdout
+from foldwise._evaluation.variables import Stacking, check_models_fit, levels_of_rows
+from foldwise._evaluation.variances import MeasuredMetric
 from foldwise._metrics.measurement import Measurement, Predicted, measure
 from foldwise._metrics.metric import (
     Metric,
@@ -25,10 +29,6 @@ from foldwise._metrics.metric import (
     on_rows,
 )
 from foldwise._metrics.stand_in import Outputs
-from foldwise._readers import predictions as reader
-from foldwise._readers.given import Given
-from foldwise._readers.holdout import Holdout
-from foldwise._readers.levels import Stacking, check_models_fit, levels_of_rows
 from foldwise._records.notes import Note, warn
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design, MetricScores, Variable

@@ -11,13 +11,13 @@ from scipy.sparse import issparse
 
 from foldwise._evaluation.held_out import MOST_BYTES_KEPT, Directed, HeldOut, Splits
 from foldwise._evaluation.pooling import check_can_pool
+from foldwise._evaluation.test_rows import Holdout
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Request
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import FitResults
 from foldwise._metrics.metric import Metric
 from foldwise._metrics.stand_in import KEPT_METHODS
-from foldwise._readers.holdout import Holdout
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design
 from foldwise._stats.standings import was_tried

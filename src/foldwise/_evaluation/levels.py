@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from foldwise._evaluation.holdout.variances import MeasuredMetric
+from foldwise._evaluation.test_rows import Holdout
+from foldwise._evaluation.variables import Levels
+from foldwise._evaluation.variances import MeasuredMetric
 from foldwise._metrics.closed_forms import basis_of
-from foldwise._readers.holdout import Holdout
-from foldwise._readers.levels import Levels
 from foldwise._records.score_table import Level, Variable
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.heterogeneity import p_of_equal_means

@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from foldwise._evaluation.by_row import RowLayout, Spread
-from foldwise._evaluation.holdout.variances import MeasuredMetric
 from foldwise._evaluation.levels import UNDEFINED, Part, check_defined, check_size
 from foldwise._evaluation.on_splits import Scoresheet
 from foldwise._evaluation.pooling import ranking_biases, with_biases
-from foldwise._readers.holdout import Holdout
+from foldwise._evaluation.test_rows import Holdout
+from foldwise._evaluation.variances import MeasuredMetric
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._stats.units import Units

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from foldwise._readers.levels import Levels, levels_of, variables_of
+from foldwise._evaluation.variables import Levels, levels_of, variables_of
 from foldwise._records.notes import Note
 from foldwise._stats.time_series import usable_horizon
 from foldwise._stats.units import Units

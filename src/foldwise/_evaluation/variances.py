@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise._evaluation.test_rows import Holdout
 from foldwise._metrics.cautions import evidence_cautions, skew_cautions
 from foldwise._metrics.closed_forms import (
     FormKind,
@@ -19,7 +20,6 @@ from foldwise._metrics.closed_forms import (
 )
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import Metric, mean_score, positives_of
-from foldwise._readers.holdout import Holdout
 from foldwise._records.notes import Note
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import MetricScores

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
 from foldwise._evaluation.levels import Part, check_defined, check_size, variables
-from foldwise._readers.holdout import Holdout
+from foldwise._evaluation.test_rows import Holdout
+from foldwise._evaluation.variances import MeasuredMetric, recorded
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Variable
 from foldwise._stats.evidence import Evidence

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from foldwise._evaluation.prediction_checks import runs_against
 from foldwise._metrics.metric import Metric
 from foldwise._metrics.stand_in import Outputs, plain_tags
-from foldwise._readers.predictions import runs_against
 from foldwise._records.notes import Note
 from foldwise._utils.arrays import (
     as_array,

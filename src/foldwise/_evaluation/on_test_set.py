@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._evaluation.holdout.subgroups import subgroups_of_test_set
-from foldwise._evaluation.holdout.variances import MeasuredMetric, recorded
+from foldwise._evaluation.test_rows import Holdout
+from foldwise._evaluation.test_set_subgroups import subgroups_of_test_set
+from foldwise._evaluation.variables import check_models_fit
+from foldwise._evaluation.variances import MeasuredMetric, recorded
 from foldwise._metrics.metric import (
     Metric,
     check_scoring_type,
@@ -15,8 +17,6 @@ from foldwise._metrics.metric import (
     metric_of_scorer,
     named_scorers,
 )
-from foldwise._readers.holdout import Holdout
-from foldwise._readers.levels import check_models_fit
 from foldwise._records.notes import Note, warn_of, warn_of_cautions
 from foldwise._records.options import check_rows_fit
 from foldwise._records.per_model import Lineup

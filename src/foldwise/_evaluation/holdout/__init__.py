@@ -1,1 +1,0 @@
-"""From predictions on one test set to a ScoreTable."""

@@ -1,1 +1,0 @@
-"""What users hand in, read into arrays: scores, predictions and search results."""

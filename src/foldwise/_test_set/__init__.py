@@ -1,0 +1,1 @@
+"""The items, predictions and folds that a user brings."""
