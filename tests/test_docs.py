@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import foldwise
-from foldwise._report.formats import html
+from foldwise._display import html
 from foldwise._stats.methods import paired_rows
 
 from doc_examples import check_page, reads_the_same

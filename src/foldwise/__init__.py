@@ -20,7 +20,6 @@ from foldwise._api.ttest import TTestResult, corrected_resampled_ttest
 from foldwise._api.tukey import paired_tukey_hsd
 from foldwise._compat import register_old_modules as _register_old_modules
 from foldwise._datasets.records import DatasetPair, Friedman, MeanRank
-from foldwise._records.notes import ComparisonWarning
 from foldwise._records.per_model import PerModel, Runs
 from foldwise._records.public import (
     AnovaRow,
@@ -38,6 +37,7 @@ from foldwise._results.predictions import Predictions
 from foldwise._subgroups.breakdown import Breakdown
 from foldwise._two_way.anova import AnovaResult
 from foldwise._two_way.tukey import TukeyResult
+from foldwise._utils.notes import ComparisonWarning
 from foldwise._version import __version__
 
 __all__ = [

@@ -22,8 +22,8 @@ from foldwise import (
     compare_predictions,
     compare_search,
 )
-from foldwise._report.labels import distinct_labels
-from foldwise._report.numbers import Digits, p_value
+from foldwise._display.labels import distinct_labels
+from foldwise._display.numbers import Digits, p_value
 
 from optional import MarkdownIt, pd
 from support import (

@@ -11,7 +11,6 @@ from foldwise._analysis.inference import inference_for
 from foldwise._analysis.losses import OPPOSITE
 from foldwise._analysis.pairs import Columns, PairTests
 from foldwise._analysis.screening import Sample
-from foldwise._records.notes import Note, advice_on_extremes, constant_difference
 from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS, Options
 from foldwise._records.public import Interval, Plan, Probabilities, RankedModel
 from foldwise._records.score_table import ScoreTable
@@ -20,6 +19,7 @@ from foldwise._stats.rounding import sample_std
 from foldwise._utils.checks import check_tolerance
 from foldwise._utils.immutable import Parameters
 from foldwise._utils.metric_names import is_share
+from foldwise._utils.notes import Note, advice_on_extremes, constant_difference
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import quoted
 

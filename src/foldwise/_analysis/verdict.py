@@ -7,8 +7,8 @@ import numpy as np
 from foldwise._analysis.analysis import Analysis
 from foldwise._analysis.pairs import PairTests
 from foldwise._analysis.screening import choose_anchor
-from foldwise._records.notes import Note
 from foldwise._records.verdict import Finding, Verdict
+from foldwise._utils.notes import Note
 
 # The fields of a Finding, and the columns of the pairs that fill them.
 _OF_A_DIFFERENCE = {

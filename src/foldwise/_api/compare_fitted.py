@@ -30,12 +30,12 @@ from foldwise._metrics.metric import (
 )
 from foldwise._metrics.own_score import common_metric, metric_of_predictions
 from foldwise._metrics.stand_in import Outputs, tags_of
-from foldwise._records.notes import Note
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup, PerModel, features_by_model
 from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.arrays import classes_of
 from foldwise._utils.checks import check_seed, first_labels
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
 

@@ -15,7 +15,6 @@ from foldwise._fitting.leaks import (
     holds_early_stopped,
     remarks_on_search,
 )
-from foldwise._records.notes import Note, warn_of
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
 from foldwise._results.comparison import Comparison, analysis_of, judge
@@ -29,6 +28,7 @@ from foldwise._search.score_table import (
 )
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.frames import has_named_columns
+from foldwise._utils.notes import Note, warn_of
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method
 
 

@@ -25,9 +25,9 @@ from foldwise._fitting.early_stopping import (
     validation_weights,
 )
 from foldwise._fitting.estimators import explaining_clone_errors
-from foldwise._records.notes import warn
 from foldwise._utils.checks import is_number
 from foldwise._utils.estimators import innermost_step
+from foldwise._utils.notes import warn
 from foldwise._utils.typing import Ints
 
 Split = tuple[Ints, Ints]

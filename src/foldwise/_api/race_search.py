@@ -25,7 +25,6 @@ from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import model_routes
 from foldwise._metrics.metric import lists_metrics, named_scorers
-from foldwise._records.notes import warn
 from foldwise._records.options import checked_options
 from foldwise._records.score_table import ScoreTable
 from foldwise._results.comparison import Comparison
@@ -34,6 +33,7 @@ from foldwise._search.raced import candidates_of, cv_results, models_of
 from foldwise._search.simplest import cost_of, simplest
 from foldwise._utils.checks import check_choice, check_count, is_number
 from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
+from foldwise._utils.notes import warn
 from foldwise._utils.typing import Floats, Method
 from foldwise._utils.wording import count, elide, quoted
 

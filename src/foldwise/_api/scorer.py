@@ -14,11 +14,11 @@ from foldwise._evaluation.cross_validation import evaluate
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones
-from foldwise._records.notes import warn
 from foldwise._records.options import checked_options
 from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.checks import check_choice
 from foldwise._utils.estimators import is_routing_on
+from foldwise._utils.notes import warn
 
 Output = Literal["lower_bound", "t_stat"]
 SplitTest = Literal["corrected", "by-row"]

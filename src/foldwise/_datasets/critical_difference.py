@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from foldwise._datasets import report as datasets
 from foldwise._datasets.records import DatasetVerdict, MeanRank
+from foldwise._display import canvas
+from foldwise._display.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._report import methods
-from foldwise._report.plots import canvas
-from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -18,7 +18,6 @@ from foldwise._datasets.records import (
     MeanRank,
     RankTest,
 )
-from foldwise._records.notes import Note
 from foldwise._records.options import Options
 from foldwise._records.public import Probabilities
 from foldwise._stats.adjust import Adjuster, JointTests
@@ -26,6 +25,7 @@ from foldwise._stats.rounding import CHUNK, rounding_noise, without_noise
 from foldwise._stats.standings import Standings
 from foldwise._utils.checks import check_seed, check_tolerance
 from foldwise._utils.metric_names import direction_of_name, is_in_target_units
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import count, quoted
 

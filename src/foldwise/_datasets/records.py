@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from foldwise._records.notes import Note
 from foldwise._records.options import Options
 from foldwise._records.score_table import library_versions
 from foldwise._records.verdict import leading
 from foldwise._utils.immutable import Record
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Bools, Floats, Ints
 
 RankTest = Literal["wilcoxon", "nemenyi"]

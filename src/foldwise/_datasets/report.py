@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from foldwise._datasets.records import DatasetPair, DatasetVerdict, MeanRank
+from foldwise._display import numbers
+from foldwise._display.labels import MOST_IN_DETAIL, Naming
+from foldwise._display.numbers import Digits
+from foldwise._display.table import Column, Page, Table, left_out
 from foldwise._records.verdict import Standing
-from foldwise._report import methods, numbers
+from foldwise._report import methods
 from foldwise._report.answer import about_a_reference, about_the_best, word
-from foldwise._report.labels import MOST_IN_DETAIL, Naming
-from foldwise._report.numbers import Digits
 from foldwise._report.printout import MOST_ROWS
-from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.wording import count, listing
 
 

@@ -14,7 +14,6 @@ from foldwise._metrics import closed_forms
 from foldwise._metrics.cautions import evidence_cautions, skew_cautions
 from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_share
 from foldwise._metrics.metric import Metric
-from foldwise._records.notes import Note
 from foldwise._stats.differences import with_df
 from foldwise._stats.evidence import Evidence, RowVariances, span_of
 from foldwise._stats.few_units import AtTheNull, NullTerms, Support, supports_of
@@ -24,6 +23,7 @@ from foldwise._stats.racing import Gaps
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._stats.standings import Standings
 from foldwise._stats.units import Units
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 
 # A metric with no closed form is scored once more for each bucket.

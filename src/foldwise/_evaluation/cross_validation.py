@@ -35,13 +35,13 @@ from foldwise._metrics.metric import (
     named_scorers,
 )
 from foldwise._metrics.own_score import common_metric, metric_of_predictions
-from foldwise._records.notes import Note, warn_of
 from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import was_tried
 from foldwise._utils.arrays import classes_of, dates_of, period_codes
 from foldwise._utils.checks import as_floats, check_same_rows
+from foldwise._utils.notes import Note, warn_of
 from foldwise._utils.typing import Floats, Ints, Method
 
 

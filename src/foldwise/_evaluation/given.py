@@ -13,7 +13,6 @@ import numpy as np
 from foldwise._evaluation.prediction_checks import runs_against
 from foldwise._metrics.metric import Metric
 from foldwise._metrics.stand_in import Outputs, plain_tags
-from foldwise._records.notes import Note
 from foldwise._utils.arrays import (
     as_array,
     as_vector,
@@ -25,6 +24,7 @@ from foldwise._utils.arrays import (
     take,
 )
 from foldwise._utils.frames import has_named_columns, named_columns
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Ints
 
 Kind = Literal["labels", "numbers", "probabilities", "scores"]

@@ -29,12 +29,12 @@ from foldwise._metrics.metric import (
     on_rows,
 )
 from foldwise._metrics.stand_in import Outputs
-from foldwise._records.notes import Note, warn
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design, MetricScores, Variable
 from foldwise._stats.standings import Standings
 from foldwise._utils.arrays import take
 from foldwise._utils.checks import as_floats
+from foldwise._utils.notes import Note, warn
 from foldwise._utils.typing import Floats, Ints
 
 # By default, predictions that take more memory than this are not kept.

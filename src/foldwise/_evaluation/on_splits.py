@@ -21,8 +21,8 @@ from foldwise._fitting.spool import Spool
 from foldwise._metrics.cautions import rare_class_cautions
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import Metric, positives_of, two_classes
-from foldwise._records.notes import Note
 from foldwise._records.score_table import Failure, MetricScores
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 
 Failures = dict[str, dict[int, Failure]]  # By model and split.

@@ -17,11 +17,11 @@ from foldwise._metrics.metric import (
     metric_of_scorer,
     named_scorers,
 )
-from foldwise._records.notes import Note, warn_of, warn_of_cautions
 from foldwise._records.options import check_rows_fit
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design, InTime, MetricScores, ScoreTable
 from foldwise._utils.checks import check_flag
+from foldwise._utils.notes import Note, warn_of, warn_of_cautions
 
 
 def scorers_by_name(scoring: Any) -> dict[str, Any]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._metrics.metric import Metric, metric_of_name, metric_of_scorer
-from foldwise._records.notes import warn_of
 from foldwise._records.score_table import ScoreTable
+from foldwise._utils.notes import warn_of
 from foldwise._utils.wording import quoted
 
 

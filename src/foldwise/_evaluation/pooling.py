@@ -13,11 +13,11 @@ from foldwise._design.audit import SplitFacts
 from foldwise._metrics.closed_forms import basis_of, closed_form
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import Metric
-from foldwise._records.notes import Note
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._utils.arrays import plain_array
 from foldwise._utils.checks import count_rows
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 
 _MOST_DEGENERATE = 0.1

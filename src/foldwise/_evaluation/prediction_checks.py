@@ -11,8 +11,8 @@ from sklearn.exceptions import NotFittedError
 from foldwise._evaluation.test_rows import Holdout
 from foldwise._metrics.measurement import Predicted
 from foldwise._metrics.metric import Metric, accepts_weights
-from foldwise._records.notes import Note
 from foldwise._utils.arrays import as_vector
+from foldwise._utils.notes import Note
 from foldwise._utils.wording import count, quoted
 
 _FEWEST_DISAGREEMENTS = 10

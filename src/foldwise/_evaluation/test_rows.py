@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 
 from foldwise._evaluation.variables import Levels, levels_of, variables_of
-from foldwise._records.notes import Note
 from foldwise._stats.time_series import usable_horizon
 from foldwise._stats.units import Units
 from foldwise._utils.arrays import (
@@ -25,6 +24,7 @@ from foldwise._utils.checks import (
     check_same_rows,
     count_rows,
 )
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Horizon, Ints
 
 _DATED = Note(

@@ -20,7 +20,6 @@ from foldwise._metrics.closed_forms import (
 )
 from foldwise._metrics.measurement import Measurement
 from foldwise._metrics.metric import Metric, mean_score, positives_of
-from foldwise._records.notes import Note
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import MetricScores
 from foldwise._stats.evidence import Evidence, Resamples, RowTest, RowVariances, span_of
@@ -29,6 +28,7 @@ from foldwise._stats.runs import mean_over_runs, spread_over_runs
 from foldwise._stats.time_series import n_slow_cosines
 from foldwise._stats.units import Units
 from foldwise._utils.checks import as_floats, count_rows
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 
 # The standard error is then right to within about 2%.

@@ -12,10 +12,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise._fitting.early_stopping import is_early_stopped
-from foldwise._records.notes import Note
 from foldwise._records.per_model import Runs
 from foldwise._utils.checks import check_names
 from foldwise._utils.estimators import components, innermost_step
+from foldwise._utils.notes import Note
 from foldwise._utils.wording import quoted
 
 

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from foldwise._records.notes import warn
+from foldwise._utils.notes import warn
 
 _NUMBERS = re.compile(r"[-+]?\d[\d.,e+\- ]*")
 

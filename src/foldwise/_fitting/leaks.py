@@ -20,13 +20,13 @@ from foldwise._fitting.early_stopping import (
     is_stopping_callback,
     stops_early,
 )
-from foldwise._records.notes import Note
 from foldwise._utils.estimators import (
     components,
     innermost_step,
     is_estimator,
     is_routing_on,
 )
+from foldwise._utils.notes import Note
 
 # Two tables overlap if one has more rows of the other than fresh data would. The excess
 # must be this share of its rows, and this many standard errors.

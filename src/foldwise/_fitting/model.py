@@ -23,8 +23,8 @@ from foldwise._metrics.metric import (
     only_predicts,
 )
 from foldwise._metrics.own_score import metric_of_predictions
-from foldwise._records.notes import Note
 from foldwise._utils.estimators import components, is_from_sklearn, is_routing_on
+from foldwise._utils.notes import Note
 from foldwise._utils.wording import quoted
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foldwise._metrics.closed_forms import Basis
-from foldwise._records.notes import Note, advice_on_extremes
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.few_units import Support
 from foldwise._stats.units import Units
+from foldwise._utils.notes import Note, advice_on_extremes
 from foldwise._utils.wording import count, quoted
 
 _FEWEST_OF_A_CLASS = 30

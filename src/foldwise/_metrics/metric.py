@@ -19,11 +19,11 @@ from foldwise._metrics.stand_in import (
     StandIn,
     plain_tags,
 )
-from foldwise._records.notes import Note
 from foldwise._records.score_table import Positives
 from foldwise._utils.arrays import as_vector, take
 from foldwise._utils.checks import count_rows
 from foldwise._utils.metric_names import direction_of_name
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import quoted
 

@@ -8,8 +8,8 @@ from sklearn.frozen import FrozenEstimator
 
 from foldwise._metrics.metric import UNNAMED, Metric, metric_of_name
 from foldwise._metrics.stand_in import RESPONSES
-from foldwise._records.notes import Note
 from foldwise._utils.estimators import components
+from foldwise._utils.notes import Note
 from foldwise._utils.wording import listing, quoted
 
 # The classes whose score method is known, by the name of the class that defines it.

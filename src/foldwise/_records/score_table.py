@@ -10,12 +10,12 @@ import numpy as np
 import scipy
 import sklearn
 
-from foldwise._records.notes import Note
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.rounding import EPS
 from foldwise._stats.standings import Standings
 from foldwise._utils.checks import as_sizes
 from foldwise._utils.immutable import read_only
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Horizon, Ints
 from foldwise._utils.wording import count
 from foldwise._version import __version__

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeVar
 
-from foldwise._records.notes import Note
 from foldwise._records.options import Options
 from foldwise._records.public import BreakdownRow, Interval, RankedModel
 from foldwise._records.score_table import Design, MetricScores
 from foldwise._stats.methods.inference import Description
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import MarginVerdict
 
 Standing = Literal["anchor", "better", "worse", "undecided"]

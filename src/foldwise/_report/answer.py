@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from foldwise._display.labels import Naming
 from foldwise._records.public import BreakdownRow, Pair
 from foldwise._records.verdict import Finding, Standing, Verdict
 from foldwise._report import methods, prose
-from foldwise._report.labels import Naming
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import elide, listing
 

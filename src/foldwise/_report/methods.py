@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from foldwise._records.notes import Note
+from foldwise._display import numbers
+from foldwise._display.labels import Naming
+from foldwise._display.table import visible
 from foldwise._records.score_table import Design
 from foldwise._records.verdict import Verdict
-from foldwise._report import numbers
-from foldwise._report.labels import Naming
-from foldwise._report.table import visible
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Adjustment, Ints
 from foldwise._utils.wording import count, elide, listing
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from foldwise._display import text
+from foldwise._display.labels import MOST_IN_DETAIL
+from foldwise._display.table import Column, Page, Table, left_out
 from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, tables
 from foldwise._report.answer import answer, most_lost
-from foldwise._report.formats import text
-from foldwise._report.labels import MOST_IN_DETAIL
-from foldwise._report.table import Column, Page, Table, left_out
 from foldwise._utils.wording import elide, listing
 
 MOST_ROWS = 20

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from foldwise._display import numbers
+from foldwise._display.labels import MOST_IN_DETAIL, Naming
+from foldwise._display.numbers import Digits
+from foldwise._display.table import visible
 from foldwise._records.public import Optimism
 from foldwise._records.verdict import Finding, Verdict
-from foldwise._report import methods, numbers
-from foldwise._report.labels import MOST_IN_DETAIL, Naming
-from foldwise._report.numbers import Digits
-from foldwise._report.table import visible
+from foldwise._report import methods
 from foldwise._utils.wording import count, listing
 
 

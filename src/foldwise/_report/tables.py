@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from foldwise._records.notes import Note
+from foldwise._display import numbers
+from foldwise._display.table import Column, Table
 from foldwise._records.public import Pair
 from foldwise._records.verdict import Finding, Verdict
-from foldwise._report import methods, numbers, prose
+from foldwise._report import methods, prose
 from foldwise._report.answer import word_of, word_of_test
-from foldwise._report.table import Column, Table
+from foldwise._utils.notes import Note
 from foldwise._utils.wording import count, elide, listing
 
 

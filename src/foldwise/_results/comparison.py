@@ -12,6 +12,8 @@ from foldwise._analysis.gate import gate_cautions, gate_failures
 from foldwise._analysis.losses import as_losses, loss_names
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
+from foldwise._display import canvas
+from foldwise._display.table import Page, Table
 from foldwise._evaluation.contributions import Contributions, contributions, periods_of
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._evaluation.other_metrics import (
@@ -19,7 +21,6 @@ from foldwise._evaluation.other_metrics import (
     with_subgroups,
     without_subgroups,
 )
-from foldwise._records.notes import Note, warn, warn_of
 from foldwise._records.options import Options, checked_options
 from foldwise._records.public import (
     Interval,
@@ -32,8 +33,7 @@ from foldwise._records.public import (
 from foldwise._records.score_table import ScoreTable
 from foldwise._records.verdict import Effects, Verdict
 from foldwise._report import frames, methods, printout, prose, tables
-from foldwise._report.plots import bars, canvas, matrix, posterior, rows
-from foldwise._report.table import Page, Table
+from foldwise._report.plots import bars, matrix, posterior, rows
 from foldwise._results.predictions import Predictions, frame_of_rows
 from foldwise._results.ranked import Ranked
 from foldwise._saved import documents
@@ -52,6 +52,7 @@ from foldwise._two_way.anova import AnovaResult, anova_of
 from foldwise._two_way.tukey import TukeyResult, tukey_of, with_rows
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable
+from foldwise._utils.notes import Note, warn, warn_of
 from foldwise._utils.typing import (
     Adjustment,
     Alternative,

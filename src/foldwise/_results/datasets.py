@@ -7,9 +7,9 @@ from foldwise._datasets import report
 from foldwise._datasets.critical_difference import diagram
 from foldwise._datasets.rank_tests import DatasetAnalysis
 from foldwise._datasets.records import DatasetPair, Friedman, MeanRank, RankTest
+from foldwise._display.canvas import Canvas
+from foldwise._display.table import Page, Table
 from foldwise._records.public import Probabilities
-from foldwise._report.plots.canvas import Canvas
-from foldwise._report.table import Page, Table
 from foldwise._results.ranked import Ranked
 from foldwise._saved import documents
 from foldwise._saved.formats import datasets_document, read_datasets

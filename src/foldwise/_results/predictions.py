@@ -10,11 +10,11 @@ import numpy as np
 from foldwise._evaluation.contributions import Contributions
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._metrics.stand_in import RESPONSES
-from foldwise._records.notes import warn
 from foldwise._utils.arrays import is_per_output, plain_array
 from foldwise._utils.checks import check_choice
 from foldwise._utils.extras import import_extra
 from foldwise._utils.immutable import read_only
+from foldwise._utils.notes import warn
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import count, quoted
 

@@ -7,7 +7,6 @@ from typing import Any, get_args
 import numpy as np
 
 from foldwise._datasets.records import DatasetTable, RankTest
-from foldwise._records.notes import Note, NoteKind
 from foldwise._records.options import Options, checked_options
 from foldwise._records.score_table import (
     Design,
@@ -38,6 +37,7 @@ from foldwise._saved.documents import VERSION, Document
 from foldwise._stats.evidence import RowTest, RowVariances
 from foldwise._stats.few_units import NullTerms
 from foldwise._utils.checks import check_choice, check_count, check_names
+from foldwise._utils.notes import Note, NoteKind
 
 _NOTES = sequence(
     record(Note, kind=one_of(*get_args(NoteKind)), finding=TEXT, advice=TEXT)

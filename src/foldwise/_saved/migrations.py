@@ -1,8 +1,8 @@
 """Comparisons of earlier format versions, brought up to the current one."""
 
-from foldwise._records.notes import Note
 from foldwise._saved.codecs import TEXT, plain, sequence
 from foldwise._saved.documents import Document
+from foldwise._utils.notes import Note
 
 _OBJECTS = sequence(plain(dict))
 

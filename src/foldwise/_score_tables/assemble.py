@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._records.notes import Note
 from foldwise._score_tables.columns import Columns, RawColumn, joint_codes
 from foldwise._score_tables.metrics import are_one_metric, choose_metrics
 from foldwise._score_tables.roles import Roles
@@ -15,6 +14,7 @@ from foldwise._score_tables.wide import models_and_metrics
 from foldwise._stats.rounding import precision
 from foldwise._utils.checks import check_names
 from foldwise._utils.metric_names import words_of
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Bools, Floats
 from foldwise._utils.wording import listing, quoted
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise._records.notes import Note
 from foldwise._score_tables import wide
 from foldwise._score_tables.columns import Columns, RawColumn, are_distinct, n_distinct
 from foldwise._score_tables.item_ids import item_cautions, item_keys
@@ -26,6 +25,7 @@ from foldwise._score_tables.titles import (
     is_label,
     names_a_metric,
 )
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Bools
 from foldwise._utils.wording import quoted
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from foldwise._records.notes import Note
 from foldwise._score_tables.columns import Columns, RawColumn, n_distinct
 from foldwise._score_tables.roles import Roles
 from foldwise._score_tables.titles import DATA_SET, ITEM, ROW_NUMBER, SEED, SPLIT
+from foldwise._utils.notes import Note
 from foldwise._utils.wording import count, quoted
 
 _ID = re.compile(r"(\w+ )*u?u?id|idx|problem")

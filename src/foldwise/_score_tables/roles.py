@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from foldwise._records.notes import Note
 from foldwise._score_tables.columns import RawColumn
 from foldwise._score_tables.metrics import is_incidental
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Bools
 from foldwise._utils.wording import quoted
 

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._records.notes import Note, warn_of_cautions
 from foldwise._score_tables import summary_rows
 from foldwise._score_tables.assemble import assemble
 from foldwise._score_tables.columns import RawColumn, index_columns, n_distinct
@@ -31,6 +30,7 @@ from foldwise._utils.frames import (
     named_columns,
     stacked_results,
 )
+from foldwise._utils.notes import Note, warn_of_cautions
 from foldwise._utils.typing import Bools
 
 Columns = list[RawColumn]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._records.notes import Note
 from foldwise._utils.checks import count_rows
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import quoted
 

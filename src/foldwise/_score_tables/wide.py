@@ -12,7 +12,6 @@ from typing import NoReturn
 
 import numpy as np
 
-from foldwise._records.notes import Note
 from foldwise._score_tables.columns import Columns, RawColumn
 from foldwise._score_tables.metrics import is_incidental
 from foldwise._score_tables.readings import likely_model, offer
@@ -25,6 +24,7 @@ from foldwise._score_tables.titles import (
     names_a_metric,
 )
 from foldwise._utils.metric_names import words_of
+from foldwise._utils.notes import Note
 from foldwise._utils.wording import quoted
 
 _DERIVED = re.compile(r"(diff|difference|delta|gap|gain|mean|average|avg)\b.*")

@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
-from foldwise._records.notes import Note
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
 from foldwise._score_tables.direction import unknown_direction
 from foldwise._search.candidates import candidate_params
@@ -18,6 +17,7 @@ from foldwise._search.names import candidate_names
 from foldwise._utils.checks import as_floats
 from foldwise._utils.frames import named_columns
 from foldwise._utils.metric_names import direction_of_name, known_direction
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import quoted
 

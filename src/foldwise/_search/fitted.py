@@ -6,13 +6,13 @@ from typing import Any
 
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
-from foldwise._records.notes import Note
 from foldwise._records.per_model import PerModel, values_by_model
 from foldwise._records.score_table import SEARCH, ScoreTable
 from foldwise._search.raced import models_of
 from foldwise._search.refit import Candidates, check_on_one_split, with_rows
 from foldwise._search.score_table import is_optuna
 from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
+from foldwise._utils.notes import Note
 
 _PRUNED = (
     "An OptunaSearchCV with enable_pruning trains by partial_fit, which a refit does "

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from foldwise._display import text
+from foldwise._display.table import Column, Page, Table, left_out, visible
 from foldwise._records.public import Optimism
 from foldwise._records.score_table import SEARCH
 from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, prose, tables
 from foldwise._report.answer import answer, most_lost
-from foldwise._report.formats import text
 from foldwise._report.printout import method_line
-from foldwise._report.table import Column, Page, Table, left_out, visible
 from foldwise._report.tables import notes_of
 from foldwise._search import searches
 from foldwise._search.searches import Labels, SearchRow

@@ -11,9 +11,9 @@ from foldwise._evaluation.by_row import MetricRows
 from foldwise._evaluation.cross_validation import Bench, set_up
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
-from foldwise._records.notes import Note
 from foldwise._records.score_table import SEARCH, ScoreTable
 from foldwise._stats.standings import Standings
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import elide
 

@@ -21,13 +21,13 @@ from foldwise._metrics.metric import (
     positives_of,
 )
 from foldwise._metrics.own_score import own_metric
-from foldwise._records.notes import Note
 from foldwise._records.score_table import SEARCH, Design, ScoreTable
 from foldwise._search import fold_sizes as sizes
 from foldwise._search.cv_results import SearchResults
 from foldwise._search.names import candidate_names
 from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.immutable import Parameters
+from foldwise._utils.notes import Note
 
 # By name, because importing the halving searches would enable them for the user.
 _SEARCHES = (

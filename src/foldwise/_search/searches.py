@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from foldwise._display.table import Column, Table
 from foldwise._records.score_table import SEARCH
 from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import frames, methods, tables
 from foldwise._report.answer import word_of
-from foldwise._report.table import Column, Table
 
 # Each parameter that varies, and its value in each candidate that has it, as text.
 Labels = Mapping[str, Mapping[str, str]]

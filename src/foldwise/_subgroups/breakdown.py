@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
+from foldwise._display import canvas
+from foldwise._display.reportable import Reportable
+from foldwise._display.table import Page, Table
 from foldwise._records.public import BreakdownRow
-from foldwise._report.plots import canvas
-from foldwise._report.table import Page, Table
-from foldwise._results.reportable import Reportable
 from foldwise._subgroups import forest
 from foldwise._subgroups import words as report
 from foldwise._utils.checks import check_choice, check_flag

@@ -3,13 +3,13 @@
 import math
 from typing import TYPE_CHECKING
 
+from foldwise._display import canvas, numbers
+from foldwise._display.canvas import Canvas
+from foldwise._display.table import visible
 from foldwise._records.public import BreakdownRow
-from foldwise._report import methods, numbers
+from foldwise._report import methods
 from foldwise._report.answer import word_of_test
-from foldwise._report.plots import canvas
 from foldwise._report.plots.bars import Bar, draw_differences
-from foldwise._report.plots.canvas import Canvas
-from foldwise._report.table import visible
 from foldwise._subgroups import words as breakdown
 
 if TYPE_CHECKING:

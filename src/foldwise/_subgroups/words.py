@@ -6,15 +6,15 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from foldwise._records.notes import Note
+from foldwise._display import numbers, text
+from foldwise._display.labels import Naming
+from foldwise._display.numbers import Digits
+from foldwise._display.table import Column, Page, Table, left_out, visible
 from foldwise._records.public import BreakdownRow
 from foldwise._records.verdict import Effects, Verdict
-from foldwise._report import methods, numbers
+from foldwise._report import methods
 from foldwise._report.answer import is_one_sided, word_of_test
-from foldwise._report.formats import text
-from foldwise._report.labels import Naming
-from foldwise._report.numbers import Digits
-from foldwise._report.table import Column, Page, Table, left_out, visible
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import count, elide, listing
 

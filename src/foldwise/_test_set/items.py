@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from foldwise._records.notes import Note, warn_of_cautions
 from foldwise._records.options import check_rows_fit
 from foldwise._records.per_model import Lineup, Runs
 from foldwise._score_tables.assemble import assemble, factorize
@@ -26,6 +25,7 @@ from foldwise._utils.frames import (
     stacked,
 )
 from foldwise._utils.metric_names import words_of
+from foldwise._utils.notes import Note, warn_of_cautions
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import count, quoted
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._records.notes import constant_difference, warn_of
+from foldwise._display.reportable import Reportable
+from foldwise._display.table import Page, Table
 from foldwise._records.public import AnovaRow
-from foldwise._report.table import Page, Table
-from foldwise._results.reportable import Reportable
 from foldwise._score_tables.sheet import ScoreSheet
 from foldwise._stats.differences import critical_value
 from foldwise._stats.methods.corrected import variance_factor
 from foldwise._two_way import additive_model as two_way
 from foldwise._two_way import two_way as report
 from foldwise._utils.immutable import Record, read_only
+from foldwise._utils.notes import constant_difference, warn_of
 from foldwise._utils.typing import Floats
 
 

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from foldwise._report import methods, numbers
-from foldwise._report.plots import canvas
+from foldwise._display import canvas, numbers
+from foldwise._display.canvas import Canvas
+from foldwise._report import methods
 from foldwise._report.plots.bars import Bar, draw_differences
-from foldwise._report.plots.canvas import Canvas
 from foldwise._two_way import two_way
 
 if TYPE_CHECKING:

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foldwise._records.notes import Note, constant_difference, warn_of
+from foldwise._display.canvas import Canvas
+from foldwise._display.reportable import Reportable
+from foldwise._display.table import Page, Table
 from foldwise._records.options import check_all_pairs_fit
-from foldwise._report.plots.canvas import Canvas
-from foldwise._report.table import Page, Table
-from foldwise._results.reportable import Reportable
 from foldwise._score_tables.sheet import ScoreSheet
 from foldwise._stats import studentized_range
 from foldwise._stats.methods.corrected import variance_factor
@@ -21,6 +20,7 @@ from foldwise._two_way import two_way as report
 from foldwise._two_way.plot import tukey_plot
 from foldwise._utils.checks import check_flag
 from foldwise._utils.immutable import Record, read_only
+from foldwise._utils.notes import Note, constant_difference, warn_of
 from foldwise._utils.typing import Floats, TukeyMethod
 
 if TYPE_CHECKING:

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from foldwise._records.notes import Note
-from foldwise._report import methods, numbers
-from foldwise._report.numbers import Digits
+from foldwise._display import numbers
+from foldwise._display.numbers import Digits
+from foldwise._display.table import Column, Page, Table
+from foldwise._report import methods
 from foldwise._report.printout import MOST_ROWS
-from foldwise._report.table import Column, Page, Table
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Ints
 
 if TYPE_CHECKING:

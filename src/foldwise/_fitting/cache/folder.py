@@ -14,7 +14,7 @@ from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome
 from foldwise._fitting.scoring import add_rows, score_fit
 from foldwise._fitting.spool import SplitStore
-from foldwise._records.notes import Note
+from foldwise._utils.notes import Note
 from foldwise._utils.wording import elide, quoted
 
 # 128 bits of each digest, which keeps paths short enough for Windows.

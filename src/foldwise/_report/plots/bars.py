@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from foldwise._display import canvas
+from foldwise._display.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods
 from foldwise._report.answer import word_of
-from foldwise._report.plots import canvas
-from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._report.tables import several_metrics
 from foldwise._utils.typing import Floats
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from foldwise._display import canvas, numbers
+from foldwise._display.canvas import Canvas
 from foldwise._records.public import Pair
 from foldwise._records.verdict import Verdict
-from foldwise._report import methods, numbers, prose
+from foldwise._report import methods, prose
 from foldwise._report.answer import word_of_test
-from foldwise._report.plots import canvas
-from foldwise._report.plots.canvas import Canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from foldwise._display import canvas
+from foldwise._display.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._records.public import Probabilities
 from foldwise._records.verdict import Verdict
 from foldwise._report import methods
-from foldwise._report.plots import canvas
-from foldwise._report.plots.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._utils.typing import Floats
 
 if TYPE_CHECKING:

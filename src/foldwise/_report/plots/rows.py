@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from foldwise._display import canvas
+from foldwise._display.canvas import BLUE, GREY, Canvas
+from foldwise._display.table import visible
 from foldwise._records.verdict import Verdict
 from foldwise._report import methods, prose
-from foldwise._report.plots import canvas
-from foldwise._report.plots.canvas import BLUE, GREY, Canvas
-from foldwise._report.table import visible
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import count, elide
 

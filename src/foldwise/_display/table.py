@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from foldwise._records.notes import Note
+from foldwise._utils.notes import Note
 
 # Control characters, unpaired surrogates, and line and paragraph separators.
 _INVISIBLE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}

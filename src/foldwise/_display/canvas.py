@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from foldwise._report.labels import distinct_labels
+from foldwise._display.labels import distinct_labels
 from foldwise._utils.extras import import_extra
 
 if TYPE_CHECKING:

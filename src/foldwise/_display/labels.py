@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
-from foldwise._report.table import visible
+from foldwise._display.table import visible
 from foldwise._utils.wording import elide, listing
 
 # Text that can be wrapped is cut only beyond this length.

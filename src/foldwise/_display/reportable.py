@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from foldwise._report.formats import html, latex, markdown, text
-from foldwise._report.table import Page, Table
+from foldwise._display import html, latex, markdown, text
+from foldwise._display.table import Page, Table
 from foldwise._utils.checks import check_choice
 from foldwise._utils.extras import import_extra
 

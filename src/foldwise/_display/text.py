@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from foldwise._report.labels import distinct_labels
-from foldwise._report.table import Column, Page, printed_note, visible
+from foldwise._display.labels import distinct_labels
+from foldwise._display.table import Column, Page, printed_note, visible
 from foldwise._utils.wording import elide
 
 WIDTH = 79

@@ -1,0 +1,1 @@
+"""Tables, numbers and axes that know nothing of comparisons."""
