@@ -5,7 +5,7 @@ import re
 import numpy as np
 from pytest import approx
 
-from foldwise._results.comparison import analysis_of
+from foldwise._comparison.comparison import analysis_of
 
 from optional import plt
 

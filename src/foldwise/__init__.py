@@ -18,6 +18,9 @@ from foldwise._api.race_search import RaceSearchCV
 from foldwise._api.scorer import CorrectedTTestScorer
 from foldwise._api.ttest import TTestResult, corrected_resampled_ttest
 from foldwise._api.tukey import paired_tukey_hsd
+from foldwise._comparison.comparison import Comparison
+from foldwise._comparison.datasets import DatasetComparison
+from foldwise._comparison.predictions import Predictions
 from foldwise._compat import register_old_modules as _register_old_modules
 from foldwise._datasets.records import DatasetPair, Friedman, MeanRank
 from foldwise._records.per_model import PerModel, Runs
@@ -31,9 +34,6 @@ from foldwise._records.public import (
     Probabilities,
     RankedModel,
 )
-from foldwise._results.comparison import Comparison
-from foldwise._results.datasets import DatasetComparison
-from foldwise._results.predictions import Predictions
 from foldwise._subgroups.breakdown import Breakdown
 from foldwise._two_way.anova import AnovaResult
 from foldwise._two_way.tukey import TukeyResult

@@ -7,9 +7,9 @@ from typing import Any
 
 from foldwise import _records
 from foldwise._analysis.analysis import Analysis
+from foldwise._comparison.comparison import Comparison
 from foldwise._records.options import Options
 from foldwise._records.score_table import MetricScores, ScoreTable
-from foldwise._results.comparison import Comparison
 from foldwise._utils.notes import Note
 
 # Each of these modules held public names, which the package itself still has.

@@ -6,11 +6,11 @@ from typing import Any, get_args
 import numpy as np
 
 from foldwise._analysis.analysis import Analysis
+from foldwise._comparison.comparison import Comparison, analysis_of
+from foldwise._comparison.datasets import DatasetComparison
 from foldwise._datasets.rank_tests import DatasetAnalysis
 from foldwise._datasets.records import DatasetTable, RankTest
 from foldwise._records.options import checked_options
-from foldwise._results.comparison import Comparison, analysis_of
-from foldwise._results.datasets import DatasetComparison
 from foldwise._score_tables.direction import directed, unknown_direction
 from foldwise._score_tables.scores import read_scores
 from foldwise._utils.checks import check_choice, check_metric_name

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._comparison.comparison import Comparison, judge
+from foldwise._comparison.other_metrics import with_subgroups
 from foldwise._evaluation.cross_validation import evaluate
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._evaluation.keeping import REMEDY
-from foldwise._evaluation.other_metrics import with_subgroups
 from foldwise._evaluation.race import Race
 from foldwise._evaluation.variables import check_models_fit, levels_of_rows
 from foldwise._fitting.config import FitConfig
@@ -20,7 +21,6 @@ from foldwise._metrics.metric import UNNAMED, named_scorers
 from foldwise._metrics.own_score import common_metric
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
-from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.checks import check_flag, first_labels
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method, OnError
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.metrics import check_scoring, get_scorer
 
+from foldwise._comparison.comparison import Comparison, judge
 from foldwise._evaluation import prediction_checks as reader
 from foldwise._evaluation.held_out import MOST_BYTES_KEPT, HeldOut
 from foldwise._evaluation.keeping import size_of_outputs
@@ -32,7 +33,6 @@ from foldwise._metrics.own_score import common_metric, metric_of_predictions
 from foldwise._metrics.stand_in import Outputs, tags_of
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup, PerModel, features_by_model
-from foldwise._results.comparison import Comparison, judge
 from foldwise._utils.arrays import classes_of
 from foldwise._utils.checks import check_seed, first_labels
 from foldwise._utils.notes import Note

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from foldwise._comparison.comparison import Comparison, judge
 from foldwise._evaluation.on_test_set import check_lineup_fits, tabulate
 from foldwise._evaluation.prediction_checks import disagreement_cautions
 from foldwise._evaluation.test_rows import Holdout
@@ -11,7 +12,6 @@ from foldwise._evaluation.variances import MeasuredMetric
 from foldwise._metrics.measurement import Measurement, Predicted
 from foldwise._metrics.metric import Metric, mean_score, share_of_hits
 from foldwise._records.options import checked_options
-from foldwise._results.comparison import Comparison, judge
 from foldwise._score_tables.direction import directed
 from foldwise._test_set.items import read_items
 from foldwise._utils.checks import check_metric_name

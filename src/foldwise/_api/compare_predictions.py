@@ -8,6 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from foldwise._comparison.comparison import Comparison, judge
+from foldwise._comparison.predictions import (
+    Predictions,
+    check_folds_come_along,
+    held_out_of,
+    with_both_classes,
+)
 from foldwise._evaluation.given import Given, by_model, first_column, read_outputs
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._evaluation.on_test_set import (
@@ -26,13 +33,6 @@ from foldwise._metrics.metric import (
 )
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup
-from foldwise._results.comparison import Comparison, judge
-from foldwise._results.predictions import (
-    Predictions,
-    check_folds_come_along,
-    held_out_of,
-    with_both_classes,
-)
 from foldwise._test_set.out_of_fold import folded, tabulate_folds
 from foldwise._test_set.prediction_columns import check_are_models, check_are_stacked
 from foldwise._utils.arrays import dates_of, take

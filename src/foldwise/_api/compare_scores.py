@@ -5,10 +5,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from foldwise._comparison.comparison import Comparison, judge
 from foldwise._design.cautions import size_cautions
 from foldwise._records.options import checked_options
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
-from foldwise._results.comparison import Comparison, judge
 from foldwise._score_tables.direction import directed
 from foldwise._score_tables.scores import read_scores
 from foldwise._utils.checks import check_metric_name

@@ -7,6 +7,7 @@ from typing import Any, get_args
 from numpy.typing import ArrayLike
 
 from foldwise._api.race_search import RaceSearchCV
+from foldwise._comparison.comparison import Comparison, analysis_of, judge
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.leaks import (
@@ -17,7 +18,6 @@ from foldwise._fitting.leaks import (
 )
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
-from foldwise._results.comparison import Comparison, analysis_of, judge
 from foldwise._search.fitted import FittedSearches, withholds_groups
 from foldwise._search.fold_sizes import shared_splitter
 from foldwise._search.score_table import (

@@ -18,6 +18,7 @@ from sklearn.utils.metadata_routing import MethodMapping, process_routing
 
 from foldwise._analysis.analysis import Analysis
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
+from foldwise._comparison.comparison import Comparison
 from foldwise._evaluation.cross_validation import evaluate
 from foldwise._evaluation.race import Race
 from foldwise._fitting.config import FitConfig
@@ -27,7 +28,6 @@ from foldwise._fitting.routing import model_routes
 from foldwise._metrics.metric import lists_metrics, named_scorers
 from foldwise._records.options import checked_options
 from foldwise._records.score_table import ScoreTable
-from foldwise._results.comparison import Comparison
 from foldwise._search.names import candidate_names
 from foldwise._search.raced import candidates_of, cv_results, models_of
 from foldwise._search.simplest import cost_of, simplest

@@ -6,20 +6,8 @@ from typing import Any, get_args
 
 import numpy as np
 
-from foldwise._datasets.records import DatasetTable, RankTest
-from foldwise._records.options import Options, checked_options
-from foldwise._records.score_table import (
-    Design,
-    DesignKind,
-    InTime,
-    Level,
-    MetricScores,
-    Positives,
-    ScoreTable,
-    Variable,
-)
-from foldwise._saved import migrations
-from foldwise._saved.codecs import (
+from foldwise._comparison import migrations
+from foldwise._comparison.codecs import (
     COUNT,
     FLAG,
     TEXT,
@@ -33,7 +21,19 @@ from foldwise._saved.codecs import (
     record,
     sequence,
 )
-from foldwise._saved.documents import VERSION, Document
+from foldwise._comparison.documents import VERSION, Document
+from foldwise._datasets.records import DatasetTable, RankTest
+from foldwise._records.options import Options, checked_options
+from foldwise._records.score_table import (
+    Design,
+    DesignKind,
+    InTime,
+    Level,
+    MetricScores,
+    Positives,
+    ScoreTable,
+    Variable,
+)
 from foldwise._stats.evidence import RowTest, RowVariances
 from foldwise._stats.few_units import NullTerms
 from foldwise._utils.checks import check_choice, check_count, check_names

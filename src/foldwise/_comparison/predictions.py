@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foldwise._evaluation.contributions import Contributions
+from foldwise._comparison.contributions import Contributions
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._metrics.stand_in import RESPONSES
 from foldwise._utils.arrays import is_per_output, plain_array

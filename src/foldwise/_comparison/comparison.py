@@ -8,19 +8,23 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, get_args
 
 from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.gate import gate_cautions, gate_failures
 from foldwise._analysis.losses import as_losses, loss_names
 from foldwise._analysis.pairs import Pairs
 from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
-from foldwise._display import canvas
-from foldwise._display.table import Page, Table
-from foldwise._evaluation.contributions import Contributions, contributions, periods_of
-from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.other_metrics import (
+from foldwise._comparison import documents
+from foldwise._comparison.contributions import Contributions, contributions, periods_of
+from foldwise._comparison.formats import comparison_document, read_comparison
+from foldwise._comparison.gate import gate_cautions, gate_failures
+from foldwise._comparison.other_metrics import (
     with_metric,
     with_subgroups,
     without_subgroups,
 )
+from foldwise._comparison.predictions import Predictions, frame_of_rows
+from foldwise._comparison.ranked import Ranked
+from foldwise._display import canvas
+from foldwise._display.table import Page, Table
+from foldwise._evaluation.held_out import HeldOut
 from foldwise._records.options import Options, checked_options
 from foldwise._records.public import (
     Interval,
@@ -34,10 +38,6 @@ from foldwise._records.score_table import ScoreTable
 from foldwise._records.verdict import Effects, Verdict
 from foldwise._report import frames, methods, printout, prose, tables
 from foldwise._report.plots import bars, matrix, posterior, rows
-from foldwise._results.predictions import Predictions, frame_of_rows
-from foldwise._results.ranked import Ranked
-from foldwise._saved import documents
-from foldwise._saved.formats import comparison_document, read_comparison
 from foldwise._score_tables.sheet import ScoreSheet
 from foldwise._search import page as search
 from foldwise._search import searches

@@ -1,0 +1,1 @@
+"""The results, the questions that they answer, and their saved files."""

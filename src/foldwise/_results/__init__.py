@@ -1,1 +1,0 @@
-"""The result objects: thin faces over an analysis and its reports."""

@@ -1,1 +1,0 @@
-"""Saved results, which docs/file-format.md describes."""
