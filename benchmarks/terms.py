@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from foldwise._metrics import closed_forms
+from foldwise._scoring import closed_forms
 from foldwise._stats import few_units, time_series
+from foldwise._stats.by_row import by_row_spread
 from foldwise._stats.evidence import Evidence
-from foldwise._stats.methods.by_row import by_row_spread
 
 
 @dataclass(frozen=True)

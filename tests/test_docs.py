@@ -7,7 +7,7 @@ import pytest
 
 import foldwise
 from foldwise._display import html
-from foldwise._stats.methods import paired_rows
+from foldwise._stats import paired_rows
 
 from doc_examples import check_page, reads_the_same
 

@@ -3,7 +3,6 @@
 Start with `compare_estimators`, or with `compare_search` after a grid search.
 """
 
-from foldwise._analysis.pairs import Pairs
 from foldwise._api.anova import two_way_anova
 from foldwise._api.compare_datasets import compare_datasets
 from foldwise._api.compare_estimators import compare_estimators
@@ -38,6 +37,7 @@ from foldwise._subgroups.breakdown import Breakdown
 from foldwise._two_way.anova import AnovaResult
 from foldwise._two_way.tukey import TukeyResult
 from foldwise._utils.notes import ComparisonWarning
+from foldwise._verdict.pairs import Pairs
 from foldwise._version import __version__
 
 __all__ = [
@@ -80,9 +80,8 @@ __all__ = [
     "two_way_anova",
 ]
 
-_public = {name: globals()[name] for name in __all__}
-for _value in _public.values():
+for _value in [globals()[name] for name in __all__]:
     # Pickles then name the package, and the modules behind it are free to move.
     if isinstance(_value, type):
         _value.__module__ = __name__
-_register_old_modules(_public)
+_register_old_modules()

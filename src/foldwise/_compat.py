@@ -1,30 +1,35 @@
-"""Pickles of foldwise 0.1.0, which name modules and layouts that have since changed."""
+"""Pickles of earlier releases, which name modules and layouts that have since changed."""
 
 import sys
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from foldwise import _records
-from foldwise._analysis.analysis import Analysis
 from foldwise._comparison.comparison import Comparison
 from foldwise._records.options import Options
 from foldwise._records.score_table import MetricScores, ScoreTable
 from foldwise._utils.notes import Note
+from foldwise._verdict.analysis import Analysis
 
-# Each of these modules held public names, which the package itself still has.
-_GONE = (
-    "_anova",
-    "_compare",
-    "_comparison",
-    "_scorer",
-    "_search",
-    "_search.compare",
-    "_search.prefer_simplest",
-    "_ttest",
-    "_tukey",
-    "_warnings",
-)
+# Each module that old pickles name, and the one that has its classes now.
+_MOVED = {
+    "_analysis.pairs": "foldwise",
+    "_anova": "foldwise",
+    "_compare": "foldwise",
+    "_comparison": "foldwise",
+    "_design.audit": "foldwise._splits.audit",
+    "_immutable": "foldwise._utils.immutable",
+    "_readers.holdout": "foldwise._evaluation.test_rows",
+    "_records": "foldwise",
+    "_score_table": "foldwise._records.score_table",
+    "_scorer": "foldwise",
+    "_search": "foldwise",
+    "_search.compare": "foldwise",
+    "_search.prefer_simplest": "foldwise",
+    "_ttest": "foldwise",
+    "_tukey": "foldwise",
+    "_warnings": "foldwise",
+}
 
 
 def _restore(old: Any, metric: str, options: Options) -> Comparison:
@@ -50,11 +55,10 @@ def _restore(old: Any, metric: str, options: Options) -> Comparison:
     return Comparison(Analysis(table, metric, options))
 
 
-def register_old_modules(public: dict[str, Any]) -> None:
-    """Let pickle find each name where 0.1.0 kept it."""
-    for name in _GONE:
-        module = sys.modules[f"foldwise.{name}"] = ModuleType(f"foldwise.{name}")
-        vars(module).update(public, _restore=_restore, __path__=[])
-    sys.modules["foldwise._immutable"] = import_module("foldwise._utils.immutable")
-    sys.modules["foldwise._score_table"] = _records.score_table
-    vars(_records).update(public, Options=Options)
+def register_old_modules() -> None:
+    """Let pickle find each class where an earlier release kept it."""
+    for old, new in _MOVED.items():
+        name, members = f"foldwise.{old}", vars(import_module(new))
+        module = sys.modules.setdefault(name, ModuleType(name))
+        classes = {key: own for key, own in members.items() if isinstance(own, type)}
+        vars(module).update(classes, _restore=_restore, Options=Options)

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from foldwise import RaceSearchCV, compare_items, compare_search
-from foldwise._stats.methods.corrected import variances_of_sums
+from foldwise._stats.corrected import variances_of_sums
 
 from optional import sm
 from support import X_reg, compared, random_scores, y_reg

@@ -10,9 +10,9 @@ from sklearn.metrics import (
     precision_score,
 )
 
-from foldwise._metrics.closed_forms import influence
-from foldwise._metrics.measurement import Measurement, Predicted
-from foldwise._metrics.metric import metric_of_name, metric_of_scorer
+from foldwise._scoring.closed_forms import influence
+from foldwise._scoring.measurement import Measurement, Predicted
+from foldwise._scoring.metric import metric_of_name, metric_of_scorer
 
 N = 24
 rng = np.random.default_rng(0)

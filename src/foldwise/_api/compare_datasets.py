@@ -5,7 +5,6 @@ from typing import Any, get_args
 
 import numpy as np
 
-from foldwise._analysis.analysis import Analysis
 from foldwise._comparison.comparison import Comparison, analysis_of
 from foldwise._comparison.datasets import DatasetComparison
 from foldwise._datasets.rank_tests import DatasetAnalysis
@@ -17,6 +16,7 @@ from foldwise._utils.checks import check_choice, check_metric_name
 from foldwise._utils.notes import Note, warn_of, warn_of_cautions
 from foldwise._utils.typing import Adjustment, Ints
 from foldwise._utils.wording import listing, quoted
+from foldwise._verdict.analysis import Analysis
 
 
 def compare_datasets(

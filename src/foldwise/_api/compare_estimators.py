@@ -17,10 +17,10 @@ from foldwise._evaluation.variables import check_models_fit, levels_of_rows
 from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
-from foldwise._metrics.metric import UNNAMED, named_scorers
-from foldwise._metrics.own_score import common_metric
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
+from foldwise._scoring.metric import UNNAMED, named_scorers
+from foldwise._scoring.own_score import common_metric
 from foldwise._utils.checks import check_flag, first_labels
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method, OnError
 

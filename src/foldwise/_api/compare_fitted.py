@@ -22,17 +22,17 @@ from foldwise._evaluation.on_test_set import (
 from foldwise._evaluation.test_rows import Holdout
 from foldwise._evaluation.variances import MeasuredMetric
 from foldwise._fitting.estimators import named_estimators
-from foldwise._metrics.measurement import Measurement, measure
-from foldwise._metrics.metric import (
+from foldwise._records.options import checked_options
+from foldwise._records.per_model import Lineup, PerModel, features_by_model
+from foldwise._scoring.measurement import Measurement, measure
+from foldwise._scoring.metric import (
     Metric,
     direction_cautions,
     metric_of_scorer,
     takes_predictions,
 )
-from foldwise._metrics.own_score import common_metric, metric_of_predictions
-from foldwise._metrics.stand_in import Outputs, tags_of
-from foldwise._records.options import checked_options
-from foldwise._records.per_model import Lineup, PerModel, features_by_model
+from foldwise._scoring.own_score import common_metric, metric_of_predictions
+from foldwise._scoring.stand_in import Outputs, tags_of
 from foldwise._utils.arrays import classes_of
 from foldwise._utils.checks import check_seed, first_labels
 from foldwise._utils.notes import Note

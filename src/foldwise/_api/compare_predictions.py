@@ -25,14 +25,14 @@ from foldwise._evaluation.on_test_set import (
 )
 from foldwise._evaluation.test_rows import Holdout
 from foldwise._evaluation.variables import Stacking
-from foldwise._metrics.metric import (
+from foldwise._records.options import checked_options
+from foldwise._records.per_model import Lineup
+from foldwise._scoring.metric import (
     Metric,
     is_standard,
     metric_of_function,
     metric_of_scorer,
 )
-from foldwise._records.options import checked_options
-from foldwise._records.per_model import Lineup
 from foldwise._test_set.out_of_fold import folded, tabulate_folds
 from foldwise._test_set.prediction_columns import check_are_models, check_are_stacked
 from foldwise._utils.arrays import dates_of, take

@@ -16,7 +16,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from foldwise._design.splitters import choose_splitter
 from foldwise._fitting.early_stopping import (
     VALIDATION_SETS,
     is_sampler,
@@ -25,6 +24,7 @@ from foldwise._fitting.early_stopping import (
     validation_weights,
 )
 from foldwise._fitting.estimators import explaining_clone_errors
+from foldwise._splits.splitters import choose_splitter
 from foldwise._utils.checks import is_number
 from foldwise._utils.estimators import innermost_step
 from foldwise._utils.notes import warn

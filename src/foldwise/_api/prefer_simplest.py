@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from foldwise._analysis.analysis import Analysis
 from foldwise._records.options import checked_options
 from foldwise._records.score_table import Design
 from foldwise._search.cv_results import SearchResults
@@ -19,6 +18,7 @@ from foldwise._utils.checks import (
     check_tolerance,
 )
 from foldwise._utils.notes import warn, warn_of
+from foldwise._verdict.analysis import Analysis
 
 
 class PreferSimplest(BaseEstimator):

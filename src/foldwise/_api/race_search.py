@@ -16,7 +16,6 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MethodMapping, process_routing
 
-from foldwise._analysis.analysis import Analysis
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
 from foldwise._comparison.comparison import Comparison
 from foldwise._evaluation.cross_validation import evaluate
@@ -25,9 +24,9 @@ from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import model_routes
-from foldwise._metrics.metric import lists_metrics, named_scorers
 from foldwise._records.options import checked_options
 from foldwise._records.score_table import ScoreTable
+from foldwise._scoring.metric import lists_metrics, named_scorers
 from foldwise._search.names import candidate_names
 from foldwise._search.raced import candidates_of, cv_results, models_of
 from foldwise._search.simplest import cost_of, simplest
@@ -36,6 +35,7 @@ from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
 from foldwise._utils.notes import warn
 from foldwise._utils.typing import Floats, Method
 from foldwise._utils.wording import count, elide, quoted
+from foldwise._verdict.analysis import Analysis
 
 
 class RaceSearchCV(GridSearchCV):

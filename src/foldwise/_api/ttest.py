@@ -5,8 +5,8 @@ from typing import TypedDict, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from foldwise._stats.corrected import CorrectedT
 from foldwise._stats.differences import critical_value
-from foldwise._stats.methods.corrected import CorrectedT
 from foldwise._two_way.blocks import read_two
 from foldwise._utils.checks import as_sizes, check_alpha, check_choice, check_finite
 from foldwise._utils.notes import constant_difference, warn_of

@@ -7,10 +7,6 @@ from functools import cached_property
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, get_args
 
-from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.losses import as_losses, loss_names
-from foldwise._analysis.pairs import Pairs
-from foldwise._analysis.verdict import verdict_of, verdicts_by_metric
 from foldwise._comparison import documents
 from foldwise._comparison.contributions import Contributions, contributions, periods_of
 from foldwise._comparison.formats import comparison_document, read_comparison
@@ -36,8 +32,17 @@ from foldwise._records.public import (
 )
 from foldwise._records.score_table import ScoreTable
 from foldwise._records.verdict import Effects, Verdict
-from foldwise._report import frames, methods, printout, prose, tables
-from foldwise._report.plots import bars, matrix, posterior, rows
+from foldwise._report import (
+    bars,
+    frames,
+    matrix,
+    methods,
+    posterior,
+    printout,
+    prose,
+    rows,
+    tables,
+)
 from foldwise._score_tables.sheet import ScoreSheet
 from foldwise._search import page as search
 from foldwise._search import searches
@@ -62,6 +67,10 @@ from foldwise._utils.typing import (
     PlotKind,
 )
 from foldwise._utils.wording import quoted
+from foldwise._verdict.analysis import Analysis
+from foldwise._verdict.losses import as_losses, loss_names
+from foldwise._verdict.pairs import Pairs
+from foldwise._verdict.verdict import verdict_of, verdicts_by_metric
 
 if TYPE_CHECKING:
     import pandas as pd

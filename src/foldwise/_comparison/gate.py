@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from foldwise._analysis.analysis import Analysis
 from foldwise._subgroups.family import subgroups_of
 from foldwise._utils.checks import check_choice
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import amount_of_data, listing
+from foldwise._verdict.analysis import Analysis
 
 
 def gate_failures(analysis: Analysis, name: str) -> list[str]:

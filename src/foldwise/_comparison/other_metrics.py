@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._metrics.metric import Metric, metric_of_name, metric_of_scorer
 from foldwise._records.score_table import ScoreTable
+from foldwise._scoring.metric import Metric, metric_of_name, metric_of_scorer
 from foldwise._utils.notes import warn_of
 from foldwise._utils.wording import quoted
 

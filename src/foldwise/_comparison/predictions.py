@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise._comparison.contributions import Contributions
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._metrics.stand_in import RESPONSES
+from foldwise._scoring.stand_in import RESPONSES
 from foldwise._utils.arrays import is_per_output, plain_array
 from foldwise._utils.checks import check_choice
 from foldwise._utils.extras import import_extra

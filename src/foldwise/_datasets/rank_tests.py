@@ -7,8 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise._analysis.pairs import PairLayout
-from foldwise._analysis.screening import Roster, choose_anchor
 from foldwise._datasets import ranks
 from foldwise._datasets.records import (
     DatasetPair,
@@ -28,6 +26,8 @@ from foldwise._utils.metric_names import direction_of_name, is_in_target_units
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import count, quoted
+from foldwise._verdict.pairs import PairLayout
+from foldwise._verdict.screening import Roster, choose_anchor
 
 _WIDEST_SCALE_RATIO = 10
 # The work of the Bayesian test grows with the square of the data sets.

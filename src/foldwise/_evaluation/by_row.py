@@ -8,16 +8,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from foldwise._design.audit import Audit
 from foldwise._fitting.rows import RowStore
-from foldwise._metrics import closed_forms
-from foldwise._metrics.cautions import evidence_cautions, skew_cautions
-from foldwise._metrics.closed_forms import Basis, basis_of, bounds_of, span_of_share
-from foldwise._metrics.metric import Metric
+from foldwise._scoring import closed_forms
+from foldwise._scoring.cautions import evidence_cautions, skew_cautions
+from foldwise._scoring.closed_forms import Basis, basis_of, bounds_of, span_of_share
+from foldwise._scoring.metric import Metric
+from foldwise._splits.audit import Audit
+from foldwise._stats.by_row import by_row_spread
 from foldwise._stats.differences import with_df
 from foldwise._stats.evidence import Evidence, RowVariances, span_of
 from foldwise._stats.few_units import AtTheNull, NullTerms, Support, supports_of
-from foldwise._stats.methods.by_row import by_row_spread
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.racing import Gaps
 from foldwise._stats.rounding import ratio_or_limit

@@ -8,9 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import is_classifier
 
-from foldwise._design.audit import Audit, SplitFacts, facts_of_splitter
-from foldwise._design.cautions import design_cautions, split_cautions
-from foldwise._design.splitters import check_announced_size, choose_splitter, splits_of
 from foldwise._evaluation.by_row import MetricRows, RowLayout
 from foldwise._evaluation.held_out import HeldOut, Splits, check_suit_subgroups
 from foldwise._evaluation.keeping import fit_request, kept_predictions
@@ -25,7 +22,9 @@ from foldwise._fitting.parallel.dispatcher import Dispatcher
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.spool import SplitStore, Spool
-from foldwise._metrics.metric import (
+from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS
+from foldwise._records.score_table import Design, MetricScores, ScoreTable
+from foldwise._scoring.metric import (
     UNNAMED,
     Metric,
     direction_cautions,
@@ -34,9 +33,10 @@ from foldwise._metrics.metric import (
     metric_of_scorer,
     named_scorers,
 )
-from foldwise._metrics.own_score import common_metric, metric_of_predictions
-from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS
-from foldwise._records.score_table import Design, MetricScores, ScoreTable
+from foldwise._scoring.own_score import common_metric, metric_of_predictions
+from foldwise._splits.audit import Audit, SplitFacts, facts_of_splitter
+from foldwise._splits.cautions import design_cautions, split_cautions
+from foldwise._splits.splitters import check_announced_size, choose_splitter, splits_of
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import was_tried
 from foldwise._utils.arrays import classes_of, dates_of, period_codes

@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from foldwise._evaluation.prediction_checks import runs_against
-from foldwise._metrics.metric import Metric
-from foldwise._metrics.stand_in import Outputs, plain_tags
+from foldwise._scoring.metric import Metric
+from foldwise._scoring.stand_in import Outputs, plain_tags
 from foldwise._utils.arrays import (
     as_array,
     as_vector,

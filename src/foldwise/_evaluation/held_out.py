@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
-from foldwise._design.audit import SplitFacts
 from foldwise._evaluation import prediction_checks as reader
 from foldwise._evaluation.by_row import RowLayout
 from foldwise._evaluation.given import Given
@@ -21,16 +20,17 @@ from foldwise._evaluation.split_subgroups import Stack, per_test_set
 from foldwise._evaluation.test_rows import Holdout
 from foldwise._evaluation.variables import Stacking, check_models_fit, levels_of_rows
 from foldwise._evaluation.variances import MeasuredMetric
-from foldwise._metrics.measurement import Measurement, Predicted, measure
-from foldwise._metrics.metric import (
+from foldwise._records.per_model import Lineup
+from foldwise._records.score_table import Design, MetricScores, Variable
+from foldwise._scoring.measurement import Measurement, Predicted, measure
+from foldwise._scoring.metric import (
     Metric,
     direction_cautions,
     hard_label_cautions,
     on_rows,
 )
-from foldwise._metrics.stand_in import Outputs
-from foldwise._records.per_model import Lineup
-from foldwise._records.score_table import Design, MetricScores, Variable
+from foldwise._scoring.stand_in import Outputs
+from foldwise._splits.audit import SplitFacts
 from foldwise._stats.standings import Standings
 from foldwise._utils.arrays import take
 from foldwise._utils.checks import as_floats

@@ -16,10 +16,10 @@ from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Request
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import FitResults
-from foldwise._metrics.metric import Metric
-from foldwise._metrics.stand_in import KEPT_METHODS
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design
+from foldwise._scoring.metric import Metric
+from foldwise._scoring.stand_in import KEPT_METHODS
 from foldwise._stats.standings import was_tried
 from foldwise._utils.arrays import as_vector, plain_array
 from foldwise._utils.checks import as_floats, count_rows, first_labels

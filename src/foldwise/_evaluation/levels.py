@@ -12,8 +12,8 @@ from scipy import sparse
 from foldwise._evaluation.test_rows import Holdout
 from foldwise._evaluation.variables import Levels
 from foldwise._evaluation.variances import MeasuredMetric
-from foldwise._metrics.closed_forms import basis_of
 from foldwise._records.score_table import Level, Variable
+from foldwise._scoring.closed_forms import basis_of
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.heterogeneity import p_of_equal_means
 from foldwise._stats.rounding import ratio_or_limit

@@ -12,16 +12,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from foldwise._design.audit import SplitFacts
 from foldwise._evaluation.by_row import MetricRows, RowLayout
 from foldwise._evaluation.pooling import pooling_cautions
 from foldwise._fitting.rows import RowScores, RowStore
 from foldwise._fitting.scoring import described, rows_if_possible
 from foldwise._fitting.spool import Spool
-from foldwise._metrics.cautions import rare_class_cautions
-from foldwise._metrics.measurement import Measurement
-from foldwise._metrics.metric import Metric, positives_of, two_classes
 from foldwise._records.score_table import Failure, MetricScores
+from foldwise._scoring.cautions import rare_class_cautions
+from foldwise._scoring.measurement import Measurement
+from foldwise._scoring.metric import Metric, positives_of, two_classes
+from foldwise._splits.audit import SplitFacts
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 

@@ -10,16 +10,16 @@ from foldwise._evaluation.test_rows import Holdout
 from foldwise._evaluation.test_set_subgroups import subgroups_of_test_set
 from foldwise._evaluation.variables import check_models_fit
 from foldwise._evaluation.variances import MeasuredMetric, recorded
-from foldwise._metrics.metric import (
+from foldwise._records.options import check_rows_fit
+from foldwise._records.per_model import Lineup
+from foldwise._records.score_table import Design, InTime, MetricScores, ScoreTable
+from foldwise._scoring.metric import (
     Metric,
     check_scoring_type,
     is_standard,
     metric_of_scorer,
     named_scorers,
 )
-from foldwise._records.options import check_rows_fit
-from foldwise._records.per_model import Lineup
-from foldwise._records.score_table import Design, InTime, MetricScores, ScoreTable
 from foldwise._utils.checks import check_flag
 from foldwise._utils.notes import Note, warn_of, warn_of_cautions
 

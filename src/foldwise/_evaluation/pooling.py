@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from foldwise._design.audit import SplitFacts
-from foldwise._metrics.closed_forms import basis_of, closed_form
-from foldwise._metrics.measurement import Measurement
-from foldwise._metrics.metric import Metric
+from foldwise._scoring.closed_forms import basis_of, closed_form
+from foldwise._scoring.measurement import Measurement
+from foldwise._scoring.metric import Metric
+from foldwise._splits.audit import SplitFacts
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._utils.arrays import plain_array

@@ -9,8 +9,8 @@ from scipy.spatial.distance import pdist
 from sklearn.exceptions import NotFittedError
 
 from foldwise._evaluation.test_rows import Holdout
-from foldwise._metrics.measurement import Predicted
-from foldwise._metrics.metric import Metric, accepts_weights
+from foldwise._scoring.measurement import Predicted
+from foldwise._scoring.metric import Metric, accepts_weights
 from foldwise._utils.arrays import as_vector
 from foldwise._utils.notes import Note
 from foldwise._utils.wording import count, quoted

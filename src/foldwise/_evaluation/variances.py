@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise._evaluation.test_rows import Holdout
-from foldwise._metrics.cautions import evidence_cautions, skew_cautions
-from foldwise._metrics.closed_forms import (
+from foldwise._records.per_model import Lineup
+from foldwise._records.score_table import MetricScores
+from foldwise._scoring.cautions import evidence_cautions, skew_cautions
+from foldwise._scoring.closed_forms import (
     FormKind,
     bounds_of,
     closed_form,
     span_of_share,
     worst_loss,
 )
-from foldwise._metrics.measurement import Measurement
-from foldwise._metrics.metric import Metric, mean_score, positives_of
-from foldwise._records.per_model import Lineup
-from foldwise._records.score_table import MetricScores
+from foldwise._scoring.measurement import Measurement
+from foldwise._scoring.metric import Metric, mean_score, positives_of
 from foldwise._stats.evidence import Evidence, Resamples, RowTest, RowVariances, span_of
 from foldwise._stats.few_units import suits_delong, supports_of
 from foldwise._stats.runs import mean_over_runs, spread_over_runs

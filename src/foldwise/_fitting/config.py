@@ -7,7 +7,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, get_args
 
-from foldwise._metrics.metric import check_scoring_type
+from foldwise._scoring.metric import check_scoring_type
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.extras import import_extra
 from foldwise._utils.typing import OnError

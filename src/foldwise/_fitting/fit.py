@@ -19,7 +19,7 @@ from foldwise._fitting.sharing.copies import Unshareable
 from foldwise._fitting.sharing.ensembles import SharedEnsemble
 from foldwise._fitting.sharing.sizes import final_step, with_final_step
 from foldwise._fitting.sharing.steps import SharedStep
-from foldwise._metrics.stand_in import Outputs
+from foldwise._scoring.stand_in import Outputs
 
 
 def fit_and_score(

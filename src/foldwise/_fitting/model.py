@@ -14,7 +14,7 @@ from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.routing import Routes, model_routes
 from foldwise._fitting.sharing.prefixes import LeadingStep, leading_steps
 from foldwise._fitting.sharing.sizes import Size, size_of
-from foldwise._metrics.metric import (
+from foldwise._scoring.metric import (
     Metric,
     accepts_weights,
     lists_metrics,
@@ -22,7 +22,7 @@ from foldwise._metrics.metric import (
     named_scorers,
     only_predicts,
 )
-from foldwise._metrics.own_score import metric_of_predictions
+from foldwise._scoring.own_score import metric_of_predictions
 from foldwise._utils.estimators import components, is_from_sklearn, is_routing_on
 from foldwise._utils.notes import Note
 from foldwise._utils.wording import quoted

@@ -12,8 +12,8 @@ from foldwise._fitting import fit_warnings
 from foldwise._fitting.fit_warnings import Caught
 from foldwise._fitting.rows import RowScores, RowStore
 from foldwise._fitting.spool import Spool
-from foldwise._metrics.stand_in import Outputs
 from foldwise._records.score_table import Failure
+from foldwise._scoring.stand_in import Outputs
 from foldwise._utils.typing import Floats, Ints
 
 

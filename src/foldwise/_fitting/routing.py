@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import (
 )
 from sklearn.utils.validation import has_fit_parameter
 
-from foldwise._design.splitters import needs_groups
+from foldwise._splits.splitters import needs_groups
 from foldwise._utils.estimators import is_routing_on
 
 Routes: TypeAlias = dict[str, str]

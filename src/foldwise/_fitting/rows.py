@@ -6,8 +6,8 @@ import numpy as np
 
 from foldwise._fitting import fit_warnings
 from foldwise._fitting.spool import Spool
-from foldwise._metrics.closed_forms import basis_of
-from foldwise._metrics.measurement import Measurement
+from foldwise._scoring.closed_forms import basis_of
+from foldwise._scoring.measurement import Measurement
 from foldwise._utils.typing import Floats, Ints
 
 

@@ -8,10 +8,10 @@ from foldwise._fitting.data import Fold, Part
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome
 from foldwise._fitting.rows import RowScores
-from foldwise._metrics.measurement import Measurement, measure
-from foldwise._metrics.metric import lists_metrics
-from foldwise._metrics.stand_in import MissingOutputError, Outputs
 from foldwise._records.score_table import Failure
+from foldwise._scoring.measurement import Measurement, measure
+from foldwise._scoring.metric import lists_metrics
+from foldwise._scoring.stand_in import MissingOutputError, Outputs
 
 
 def described(error: Exception) -> Failure:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Protocol, TypeVar
 from foldwise._records.options import Options
 from foldwise._records.public import BreakdownRow, Interval, RankedModel
 from foldwise._records.score_table import Design, MetricScores
-from foldwise._stats.methods.inference import Description
+from foldwise._stats.inference import Description
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import MarginVerdict
 

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise._analysis.analysis import Analysis
 from foldwise._records.public import BreakdownRow
 from foldwise._records.verdict import Effects
 from foldwise._search import contrasts
 from foldwise._stats.adjust import Adjuster
+from foldwise._stats.corrected import variances_of_sums
 from foldwise._stats.differences import Differences
 from foldwise._stats.family import claims_of_difference
-from foldwise._stats.methods.corrected import variances_of_sums
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.rounding import (
     binary_scale,
@@ -25,6 +24,7 @@ from foldwise._stats.standings import Standings
 from foldwise._utils.checks import is_number
 from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import count
+from foldwise._verdict.analysis import Analysis
 
 # A numeric parameter is put into ranges if it has more values than these limits. The
 # first limit is for a sampled grid, and the second for a full one.

@@ -11,8 +11,9 @@ import numpy as np
 from sklearn import model_selection as ms
 from sklearn.base import is_classifier
 
-from foldwise._design.audit import Audit, SplitFacts, facts_of_splitter
-from foldwise._design.splitters import (
+from foldwise._records.score_table import Design
+from foldwise._splits.audit import Audit, SplitFacts, facts_of_splitter
+from foldwise._splits.splitters import (
     check_announced_size,
     check_size,
     choose_splitter,
@@ -21,7 +22,6 @@ from foldwise._design.splitters import (
     needs_groups,
     repeats_its_splits,
 )
-from foldwise._records.score_table import Design
 from foldwise._utils.checks import check_rows, count_rows
 from foldwise._utils.typing import Ints
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from foldwise._analysis.analysis import Analysis
 from foldwise._records.public import Optimism
 from foldwise._search.selection import winners_luck
-from foldwise._stats.methods.corrected import variance_factor
+from foldwise._stats.corrected import variance_factor
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._utils.typing import Floats
+from foldwise._verdict.analysis import Analysis
 
 # A model that has diverged somewhere has a huge standard error, and normal noise of
 # that size would let it win by a margin that it never could. So a model is left out if

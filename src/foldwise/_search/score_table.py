@@ -9,22 +9,22 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer
 
-from foldwise._design.audit import SplitFacts
-from foldwise._design.cautions import design_cautions, size_cautions, split_cautions
-from foldwise._design.splitters import repeats_its_splits
 from foldwise._evaluation.on_splits import metric_notes
-from foldwise._metrics.metric import (
+from foldwise._records.score_table import SEARCH, Design, ScoreTable
+from foldwise._scoring.metric import (
     direction_cautions,
     metric_of_name,
     metric_of_scorer,
     named_scorers,
     positives_of,
 )
-from foldwise._metrics.own_score import own_metric
-from foldwise._records.score_table import SEARCH, Design, ScoreTable
+from foldwise._scoring.own_score import own_metric
 from foldwise._search import fold_sizes as sizes
 from foldwise._search.cv_results import SearchResults
 from foldwise._search.names import candidate_names
+from foldwise._splits.audit import SplitFacts
+from foldwise._splits.cautions import design_cautions, size_cautions, split_cautions
+from foldwise._splits.splitters import repeats_its_splits
 from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.immutable import Parameters
 from foldwise._utils.notes import Note

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from foldwise._analysis.analysis import Analysis
 from foldwise._utils.checks import check_tolerance, is_number
 from foldwise._utils.wording import quoted
+from foldwise._verdict.analysis import Analysis
 
 Complexity: TypeAlias = str | Callable[[Mapping[str, Any]], float] | Mapping[str, float]
 

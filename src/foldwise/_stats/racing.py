@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from foldwise._stats.corrected import paired_moments, variance_factor
 from foldwise._stats.differences import Differences, critical_value
-from foldwise._stats.methods.corrected import paired_moments, variance_factor
 from foldwise._stats.rounding import sample_std
 from foldwise._utils.typing import Bools, Floats
 

@@ -9,7 +9,7 @@ from foldwise._display.table import visible
 from foldwise._records.public import BreakdownRow
 from foldwise._report import methods
 from foldwise._report.answer import word_of_test
-from foldwise._report.plots.bars import Bar, draw_differences
+from foldwise._report.bars import Bar, draw_differences
 from foldwise._subgroups import words as breakdown
 
 if TYPE_CHECKING:

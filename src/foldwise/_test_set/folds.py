@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
-from foldwise._design.splitters import (
+from foldwise._splits.splitters import (
     check_size,
     index_arrays,
     needs_groups,

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise._design.audit import Audit
-from foldwise._design.cautions import design_cautions
 from foldwise._evaluation.by_row import RowLayout
 from foldwise._evaluation.held_out import HeldOut, Splits
 from foldwise._evaluation.test_rows import Holdout
 from foldwise._records.score_table import ScoreTable
+from foldwise._splits.audit import Audit
+from foldwise._splits.cautions import design_cautions
 from foldwise._test_set.folds import splits_of_folds
 from foldwise._utils.arrays import factorized
 from foldwise._utils.notes import warn_of

@@ -10,8 +10,8 @@ from foldwise._display.reportable import Reportable
 from foldwise._display.table import Page, Table
 from foldwise._records.public import AnovaRow
 from foldwise._score_tables.sheet import ScoreSheet
+from foldwise._stats.corrected import variance_factor
 from foldwise._stats.differences import critical_value
-from foldwise._stats.methods.corrected import variance_factor
 from foldwise._two_way import additive_model as two_way
 from foldwise._two_way import two_way as report
 from foldwise._utils.immutable import Record, read_only

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from foldwise._display import canvas, numbers
 from foldwise._display.canvas import Canvas
 from foldwise._report import methods
-from foldwise._report.plots.bars import Bar, draw_differences
+from foldwise._report.bars import Bar, draw_differences
 from foldwise._two_way import two_way
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from foldwise._display.table import Page, Table
 from foldwise._records.options import check_all_pairs_fit
 from foldwise._score_tables.sheet import ScoreSheet
 from foldwise._stats import studentized_range
-from foldwise._stats.methods.corrected import variance_factor
-from foldwise._stats.methods.inference import Inference
+from foldwise._stats.corrected import variance_factor
+from foldwise._stats.inference import Inference
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._two_way import additive_model as two_way
 from foldwise._two_way import two_way as report

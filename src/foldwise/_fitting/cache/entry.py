@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from foldwise._fitting.fit_warnings import Caught
 from foldwise._fitting.results import Outcome
 from foldwise._fitting.rows import RowScores
-from foldwise._metrics.stand_in import Outputs
+from foldwise._scoring.stand_in import Outputs
 from foldwise._utils.files import write_atomically
 
 _NUMBERS = ("scores", "train_scores", "fit_time", "score_time", "is_single")

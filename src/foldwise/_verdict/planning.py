@@ -5,12 +5,12 @@ import math
 import numpy as np
 from scipy import stats
 
-from foldwise._analysis.pairs import PairTests
-from foldwise._analysis.screening import Sample
 from foldwise._records.public import Plan
 from foldwise._stats.differences import Differences
-from foldwise._stats.methods.inference import Inference
+from foldwise._stats.inference import Inference
 from foldwise._utils.checks import is_number
+from foldwise._verdict.pairs import PairTests
+from foldwise._verdict.screening import Sample
 
 # The variance at the null grows with the difference, which is found by iteration. Each
 # round at least halves the error.

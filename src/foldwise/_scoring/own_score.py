@@ -6,8 +6,8 @@ from typing import Any
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
 
-from foldwise._metrics.metric import UNNAMED, Metric, metric_of_name
-from foldwise._metrics.stand_in import RESPONSES
+from foldwise._scoring.metric import UNNAMED, Metric, metric_of_name
+from foldwise._scoring.stand_in import RESPONSES
 from foldwise._utils.estimators import components
 from foldwise._utils.notes import Note
 from foldwise._utils.wording import listing, quoted

@@ -11,7 +11,8 @@ import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from foldwise._metrics.stand_in import (
+from foldwise._records.score_table import Positives
+from foldwise._scoring.stand_in import (
     LOWEST_DECISION,
     RESPONSES,
     MissingOutputError,
@@ -19,7 +20,6 @@ from foldwise._metrics.stand_in import (
     StandIn,
     plain_tags,
 )
-from foldwise._records.score_table import Positives
 from foldwise._utils.arrays import as_vector, take
 from foldwise._utils.checks import count_rows
 from foldwise._utils.metric_names import direction_of_name

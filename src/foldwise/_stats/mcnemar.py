@@ -7,8 +7,8 @@ import numpy as np
 
 from foldwise._stats.differences import Differences
 from foldwise._stats.evidence import RowVariances
-from foldwise._stats.methods.inference import Description
-from foldwise._stats.methods.paired_rows import PairedRows
+from foldwise._stats.inference import Description
+from foldwise._stats.paired_rows import PairedRows
 from foldwise._stats.rounding import EPS, ratio_or_limit
 from foldwise._utils.typing import Floats, Ints
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from foldwise._metrics.closed_forms import Basis
+from foldwise._scoring.closed_forms import Basis
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.few_units import Support
 from foldwise._stats.units import Units

@@ -6,11 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise._analysis import planning
-from foldwise._analysis.inference import inference_for
-from foldwise._analysis.losses import OPPOSITE
-from foldwise._analysis.pairs import Columns, PairTests
-from foldwise._analysis.screening import Sample
 from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS, Options
 from foldwise._records.public import Interval, Plan, Probabilities, RankedModel
 from foldwise._records.score_table import ScoreTable
@@ -22,6 +17,11 @@ from foldwise._utils.metric_names import is_share
 from foldwise._utils.notes import Note, advice_on_extremes, constant_difference
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import quoted
+from foldwise._verdict import planning
+from foldwise._verdict.inference import inference_for
+from foldwise._verdict.losses import OPPOSITE
+from foldwise._verdict.pairs import Columns, PairTests
+from foldwise._verdict.screening import Sample
 
 # With this many splits, winning this share of them is no chance. A mean lead of this
 # many times the median lead shows that a few splits are extreme.

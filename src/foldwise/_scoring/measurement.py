@@ -17,10 +17,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn import config_context
 
-from foldwise._metrics import closed_forms
-from foldwise._metrics.closed_forms import Basis
-from foldwise._metrics.metric import Metric, on_rows
-from foldwise._metrics.stand_in import Outputs, StandIn
+from foldwise._scoring import closed_forms
+from foldwise._scoring.closed_forms import Basis
+from foldwise._scoring.metric import Metric, on_rows
+from foldwise._scoring.stand_in import Outputs, StandIn
 from foldwise._stats.few_units import OUTSIDE
 from foldwise._utils.arrays import (
     as_vector,

@@ -9,14 +9,14 @@ from typing import Any, overload
 
 import numpy as np
 
-from foldwise._analysis.screening import Sample
 from foldwise._records.options import Options, check_all_pairs_fit
 from foldwise._records.public import Pair
 from foldwise._stats.adjust import Adjuster, JointTests
 from foldwise._stats.differences import Differences
 from foldwise._stats.family import Claims, claims_of_difference, claims_of_margin
-from foldwise._stats.methods.inference import Inference
+from foldwise._stats.inference import Inference
 from foldwise._utils.typing import Floats, Ints
+from foldwise._verdict.screening import Sample
 
 _MOST_IN_REPR = 10
 _FIELDS = [field.name for field in fields(Pair)]

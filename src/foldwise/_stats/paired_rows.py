@@ -9,7 +9,7 @@ import numpy as np
 from foldwise._stats.differences import Differences, with_df
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.few_units import AtTheNull, at_the_null
-from foldwise._stats.methods.inference import Description, Inference
+from foldwise._stats.inference import Description, Inference
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._stats.rounding import rounding_noise, without_noise
 from foldwise._utils.typing import Alternative, Floats, Ints

@@ -14,9 +14,9 @@ from scipy import sparse
 from scipy.special import xlogy
 from sklearn import metrics
 
-from foldwise._metrics import rankings
-from foldwise._metrics.metric import Metric, mean_score, share_of_hits
-from foldwise._metrics.rankings import Found
+from foldwise._scoring import rankings
+from foldwise._scoring.metric import Metric, mean_score, share_of_hits
+from foldwise._scoring.rankings import Found
 from foldwise._stats.few_units import OUTSIDE
 from foldwise._stats.rounding import EPS
 from foldwise._utils.arrays import as_vector, plain_array

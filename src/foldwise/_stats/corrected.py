@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from foldwise._stats.differences import Differences
-from foldwise._stats.methods.inference import Description, Inference
+from foldwise._stats.inference import Description, Inference
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.rounding import (
     CHUNK,

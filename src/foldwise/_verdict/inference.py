@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise._records.score_table import Design
+from foldwise._stats.by_row import ByRow
+from foldwise._stats.corrected import CorrectedT
 from foldwise._stats.differences import least_df
 from foldwise._stats.evidence import RowVariances
-from foldwise._stats.methods.by_row import ByRow
-from foldwise._stats.methods.corrected import CorrectedT
-from foldwise._stats.methods.inference import Inference, Widened
-from foldwise._stats.methods.mcnemar import McNemar
-from foldwise._stats.methods.paired_rows import DeLong, PairedRows, describe
+from foldwise._stats.inference import Inference, Widened
+from foldwise._stats.mcnemar import McNemar
+from foldwise._stats.paired_rows import DeLong, PairedRows, describe
 from foldwise._stats.standings import Standings
 from foldwise._utils.typing import Method
 

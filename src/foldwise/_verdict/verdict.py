@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise._analysis.analysis import Analysis
-from foldwise._analysis.pairs import PairTests
-from foldwise._analysis.screening import choose_anchor
 from foldwise._records.verdict import Finding, Verdict
 from foldwise._utils.notes import Note
+from foldwise._verdict.analysis import Analysis
+from foldwise._verdict.pairs import PairTests
+from foldwise._verdict.screening import choose_anchor
 
 # The fields of a Finding, and the columns of the pairs that fill them.
 _OF_A_DIFFERENCE = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from foldwise._design.audit import SplitFacts
 from foldwise._records.score_table import Design
+from foldwise._splits.audit import SplitFacts
 from foldwise._utils.notes import Note
 
 _MOST_TEST_SIZE_RATIO = 3

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import LeaveOneOut, LeavePOut, TimeSeriesSplit
 
-from foldwise._design.splitters import describe
 from foldwise._records.score_table import Design
+from foldwise._splits.splitters import describe
 from foldwise._stats.units import Units
 from foldwise._utils.arrays import as_vector, dates_of, group_codes, period_codes
 from foldwise._utils.typing import Ints

@@ -1,1 +1,0 @@
-"""From a ScoreTable to rankings, pairs and verdicts. Nothing here fits a model."""

@@ -1,1 +1,0 @@
-"""Splitters, fold sizes, and the facts about a resampling."""

@@ -1,1 +1,0 @@
-"""Metrics: what a scorer measures, and how it becomes a score per row."""

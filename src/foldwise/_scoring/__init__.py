@@ -1,0 +1,1 @@
+"""Metrics, and each row's influence on them."""

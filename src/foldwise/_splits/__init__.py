@@ -1,0 +1,1 @@
+"""Splitters, the sizes of their splits, and cautions about them."""
