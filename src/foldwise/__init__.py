@@ -34,8 +34,7 @@ from foldwise._records.public import (
     RankedModel,
 )
 from foldwise._subgroups.breakdown import Breakdown
-from foldwise._two_way.anova import AnovaResult
-from foldwise._two_way.tukey import TukeyResult
+from foldwise._two_way.results import AnovaResult, TukeyResult
 from foldwise._utils.notes import ComparisonWarning
 from foldwise._verdict.pairs import Pairs
 from foldwise._version import __version__

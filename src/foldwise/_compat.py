@@ -1,4 +1,4 @@
-"""Pickles of earlier releases, which name modules and layouts that have since changed."""
+"""Pickles of earlier releases, which name modules that have since moved."""
 
 import sys
 from importlib import import_module

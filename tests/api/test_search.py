@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from foldwise import ComparisonWarning, compare_search
-from foldwise._search.names import candidate_names
+from foldwise._search.candidates import candidate_names
 
 from optional import pd, pl, pq
 from support import CV, X, X_reg, y, y_reg

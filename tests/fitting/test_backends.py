@@ -17,8 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from foldwise import compare_estimators
-from foldwise._fitting.cache import entry as cache_entry
-from foldwise._fitting.parallel import dispatcher
+from foldwise._fitting import cache_folder, dispatcher
 
 from optional import Client, LocalCluster, dask
 from support import (
@@ -145,7 +144,7 @@ def test_loky_gets_the_data_with_each_batch_and_not_with_each_fit(tmp_path):
 
 
 def hide_the_disk():
-    mock.patch.object(cache_entry, "write", side_effect=FileNotFoundError).start()
+    mock.patch.object(cache_folder, "write", side_effect=FileNotFoundError).start()
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import scipy.special
 
-from foldwise._fitting.cache import libraries
-from foldwise._fitting.cache.code_identity import describe_code
+from foldwise._fitting import cache_keys
+from foldwise._fitting.cache_keys import describe_code
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 
 from optional import pd
@@ -119,9 +119,9 @@ def test_look_alikes_differ():
 def test_a_library_is_known_by_its_release(monkeypatch):
     import lightgbm
 
-    assert libraries.library_release("lightgbm.sklearn")[0][1] == lightgbm.__version__
+    assert cache_keys.library_release("lightgbm.sklearn")[0][1] == lightgbm.__version__
     before = key(lightgbm.LGBMClassifier())
-    monkeypatch.setattr(libraries, "_installed_release", lambda package: "another")
+    monkeypatch.setattr(cache_keys, "_installed_release", lambda package: "another")
     assert key(lightgbm.LGBMClassifier()) != before
 
 

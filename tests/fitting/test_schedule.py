@@ -3,7 +3,7 @@ from itertools import chain
 
 import pytest
 
-from foldwise._fitting.parallel.schedule import Cell, Scheduler
+from foldwise._fitting.dispatcher import Cell, Scheduler
 
 GROUP = tuple(range(6))
 

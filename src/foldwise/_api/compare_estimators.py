@@ -13,10 +13,10 @@ from foldwise._evaluation.cross_validation import evaluate
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._evaluation.keeping import REMEDY
 from foldwise._evaluation.race import Race
-from foldwise._evaluation.variables import check_models_fit, levels_of_rows
-from foldwise._fitting.config import FitConfig
+from foldwise._evaluation.test_rows import check_models_fit, levels_of_rows
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
+from foldwise._fitting.model import FitConfig
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
 from foldwise._scoring.metric import UNNAMED, named_scorers

@@ -23,8 +23,7 @@ from foldwise._evaluation.on_test_set import (
     tabulate,
     with_directions,
 )
-from foldwise._evaluation.test_rows import Holdout
-from foldwise._evaluation.variables import Stacking
+from foldwise._evaluation.test_rows import Holdout, Stacking
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup
 from foldwise._scoring.metric import (

@@ -10,7 +10,7 @@ from foldwise._records.options import checked_options
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
 from foldwise._score_tables.direction import directed
 from foldwise._score_tables.scores import read_scores
-from foldwise._splits.cautions import size_cautions
+from foldwise._splits.audit import size_cautions
 from foldwise._utils.checks import check_metric_name
 from foldwise._utils.frames import has_named_columns
 from foldwise._utils.notes import warn_of_cautions

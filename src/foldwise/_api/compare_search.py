@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from foldwise._api.race_search import RaceSearchCV
 from foldwise._comparison.comparison import Comparison, analysis_of, judge
-from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.leaks import (
     GROUPS_WITHHELD,
@@ -16,10 +15,11 @@ from foldwise._fitting.leaks import (
     holds_early_stopped,
     remarks_on_search,
 )
+from foldwise._fitting.model import FitConfig
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
-from foldwise._search.fitted import FittedSearches, withholds_groups
 from foldwise._search.fold_sizes import shared_splitter
+from foldwise._search.refit import FittedSearches, withholds_groups
 from foldwise._search.score_table import (
     checked_search,
     joined,

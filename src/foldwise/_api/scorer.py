@@ -12,9 +12,9 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise._comparison.comparison import Comparison, judge
 from foldwise._evaluation.cross_validation import evaluate
-from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones
+from foldwise._fitting.model import FitConfig
 from foldwise._records.options import checked_options
 from foldwise._utils.checks import check_choice
 from foldwise._utils.estimators import is_routing_on

@@ -32,29 +32,23 @@ from foldwise._records.public import (
 )
 from foldwise._records.score_table import ScoreTable
 from foldwise._records.verdict import Effects, Verdict
-from foldwise._report import (
-    bars,
-    frames,
-    matrix,
-    methods,
-    posterior,
-    printout,
-    prose,
-    rows,
-    tables,
-)
-from foldwise._score_tables.sheet import ScoreSheet
-from foldwise._search import page as search
-from foldwise._search import searches
+from foldwise._report import bars, frames, methods, pair_plots, printout, prose, tables
+from foldwise._score_tables.assemble import ScoreSheet
+from foldwise._search import page, searches
+from foldwise._search.candidates import varying_parameters
 from foldwise._search.effects import effects_of
-from foldwise._search.names import varying_parameters
 from foldwise._search.optimism import optimism_of
 from foldwise._search.simplest import Complexity, simplest
-from foldwise._subgroups import words as breakdown
+from foldwise._subgroups import breakdown
 from foldwise._subgroups.breakdown import Breakdown
 from foldwise._subgroups.family import Subgroups, subgroups_of
-from foldwise._two_way.anova import AnovaResult, anova_of
-from foldwise._two_way.tukey import TukeyResult, tukey_of, with_rows
+from foldwise._two_way.results import (
+    AnovaResult,
+    TukeyResult,
+    anova_of,
+    tukey_of,
+    with_rows,
+)
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable
 from foldwise._utils.notes import Note, warn, warn_of
@@ -177,7 +171,7 @@ class Comparison(Ranked[Analysis]):
         with suppress(ValueError):  # The rest of the page stands without the effects.
             edges = breakdown.edge_sentences(self._effects())
         found = self._searches()
-        return search.page(self._verdicts, self._labels, found, self.optimism(), edges)
+        return page.page(self._verdicts, self._labels, found, self.optimism(), edges)
 
     def _searches(self) -> list[searches.SearchRow]:
         return searches.rows_of(self._verdict, self._labels, self.contenders)
@@ -192,7 +186,7 @@ class Comparison(Ranked[Analysis]):
 
     def _table(self, kind: str) -> Table:
         if kind == "ranking":
-            shown = search.parameter_columns(self._verdict.findings, self._labels)
+            shown = page.parameter_columns(self._verdict.findings, self._labels)
             return tables.ranking(self._verdict, shown)
         if kind == "searches":
             return searches.table(self._verdict, self._searches())
@@ -854,7 +848,7 @@ class Comparison(Ranked[Analysis]):
                 unpublished.append("the tests of subgroups on splits")
         if verdict.is_search:
             of_search = [
-                search.about_contenders(verdict, self._labels),
+                page.about_contenders(verdict, self._labels),
                 prose.optimism(verdict, self.optimism()),
             ]
         return methods.sentences(
@@ -948,7 +942,7 @@ class Comparison(Ranked[Analysis]):
         cautions = methods.sentences(*methods.findings_of(verdict.notes))
         on = canvas.Canvas(ax, check_flag("caption", caption), cautions)
         if kind == "posterior":
-            return posterior.posterior(verdict, self._belief(pair, rope), on)
+            return pair_plots.posterior(verdict, self._belief(pair, rope), on)
         if rope or (pair is not None and kind != "rows"):
             raise ValueError(
                 "pair applies to the kinds 'posterior' and 'rows' only, and rope to "
@@ -958,12 +952,14 @@ class Comparison(Ranked[Analysis]):
             held, pair = self._predictions_for("plot('rows')"), self._drawn_pair(pair)
             found = self._contributions(held, *pair)
             periods = periods_of(held, found.rows)
-            return rows.rows(verdict, pair, found.values, periods, on)
+            return pair_plots.rows(verdict, pair, found.values, periods, on)
         if kind == "metrics":
             return bars.metrics(self._verdicts, on)
         if kind == "matrix":
             shown = [finding.name for finding in verdict.leading(canvas.MOST_MODELS)]
-            return matrix.matrix(verdict, self._analysis.pair_tests.among(shown), on)
+            return pair_plots.matrix(
+                verdict, self._analysis.pair_tests.among(shown), on
+            )
         if kind == "scores" and verdict.design.has_splits:
             return bars.scores(verdict, self.scores, on)
         return (bars.differences if kind == "differences" else bars.means)(verdict, on)
@@ -971,16 +967,16 @@ class Comparison(Ranked[Analysis]):
     def _drawn_pair(self, pair: tuple[str, str] | None) -> tuple[str, str]:
         if pair is not None and (isinstance(pair, str) or len(set(pair)) != 2):
             raise ValueError(f"pair must be two model names, (a, b); got {pair!r}.")
-        a, b = map(str, pair or posterior.leading_pair(self._verdict))
+        a, b = map(str, pair or pair_plots.leading_pair(self._verdict))
         return a, b
 
-    def _belief(self, pair: tuple[str, str] | None, rope: float) -> posterior.Belief:
+    def _belief(self, pair: tuple[str, str] | None, rope: float) -> pair_plots.Belief:
         a, b = self._drawn_pair(pair)
         found, chances = (
             self._analysis.posterior(a, b),
             self.probabilities(a, b, rope=rope),
         )
-        return posterior.Belief(
+        return pair_plots.Belief(
             a, b, found.mean, found.scale, found.density, rope, chances
         )
 

@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.variables import level_name
-from foldwise._fitting.rows import RowScores
+from foldwise._evaluation.test_rows import level_name
+from foldwise._fitting.results import RowScores
 from foldwise._scoring import closed_forms
 from foldwise._scoring.measurement import Measurement
 from foldwise._utils.arrays import (

@@ -1,12 +1,127 @@
-"""JSON files that say what they hold, and in which version of the format."""
+"""JSON documents, and the descriptions that write and read their values."""
 
 import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
+
+import numpy as np
 
 from foldwise._utils.files import write_atomically
+
+
+class Codec(NamedTuple):
+    """How a value becomes plain JSON, and how it is checked and rebuilt."""
+
+    write: Callable[[Any], Any]
+    read: Callable[[Any], Any]
+
+
+def plain(*kinds: type) -> Codec:
+    """Describe a value of exactly one of these types."""
+
+    def read(value: Any) -> Any:
+        if type(value) not in kinds:
+            raise TypeError("an item has the wrong type.")
+        return value
+
+    return Codec(lambda value: value, read)
+
+
+TEXT, FLAG, COUNT, NUMBER = plain(str), plain(bool), plain(int), plain(int, float)
+
+
+def one_of(*choices: Any) -> Codec:
+    """Describe one of a few constants."""
+
+    def read(value: Any) -> Any:
+        if value not in choices:
+            raise ValueError(f"the value {value!r} is unknown.")
+        return value
+
+    return Codec(lambda value: value, read)
+
+
+def optional(codec: Codec) -> Codec:
+    """Describe a value that may be None."""
+    return Codec(
+        lambda value: None if value is None else codec.write(value),
+        lambda value: None if value is None else codec.read(value),
+    )
+
+
+def sequence(item: Codec) -> Codec:
+    """Describe a tuple."""
+    return Codec(
+        lambda values: list(map(item.write, values)),
+        lambda values: tuple(map(item.read, plain(list).read(values))),
+    )
+
+
+def mapping(item: Codec, key: Callable[[str], Any] = str) -> Codec:
+    """Describe a dict. `key` turns the text of a key back into the key."""
+    return Codec(
+        lambda values: {str(k): item.write(v) for k, v in values.items()},
+        lambda values: {
+            key(k): item.read(v) for k, v in plain(dict).read(values).items()
+        },
+    )
+
+
+def array(kind: type, ndim: int, null: Any = np.nan) -> Codec:
+    """Describe an array of int or float, with null for a number that is not finite."""
+    cell = COUNT if kind is int else optional(NUMBER)
+
+    def write(values: Any) -> Any:
+        found = np.asarray(values)
+        return np.where(np.isfinite(found), found.astype(object), None).tolist()  # type: ignore[call-overload]
+
+    def read(values: Any) -> Any:
+        rows = sequence(sequence(cell)).read([values] if ndim == 1 else values)
+        shortest, width = min(rows, key=len, default=()), max(map(len, rows), default=0)
+        check_length("a row", shortest, width)
+        if np.ndim(null):
+            check_length("the list", values, len(null))
+        found: Any = np.array(values, dtype=kind)
+        return found if kind is int else np.where(np.isnan(found), null, found)
+
+    return Codec(write, read)
+
+
+def record(build: Callable[..., Any], **entries: Codec | tuple[str, Codec]) -> Codec:
+    """Describe an object by its attributes, from which `build` makes it again.
+
+    An attribute that has another name in the file is given as (that name, codec).
+    """
+    described = {
+        attribute: (attribute, entry) if isinstance(entry, Codec) else entry
+        for attribute, entry in entries.items()
+    }
+
+    def write(value: Any) -> dict[str, Any]:
+        return {
+            key: codec.write(getattr(value, attribute))
+            for attribute, (key, codec) in described.items()
+        }
+
+    def read(document: Any) -> Any:
+        found, document = {}, plain(dict).read(document)
+        for attribute, (key, codec) in described.items():
+            try:
+                found[attribute] = codec.read(document[key])
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"in {key!r}, {error}") from error
+        return build(**found)
+
+    return Codec(write, read)
+
+
+def check_length(what: str, values: Any, length: int) -> None:
+    """Refuse a list of another length. None passes."""
+    if values is not None and len(values) != length:
+        raise ValueError(f"{what} has {len(values)} items, not {length}.")
+
 
 T = TypeVar("T")
 Document = dict[str, Any]

@@ -7,11 +7,13 @@ from typing import Any, get_args
 import numpy as np
 
 from foldwise._comparison import migrations
-from foldwise._comparison.codecs import (
+from foldwise._comparison.documents import (
     COUNT,
     FLAG,
     TEXT,
+    VERSION,
     Codec,
+    Document,
     array,
     check_length,
     mapping,
@@ -21,7 +23,6 @@ from foldwise._comparison.codecs import (
     record,
     sequence,
 )
-from foldwise._comparison.documents import VERSION, Document
 from foldwise._datasets.records import DatasetTable, RankTest
 from foldwise._records.options import Options, checked_options
 from foldwise._records.score_table import (

@@ -1,7 +1,6 @@
 """Comparisons of earlier format versions, brought up to the current one."""
 
-from foldwise._comparison.codecs import TEXT, plain, sequence
-from foldwise._comparison.documents import Document
+from foldwise._comparison.documents import TEXT, Document, plain, sequence
 from foldwise._utils.notes import Note
 
 _OBJECTS = sequence(plain(dict))

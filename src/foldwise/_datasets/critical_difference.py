@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import combinations, groupby, pairwise
 from typing import TYPE_CHECKING
 
-from foldwise._datasets import report as datasets
+from foldwise._datasets import report
 from foldwise._datasets.records import DatasetVerdict, MeanRank
 from foldwise._display import canvas
 from foldwise._display.canvas import BLUE, GREY, VERMILION, Canvas
@@ -112,9 +112,9 @@ def diagram(verdict: DatasetVerdict, on: Canvas) -> "Axes":
     undrawn = f"{n_undrawn} more pairs that share no bar do not differ either."
     on.describe(
         ax,
-        f"Mean rank on {datasets.subject(verdict)}",
+        f"Mean rank on {report.subject(verdict)}",
         method=methods.sentences(
-            _legend(has_reference, bool(links)), datasets.test(verdict)
+            _legend(has_reference, bool(links)), report.test(verdict)
         ),
         remark=methods.sentences(
             canvas.truncation(len(shown), k), undrawn if n_undrawn > 0 else ""

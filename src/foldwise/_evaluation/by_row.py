@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from foldwise._fitting.rows import RowStore
+from foldwise._fitting.results import RowStore
 from foldwise._scoring import closed_forms
 from foldwise._scoring.cautions import evidence_cautions, skew_cautions
 from foldwise._scoring.closed_forms import Basis, basis_of, bounds_of, span_of_share

@@ -12,13 +12,12 @@ from foldwise._evaluation.by_row import MetricRows, RowLayout
 from foldwise._evaluation.held_out import HeldOut, Splits, check_suit_subgroups
 from foldwise._evaluation.keeping import fit_request, kept_predictions
 from foldwise._evaluation.on_splits import metric_notes, recorded
-from foldwise._fitting.cache.folder import Cache
-from foldwise._fitting.config import FitConfig
+from foldwise._fitting.cache_folder import Cache
 from foldwise._fitting.data import Dataset, Share
+from foldwise._fitting.dispatcher import Dispatcher
 from foldwise._fitting.estimators import frozen_cautions
 from foldwise._fitting.leaks import check_groups_arrive, check_validation_sets
-from foldwise._fitting.model import Model, ModelFactory, check_scored_alike
-from foldwise._fitting.parallel.dispatcher import Dispatcher
+from foldwise._fitting.model import FitConfig, Model, ModelFactory, check_scored_alike
 from foldwise._fitting.results import FitResults
 from foldwise._fitting.routing import Routes, splitter_routes
 from foldwise._fitting.spool import SplitStore, Spool
@@ -34,8 +33,13 @@ from foldwise._scoring.metric import (
     named_scorers,
 )
 from foldwise._scoring.own_score import common_metric, metric_of_predictions
-from foldwise._splits.audit import Audit, SplitFacts, facts_of_splitter
-from foldwise._splits.cautions import design_cautions, split_cautions
+from foldwise._splits.audit import (
+    Audit,
+    SplitFacts,
+    design_cautions,
+    facts_of_splitter,
+    split_cautions,
+)
 from foldwise._splits.splitters import check_announced_size, choose_splitter, splits_of
 from foldwise._stats.rounding import precision
 from foldwise._stats.standings import was_tried

@@ -12,13 +12,23 @@ import numpy as np
 from foldwise._evaluation import prediction_checks as reader
 from foldwise._evaluation.by_row import RowLayout
 from foldwise._evaluation.given import Given
-from foldwise._evaluation.levels import UNDEFINED, variables
-from foldwise._evaluation.on_splits import Failures, Scoresheet, metric_notes, recorded
+from foldwise._evaluation.on_splits import (
+    Failures,
+    Scoresheet,
+    check_can_pool,
+    metric_notes,
+    ranking_biases,
+    recorded,
+    with_biases,
+)
 from foldwise._evaluation.on_test_set import tabulate
-from foldwise._evaluation.pooling import check_can_pool, ranking_biases, with_biases
-from foldwise._evaluation.split_subgroups import Stack, per_test_set
-from foldwise._evaluation.test_rows import Holdout
-from foldwise._evaluation.variables import Stacking, check_models_fit, levels_of_rows
+from foldwise._evaluation.subgroups import UNDEFINED, Stack, per_test_set, variables
+from foldwise._evaluation.test_rows import (
+    Holdout,
+    Stacking,
+    check_models_fit,
+    levels_of_rows,
+)
 from foldwise._evaluation.variances import MeasuredMetric
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design, MetricScores, Variable

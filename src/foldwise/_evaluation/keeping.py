@@ -10,11 +10,10 @@ import numpy as np
 from scipy.sparse import issparse
 
 from foldwise._evaluation.held_out import MOST_BYTES_KEPT, Directed, HeldOut, Splits
-from foldwise._evaluation.pooling import check_can_pool
+from foldwise._evaluation.on_splits import check_can_pool
 from foldwise._evaluation.test_rows import Holdout
-from foldwise._fitting.config import FitConfig
 from foldwise._fitting.data import Dataset, Request
-from foldwise._fitting.model import Model
+from foldwise._fitting.model import FitConfig, Model
 from foldwise._fitting.results import FitResults
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design

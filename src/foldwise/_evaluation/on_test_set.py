@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._evaluation.test_rows import Holdout
-from foldwise._evaluation.test_set_subgroups import subgroups_of_test_set
-from foldwise._evaluation.variables import check_models_fit
+from foldwise._evaluation.subgroups import subgroups_of_test_set
+from foldwise._evaluation.test_rows import Holdout, check_models_fit
 from foldwise._evaluation.variances import MeasuredMetric, recorded
 from foldwise._records.options import check_rows_fit
 from foldwise._records.per_model import Lineup

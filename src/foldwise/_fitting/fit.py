@@ -9,16 +9,13 @@ from typing import Any
 
 from sklearn.base import clone
 
-from foldwise._fitting import early_stopping, fit_warnings
+from foldwise._fitting import early_stopping, fit_warnings, shared_fits
 from foldwise._fitting.data import Fold, Part
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome
 from foldwise._fitting.scoring import add_rows, described, score_fit
-from foldwise._fitting.sharing import steps as sharing
-from foldwise._fitting.sharing.copies import Unshareable
-from foldwise._fitting.sharing.ensembles import SharedEnsemble
-from foldwise._fitting.sharing.sizes import final_step, with_final_step
-from foldwise._fitting.sharing.steps import SharedStep
+from foldwise._fitting.shareable import final_step, with_final_step
+from foldwise._fitting.shared_fits import SharedEnsemble, SharedStep, Unshareable
 from foldwise._scoring.stand_in import Outputs
 
 
@@ -89,7 +86,7 @@ def _fitted(
     """Return the fitted model. Its fit time is what it would have cost alone."""
     estimator = clone(model.estimator)
     if chain:
-        sharing.insert_stand_ins(estimator, model, chain)
+        shared_fits.insert_stand_ins(estimator, model, chain)
     if ensemble is not None and model.size is not None and ensemble.was_tried:
         final = ensemble.at(model.size.n)
         outcome.fit_time = _fit_seconds(chain) + ensemble.seconds(model.size.n)
@@ -128,7 +125,7 @@ def _attempt(
     needs_X = request.bucketed == "all" and not model.is_scored_on_predictions
     uses_stand_ins = bool(chain) and model.scorer_only_predicts and not needs_X
     if not uses_stand_ins:
-        sharing.restore_steps(estimator, model, chain)
+        shared_fits.restore_steps(estimator, model, chain)
 
     def outputs_on(part: Part, is_shared: bool) -> Outputs:
         take_X = partial(fold.X, part, model.features, model.pairwise)
@@ -143,14 +140,14 @@ def _attempt(
         add_rows(outcome, fold, measured)
     finally:  # A model that fails on this metric may yet be judged on another.
         if request.predicts_all:
-            rewind = partial(sharing.rewind, estimator) if uses_stand_ins else None
+            rewind = partial(shared_fits.rewind, estimator) if uses_stand_ins else None
             with fit_warnings.collecting([]):
                 outputs.predict_the_rest(rewind)
         if request.returns_outputs:
             outcome.outputs = outputs.without_model()
     if model.scores_training_rows:
         if uses_stand_ins:
-            sharing.restore_steps(estimator, model, chain)
+            shared_fits.restore_steps(estimator, model, chain)
         on_train = Outcome(0, 0)
         score_fit(on_train, model, fold, "train", outputs_on("train", False), raises)
         outcome.train_scores = on_train.scores

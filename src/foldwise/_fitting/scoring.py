@@ -6,8 +6,7 @@ from typing import Any
 
 from foldwise._fitting.data import Fold, Part
 from foldwise._fitting.model import Model
-from foldwise._fitting.results import Outcome
-from foldwise._fitting.rows import RowScores
+from foldwise._fitting.results import Outcome, RowScores
 from foldwise._records.score_table import Failure
 from foldwise._scoring.measurement import Measurement, measure
 from foldwise._scoring.metric import lists_metrics

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from sklearn.metrics import get_scorer_names
 
+from foldwise._score_tables.columns import names_a_metric
 from foldwise._score_tables.metrics import is_unnamed
-from foldwise._score_tables.titles import names_a_metric
 from foldwise._utils.checks import check_flag
 from foldwise._utils.metric_names import known_direction, words_of
 from foldwise._utils.notes import Note

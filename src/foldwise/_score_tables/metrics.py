@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from foldwise._score_tables.titles import ABOUT_A_ROW, names_a_metric
+from foldwise._score_tables.columns import ABOUT_A_ROW, names_a_metric
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.typing import Floats
 from foldwise._utils.wording import quoted

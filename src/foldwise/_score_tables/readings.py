@@ -6,24 +6,22 @@ from typing import Any
 import numpy as np
 
 from foldwise._score_tables.columns import (
-    Columns,
-    RawColumn,
-    are_distinct,
-    joint_codes,
-    n_distinct,
-)
-from foldwise._score_tables.metrics import is_unnamed
-from foldwise._score_tables.roles import Roles
-from foldwise._score_tables.titles import (
     ANSWER,
     DATA_SET,
     METRIC,
     ROW_NUMBER,
     SEED,
+    Columns,
+    RawColumn,
+    are_distinct,
     are_split_names,
     is_key,
     is_label,
+    joint_codes,
+    n_distinct,
 )
+from foldwise._score_tables.metrics import is_unnamed
+from foldwise._score_tables.roles import Roles
 from foldwise._utils.metric_names import known_direction
 from foldwise._utils.wording import listing, quoted
 

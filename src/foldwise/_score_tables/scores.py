@@ -9,8 +9,16 @@ from typing import Any
 import numpy as np
 
 from foldwise._score_tables import summary_rows
-from foldwise._score_tables.assemble import assemble
-from foldwise._score_tables.columns import RawColumn, index_columns, n_distinct
+from foldwise._score_tables.assemble import ScoreSheet, assemble
+from foldwise._score_tables.columns import (
+    DATA_SET,
+    RawColumn,
+    are_split_names,
+    index_columns,
+    is_key,
+    is_label,
+    n_distinct,
+)
 from foldwise._score_tables.guess import (
     guess_layout,
     guess_the_rest,
@@ -19,8 +27,6 @@ from foldwise._score_tables.guess import (
 )
 from foldwise._score_tables.readings import check_splits, refuse_hidden_averages
 from foldwise._score_tables.roles import Roles, named_roles
-from foldwise._score_tables.sheet import ScoreSheet
-from foldwise._score_tables.titles import DATA_SET, are_split_names, is_key, is_label
 from foldwise._utils.checks import check_names, row_labels
 from foldwise._utils.frames import (
     aligned,

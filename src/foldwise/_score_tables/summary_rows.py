@@ -12,9 +12,14 @@ from itertools import compress
 import numpy as np
 from scipy import stats
 
-from foldwise._score_tables.columns import Columns, RawColumn
+from foldwise._score_tables.columns import (
+    DATA_SET,
+    Columns,
+    RawColumn,
+    is_key,
+    is_label,
+)
 from foldwise._score_tables.roles import Roles
-from foldwise._score_tables.titles import DATA_SET, is_key, is_label
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.notes import Note

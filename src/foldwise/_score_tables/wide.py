@@ -12,17 +12,18 @@ from typing import NoReturn
 
 import numpy as np
 
-from foldwise._score_tables.columns import Columns, RawColumn
-from foldwise._score_tables.metrics import is_incidental
-from foldwise._score_tables.readings import likely_model, offer
-from foldwise._score_tables.roles import Roles
-from foldwise._score_tables.summary_rows import printed_precision
-from foldwise._score_tables.titles import (
+from foldwise._score_tables.columns import (
     MODEL,
+    Columns,
+    RawColumn,
     are_split_names,
     is_label,
     names_a_metric,
 )
+from foldwise._score_tables.metrics import is_incidental
+from foldwise._score_tables.readings import likely_model, offer
+from foldwise._score_tables.roles import Roles
+from foldwise._score_tables.summary_rows import printed_precision
 from foldwise._utils.metric_names import words_of
 from foldwise._utils.notes import Note
 from foldwise._utils.wording import quoted

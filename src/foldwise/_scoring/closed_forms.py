@@ -7,6 +7,7 @@ influence before it is weighted and centred.
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,13 +15,69 @@ from scipy import sparse
 from scipy.special import xlogy
 from sklearn import metrics
 
-from foldwise._scoring import rankings
 from foldwise._scoring.metric import Metric, mean_score, share_of_hits
-from foldwise._scoring.rankings import Found
 from foldwise._stats.few_units import OUTSIDE
 from foldwise._stats.rounding import EPS
 from foldwise._utils.arrays import as_vector, plain_array
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Bools, Floats, Ints
+
+Found = tuple[Any, Floats]
+
+
+def _by_level(
+    is_positive: Bools, scores: Any, weights: Floats
+) -> tuple[Ints, Any, Any]:
+    """Return each row's rank among the distinct scores, and each rank's weights."""
+    level = np.unique(scores, return_inverse=True)[1]
+    positives = np.bincount(level, weights * is_positive)
+    return level, positives, np.bincount(level, weights * ~is_positive)
+
+
+def roc_auc(is_positive: Bools, scores: Any, weights: Floats) -> Found:
+    """Use DeLong's placement values: the share of the other class that a row beats."""
+    level, positives, negatives = _by_level(is_positive, scores, weights)
+    prevalence, rest = positives.sum(), negatives.sum()
+    beats = (negatives.cumsum() - negatives / 2) / rest
+    is_beaten = 1 - (positives.cumsum() - positives / 2) / prevalence
+    auc = positives @ beats / prevalence
+    of_positive, of_negative = (beats - auc) / prevalence, (is_beaten - auc) / rest
+    return auc, np.where(is_positive, of_positive[level], of_negative[level])
+
+
+def average_precision(is_positive: Bools, scores: Any, weights: Floats) -> Found:
+    """A row counts for its own precision, and in that of each positive below it."""
+    level, positives, negatives = _by_level(is_positive, scores, weights)
+    hits, flagged = (x[::-1].cumsum()[::-1] for x in (positives, positives + negatives))
+    flagged, shares = np.where(flagged, flagged, 1), positives / positives.sum()
+    precision = hits / flagged
+    value = shares @ precision
+    of_any_row = -np.cumsum(shares * precision / flagged)
+    of_positive = np.cumsum(shares / flagged) + (precision - value) / positives.sum()
+    return value, of_any_row[level] + is_positive * of_positive[level]
+
+
+def roc_auc_of_classes(
+    is_in: Bools, scores: Any, weights: Floats, is_one_vs_one: bool, is_weighted: bool
+) -> Found:
+    """Average the AUC of each class, against the rest or against each other class.
+
+    `is_in` and `scores` have a column for each class.
+    """
+    k, everyone = is_in.shape[1], np.arange(len(weights))
+    parts: list[Any] = [(c, is_in[:, c], everyone) for c in range(k)]
+    if is_one_vs_one:
+        pairs = [(p, is_in[:, p].any(axis=1)) for p in combinations(range(k), 2)]
+        parts = [(c, own, np.flatnonzero(own)) for pair, own in pairs for c in pair]
+    total, total_share, slopes = 0.0, 0.0, np.zeros(len(weights))
+    for c, is_counted, rows in parts:
+        auc, own = roc_auc(is_in[rows, c], scores[rows, c], weights[rows])
+        share = float(weights @ is_counted) if is_weighted else 1
+        total, total_share = total + share * auc, total_share + share
+        slopes[rows] += share * own
+        if is_weighted:  # A row also adds to the share of its class.
+            slopes += auc * is_counted
+    return total / total_share, slopes / total_share
+
 
 Basis = Literal["all rows", "classes", "positives", "predictions"]
 FormKind = Literal["share of hits", "ranking", "mean", "function of means"]
@@ -254,8 +311,8 @@ def _roc_auc(
         if average not in ("macro", "weighted"):
             raise _NoFormulaError
         kinds = multi_class == "ovo", average == "weighted"
-        return rankings.roc_auc_of_classes(is_in, response, weights, *kinds)
-    auc, rows = rankings.roc_auc(is_in[:, 1], response, weights)
+        return roc_auc_of_classes(is_in, response, weights, *kinds)
+    auc, rows = roc_auc(is_in[:, 1], response, weights)
     # DeLong estimates each class's variance from its own rows, and loses one df there.
     n, sizes = len(y), np.count_nonzero(is_in, axis=0)
     unbias = np.sqrt(sizes / np.maximum(sizes - 1, 1) * (n - 1) / n)
@@ -267,7 +324,7 @@ def _average_precision(
 ) -> Found:
     if y.ndim != 1 or response.ndim != 1:
         raise _NoFormulaError
-    return rankings.average_precision(y == pos_label, response, weights)
+    return average_precision(y == pos_label, response, weights)
 
 
 def _class_ratios(

@@ -12,8 +12,7 @@ from sklearn.metrics import get_scorer_names
 
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
 from foldwise._score_tables.direction import unknown_direction
-from foldwise._search.candidates import candidate_params
-from foldwise._search.names import candidate_names
+from foldwise._search.candidates import candidate_names, candidate_params
 from foldwise._utils.checks import as_floats
 from foldwise._utils.frames import named_columns
 from foldwise._utils.metric_names import direction_of_name, known_direction

@@ -20,10 +20,14 @@ from foldwise._scoring.metric import (
 )
 from foldwise._scoring.own_score import own_metric
 from foldwise._search import fold_sizes as sizes
+from foldwise._search.candidates import candidate_names
 from foldwise._search.cv_results import SearchResults
-from foldwise._search.names import candidate_names
-from foldwise._splits.audit import SplitFacts
-from foldwise._splits.cautions import design_cautions, size_cautions, split_cautions
+from foldwise._splits.audit import (
+    SplitFacts,
+    design_cautions,
+    size_cautions,
+    split_cautions,
+)
 from foldwise._splits.splitters import repeats_its_splits
 from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.immutable import Parameters

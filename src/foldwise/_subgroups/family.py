@@ -8,16 +8,20 @@ import numpy as np
 from foldwise._records.public import BreakdownRow
 from foldwise._records.score_table import Level
 from foldwise._records.verdict import Verdict
-from foldwise._stats.adjust import Adjuster, bonferroni, holm
 from foldwise._stats.by_row import describe_by_row
 from foldwise._stats.differences import Differences, Stacked
-from foldwise._stats.family import claims_of_difference, claims_of_margin
+from foldwise._stats.family import (
+    Adjuster,
+    bonferroni,
+    claims_of_difference,
+    claims_of_margin,
+    holm,
+)
 from foldwise._stats.inference import Description, Inference
 from foldwise._stats.paired_rows import PairedRows
 from foldwise._stats.standings import Standings
 from foldwise._utils.typing import Bools, Floats
-from foldwise._verdict.analysis import Analysis
-from foldwise._verdict.inference import inference_for
+from foldwise._verdict.analysis import Analysis, inference_for
 from foldwise._verdict.screening import choose_anchor
 
 _NO_VARIANCE = "the metric rests on too few rows"

@@ -9,13 +9,11 @@ from sklearn.utils import _safe_indexing
 
 from foldwise._records.options import check_rows_fit
 from foldwise._records.per_model import Lineup, Runs
-from foldwise._score_tables.assemble import assemble, factorize
-from foldwise._score_tables.columns import RawColumn, n_distinct
-from foldwise._score_tables.item_ids import is_item_title
+from foldwise._score_tables.assemble import ScoreSheet, assemble, factorize
+from foldwise._score_tables.columns import DATA_SET, MODEL, RawColumn, n_distinct
+from foldwise._score_tables.guess import is_item_title
 from foldwise._score_tables.roles import Roles
 from foldwise._score_tables.scores import read_roles
-from foldwise._score_tables.sheet import ScoreSheet
-from foldwise._score_tables.titles import DATA_SET, MODEL
 from foldwise._utils.arrays import dates_of
 from foldwise._utils.checks import check_same_rows, row_labels
 from foldwise._utils.frames import (

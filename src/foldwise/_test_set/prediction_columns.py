@@ -8,8 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._score_tables.columns import Columns, RawColumn
-from foldwise._score_tables.titles import ABOUT_A_ROW, MODEL, ROW_NUMBER
+from foldwise._score_tables.columns import (
+    ABOUT_A_ROW,
+    MODEL,
+    ROW_NUMBER,
+    Columns,
+    RawColumn,
+)
 from foldwise._utils.arrays import as_array, as_vector
 from foldwise._utils.frames import named_columns
 from foldwise._utils.metric_names import words_of

@@ -8,20 +8,69 @@ import numpy as np
 
 from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS, Options
 from foldwise._records.public import Interval, Plan, Probabilities, RankedModel
-from foldwise._records.score_table import ScoreTable
-from foldwise._stats.differences import Posterior
+from foldwise._records.score_table import Design, ScoreTable
+from foldwise._stats.by_row import ByRow
+from foldwise._stats.corrected import CorrectedT
+from foldwise._stats.differences import Posterior, least_df
+from foldwise._stats.evidence import RowVariances
+from foldwise._stats.inference import Inference, Widened
+from foldwise._stats.paired_rows import DeLong, McNemar, PairedRows, describe
 from foldwise._stats.rounding import sample_std
+from foldwise._stats.standings import Standings
 from foldwise._utils.checks import check_tolerance
 from foldwise._utils.immutable import Parameters
 from foldwise._utils.metric_names import is_share
 from foldwise._utils.notes import Note, advice_on_extremes, constant_difference
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Ints, Method
 from foldwise._utils.wording import quoted
 from foldwise._verdict import planning
-from foldwise._verdict.inference import inference_for
 from foldwise._verdict.losses import OPPOSITE
 from foldwise._verdict.pairs import Columns, PairTests
 from foldwise._verdict.screening import Sample
+
+
+def inference_for(
+    standings: Standings,
+    design: Design,
+    found: RowVariances | None,
+    method: Method,
+    in_time: RowVariances | None = None,
+) -> Inference:
+    """Return the test of these scores. `in_time` is for a test set that has dates."""
+    if not design.has_splits:
+        assert found is not None
+        named = _on_one_test_set(standings, design, found)
+        if in_time is None:
+            return named
+        dated = replace(design, horizon="auto")
+        return Widened(named, _on_one_test_set(standings, dated, in_time))
+    scores, eps = standings.scores, standings.eps
+    corrected = CorrectedT(scores, design.ratios, eps)
+    if found is None and method == "by-row":
+        raise ValueError(
+            "The by-row test needs a score for each row, and these were recorded per "
+            'split. Pass method="by-row" to compare_estimators or compare_search.'
+        )
+    if found is None or method == "corrected":
+        return corrected
+    found, is_forward = found.of_models(standings.models), design.horizon is not None
+    by_row = ByRow(scores, design.ratios, found, eps, is_forward)
+    if method == "by-row" or design.prefers_rows:
+        return by_row
+    return Widened(corrected, by_row)
+
+
+def _on_one_test_set(
+    standings: Standings, design: Design, found: RowVariances
+) -> Inference:
+    found, is_adaptive = found.of_models(standings.models), design.horizon == "auto"
+    by_group = design.n_groups is not None
+    description = describe(found.test, least_df(found.df), by_group, is_adaptive)
+    if found.test == "mcnemar":
+        return McNemar(standings.means, found, design.size or 0, description)
+    kind = DeLong if found.test == "delong" and np.isinf(found.df).all() else PairedRows
+    return kind(standings.means, found, standings.eps, description)
+
 
 # With this many splits, winning this share of them is no chance. A mean lead of this
 # many times the median lead shows that a few splits are extreme.

@@ -11,9 +11,14 @@ import numpy as np
 
 from foldwise._records.options import Options, check_all_pairs_fit
 from foldwise._records.public import Pair
-from foldwise._stats.adjust import Adjuster, JointTests
 from foldwise._stats.differences import Differences
-from foldwise._stats.family import Claims, claims_of_difference, claims_of_margin
+from foldwise._stats.family import (
+    Adjuster,
+    Claims,
+    JointTests,
+    claims_of_difference,
+    claims_of_margin,
+)
 from foldwise._stats.inference import Inference
 from foldwise._utils.typing import Floats, Ints
 from foldwise._verdict.screening import Sample

@@ -1,4 +1,4 @@
-"""What stands for a function or a class in a cache key, from one process to the next.
+"""A key for each model, from everything but the split that its fits depend on.
 
 A library's code is known by its name and release. The user's own code is known by its
 bytecode and by every value that it can reach, so that an edit changes the key.
@@ -13,7 +13,13 @@ import dis
 import functools
 import re
 import sys
-from collections.abc import Iterator
+import sysconfig
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata, util
+from pathlib import Path
 from types import (
     CodeType,
     FunctionType,
@@ -21,13 +27,64 @@ from types import (
     MemberDescriptorType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import special
+from sklearn import get_config
 
-from foldwise._fitting.cache.libraries import library_release
-from foldwise._fitting.fingerprint import UnkeyableError
+from foldwise._fitting.data import Dataset
+from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
+from foldwise._fitting.model import Model
+from foldwise._records.score_table import library_versions
+from foldwise._utils.estimators import whole_state
+
+# Every cache key holds the versions of these already.
+_ALWAYS_KEYED = frozenset({"foldwise", "joblib", "numpy", "scipy", "sklearn"})
+_INSTALL_FOLDERS = frozenset({"site-packages", "dist-packages"})
+
+
+def library_release(module_name: str) -> object | None:
+    """Return what identifies a library's release, or None for the user's own code."""
+    package = module_name.partition(".")[0]
+    if package in _ALWAYS_KEYED or package in sys.builtin_module_names:
+        return package
+    if package in ("", "__main__") or (location := _location(package)) is None:
+        return None
+    if _INSTALL_FOLDERS.intersection(location.parts):
+        return _installed_release(package)
+    is_standard = package in sys.stdlib_module_names and location.is_relative_to(
+        sysconfig.get_path("stdlib")
+    )
+    return package if is_standard else None
+
+
+def _location(package: str) -> Path | None:
+    if (module := sys.modules.get(package)) is not None:
+        places = [getattr(module, "__file__", None), *getattr(module, "__path__", [])]
+    elif (spec := util.find_spec(package)) is not None:
+        places = [spec.origin, *(spec.submodule_search_locations or [])]
+    else:
+        places = []
+    return next((Path(place) for place in places if place), None)
+
+
+@cache
+def _distributions() -> Mapping[str, list[str]]:
+    return metadata.packages_distributions()
+
+
+@cache
+def _installed_release(package: str) -> object | None:
+    releases = []
+    for name in sorted(set(_distributions().get(package, []))):
+        distribution = metadata.distribution(name)
+        # A package from a folder or from git often changes without a new version.
+        is_local = distribution.read_text("direct_url.json") is not None
+        files = distribution.read_text("RECORD") if is_local else None
+        releases.append((name, distribution.version, files))
+    return releases or None
+
 
 # Bookkeeping that does not affect behaviour, and varies or cannot be inspected.
 _INERT_CLASS_ATTRIBUTES = frozenset(
@@ -276,3 +333,104 @@ def _used_part(value: Any, names: list[str], parents: tuple[Any, ...] = ()) -> A
         for name in names
         if name in vars(value)
     }
+
+
+# This stands in the key for foldwise's version. Raise it when a release would store
+# anything else for some model. All earlier entries then become misses.
+EPOCH = 4
+
+
+class Key(NamedTuple):
+    """A digest, and the code that it covers."""
+
+    digest: str
+    code: list[Any]
+
+    def check(self) -> "CodeCheck":
+        """Return the means to prove that a worker has that code."""
+        return CodeCheck.of(self.code)
+
+
+class KeyMaker:
+    """Makes the keys of models on one data set, whose parts it digests once each."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+        self._environment = (library_versions() | {"foldwise": EPOCH}, get_config())
+        self._digests: dict[int | str, str] = {}
+
+    def key(self, model: Model) -> Key:
+        """Return the model's key, or raise UnkeyableError."""
+        code = []
+
+        def describe(value: Any) -> Any:
+            code.append(value)
+            return describe_code(value)
+
+        # Stored predictions serve any metric, so the metric is no part of their key.
+        recipe, routes = [whole_state(model.estimator)], [model.fit_routes]
+        if not model.is_scored_on_predictions:
+            recipe += [model.scoring, list(model.scorers), model.scores_training_rows]
+            routes.append(model.score_routes)
+        metadata = [
+            sorted((argument, self._digest(key)) for argument, key in some.items())
+            for some in routes
+        ]
+        parts = (
+            self._environment,
+            (self._digest(model.features), metadata),
+            tuple(recipe),
+        )
+        return Key(fingerprint(parts, describe), code)
+
+    def _digest(self, source: int | str) -> str:
+        """Return the digest of an X with y, or of some metadata."""
+        if source not in self._digests:
+            data = self._data
+            is_metadata = isinstance(source, str)
+            value = (
+                data.metadata[str(source)]
+                if is_metadata
+                else (data.features[int(source)], data.y)
+            )
+            self._digests[source] = fingerprint(value, describe_code)
+        return self._digests[source]
+
+
+# Identifies this process. Threads and forks share the value, as they share the code.
+_THIS_PROCESS = uuid.uuid4()
+
+
+@dataclass(frozen=True)
+class CodeCheck:
+    """Proof that a worker runs the code that a key describes.
+
+    Workers import classes and functions by name, and joblib keeps its workers alive
+    between calls. After a module is edited and reloaded they still run the old code,
+    whose scores must not be stored under the new code's key.
+    """
+
+    code: tuple[Any, ...]
+    digest: str
+    process: uuid.UUID
+
+    @classmethod
+    def of(cls, code: Iterable[Any]) -> Self:
+        """Keep what a worker would import. The rest travels whole."""
+        imported = tuple(
+            c for c in code if is_importable(c) and c.__module__ != "__main__"
+        )
+        return cls(imported, _digest(imported), _THIS_PROCESS)
+
+    def holds(self) -> bool:
+        """Tell whether the names lead to the same code in this process."""
+        try:
+            return self.process == _THIS_PROCESS or _digest(self.code) == self.digest
+        except UnkeyableError:
+            return False
+
+
+def _digest(code: tuple[Any, ...]) -> str:
+    versions = library_versions()
+    del versions["python"]  # A cluster often has another patch release.
+    return fingerprint((versions, code), describe_code)

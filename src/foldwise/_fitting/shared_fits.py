@@ -1,4 +1,4 @@
-"""Leading pipeline steps that are fitted and applied once for several models.
+"""Pipeline steps and ensembles that are fitted once for several models.
 
 Each model still runs as a real Pipeline, so scikit-learn validates it and routes its
 metadata. Only the shared steps are replaced, by stand-ins that ask a SharedStep.
@@ -9,11 +9,18 @@ its metadata, or if its output is part of its own state.
 """
 
 import copy
+import gc
+import io
+import pickle
 import time
-from collections import Counter, deque
-from collections.abc import Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, update_wrapper
+from itertools import product
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -22,7 +29,83 @@ from foldwise._fitting.data import Fold
 from foldwise._fitting.fingerprint import fingerprint
 from foldwise._fitting.fit_warnings import Caught
 from foldwise._fitting.model import Model
-from foldwise._fitting.sharing.copies import Contents, Unshareable, private_copy
+from foldwise._fitting.shareable import kind_of
+
+_HOLD_NO_STATE = (str, bytes, int, float, np.generic, np.dtype, type(None))
+_CODE = (type, ModuleType, FunctionType, BuiltinFunctionType)
+
+
+class Unshareable(BaseException):
+    """Sharing might change this model's scores, so it must run alone.
+
+    It is no Exception, or a scorer would report it as the model's failure.
+    """
+
+
+def private_copy(value: Any, make_copy: Callable[[Any], Any] | None = None) -> Any:
+    """Copy deeply and keep the memory layout, on which the rounding of sums depends."""
+    try:
+        return (make_copy or _faithful_copy)(value)
+    except Exception as error:
+        raise Unshareable from error
+
+
+def _faithful_copy(value: Any) -> Any:
+    if _is_plain_array(value) and value.flags.forc and value.flags.writeable:
+        return value.copy(order="K")
+    buffers: list[pickle.PickleBuffer] = []
+    stream = io.BytesIO()
+    _LayoutPickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
+    copies = [bytearray(buffer.raw()) for buffer in buffers]
+    return pickle.loads(stream.getvalue(), buffers=copies)
+
+
+def _is_plain_array(value: Any) -> bool:
+    return type(value) is np.ndarray and not value.dtype.hasobject
+
+
+class _LayoutPickler(pickle.Pickler):
+    """Rebuilds a strided view as the same view of a copy of its base."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if not _is_plain_array(value) or value.flags.forc:
+            return NotImplemented
+        base = value.base
+        if not (_is_plain_array(base) and base.flags.forc):
+            raise ValueError("the layout of this array cannot be reproduced")
+        offset = value.ctypes.data - base.ctypes.data
+        memory = base.ravel(order="K")
+        return np.ndarray, (value.shape, value.dtype, memory, offset, value.strides)
+
+
+class Contents:
+    """The arrays and other changeable objects that some values lead to."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self.arrays: list[Any] = []
+        self._objects: dict[int, Any] = {}
+        found = list(values)
+        while found:
+            kinds = {kind for kind in set(map(type, found)) if _may_be_written(kind)}
+            new = {
+                id(v): v
+                for v in found
+                if type(v) in kinds and id(v) not in self._objects
+            }
+            self._objects |= new
+            self.arrays += [v for v in new.values() if isinstance(v, np.ndarray)]
+            found = gc.get_referents(*new.values())
+
+    def overlap(self, value: Any) -> bool:
+        """Tell whether writing to `value` could change any of these contents."""
+        pairs = product(self.arrays, Contents([value]).arrays)
+        return id(value) in self._objects or any(np.may_share_memory(*p) for p in pairs)
+
+
+def _may_be_written(kind: type) -> bool:
+    # Frames share their labels freely, since an Index cannot be changed.
+    is_labels = kind.__module__.startswith("pandas") and kind.__name__.endswith("Index")
+    return not (is_labels or issubclass(kind, _HOLD_NO_STATE + _CODE))
 
 
 class SharedStep:
@@ -182,3 +265,69 @@ def restore_steps(pipeline: Any, model: Model, chain: Sequence[SharedStep]) -> N
     for (position, _), shared in zip(model.leading_steps, chain, strict=False):
         name, _ = pipeline.steps[position]
         pipeline.steps[position] = (name, private_copy(shared.fitted, copy.deepcopy))
+
+
+_RESPONSES = ("predict", "predict_proba", "decision_function")
+
+
+class SharedEnsemble:
+    """The sizes of one ensemble on one split. The first of them does the fit."""
+
+    def __init__(self) -> None:
+        self.sizes: list[int] = []
+        self.was_tried = False
+        self.warnings: list[Caught] = []
+        self._fitted: Any = None
+        self._n_fitted, self._seconds = 0, 0.0
+        self._stages: dict[tuple[str, str], dict[int, Any]] = {}
+
+    def keep(self, fitted: Any, seconds: float, warnings: Sequence[Caught]) -> None:
+        """Take the largest size once it is fitted, if the others are a part of it."""
+        n = self.sizes[0]
+        # LightGBM skips a round that finds no split. Its first n trees are then not
+        # those of a fit with n rounds.
+        if hasattr(fitted, "booster_") and fitted.booster_.current_iteration() < n:
+            return
+        if hasattr(fitted, "estimators_"):
+            n = len(fitted.estimators_)
+        self._n_fitted = getattr(fitted, "n_iter_", n)  # It may have stopped early.
+        self._fitted, self._seconds, self.warnings = fitted, seconds, list(warnings)
+
+    def seconds(self, n: int) -> float:
+        """Return an estimate of the time that it takes to fit `n` members."""
+        return self._seconds * n / max(n, self._n_fitted)
+
+    def at(self, n: int) -> Any:
+        """Return an estimator that predicts as one that was fitted with `n` members."""
+        if (kind := kind_of(self._fitted)) is None or n > self.sizes[0]:
+            raise Unshareable
+        view = copy.copy(self._fitted)
+        setattr(view, kind.parameter, n)
+        for name in kind.members:
+            setattr(view, name, getattr(view, name)[:n])
+        for name in _RESPONSES if not kind.members else ():
+            if (method := getattr(self._fitted, name, None)) is not None:
+                limited: Callable[..., Any] = partial(self._staged, name, n)
+                if kind.limit is not None:
+                    limited = partial(method, **kind.limit(n))
+                setattr(view, name, update_wrapper(limited, method))
+        return view
+
+    def _staged(self, name: str, n: int, X: Any) -> Any:
+        """Return one size's response. One pass over the trees serves all the sizes."""
+        key = name, fingerprint(X)
+        if key not in self._stages:
+            wanted = {min(size, self._n_fitted) for size in self.sizes}
+            stages = enumerate(getattr(self._fitted, f"staged_{name}")(X), start=1)
+            self._stages[key] = {i: stage for i, stage in stages if i in wanted}
+        return self._stages[key][min(n, self._n_fitted)].copy(order="K")
+
+
+def plan_ensembles(models: Sequence[Model]) -> deque[SharedEnsemble | None]:
+    """Return each model's shared ensemble. Popping the last lets it be freed."""
+    found: dict[str, SharedEnsemble] = defaultdict(SharedEnsemble)
+    for model in models:
+        if model.size is not None:
+            found[model.size.key].sizes.append(model.size.n)
+    shared = {key: each for key, each in found.items() if len(each.sizes) > 1}
+    return deque(shared.get(m.size.key) if m.size else None for m in models)

@@ -1,1 +1,0 @@
-"""Finished fits on disk, under keys that change whenever a score could."""

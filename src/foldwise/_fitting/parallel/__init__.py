@@ -1,1 +1,0 @@
-"""Sending fits to joblib's workers."""

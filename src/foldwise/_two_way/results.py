@@ -1,0 +1,463 @@
+"""The results of an analysis of variance and of Tukey's test, and their reports."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from foldwise._display import canvas, numbers
+from foldwise._display.canvas import Canvas
+from foldwise._display.numbers import Digits
+from foldwise._display.reportable import Reportable
+from foldwise._display.table import Column, Page, Table
+from foldwise._records.options import check_all_pairs_fit
+from foldwise._records.public import AnovaRow
+from foldwise._report import methods
+from foldwise._report.bars import Bar, draw_differences
+from foldwise._report.printout import MOST_ROWS
+from foldwise._score_tables.assemble import ScoreSheet
+from foldwise._stats import studentized_range
+from foldwise._stats.corrected import variance_factor
+from foldwise._stats.differences import critical_value
+from foldwise._stats.inference import Inference
+from foldwise._stats.rounding import ratio_or_limit
+from foldwise._two_way import additive_model
+from foldwise._utils.checks import check_flag
+from foldwise._utils.immutable import Record, read_only
+from foldwise._utils.notes import Note, constant_difference, warn_of
+from foldwise._utils.typing import Floats, Ints, TukeyMethod
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AnovaResult(Reportable, Record):
+    """The result of `two_way_anova`. It prints as a table.
+
+    Its tables are "sources", which is that one, and "means".
+
+    Attributes
+    ----------
+    names : tuple of str
+        The models, in the order of the columns.
+    n_models, n_blocks : int
+        The shape of the scores.
+    model_means, block_means : ndarray
+        The mean score of each model and of each block.
+    residual_variance : float
+        The variance that neither the models nor the blocks explain.
+    margin_of_error : float
+        The half-width of a ``1 - alpha`` interval around a model's mean, from the
+        residual variance. It takes the blocks as fixed, so it serves to compare the
+        models and does not bound a model's score on new data.
+    models, blocks, residual : AnovaRow
+        The rows of the table. Only the models' F is corrected for overlap.
+    alpha, r_bar : float
+        The significance level, and the mean of ``n_test / n_train`` (0 for
+        independent blocks).
+    notes : tuple of str
+        What was set aside in reading the scores, and any warnings.
+
+    Examples
+    --------
+    >>> from foldwise import two_way_anova
+    >>> result = two_way_anova({"a": [1, 2, 3], "b": [3, 6, 6]}, independent=True)
+    >>> result.model_means
+    array([2., 5.])
+    """
+
+    names: tuple[str, ...]
+    n_models: int
+    n_blocks: int
+    model_means: Floats
+    block_means: Floats
+    residual_variance: float
+    margin_of_error: float
+    models: AnovaRow
+    blocks: AnovaRow
+    residual: AnovaRow
+    alpha: float
+    r_bar: float
+    notes: tuple[str, ...] = ()
+
+    _KINDS = ("sources", "means")
+
+    def _page(self) -> Page:
+        return anova_page(self)
+
+    def _table(self, kind: str) -> Table:
+        return anova_table(self, kind)
+
+    def _columns(self, kind: str) -> Mapping[str, Any]:
+        if kind == "means":
+            return {"name": list(self.names), "mean": self.model_means}
+        rows = [getattr(self, source) for source in SOURCES]
+        values = {
+            f.name: [getattr(row, f.name) for row in rows] for f in fields(AnovaRow)
+        }
+        return {"source": list(SOURCES), **values}
+
+
+def anova_of(sheet: ScoreSheet, r_bar: float, alpha: float) -> AnovaResult:
+    """Return the analysis of variance. `r_bar` is 0 for independent blocks."""
+    scores = sheet.only("scores")
+    k, n = scores.shape
+    fit = additive_model.fit_two_way(scores, sheet.eps)
+    cautions = warn_of([constant_difference("The models")] if fit.is_degenerate else [])
+    factor = float(variance_factor(n, r_bar))
+
+    def row(variance: float, df: int, *test: float) -> AnovaRow:
+        variance = variance * fit.unit * fit.unit
+        return AnovaRow(variance * df, df, variance, *test)
+
+    def tested(variance: float, df: int, inflation: float) -> AnovaRow:
+        return row(
+            variance,
+            df,
+            *additive_model.f_test(variance, fit.variance * inflation, df, fit.df),
+        )
+
+    residual = row(fit.variance, fit.df)
+    std_error = float(np.sqrt(fit.variance * factor)) * fit.unit
+    reach = float(critical_value(fit.df, alpha, "two-sided")) * std_error
+    return AnovaResult(
+        names=sheet.names,
+        n_models=k,
+        n_blocks=n,
+        model_means=read_only(scores.mean(axis=1)),
+        block_means=read_only(scores.mean(axis=0)),
+        residual_variance=residual.variance,
+        margin_of_error=reach,
+        models=tested(n * float(fit.model_effects.var(ddof=1)), k - 1, n * factor),
+        blocks=tested(k * float(fit.block_effects.var(ddof=1)), n - 1, 1),
+        residual=residual,
+        alpha=alpha,
+        r_bar=r_bar,
+        notes=tuple(map(str, (*sheet.notes, *cautions))),
+    )
+
+
+_UNEQUAL_VARIANCES = Note(
+    "caution",
+    "The variances of the pairs' differences are more unequal than chance explains, as "
+    "when some models are near-copies. Tukey's test pools them, so it is overconfident "
+    "about the noisier pairs.",
+    "Use compare_scores, whose pairs and tukey() give each pair its own variance.",
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TukeyResult(Reportable, Record):
+    """The result of `paired_tukey_hsd`. It prints as a table of pairs.
+
+    Entry ``[i, j]`` of each array is about model i minus model j.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The models, in the order of the columns.
+    n_models, n_blocks : int
+        The shape of the scores.
+    differences : ndarray of shape (n_models, n_models)
+        The differences of the means.
+    effect_sizes : ndarray of shape (n_models, n_models)
+        The differences in units of the residual standard deviation.
+    p_values : ndarray of shape (n_models, n_models)
+        Two-sided p-values that allow for all pairs.
+    ci_low, ci_high : ndarray of shape (n_models, n_models)
+        Intervals that hold for all pairs at once with confidence ``1 - alpha``.
+    alpha, r_bar : float
+        The significance level, and the mean of ``n_test / n_train`` (0 for
+        independent blocks).
+    method : {"exact", "randomized", "games-howell", "by-row"}
+        How the p-values and intervals were found. The last two give each pair its own
+        variance, and come from `Comparison.tukey` only.
+    n_resamples, random_state : int or None
+        The settings of the randomized method.
+    notes : tuple of str
+        What was set aside in reading the scores, and any warnings.
+    uses_rows : bool
+        Whether the by-row test's variance widened or replaced that of the splits.
+
+    Examples
+    --------
+    >>> from foldwise import paired_tukey_hsd
+    >>> result = paired_tukey_hsd({"a": [1, 2, 3], "b": [3, 6, 6]}, independent=True)
+    >>> result.differences
+    array([[ 0., -3.],
+           [ 3.,  0.]])
+    """
+
+    names: tuple[str, ...]
+    n_models: int
+    n_blocks: int
+    differences: Floats
+    effect_sizes: Floats
+    p_values: Floats
+    ci_low: Floats
+    ci_high: Floats
+    alpha: float
+    r_bar: float
+    method: TukeyMethod
+    n_resamples: int | None
+    random_state: int | None
+    notes: tuple[str, ...]
+    uses_rows: bool = False
+
+    _KINDS = ("pairs",)
+
+    def _page(self) -> Page:
+        return tukey_page(self)
+
+    def _table(self, kind: str) -> Table:
+        return tukey_table(self)
+
+    def _columns(self, kind: str) -> Mapping[str, Any]:
+        a, b = np.triu_indices(self.n_models, 1)
+        names = np.array(self.names, dtype=object)
+        return {
+            "a": names[a],
+            "b": names[b],
+            "difference": self.differences[a, b],
+            "ci_low": self.ci_low[a, b],
+            "ci_high": self.ci_high[a, b],
+            "effect_size": self.effect_sizes[a, b],
+            "p_value": self.p_values[a, b],
+            "significant": self.p_values[a, b] < self.alpha,
+        }
+
+    def plot(self, ax: "Axes | None" = None, *, caption: bool = True) -> "Axes":
+        """Draw each pair's difference with its interval, for up to 30 pairs.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure of a fitting size is made.
+        caption : bool, default=True
+            Whether to state the method below the plot.
+        """
+        return tukey_plot(self, Canvas(ax, check_flag("caption", caption)))
+
+
+def tukey_of(
+    sheet: ScoreSheet,
+    r_bar: float,
+    alpha: float,
+    n_resamples: int | None = None,
+    random_state: int | None = None,
+    may_unpool: bool = False,
+) -> TukeyResult:
+    """Return the test of all pairs, by shuffling if `n_resamples` is given.
+
+    With `may_unpool`, pairs whose variances differ each get their own.
+    """
+    scores = sheet.only("scores")
+    k, n = scores.shape
+    check_all_pairs_fit(k)
+    fit = additive_model.fit_two_way(scores, sheet.eps)
+    differences = fit.differences()
+    upper = np.triu_indices(k, 1)
+    gaps = np.abs(differences[upper])
+    are_unequal = additive_model.has_unequal_pair_variances(fit)
+    method: TukeyMethod = "games-howell" if may_unpool and are_unequal else "exact"
+    if n_resamples is None:
+        variances, df = np.full((k, k), fit.variance), fit.df
+        if method == "games-howell":
+            variances, df = fit.pair_variances() / 2, n - 1
+        std_errors = np.sqrt(variances * variance_factor(n, r_bar))
+        tails = studentized_range.sf(ratio_or_limit(gaps, std_errors[upper]), k, df)
+        reach: Any = studentized_range.isf(alpha, k, df) * std_errors
+    else:
+        method, rng = "randomized", np.random.default_rng(random_state)
+        ranges = additive_model.shuffled_ranges(fit, n_resamples, rng)
+        tails = additive_model.permutation_p_values(ranges, gaps, fit.noise)
+        reach = additive_model.permutation_critical_range(ranges, alpha) + fit.noise
+    p_values = np.ones((k, k))
+    p_values[upper] = p_values.T[upper] = tails
+
+    notes = []
+    if fit.is_degenerate:
+        notes.append(constant_difference("The models"))
+    if are_unequal and not may_unpool:
+        notes.append(_UNEQUAL_VARIANCES)
+    return TukeyResult(
+        names=sheet.names,
+        n_models=k,
+        n_blocks=n,
+        differences=read_only(differences * fit.unit),
+        effect_sizes=read_only(ratio_or_limit(differences, np.sqrt(fit.variance))),
+        p_values=read_only(p_values),
+        ci_low=read_only((differences - reach) * fit.unit),
+        ci_high=read_only((differences + reach) * fit.unit),
+        alpha=alpha,
+        r_bar=r_bar,
+        method=method,
+        n_resamples=n_resamples,
+        random_state=random_state,
+        notes=tuple(map(str, (*sheet.notes, *warn_of(notes)))),
+    )
+
+
+def with_rows(found: TukeyResult, inference: Inference) -> TukeyResult:
+    """Widen Tukey's test by the rows, or use them alone, as `inference` does."""
+    k, (a, b) = found.n_models, np.triu_indices(found.n_models, 1)
+    tests = inference.differences(a, b).each[-1]
+    df = (inference.description.widened_by or inference.description).df
+    # The studentized range of two means is sqrt(2) times their t statistic.
+    critical = studentized_range.isf(found.alpha, k, df) / np.sqrt(2)
+    p_values, low = np.ones((k, k)), np.zeros((k, k))
+    p_values[a, b] = studentized_range.sf(np.sqrt(2) * abs(tests.statistic()), k, df)
+    p_values[b, a] = p_values[a, b]
+    low[a, b], low[b, a] = tests.limit(critical), -tests.limit(-critical)
+    if inference.description.widened_by is None:
+        found = replace(found, method="by-row")
+    else:
+        p_values = np.maximum(p_values, found.p_values)
+        low = np.minimum(low, found.ci_low)
+    # Subtracting from 0, unlike negating, keeps -0.0 off the diagonal.
+    p_values, low, high = map(read_only, (p_values, low, 0 - low.T))
+    return replace(found, p_values=p_values, ci_low=low, ci_high=high, uses_rows=True)
+
+
+SOURCES = ("models", "blocks", "residual")
+
+
+def _title(test: str, found: "AnovaResult | TukeyResult") -> str:
+    blocks = (
+        "splits, corrected for their overlap" if found.r_bar else "independent blocks"
+    )
+    return f"{test} of {found.n_models:,} models on {found.n_blocks:,} {blocks}"
+
+
+def tukey_title(found: "TukeyResult") -> str:
+    """Return a sentence on the test and on what it was applied to."""
+    text = _title("Tukey's HSD", found)
+    if found.method == "by-row":
+        return f"{text}, with each pair's variance taken from the rows."
+    if found.method == "games-howell":
+        text += ", with each pair's own variance as in Games and Howell's test"
+    if found.method == "randomized":
+        text += f", from {found.n_resamples:,} shuffles with seed {found.random_state}"
+    return text + (
+        ", and widened by the variance of the rows." if found.uses_rows else "."
+    )
+
+
+def _anova_title(found: "AnovaResult") -> str:
+    return f"{_title('Two-way ANOVA', found)}."
+
+
+def anova_page(found: "AnovaResult") -> Page:
+    """Return the overview."""
+    p_value, models = found.models.p_value or 0, f"the {found.n_models:,} models"
+    p = numbers.p_statement(p_value, found.alpha)
+    answer = f"The differences between {models} are too close to call ({p})."
+    if p_value < found.alpha:
+        answer = f"At least two of {models} differ ({p}). Tukey's test says which."
+    notes = list(map(Note.from_text, found.notes))
+    return Page([answer], Table(_source_columns(found)), [_anova_title(found)], notes)
+
+
+def anova_table(found: "AnovaResult", kind: str) -> Table:
+    """Return the sources of variance, or the models' means."""
+    columns = _source_columns(found)
+    if kind == "means":
+        digits = Digits.fitting(found.model_means.max(), [found.margin_of_error])
+        means = list(map(digits.plain, found.model_means.tolist()))
+        columns = [Column("model", found.names, False), Column("mean", means)]
+    caption = (
+        f"The {numbers.level(found.alpha)} margin of error of a model's mean is "
+        f"{found.margin_of_error:.3g}."
+    )
+    findings = methods.findings_of(found.notes)
+    return Table(columns, methods.sentences(_anova_title(found), caption, *findings))
+
+
+def _source_columns(found: "AnovaResult") -> list[Column]:
+    rows = found.models, found.blocks, found.residual
+    f_stats = [f"{row.f_stat:.4g}" for row in rows[:2]]
+    p_values = [numbers.p_value(row.p_value or 0, found.alpha) for row in rows[:2]]
+    return [
+        Column("source", SOURCES, False),
+        Column("sum of squares", [f"{row.sum_of_squares:.4g}" for row in rows]),
+        Column("df", [str(row.df) for row in rows]),
+        Column("variance", [f"{row.variance:.4g}" for row in rows]),
+        Column("F", [*f_stats, ""]),
+        Column("p", [*p_values, ""]),
+    ]
+
+
+def largest_pairs(found: "TukeyResult", most: int) -> tuple[Ints, Ints, str]:
+    """Return all pairs, or the largest of too many with a sentence that says so."""
+    a, b = np.triu_indices(found.n_models, 1)
+    if len(a) <= most:
+        return a, b, ""
+    shown = np.argsort(-np.abs(found.differences[a, b]))[:most]
+    return a[shown], b[shown], f"Shown: the {most} largest of {len(a):,}."
+
+
+def tukey_page(found: "TukeyResult") -> Page:
+    """Return the overview."""
+    a, b, remark = largest_pairs(found, MOST_ROWS)
+    p_values = found.p_values[np.triu_indices(found.n_models, 1)]
+    n_differing, n_pairs = int(np.sum(p_values < found.alpha)), len(p_values)
+    verb = "differs" if n_differing == 1 else "differ"
+    answer = f"{n_differing:,} of {n_pairs:,} pairs of models {verb} significantly."
+    if n_pairs == 1:
+        claim = "differ significantly" if n_differing else "are too close to call"
+        answer = f"The two models {claim}."
+    elif n_differing < n_pairs:
+        answer += f" The {'rest' if n_differing else 'models'} are too close to call."
+    table = Table(_pair_columns(found, a, b), remark)
+    return Page(
+        [answer], table, [tukey_title(found)], [*map(Note.from_text, found.notes)]
+    )
+
+
+def tukey_table(found: "TukeyResult") -> Table:
+    """Return all the pairs, with their effect sizes."""
+    a, b = np.triu_indices(found.n_models, 1)
+    columns, sizes = _pair_columns(found, a, b), found.effect_sizes[a, b]
+    columns.insert(3, Column("effect size", [f"{size:+.3g}" for size in sizes]))
+    caption = "P-values and intervals allow for all pairs."
+    findings = methods.findings_of(found.notes)
+    return Table(columns, methods.sentences(tukey_title(found), caption, *findings))
+
+
+def _pair_columns(found: "TukeyResult", a: Ints, b: Ints) -> list[Column]:
+    low, high = found.ci_low[a, b].tolist(), found.ci_high[a, b].tolist()
+    differences, p_values = found.differences[a, b], found.p_values[a, b]
+    digits = Digits.fitting(0, [*differences, (high[0] - low[0]) / 4])
+    estimates = list(map(digits.estimate, differences.tolist(), low, high))
+    # A table of scores does not say which direction is the better one.
+    sides = np.where(differences > 0, "higher", "lower")
+    words = np.where(p_values < found.alpha, sides, "undecided")
+    return [
+        Column("a", [found.names[i] for i in a], False),
+        Column("b", [found.names[j] for j in b], False),
+        Column(f"a minus b ({methods.interval_name(found.alpha)})", estimates),
+        Column("p", [numbers.p_value(p, found.alpha) for p in p_values.tolist()]),
+        Column("verdict on a", words.tolist(), False, is_verdict=True),
+    ]
+
+
+def tukey_plot(found: "TukeyResult", on: Canvas) -> "Axes":
+    """Draw a row for each pair of models, a minus b."""
+    a, b, remark = largest_pairs(found, canvas.MOST_MODELS)
+    ends = found.ci_low[a, b], found.differences[a, b], found.ci_high[a, b]
+    p_values = found.p_values[a, b].tolist()
+    marks = ["own" if p < found.alpha else "undecided" for p in p_values]
+    remarks = [numbers.p_statement(p, found.alpha) for p in p_values]
+    pairs = [(found.names[i], found.names[j]) for i, j in zip(a, b, strict=True)]
+    labels = canvas.labels(name for pair in pairs for name in pair)
+    gap = " " if max(map(len, labels.values())) < 24 else "\n"
+    ax = on.rows([f"{labels[x]}{gap}\N{MINUS SIGN} {labels[y]}" for x, y in pairs], 6)
+    draw_differences(ax, list(map(Bar, *ends, marks, remarks)), None)
+    method = (
+        f"{tukey_title(found)} Bars are {methods.interval_name(found.alpha)}s "
+        "that hold for all pairs at once. Filled marks are significant."
+    )
+    on.describe(ax, "Differences of the means", method, remark)
+    return ax
