@@ -94,8 +94,7 @@ def _of_ranks(a: Measurements, b: Measurements, weights: Floats) -> Floats | Non
         return None
     y = plain_array(first.y)
     is_binary = y.size == len(y) and len(np.unique(y)) == 2
-    influences = [run.influence() for run in (*a, *b)]
-    if function is not roc_auc_score or not is_binary or influences[0] is None:
+    if function is not roc_auc_score or not is_binary or a[0].influence() is None:
         raise ValueError(
             f"A row has no part of its own in this {first.metric.name}, which ranks "
             "the rows against each other. Call for_metric first, with a metric such "
@@ -103,12 +102,26 @@ def _of_ranks(a: Measurements, b: Measurements, weights: Floats) -> Floats | Non
         )
     classes = np.unique(y.ravel(), return_inverse=True)[1]
     shares = weights / np.bincount(classes, weights)[classes]
-    placements = [
-        np.asarray(influence) / len(y) + run.score * shares
-        for run, influence in zip((*a, *b), influences, strict=True)
-    ]
-    of_a, of_b = np.split(np.array(placements), [len(a)])
-    return np.asarray((of_a.mean(axis=0) - of_b.mean(axis=0)) / 2)
+    of_a, of_b = (
+        np.mean([_placements(run, classes == 1, weights) for run in runs], axis=0)
+        for runs in (a, b)
+    )
+    return np.asarray(first.metric.sign * (of_a - of_b) * shares / 2)
+
+
+def _placements(run: Measurement, is_positive: Bools, weights: Floats) -> Floats:
+    """Return the share of the other class against which each row is ranked rightly."""
+    assert run.predicted is not None
+    scores = plain_array(run.predicted.response).ravel()
+    ranks = np.unique(scores, return_inverse=True)[1]
+
+    def share_below(is_counted: Bools) -> Floats:
+        tied = np.bincount(ranks, weights * is_counted)
+        return np.asarray((tied.cumsum() - tied / 2)[ranks] / tied.sum())
+
+    return np.where(
+        is_positive, share_below(~is_positive), 1 - share_below(is_positive)
+    )
 
 
 def _with_common_slope(a: Measurements, b: Measurements) -> Floats | None:
