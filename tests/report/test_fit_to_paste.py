@@ -137,3 +137,16 @@ def test_a_margin_for_an_unknown_metric_names_the_known_one():
     cost = make_scorer(mean_absolute_error, greater_is_better=False)
     with pytest.raises(ValueError, match="metrics: 'neg_mean_absolute_error'"):
         fw.compare_estimators([Ridge(), Ridge(2)], X, y, scoring=cost, margin={"f": 1})
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_a_subgroup_that_is_wrong_in_every_row_fails_the_gate_on_a_total():
+    truth, is_broken = np.arange(1000) % 2, np.arange(1000) < 100
+    guesses = {"old": truth, "new": np.where(is_broken, 1 - truth, truth)}
+    errors = make_scorer(lambda y, p: np.sum(y != p), greater_is_better=False)
+    options = {"reference": "old", "margin": 200, "by": {"broken": is_broken}}
+    result = fw.compare_predictions(guesses, truth, scoring=errors, **options)
+    with pytest.raises(AssertionError, match="inferior in broken=True"):
+        result.assert_noninferior("new")
+    assert "inferior to old in broken=True" in str(result).partition("\n\n")[0]
+    assert "sees no variance" in result.subgroups.notes[0]

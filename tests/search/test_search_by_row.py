@@ -262,7 +262,7 @@ def test_the_printout_leads_with_what_the_contenders_share():
     )
     assert flat(compare_search(results, n_train=80, n_test=20)).startswith(
         "Take the first candidate below, the best of 24. 11 others are too close to "
-        "call. All contenders have kind=a or b and "
+        "call. It beats the other 12. All contenders have kind=a or b and "
         "rate of 0.1 or more, and their means are within 0.00"
     )
 

@@ -23,6 +23,7 @@ from foldwise._display.table import Page, Table
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._records.options import Options, checked_options
 from foldwise._records.public import (
+    BreakdownRow,
     Interval,
     Optimism,
     Pair,
@@ -82,6 +83,14 @@ _OTHER_ADJUSTMENT = Note(
     "reach the comparison's verdict.",
     "Report the test that you chose before you looked. By default, that is pairs.",
 )
+_NO_WIDTH = (
+    "In some subgroup the difference is the same in every row, so its test sees no "
+    "variance and overstates its certainty."
+)
+
+
+def _has_no_width(row: BreakdownRow) -> bool:
+    return row.ci_low is not None and row.ci_low == row.ci_high
 
 
 class Comparison(Ranked[Analysis]):
@@ -301,7 +310,7 @@ class Comparison(Ranked[Analysis]):
             found.varies,
             method,
             margin=self.margin,
-            _on_splits=verdict.design.has_splits,
+            notes=(_NO_WIDTH,) if any(map(_has_no_width, found.rows)) else (),
             _shares_margin=found.shares_margin,
             _most_varying=found.most_varying,
         )

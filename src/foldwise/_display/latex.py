@@ -95,12 +95,23 @@ def _body(columns: Sequence[Column], head: str) -> tuple[str, list[str]]:
     names = zip(*(c.cells for c in columns if not c.is_numeric), strict=True)
     n_wrapped = sum(max(map(_length, row)) // (width + 1) for row in names)
     if len(rows) + n_wrapped > _LINES_ON_PAGE:
-        start = [size, r"\begin{longtable}" + spec, head + r" \\", *top]
+        start = [
+            r"% Needs \usepackage{longtable}.",
+            size,
+            r"\begin{longtable}" + spec,
+            head + r" \\",
+            *top,
+        ]
         repeated = [r"\endfirsthead", *top, r"\endhead"]
         return "center", [*start, *repeated, *rows, r"\bottomrule", r"\end{longtable}"]
     grid = [r"\begin{tabular}" + spec, *top, *rows, r"\bottomrule", r"\end{tabular}"]
     if fitting is None:
-        grid = [r"\resizebox{\linewidth}{!}{%", *grid, "}"]
+        grid = [
+            r"% Needs \usepackage{graphicx}.",
+            r"\resizebox{\linewidth}{!}{%",
+            *grid,
+            "}",
+        ]
     return "table", [head, r"\smallskip", size, *grid]
 
 

@@ -16,7 +16,7 @@ MOST_ROWS = 20
 
 
 def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
-    """Return the overview, with `findings` below the table.
+    """Return the overview, with `findings` on subgroups.
 
     The first verdict is that of the judged metric.
     """
@@ -32,11 +32,13 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
     fitting = next((choice for choice in choices if text.fits(choice)), choices[-1])
     footer = [tables.several_metrics(verdicts)] if several else []
     table = Table(fitting, left_out(len(verdict.findings) - len(shown)))
+    # A subgroup can fail the gate, so with a margin it is part of the answer.
+    is_gate = any(each.options.margin for each in verdicts)
     return Page(
-        [answer(verdicts), *most_lost(verdict)],
+        [answer(verdicts), *most_lost(verdict), *(findings if is_gate else [])],
         table,
         [
-            *findings,
+            *([] if is_gate else findings),
             *footer,
             *filter(None, [methods.race(verdict)]),
             method_line(verdict),

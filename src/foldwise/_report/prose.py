@@ -168,11 +168,12 @@ def _figures(verdict: Verdict) -> str:
             return f"{text} ({interval} {shown.span(found.ci_low, found.ci_high)})"
         return text
 
+    tested = "" if verdict.options.margin is None else " for the margin"
     details = [
         f"{own(rival)}, a difference of {shown.signed(rival.difference)} "
         f"({methods.interval_name(verdict.interval_alpha)} "
         f"{shown.interval(rival.low, rival.high)}, "
-        f"{numbers.p_statement(rival.p_value, alpha)})"
+        f"{numbers.p_statement(rival.p_value, alpha)}{tested})"
         for rival in rivals[:MOST_IN_DETAIL]
     ]
     if left_out := len(rivals[MOST_IN_DETAIL:]):

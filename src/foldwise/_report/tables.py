@@ -36,6 +36,7 @@ def ranking(verdict: Verdict, parameters: Sequence[Column]) -> Table:
         verdict,
         [*(parameters or [name]), score, splits if verdict.stopped else spread, *tests],
         methods.test(verdict),
+        f"Differences are from the {verdict.anchor_role}.",
         methods.margin(verdict),
     )
 

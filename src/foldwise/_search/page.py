@@ -86,11 +86,12 @@ def _answer(verdicts: Sequence[Verdict], labels: Labels) -> str:
         sentences.append(f"{count(n_close, 'other')} {verb} too close to call.")
     if n_stopped:
         sentences.append(
-            f"The race stopped {n_stopped:,} as unlikely to catch up, without showing "
-            "that they are worse."
+            f"{n_stopped:,} trailed when the race stopped them, but are not shown to "
+            "be worse."
         )
-    if len(verdict.having("worse")) == k - 1:
-        sentences.append("It beats all the others.")
+    if n_worse := len(verdict.having("worse")):
+        beaten = f"the other {n_worse:,}" if undecided else "all the others"
+        sentences.append(f"It beats {beaten}.")
     return methods.sentences(*sentences, about_contenders(verdict, labels))
 
 

@@ -76,7 +76,6 @@ class Breakdown(Reportable, Record):
     is_of_parameters: bool = False
     notes: tuple[str, ...] = ()
     margin: float | None = None
-    _on_splits: bool = False
     _shares_margin: bool = False  # A total's margin is divided among the levels.
     _most_varying: tuple[str, ...] = ()  # The model behind each entry of `varies`.
 
@@ -241,10 +240,8 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     sentences = [first] if claims or found.margin is None else []
     if found.margin is not None:
         sentences.append(_within_the_margin(found, naming))
-    # On splits the test of variation has too little power for its silence to matter.
-    if n_levels > 1 and (
-        min(found.varies.values()) < found.alpha or not found._on_splits
-    ):
+    # The test of variation has too little power for its silence to matter.
+    if min(found.varies.values()) < found.alpha:
         sentences.append(_variation(found, naming))
     if n_untested:
         sentences.append(f"{count(n_untested, 'subgroup')} could not be tested.")
@@ -261,8 +258,6 @@ def _variation(found: "Breakdown", naming: Naming) -> str:
         for name, p in found.varies.items()
         if p < found.alpha
     ]
-    if not varying:
-        return "The difference does not vary significantly between subgroups."
     anchor = f" from {naming.one(found.rows[0].b)}" if names_models else ""
     return f"The difference{anchor} varies with {listing(varying, _MOST_NAMED)}."
 
@@ -292,7 +287,7 @@ def _within_the_margin(found: "Breakdown", naming: Naming) -> str:
     models = list(dict.fromkeys(row.a for row in found.rows))
     loss = f"{found.margin:g} or more to {naming.one(found.rows[0].b)}"
     if found._shares_margin:
-        loss = f"the subgroup's share of {loss}"
+        loss = loss.replace(" or more", " or more, pro rata,", 1)
     if not n_safe:
         who = naming.one(models[0]) if len(models) == 1 else "some model"
         return f"In each subgroup, {who} may lose {loss}."
@@ -364,9 +359,11 @@ def subgroups_in_a_paper(verdict: Verdict, found: "Breakdown") -> str:
     family = methods.adjusted_for(
         verdict.options.adjust, count(len(tested(found)), "test")
     )
+    varies = min(found.varies.values()) < found.alpha
+    variation = ", with Brown and Forsythe's (1974) test for variation"
     return (
         f"The models were also compared on {visible(found.metric)} within {where}, "
-        f"{test}, {family}, with Brown and Forsythe's (1974) test for variation."
+        f"{test}, {family}{variation if varies else ''}."
     )
 
 
@@ -374,9 +371,11 @@ def page(found: "Breakdown") -> Page:
     """Return the overview."""
     shown = most_telling(found.rows, _MOST_ROWS)
     columns = _columns(found, shown)
-    for spare in ("p", "n"):
+    # The differences and the verdicts are the last to give way.
+    *figures, _ = (c for c in columns if c.is_numeric and c.heading != "p")
+    for spare in [*(c for c in columns if c.heading == "p"), *figures]:
         if not text.fits(columns, wrap_headings=True):
-            columns = [c for c in columns if c.heading != spare]
+            columns = [column for column in columns if column is not spare]
     hidden = left_out(len(found.rows) - len(shown))
     answer = (
         [which_matter(found)] if found.is_of_parameters else subgroup_sentences(found)

@@ -20,12 +20,14 @@ from foldwise._stats.family import (
 from foldwise._stats.inference import Description, Inference
 from foldwise._stats.paired_rows import PairedRows
 from foldwise._stats.standings import Standings
-from foldwise._utils.typing import Bools, Floats
+from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._verdict.analysis import Analysis, inference_for
 from foldwise._verdict.screening import choose_anchor
 
 _NO_VARIANCE = "the metric rests on too few rows"
 _CONSTANT = "same difference in every row"
+# The same difference in fewer units than this may be a matter of chance.
+_FEWEST_ALIKE = 20
 _FIELDS = {field.name for field in fields(BreakdownRow)}
 
 
@@ -78,7 +80,7 @@ def subgroups_of(analysis: Analysis) -> Subgroups:
             ]
             if (inference := _inference(analysis, level, second)) is not None:
                 tests = inference.differences(a, b)
-                is_usable = _screen(tests, own)
+                is_usable = _screen(tests, own, _n_units(level, a, b))
                 places += (len(rows) + np.flatnonzero(is_usable)).tolist()
                 if not is_usable.all():
                     tests = inference.differences(a[is_usable], b[is_usable])
@@ -129,10 +131,15 @@ def _inference(analysis: Analysis, level: Level, second: Level) -> Inference | N
     return inference_for(standings, design, level.from_rows, "auto", in_time)
 
 
-def _screen(tests: Differences, rows: list[BreakdownRow]) -> Bools:
+def _n_units(level: Level, a: Ints, b: Ints) -> Floats:
+    assert level.from_rows is not None
+    return np.minimum(level.from_rows.df[a, b] + 1, level.n_rows)
+
+
+def _screen(tests: Differences, rows: list[BreakdownRow], n_units: Floats) -> Bools:
     """Return which tests have a variance, and mark the rows of constant differences."""
     # Models that agree on every row differ by 0, as they would on a whole test set.
-    is_constant = tests.is_constant & (tests.mean != 0)
+    is_constant = tests.is_constant & (tests.mean != 0) & (n_units < _FEWEST_ALIKE)
     for i in np.flatnonzero(is_constant):
         rows[i] = replace(rows[i], difference=tests.mean.item(i), reason=_CONSTANT)
     is_known = np.isfinite([test.std_error for test in tests.each]).all(axis=0)
