@@ -145,7 +145,6 @@ class MetricRows:
     metric: Metric | None
     weights: Floats | None
     whole_span: Floats | float | None = None
-    is_pooled: bool = False
 
     def recorded(
         self, scores: Floats, n_tried: Ints, n_fitted: Ints | None = None
@@ -198,8 +197,6 @@ class MetricRows:
         with np.errstate(over="ignore", invalid="ignore"):
             totals, own = self.totals(scores, models, fitted), scores[models][:, scored]
             means, within = own.mean(axis=1), totals.within_units(len(fitted))
-            if self.is_pooled:  # Without the doubling, a pooled AUC missed too often.
-                within = np.full_like(within, np.inf)
             evidence = self._evidence(totals, models, fitted, means)
             if self.whole_span is not None:
                 evidence = evidence.of_a_subgroup(self.whole_span)

@@ -280,7 +280,7 @@ class HeldOut:
         notes += metric_notes(name, metric, self.holdout.y, splits.facts, splits.pooled)
         weights = self.weighted_for(name).units.weights
         blank = Scoresheet.blank(
-            name, metric, self.lineup.names, splits.layout, weights, bool(splits.pooled)
+            name, metric, self.lineup.names, splits.layout, weights
         )
         with _each_warning_once(), blank as sheet:
             (self._score_pooled if splits.pooled else self._score_splits)(name, sheet)

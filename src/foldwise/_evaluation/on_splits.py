@@ -184,15 +184,12 @@ class Scoresheet:
         models: Sequence[str],
         layout: RowLayout,
         weights: Floats | None,
-        is_pooled: bool = False,
     ) -> Iterator[Self]:
         """Yield an empty sheet, whose scores per row last only inside ``with``."""
         scores = np.full((len(models), len(layout.ratios)), np.nan)
         with Spool() as spool:
             store = RowStore(spool, scores.shape)
-            rows = MetricRows(
-                layout, store, models, name, metric, weights, is_pooled=is_pooled
-            )
+            rows = MetricRows(layout, store, models, name, metric, weights)
             yield cls(rows, scores, {}, np.zeros(len(models)))
 
     def attempt(
