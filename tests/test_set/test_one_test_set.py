@@ -448,3 +448,13 @@ def test_no_interval_of_a_difference_exceeds_the_metrics_range():
         SCORES, y, scoring="roc_auc", groups=GROUPS % 2, alpha=1e-4
     )
     assert (result.pairs[0].ci_low, result.pairs[0].ci_high) == (-1, 1)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_equal_rankings_of_few_positives_do_not_prove_equal_aucs():
+    truth = 1 * (np.arange(150) < 30)
+    scores = ERRORS["a"] + truth
+    result = compare_predictions(
+        {"a": scores, "b": 2 * scores}, truth, scoring="roc_auc"
+    )
+    assert result.pairs[0].ci_low < -0.02 and result.pairs[0].ci_high > 0.02

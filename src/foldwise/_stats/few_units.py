@@ -217,7 +217,6 @@ class AtTheNull(Differences):
     def only_where_skewed(self) -> "AtTheNull":
         """Return the plain tests, except where very few units carry the variance."""
         is_skewed = self.jump**2 > self.std_error**2 / _FEWEST_FOR_FULL_DF
-        is_skewed &= self.slope != 0
         return replace(self, slope=self.slope * is_skewed, jump=self.jump * is_skewed)
 
     def std_error_at(self, gap: Any) -> Floats:

@@ -99,11 +99,14 @@ class _Published(AtTheNull):
 
     def std_error_at(self, gap: Any) -> Floats:
         # The rows that a sample lacks are like the few that it has, so they lie on the
-        # side of the skew. Widening the other side would only cost power.
-        return np.where(gap * self.slope > 0, super().std_error_at(gap), self.std_error)
+        # side of the skew. Widening the other side would only cost power. If no row
+        # differs, there is no skew, and they may lie on either side.
+        return np.where(
+            gap * self.slope >= 0, super().std_error_at(gap), self.std_error
+        )
 
     def limit(self, critical: Any) -> Floats:
-        is_skewed_side = critical * self.slope < 0
+        is_skewed_side = critical * self.slope <= 0
         plain = self.named.limit(critical)
         return np.where(is_skewed_side, super().limit(critical), plain)
 
