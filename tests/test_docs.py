@@ -24,6 +24,12 @@ def test_examples_run_and_links_resolve(page):
         assert (page.parent / target).exists()
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_line_of_a_code_block_is_too_long(page):
+    blocks = page.read_text(encoding="utf-8").split("```")[1::2]
+    assert [line for b in blocks for line in b.splitlines() if len(line) > 88] == []
+
+
 def test_a_wrong_output_is_noticed():
     assert reads_the_same("p  0.3001", "p 0.3002")
     assert not reads_the_same("p 0.30", "p 0.35")
