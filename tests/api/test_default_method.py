@@ -78,7 +78,10 @@ def test_a_pair_keeps_the_published_numbers_and_takes_the_wider_test(widened):
     assert pair.ci_high == max(alone.ci_high, by_row.ci_high)
     for result in (widened, pickle.loads(pickle.dumps(widened))):
         assert_one_answer(result, with_plot=True)
-        assert "Each p-value is the larger of the two" in result.summary()
+        assert (
+            "The widening by the variance of 200 rows is foldwise's own"
+            in result.summary()
+        )
 
 
 def test_a_pass_of_the_corrected_test_alone_fails_the_gate(widened):
