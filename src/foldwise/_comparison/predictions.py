@@ -10,7 +10,7 @@ import numpy as np
 from foldwise._comparison.contributions import Contributions
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._scoring.stand_in import RESPONSES
-from foldwise._utils.arrays import is_per_output, plain_array
+from foldwise._utils.arrays import is_among, is_per_output, plain_array
 from foldwise._utils.checks import check_choice
 from foldwise._utils.extras import import_extra
 from foldwise._utils.immutable import read_only
@@ -229,7 +229,7 @@ def with_both_classes(predictions: Predictions, values: Any) -> Any:
     name, own = next(iter(predictions.items()))
     classes: Any = predictions._classes.get(name)
     is_vector = classes is not None and np.ndim(own[0]) == 0 and np.ndim(values) == 1
-    if is_vector and len(classes) == 2 and not np.isin(own, classes).all():
+    if is_vector and len(classes) == 2 and not is_among(own, classes).all():
         return np.column_stack([np.negative(values), values])
     return values
 

@@ -19,6 +19,7 @@ from foldwise._utils.arrays import (
     classes_of,
     complete_rows,
     has_fractions,
+    is_among,
     is_per_output,
     plain_array,
     take,
@@ -161,7 +162,11 @@ def read_outputs(
     else:
         values = complete_rows(argument, take(values, rows))
     kinds, outputs = _kinds_of(values, truth), {"predict": values}
-    if any(metric.is_for_classes for metric in metrics) and kinds == ["labels"]:
+    for_classes = [metric for metric in metrics if metric.is_for_classes]
+    # Whole numbers may be scores too, but not to a metric that reads labels.
+    if "labels" in kinds and any(
+        len(kinds) == 1 or not metric.reads_scores for metric in for_classes
+    ):
         _check_coding(run, values, truth)
     if not {"probabilities", "scores"}.intersection(kinds):
         is_binary = classes is not None and len(classes) == 2 and kinds == ["labels"]
@@ -197,7 +202,7 @@ def _kinds_of(values: Any, truth: Any) -> list[Kind]:
         return ["labels" if are_whole else "numbers"]
     # Floats for the classes 0 and 1 may be the probabilities of a tree.
     may_be_certain = values.dtype.kind == "f" != truth.dtype.kind
-    if are_whole and np.isin(values, classes).all() and not may_be_certain:
+    if are_whole and is_among(values, classes).all() and not may_be_certain:
         return ["labels"]
     are_chances = 0 <= values.min() <= values.max() <= 1 + 1e-6
     kind: Kind = "probabilities" if are_chances else "scores"

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from foldwise._evaluation.test_rows import Holdout
 from foldwise._scoring.measurement import Predicted
 from foldwise._scoring.metric import Metric, accepts_weights
-from foldwise._utils.arrays import as_vector
+from foldwise._utils.arrays import as_vector, is_among
 from foldwise._utils.notes import Note
 from foldwise._utils.wording import count, quoted
 
@@ -108,7 +108,7 @@ def prediction_cautions(
 
 def _unknown_label_cautions(labels: Mapping[str, Any], classes: Any) -> Iterator[Note]:
     for model, predicted in labels.items():
-        if (is_unknown := ~np.isin(predicted, classes)).mean() > _MOST_UNKNOWN_LABELS:
+        if (is_unknown := ~is_among(predicted, classes)).mean() > _MOST_UNKNOWN_LABELS:
             yield Note(
                 "caution",
                 f"On {count(int(is_unknown.sum()), 'row')}, {model!r} predicts labels "

@@ -25,6 +25,7 @@ from foldwise._stats.few_units import OUTSIDE
 from foldwise._utils.arrays import (
     as_vector,
     has_fractions,
+    is_among,
     is_sortable,
     plain_array,
     take,
@@ -168,7 +169,7 @@ class Measurement:
             return False
         response, classes = plain_array(self.predicted.response), np.unique(y)
         is_alike = response.shape == y.shape and len(classes) == 2
-        return is_alike and bool(np.isin(response, classes).all())
+        return is_alike and bool(is_among(response, classes).all())
 
     def on_rows(self, rows: Ints) -> float:
         """Return the score on these rows, or NaN where it is undefined."""

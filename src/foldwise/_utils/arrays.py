@@ -222,3 +222,11 @@ def dates_of(value: Any) -> Any:
 def _holds_dates(level: Any) -> bool:
     first = next(iter(level.dropna()[:1]), None)
     return isinstance(first, datetime.date) or type(first).__name__ == "Period"
+
+
+def is_among(values: Any, labels: Any) -> Bools:
+    """Tell which values are labels. Older NumPy warns if text meets numbers."""
+    kinds = {np.asarray(each).dtype.kind for each in (values, labels)}
+    if kinds & set("US") and kinds & set("biuf"):
+        return np.zeros(np.shape(values), dtype=bool)
+    return np.isin(values, labels)
