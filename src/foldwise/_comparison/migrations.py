@@ -23,7 +23,7 @@ def upgraded(document: Document) -> Document:
 
 
 def _with_shares(entries: Document) -> Document:
-    """Give each subgroup the whole margin, since no file told totals from means."""
+    """Give each subgroup the whole margin, as old files do not mark totals."""
     subgroups = [
         each
         | {"levels": [own | {"share": 1.0} for own in _OBJECTS.read(each["levels"])]}

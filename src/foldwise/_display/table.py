@@ -44,7 +44,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of equal length, and a short caption, and the small print below them."""
+    """Columns of equal length, with a short caption and a note to go below them."""
 
     columns: Sequence[Column]
     caption: str = ""

@@ -154,9 +154,8 @@ class HeldOut:
         weights = self.holdout.units.weights
         params = metric.requested(self.metadata, weights)
         if self.splits is None and weights is not None:
-            params["sample_weight"] = (
-                weights  # A test set has the same for all metrics.
-            )
+            # On one test set, the weights apply to every metric.
+            params["sample_weight"] = weights
         reader.check_metric_suits(name, metric, self.holdout, params)
         if self.given:
             self.given.check_suit(name, metric)
@@ -324,6 +323,8 @@ class HeldOut:
         sheet.biases[list(pooled)] = ranking_biases(metric, pooled.values(), folds)
 
     def _check_can_pool(self, name: str, splits: Ints) -> None:
+        # Values that are bound into a scorer follow a user's own predictions, so no
+        # length is refused for those.
         n_predictions = -1 if self.given else len(self.folds(splits))
         tags = (fit.tags for fit in self._fits)
         check_can_pool(self.metrics[name].metric, tags, n_predictions)

@@ -140,10 +140,13 @@ class _Heat:
         Nothing is known of their own worst losses, so only more splits can confirm it.
         """
         reference, winners = self._race.reference, list[int]()
-        if self._counts_successes or reference not in standings.models.tolist():
+        if (
+            self._counts_successes
+            or reference is None
+            or reference not in standings.models
+        ):
             return np.array(winners, dtype=np.intp)
-        for m in np.unique(standings.n_scores[~standings.is_finished]).tolist():
-            models = np.r_[reference, standings.models[standings.n_scores == m]]
+        for m, models in _stopped_together(standings, reference):
             if behind := self._test(models, standings.splits[:m]):
                 is_ahead = behind(0).tests.p_value("less") < self._race.alpha
                 winners += models[is_ahead].tolist()
@@ -156,15 +159,14 @@ class _Heat:
         return bool(metric and metric.is_hit_rate)
 
     def _in_doubt(self, standings: Standings) -> Iterator[tuple[Ints, int]]:
-        """Yield beaten models, and the splits that they need to meet the worst loss."""
+        """Yield beaten models, with the splits that reach their rival's worst loss."""
         if self._counts_successes or not standings.is_finished.any():
             return
         finished = standings.models[standings.is_finished].tolist()
         best, splits = int(standings.models[standings.order[0]]), standings.splits
-        for anchor in {best, self._race.reference}.intersection(finished):
-            for m in np.unique(standings.n_scores[~standings.is_finished]).tolist():
-                models = np.r_[anchor, standings.models[standings.n_scores == m]]
-                unseen, place = self._worst_loss(int(models[0]), splits, m)
+        for anchor in set(finished).intersection({best, self._race.reference}):
+            for m, models in _stopped_together(standings, anchor):
+                unseen, place = self._worst_loss(anchor, splits, m)
                 if unseen > 0 and (behind := self._test(models, splits[:m])):
                     is_in_doubt = self._rule.is_in_doubt(behind(0).tests, m, unseen)
                     yield models[is_in_doubt], int(splits[place]) + 1
@@ -264,3 +266,9 @@ class _Heat:
         if len(splits) < FIRST_LOOK:
             return None
         return partial(Gaps.corrected, self._scores[cells], r_bar=r_bar, eps=eps)
+
+
+def _stopped_together(standings: Standings, anchor: int) -> Iterator[tuple[int, Ints]]:
+    """Yield each number of splits at a stop, with the anchor and the models stopped."""
+    for m in np.unique(standings.n_scores[~standings.is_finished]).tolist():
+        yield m, np.r_[anchor, standings.models[standings.n_scores == m]]

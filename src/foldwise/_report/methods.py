@@ -73,6 +73,13 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
 
 def _brief_widening(verdict: Verdict) -> str:
     """Return what makes the numbers differ from those of the named test."""
+    if how := _how_widened(verdict):
+        return f"widened {how}"
+    return "not checked on rows" if is_unchecked(verdict) else ""
+
+
+def _how_widened(verdict: Verdict) -> str:
+    """Return a phrase such as "by the variance of 442 rows", or nothing."""
     design, reasons = verdict.design, []
     if verdict.method.widened_by is not None and design.has_splits:
         # The few rows that shuffle splits miss are not worth a second number.
@@ -86,9 +93,7 @@ def _brief_widening(verdict: Verdict) -> str:
         reasons.append("by a test in time")
     if verdict.is_widened:
         reasons.append("where few rows differ")
-    if reasons:
-        return f"widened {listing(reasons)}"
-    return "not checked on rows" if is_unchecked(verdict) else ""
+    return listing(reasons) if reasons else ""
 
 
 def _brief_adjustment(verdict: Verdict) -> str:
@@ -130,17 +135,16 @@ def pooling(design: Design) -> str:
 
 def own_steps(verdict: Verdict, further: Iterable[str] = ()) -> str:
     """Return a sentence on the steps that no paper gives, or nothing."""
-    design, widening = verdict.design, _brief_widening(verdict)
+    design, how = verdict.design, _how_widened(verdict)
     conditional = {
-        widening.replace("widened", "the widening"): widening.startswith("widened"),
+        f"the widening {how}": bool(how),
         "the test of pooled scores": design.is_pooled,
         "the allowance for training runs": design.n_runs is not None,
         "the race's rule for stopping": bool(verdict.stopped),
     }
     steps = [step for step, applies in conditional.items() if applies]
-    if not (
-        steps := list(dict.fromkeys([*verdict.method.unpublished, *steps, *further]))
-    ):
+    steps = list(dict.fromkeys([*verdict.method.unpublished, *steps, *further]))
+    if not steps:
         return ""
     text = listing(steps, len(steps))
     verb = "is" if len(steps) == 1 else "are"

@@ -100,8 +100,9 @@ class StoppingRule:
     def is_in_doubt(self, tests: Differences, m: int, unseen: float) -> Bools:
         """Tell which wins over `m` splits could be undone by losses that they lacked.
 
-        One such loss lowers a split's score by `unseen`. As for any rare event, the
-        variance of a gap g that rests on none is about g times the size of one.
+        One such loss lowers a split's score by `unseen`. If such losses truly cancel a
+        gap g, their count is about Poisson, and g has the variance g * unseen / m. A
+        win is in doubt unless it is significant against that variance too.
         """
         critical = critical_value(np.inf, self._strict_level, "two-sided")
         is_claimed = (tests.mean > 0) & (tests.p_value("greater") < self.alpha)

@@ -241,7 +241,7 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     if found.margin is not None:
         sentences.append(_within_the_margin(found, naming))
     # The test of variation has too little power for its silence to matter.
-    if min(found.varies.values()) < found.alpha:
+    if _mattering(found):
         sentences.append(_variation(found, naming))
     if n_untested:
         sentences.append(f"{count(n_untested, 'subgroup')} could not be tested.")
@@ -285,9 +285,8 @@ def _within_the_margin(found: "Breakdown", naming: Naming) -> str:
     }
     n_safe = len(levels - in_doubt)
     models = list(dict.fromkeys(row.a for row in found.rows))
-    loss = f"{found.margin:g} or more to {naming.one(found.rows[0].b)}"
-    if found._shares_margin:
-        loss = loss.replace(" or more", " or more, pro rata,", 1)
+    pro_rata = ", pro rata," if found._shares_margin else ""
+    loss = f"{found.margin:g} or more{pro_rata} to {naming.one(found.rows[0].b)}"
     if not n_safe:
         who = naming.one(models[0]) if len(models) == 1 else "some model"
         return f"In each subgroup, {who} may lose {loss}."
@@ -359,11 +358,10 @@ def subgroups_in_a_paper(verdict: Verdict, found: "Breakdown") -> str:
     family = methods.adjusted_for(
         verdict.options.adjust, count(len(tested(found)), "test")
     )
-    varies = min(found.varies.values()) < found.alpha
     variation = ", with Brown and Forsythe's (1974) test for variation"
     return (
         f"The models were also compared on {visible(found.metric)} within {where}, "
-        f"{test}, {family}{variation if varies else ''}."
+        f"{test}, {family}{variation if _mattering(found) else ''}."
     )
 
 
