@@ -23,14 +23,7 @@ from foldwise import (
 )
 
 from optional import pd
-from support import (
-    CV,
-    X,
-    X_reg,
-    classifiers,
-    y,
-    y_reg,
-)
+from support import CV, X, X_reg, classifiers, y, y_reg
 
 THREE_CLASSES = np.digitize(X[:, :2], [-0.5, 0.5])
 

@@ -28,17 +28,7 @@ from foldwise import (
 )
 
 from agreement import assert_one_answer
-from support import (
-    CV,
-    WEIGHTS,
-    Probe,
-    X,
-    X_reg,
-    classifiers,
-    take_counts,
-    y,
-    y_reg,
-)
+from support import CV, WEIGHTS, Probe, X, X_reg, classifiers, take_counts, y, y_reg
 
 
 def flat(result):

@@ -30,14 +30,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from foldwise import compare_estimators
 
-from optional import (
-    SMOTE,
-    LGBMClassifier,
-    XGBClassifier,
-    pd,
-    pl,
-    sampling_pipeline,
-)
+from optional import SMOTE, LGBMClassifier, XGBClassifier, pd, pl, sampling_pipeline
 from support import (
     CV,
     GROUPS,

@@ -8,12 +8,7 @@ from pytest import approx
 from scipy import stats
 from sklearn.metrics import recall_score
 
-from foldwise import (
-    Comparison,
-    Runs,
-    compare_items,
-    compare_predictions,
-)
+from foldwise import Comparison, Runs, compare_items, compare_predictions
 
 MSE = "neg_mean_squared_error"
 GATE = {"reference": "old", "greater_is_better": True}

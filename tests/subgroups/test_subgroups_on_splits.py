@@ -11,12 +11,7 @@ from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import LinearSVC
 
-from foldwise import (
-    Comparison,
-    compare_estimators,
-    compare_fitted,
-    compare_predictions,
-)
+from foldwise import Comparison, compare_estimators, compare_fitted, compare_predictions
 
 from optional import pd
 from support import CV, GROUPS, WEIGHTS, Probe, X, classifiers, take_counts, y

@@ -35,12 +35,7 @@ from foldwise._scoring.metric import (
 from foldwise._test_set.out_of_fold import folded, tabulate_folds
 from foldwise._test_set.prediction_columns import check_are_models, check_are_stacked
 from foldwise._utils.arrays import dates_of, take
-from foldwise._utils.checks import (
-    check_flag,
-    check_names,
-    check_seed,
-    first_labels,
-)
+from foldwise._utils.checks import check_flag, check_names, check_seed, first_labels
 from foldwise._utils.frames import has_named_columns
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Ints, Margin
 

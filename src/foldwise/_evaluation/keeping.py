@@ -80,6 +80,7 @@ def fit_request(
         is_cached or not why,
         bool(config.pooled),
         classes,
+        config.on_error == "raise",
     ), why
 
 

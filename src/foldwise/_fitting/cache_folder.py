@@ -204,11 +204,11 @@ class Cache:
         outcome.score_warnings, outcome.is_single = [], False
         try:
             with fit_warnings.collecting(outcome.score_warnings):
-                measured = score_fit(outcome, model, fold, "test", outputs, raises=True)
+                measured = score_fit(outcome, model, fold, outputs)
                 add_rows(outcome, fold, measured)
         except Exception:  # A new fit either mends that, or reports it.
             return False
-        return True
+        return not outcome.metric_errors
 
     def put(self, outcome: Outcome) -> None:
         """Store a success, unless the worker could do so itself."""

@@ -17,9 +17,6 @@ from foldwise._utils.typing import Ints
 
 Part = Literal["train", "test"]
 
-# Larger arrays are sliced afresh for each model, because keeping a slice beside the
-# model's copy would raise the peak memory.
-_MOST_KEPT_NUMBERS = 2**22
 
 # From 1.10, cross_validate takes these for a validation set, however long they are.
 NEVER_SLICED = (
@@ -52,6 +49,8 @@ class Request(NamedTuple):
         Whether the metrics are computed later, on the predictions of all the splits.
     classes
         Those of the whole target, if some model is a classifier.
+    raises
+        Whether the first error of a fit ends the comparison.
     """
 
     buckets: Ints | None = None
@@ -60,6 +59,7 @@ class Request(NamedTuple):
     returns_outputs: bool = False
     is_pooled: bool = False
     classes: Any = None
+    raises: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,19 +143,19 @@ class Fold:
     def __init__(self, data: Dataset, train: Ints, test: Ints) -> None:
         self._data, self.request = data, data.request
         self._rows = {"train": train, "test": test}
-        self._kept: dict[tuple[int, Part], Any] = {}
 
     def X(self, part: Part, features: int, pairwise: bool) -> Any:
         """Return the rows of X; for a precomputed kernel, the training columns too."""
         X = self._data.features[features]
         if not pairwise:
-            return self._slice(X, part)
+            return _safe_indexing(X, self._rows[part])
         matrix = X if sparse.issparse(X) else np.asarray(X)
         return matrix[np.ix_(self._rows[part], self._rows["train"])]
 
     def y(self, part: Part) -> Any:
         """Return the target of these rows, or None if there is no y."""
-        return None if self._data.y is None else self._slice(self._data.y, part)
+        y = self._data.y
+        return None if y is None else _safe_indexing(y, self._rows[part])
 
     @property
     def buckets(self) -> Ints | None:
@@ -169,21 +169,8 @@ class Fold:
             argument: self._data.metadata[key] for argument, key in routes.items()
         }
         return {
-            argument: self._slice(value, part)
+            argument: _safe_indexing(value, self._rows[part])
             if count_rows(value) == self._data.n_rows and argument not in NEVER_SLICED
             else value
             for argument, value in values.items()
         }
-
-    def _slice(self, source: Any, part: Part) -> Any:
-        is_array = type(source) is np.ndarray
-        # For frames and lists, taking the rows again is the cheapest faithful copy.
-        if (
-            not (is_array or sparse.issparse(source))
-            or source.size > _MOST_KEPT_NUMBERS
-        ):
-            return _safe_indexing(source, self._rows[part])
-        key = (id(source), part)
-        if key not in self._kept:
-            self._kept[key] = source[self._rows[part]]
-        return self._kept[key].copy(order="K") if is_array else self._kept[key].copy()

@@ -1,39 +1,28 @@
-"""The fits that are asked for, taken from the cache or batched for the workers."""
+"""The fits that are asked for, taken from the cache or sent to the workers."""
 
-import math
 import os
 import threading
 import time
-from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, product
+from itertools import chain, groupby, pairwise, product
 from typing import Any, NamedTuple, Self
 
 from joblib import effective_n_jobs
-from sklearn import config_context
 from sklearn.utils.parallel import Parallel, delayed
 
 from foldwise._fitting import cache_folder, fit_warnings
 from foldwise._fitting.cache_folder import Cache
 from foldwise._fitting.cache_keys import CodeCheck
 from foldwise._fitting.data import Dataset, Fold
-from foldwise._fitting.fit import fit_and_score
+from foldwise._fitting.fit import Fit
 from foldwise._fitting.model import FitConfig, Model
 from foldwise._fitting.results import FitResults, Outcome
 from foldwise._fitting.shared_fits import plan_chains, plan_ensembles
 from foldwise._fitting.spool import PackedSplit, SplitStore
 from foldwise._utils.wording import quoted
-
-# Below this, sending a task costs a noticeable part of running it.
-_SHORTEST_TASK_SECONDS = 0.02
-# Above this, a progress bar stalls, and a lost worker costs too much.
-_LONGEST_TASK_SECONDS = 2.0
-
-# Each model's latest seconds for its own part of a fit, and for its shared steps.
-Costs = dict[int, tuple[float, float]]
 
 
 class Cell(NamedTuple):
@@ -57,103 +46,33 @@ def sharing_groups(models: Sequence[Model], chosen: Iterable[int]) -> list[list[
     return [[index for *_, index in sorted(group)] for group in groups.values()]
 
 
-class Scheduler:
-    """Hands out cells in batches that follow the times measured so far.
+def divided_for(
+    n_workers: int, cells: Sequence[Cell], ensembles: Mapping[int, str]
+) -> Iterator[Cell]:
+    """Yield the cells, and divide those of a last round that would leave workers idle.
 
-    A cell of unknown cost goes alone. After that, each batch takes a share of the work
-    that is left, so batches start large and end small and the workers finish together.
-    Models with the same key in `ensembles` stay in one cell.
+    The pieces repeat their shared steps, but side by side, which takes no more time.
+    Models with the same key in `ensembles` come from one fit, and stay together.
     """
-
-    def __init__(
-        self,
-        cells: Iterable[Cell],
-        n_workers: int,
-        costs: Costs,
-        ensembles: Mapping[int, str],
-    ) -> None:
-        self._ensembles = ensembles
-        self._queue = deque(cells)
-        self._n_workers = n_workers
-        self._waiting = Counter(cell.models for cell in self._queue)
-        self._seconds = costs
-        # If the last round has fewer cells than workers, its cells may be divided.
-        divisible = [cell for cell in self._queue if len(self._fits(cell)) > 1]
-        self._last_round = set(divisible[len(divisible) - len(divisible) % n_workers :])
-
-    def __iter__(self) -> Iterator[list[Cell]]:
-        while self._queue:
-            budget = self._budget()
-            first = self._pop()
-            if self._should_divide(first):
-                yield from ([piece] for piece in self._divided(first))
-                continue
-            batch = [first]
-            budget -= sum(self._cost(first.models))
-            while self._queue and not self._should_divide(self._queue[0]):
-                budget -= sum(self._cost(self._queue[0].models))
-                if budget < 0:
-                    break
-                batch.append(self._pop())
-            yield batch
-
-    def _pop(self) -> Cell:
-        cell = self._queue.popleft()
-        self._waiting[cell.models] -= 1
-        return cell
-
-    def _cost(self, models: tuple[int, ...]) -> tuple[float, float]:
-        """Return the seconds for the models' own parts, and for what they share."""
-        seconds = [self._seconds.get(model, (math.inf, 0.0)) for model in models]
-        return sum(own for own, _ in seconds), max(shared for _, shared in seconds)
-
-    def _budget(self) -> float:
-        costs = ((sum(self._cost(models)), n) for models, n in self._waiting.items())
-        left = sum(cost * n for cost, n in costs if math.isfinite(cost))
-        share = left / (2 * self._n_workers)
-        return min(max(share, _SHORTEST_TASK_SECONDS), _LONGEST_TASK_SECONDS)
-
-    def _should_divide(self, cell: Cell) -> bool:
-        """Dividing repeats the shared steps, so it pays only if they are cheap."""
-        if cell not in self._last_round:
-            return False
-        own, shared = self._cost(cell.models)
-        return own > max(shared, _SHORTEST_TASK_SECONDS)
-
-    def _fits(self, cell: Cell) -> list[tuple[int, ...]]:
-        """Return the models of a cell, with those that come from one fit together."""
-        fits = groupby(cell.models, key=lambda model: self._ensembles.get(model, model))
-        return [tuple(models) for _, models in fits]
-
-    def _divided(self, cell: Cell) -> list[Cell]:
-        fits = self._fits(cell)
-        size = len(fits)
-        n = min(size, math.ceil(self._n_workers / len(self._last_round)))
-        return [
-            Cell(cell.split, tuple(chain(*fits[i * size // n : (i + 1) * size // n])))
-            for i in range(n)
-        ]
-
-
-@dataclass(frozen=True)
-class SplitWork:
-    """The models to fit on one split, and the cache's slot for each one's scores."""
-
-    split: int
-    rows: PackedSplit
-    models: Sequence[int]
-    cache_slots: Mapping[int, cache_folder.Slot | None]
+    n_last = len(cells) % n_workers
+    yield from cells[: len(cells) - n_last]
+    for split, models in cells[len(cells) - n_last :]:
+        fits = [list(fit) for _, fit in groupby(models, lambda i: ensembles.get(i, i))]
+        n_pieces = min(len(fits), n_workers // n_last)
+        ends = (i * len(fits) // n_pieces for i in range(n_pieces + 1))
+        for start, end in pairwise(ends):
+            yield Cell(split, tuple(chain(*fits[start:end])))
 
 
 @dataclass(frozen=True)
 class Task:
-    """The fits for one or more splits. The data are sent to the worker separately."""
+    """Some models to fit on one split. The data are sent to the worker separately."""
 
-    work: Sequence[SplitWork]
+    split: int
+    rows: PackedSplit
     models: Mapping[int, Model]
+    cache_slots: Mapping[int, cache_folder.Slot | None]
     code_checks: Mapping[int, CodeCheck]
-    validated: frozenset[int]
-    raises: bool
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # scikit-learn runs each task within catch_warnings. In a worker with several
@@ -164,36 +83,18 @@ class Task:
 
 def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
     """Yield the outcome of each fit as it finishes."""
-    validated, models = set(task.validated), dict(task.models)
-    altered = {index for index, check in task.code_checks.items() if not check.holds()}
-    for work in task.work:
-        fold = Fold(data, *work.rows.rows())
-        chosen = [models[index] for index in work.models]
-        chains, ensembles = plan_chains(chosen, fold), plan_ensembles(chosen)
-        for index in work.models:
-            model = models[index]
-            outcome = Outcome(index, work.split, ran_other_code=index in altered)
-            skips = model.may_skip_validation and index in validated
-            # None leaves the user's own setting in force.
-            with config_context(skip_parameter_validation=skips or None):
-                fit_and_score(
-                    outcome,
-                    model,
-                    fold,
-                    chains.popleft(),
-                    ensembles.popleft(),
-                    task.raises,
-                )
-            if outcome.succeeded:
-                validated.add(index)
-            if outcome.ran_alone:
-                models[index] = unshared(model)
-            # Stored at once, the fit outlives a kill in the middle of this task. If
-            # this machine cannot see the folder, the parent stores it later.
-            if outcome.is_storable and (slot := work.cache_slots[index]):
-                with suppress(OSError, cache_folder.InexactError):
-                    cache_folder.write(slot, outcome)
-            yield outcome
+    fold, models = Fold(data, *task.rows.rows()), list(task.models.values())
+    chains, ensembles = plan_chains(models, fold), plan_ensembles(models)
+    for index, model in task.models.items():
+        outcome, check = Outcome(index, task.split), task.code_checks.get(index)
+        outcome.ran_other_code = check is not None and not check.holds()
+        Fit(outcome, model, fold, chains.popleft(), ensembles.popleft()).run()
+        # Stored at once, the fit outlives a kill in the middle of this task. If this
+        # machine cannot see the folder, the parent stores it later.
+        if outcome.is_storable and (slot := task.cache_slots[index]):
+            with suppress(OSError, cache_folder.InexactError):
+                cache_folder.write(slot, outcome)
+        yield outcome
 
 
 def unshared(model: Model) -> Model:
@@ -223,7 +124,6 @@ class Dispatcher:
         self._data, self._models, self._splits = data, list(models), splits
         self._cache, self._config, self.results = cache, config, results
         self.n_workers: int = effective_n_jobs(config.n_jobs)
-        self._costs: Costs = {}
         self._under_way: set[tuple[int, int]] = set()
         self._bar: Any = None
         self._pool: Any = None
@@ -287,14 +187,12 @@ class Dispatcher:
 
     def _fit_the_rest(self, models: Collection[int], splits: range) -> None:
         ensembles = {i: size.key for i in models if (size := self._models[i].size)}
-        scheduler = Scheduler(
-            self._pending(models, splits), self.n_workers, self._costs, ensembles
-        )
-        for outcome in self._outcomes(map(self._task, scheduler)):
+        cells = list(self._pending(models, splits))
+        tasks = map(self._task, divided_for(self.n_workers, cells, ensembles))
+        for outcome in self._outcomes(tasks):
             self._under_way.discard((outcome.model, outcome.split))
             self._cache.put(outcome)
             self.results.add(outcome)
-            self._costs[outcome.model] = (outcome.own_seconds, outcome.shared_seconds)
             if outcome.ran_alone:
                 self._models[outcome.model] = unshared(self._models[outcome.model])
             if self._bar is not None:
@@ -306,17 +204,13 @@ class Dispatcher:
             if missing := tuple(model for model in group if not is_done[model, split]):
                 yield Cell(split, missing)
 
-    def _task(self, batch: Sequence[Cell]) -> Task:
-        work = []
-        for split, cells in groupby(batch, key=lambda cell: cell.split):
-            indices = [index for cell in cells for index in cell.models]
-            slots = {index: self._cache.slot(index, split) for index in indices}
-            work.append(SplitWork(split, self._splits[split], indices, slots))
-            self._under_way.update((index, split) for index in indices)
-        models = {index: self._models[index] for cell in batch for index in cell.models}
-        validated = frozenset(i for i in models if self.results.has_succeeded[i])
-        checks = {i: check for i in models if (check := self._cache.code_checks.get(i))}
-        return Task(work, models, checks, validated, self._config.raises)
+    def _task(self, cell: Cell) -> Task:
+        (split, indices), cache = cell, self._cache
+        self._under_way.update((index, split) for index in indices)
+        models = {index: self._models[index] for index in indices}
+        slots = {index: cache.slot(index, split) for index in indices}
+        checks = {i: check for i in indices if (check := cache.code_checks.get(i))}
+        return Task(split, self._splits[split], models, slots, checks)
 
     def _outcomes(self, tasks: Iterable[Task]) -> Iterator[Outcome]:
         """Return the outcomes as they arrive. Tasks are drawn as workers need them."""
@@ -375,8 +269,6 @@ def _run_in_worker(data: Dataset, task: Task, caller: tuple[int, int]) -> list[O
 
 def _new_pool(n_jobs: int | None) -> Any:
     try:
-        return Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
-    except ValueError:
-        # The multiprocessing backend returns nothing until the end. With no times to
-        # go by the scheduler sends single cells, so joblib is left to batch them.
+        return Parallel(n_jobs, return_as="generator_unordered")
+    except ValueError:  # The multiprocessing backend returns nothing until the end.
         return Parallel(n_jobs)

@@ -26,7 +26,7 @@ from foldwise._scoring.metric import (
 )
 from foldwise._scoring.own_score import metric_of_predictions
 from foldwise._utils.checks import check_choice, check_flag
-from foldwise._utils.estimators import components, is_from_sklearn, is_routing_on
+from foldwise._utils.estimators import is_routing_on
 from foldwise._utils.extras import import_extra
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import OnError
@@ -82,11 +82,6 @@ class FitConfig:
             import_extra("tqdm", "progress=True")
 
     @property
-    def raises(self) -> bool:
-        """Whether the first error of a fit ends the comparison."""
-        return self.on_error == "raise"
-
-    @property
     def cache_root(self) -> Path | None:
         """The cache's absolute path, since workers may have another working folder."""
         return (
@@ -118,7 +113,6 @@ class Model:
     tags: Tags
     scores_training_rows: bool
     scorer_only_predicts: bool
-    may_skip_validation: bool
     leading_steps: tuple[LeadingStep, ...]
     size: Size | None
 
@@ -181,7 +175,6 @@ class ModelFactory:
             tags=tags,
             scores_training_rows=config.scores_training_rows,
             scorer_only_predicts=is_standard,
-            may_skip_validation=is_standard and _success_proves_validity(estimator),
             leading_steps=steps,
             # A custom scorer could inspect the ensemble, and see that it is shared.
             size=size if is_standard else None,
@@ -276,15 +269,3 @@ def check_scored_alike(models: Sequence[Model], data: Dataset) -> None:
                     "scores only if fit gets the plain name sample_weight, and "
                     "OptunaSearchCV never does."
                 )
-
-
-def _success_proves_validity(estimator: Any) -> bool:
-    """Tell whether one clean fit shows that all the parameters are valid.
-
-    A clean fit proves nothing for a search, which survives an invalid candidate, or
-    for code from outside scikit-learn.
-    """
-    return all(
-        is_from_sklearn(part) and not hasattr(part, "error_score")
-        for part in components(estimator)
-    )

@@ -92,9 +92,6 @@ class Outcome:
     metric_errors: dict[str, Failure] = field(default_factory=dict)
     ran_other_code: bool = False
     ran_alone: bool = False  # Whether it could not use its shared steps.
-    # For scheduling: the seconds spent on this model alone, and on its shared steps.
-    own_seconds: float = 0.0
-    shared_seconds: float = 0.0
 
     @property
     def succeeded(self) -> bool:
@@ -115,7 +112,6 @@ class FitResults:
     ) -> None:
         self.names, self.keeps_outputs = tuple(names), keeps_outputs
         self.is_done = np.zeros((len(names), n_splits), dtype=bool)
-        self.has_succeeded = np.zeros(len(names), dtype=bool)
         self.fit_times, self.score_times = self.blank(), self.blank()
         self.scores: dict[str, Floats] = {}
         self.train_scores: dict[str, Floats] = {}
@@ -156,9 +152,7 @@ class FitResults:
         outcome.outputs = None
         if caught := [*outcome.warnings, *outcome.score_warnings]:
             self._warnings[outcome.model][outcome.split] = caught
-        if outcome.succeeded:
-            self.has_succeeded[outcome.model] = True
-        else:
+        if not outcome.succeeded:
             self._troubled.append(outcome)
 
     def raise_warnings(self, n_tried: Ints) -> None:

@@ -22,12 +22,7 @@ def described(error: Exception) -> Failure:
 
 
 def score_fit(
-    outcome: Outcome,
-    model: Model,
-    fold: Fold,
-    part: Part,
-    outputs: Outputs,
-    raises: bool,
+    outcome: Outcome, model: Model, fold: Fold, outputs: Outputs, part: Part = "test"
 ) -> dict[str, Measurement]:
     """Fill in the scores. Of several metrics, one that fails costs no other."""
     measured: dict[str, Measurement] = {}
@@ -46,7 +41,7 @@ def score_fit(
             if lists_metrics(model.scoring) and list(found) != [name]:
                 raise ValueError(f"The scorer {name!r} must return one number.")
         except Exception as error:
-            if raises or not lists_metrics(model.scoring):
+            if fold.request.raises or not lists_metrics(model.scoring):
                 raise
             outcome.scores[name] = math.nan
             outcome.metric_errors[name] = described(error)

@@ -116,7 +116,7 @@ class SharedStep:
         self._source = model.features, model.pairwise
         # A smaller size of a shared ensemble takes the test output only.
         self.n_consumers = self.n_left_to_train = 0
-        self.fit_seconds = self.transform_seconds = 0.0
+        self.fit_seconds = 0.0
         self.warnings: list[Caught] = []
         self.fitted: Any = None
         self._was_tried = False
@@ -177,7 +177,7 @@ class SharedStep:
             raise Unshareable
         if call < len(self._test_outputs):
             return
-        start, parent = time.perf_counter(), self._parent
+        parent = self._parent
         X = parent.take_test(call) if parent else self._fold.X("test", *self._source)
         with fit_warnings.collecting(self.warnings):
             output = self.fitted.transform(X, **params)
@@ -187,7 +187,6 @@ class SharedStep:
                 raise Unshareable
             output = private_copy(output)
         self._test_outputs.append(output)
-        self.transform_seconds += time.perf_counter() - start
 
     def take_test(self, call: int) -> Any:
         """Return the test output of this call."""

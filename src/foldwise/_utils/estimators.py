@@ -35,11 +35,6 @@ def whole_state(estimator: Any) -> Any:
     return estimator, estimator.get_params(deep=True)
 
 
-def is_from_sklearn(value: object) -> bool:
-    """Tell whether `value` is of one of scikit-learn's own classes, not a subclass."""
-    return type(value).__module__.startswith("sklearn.")
-
-
 def is_routing_on() -> bool:
     """Tell whether scikit-learn's metadata routing is enabled."""
     return bool(sklearn.get_config()["enable_metadata_routing"])
