@@ -79,8 +79,8 @@ __all__ = [
     "two_way_anova",
 ]
 
-for _value in [globals()[name] for name in __all__]:
+_classes = {name: globals()[name] for name in __all__ if name[0].isupper()}
+for _class in _classes.values():
     # Pickles then name the package, and the modules behind it are free to move.
-    if isinstance(_value, type):
-        _value.__module__ = __name__
-_register_old_modules()
+    _class.__module__ = __name__
+_register_old_modules(_classes)

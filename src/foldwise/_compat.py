@@ -1,35 +1,20 @@
 """Pickles of earlier releases, which name modules that have since moved."""
 
 import sys
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from foldwise._comparison.comparison import Comparison
 from foldwise._records.options import Options
-from foldwise._records.score_table import MetricScores, ScoreTable
+from foldwise._records.per_model import Lineup
+from foldwise._records.score_table import Design, MetricScores, ScoreTable
+from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.notes import Note
 from foldwise._verdict.analysis import Analysis
 
-# Each module that old pickles name, and the one that has its classes now.
-_MOVED = {
-    "_analysis.pairs": "foldwise",
-    "_anova": "foldwise",
-    "_compare": "foldwise",
-    "_comparison": "foldwise",
-    "_design.audit": "foldwise._splits.audit",
-    "_immutable": "foldwise._utils.immutable",
-    "_readers.holdout": "foldwise._evaluation.test_rows",
-    "_records": "foldwise",
-    "_score_table": "foldwise._records.score_table",
-    "_scorer": "foldwise",
-    "_search": "foldwise",
-    "_search.compare": "foldwise",
-    "_search.prefer_simplest": "foldwise",
-    "_ttest": "foldwise",
-    "_tukey": "foldwise",
-    "_warnings": "foldwise",
-}
+
+class _Fields:
+    """Holds the fields of a pickled object whose class is gone, for a migration."""
 
 
 def _restore(old: Any, metric: str, options: Options) -> Comparison:
@@ -55,10 +40,32 @@ def _restore(old: Any, metric: str, options: Options) -> Comparison:
     return Comparison(Analysis(table, metric, options))
 
 
-def register_old_modules() -> None:
+def register_old_modules(public: dict[str, Any]) -> None:
     """Let pickle find each class where an earlier release kept it."""
-    for old, new in _MOVED.items():
-        name, members = f"foldwise.{old}", vars(import_module(new))
+    # Each module that old pickles name, with the classes that they take from it.
+    moved: dict[str, dict[str, Any]] = {
+        "_analysis.pairs": public,
+        "_anova": public,
+        "_compare": public,
+        "_comparison": public | {"_restore": _restore},
+        "_design.audit": {"SplitFacts": _Fields},
+        "_evaluation.by_row": {"RowLayout": _Fields},
+        "_immutable": {"FrozenDict": FrozenDict},
+        "_readers.holdout": {"Holdout": _Fields},
+        "_records": public | {"Options": Options},
+        "_records.notes": {"Note": Note},
+        "_records.per_model": {"Lineup": Lineup},
+        "_score_table": {"Design": Design, "ScoreTable": _Fields},
+        "_scorer": public,
+        "_search": public,
+        "_search.compare": public,
+        "_search.prefer_simplest": public,
+        "_stats.units": {"Units": _Fields},
+        "_ttest": public,
+        "_tukey": public,
+        "_warnings": public,
+    }
+    for old, classes in moved.items():
+        name = f"foldwise.{old}"
         module = sys.modules.setdefault(name, ModuleType(name))
-        classes = {key: own for key, own in members.items() if isinstance(own, type)}
-        vars(module).update(classes, _restore=_restore, Options=Options)
+        vars(module).update(classes | vars(module))

@@ -225,6 +225,7 @@ def test_pickles_name_the_package_and_their_fields():
         result.pairs,
         result.pairs[0],
         result.ranking,
+        result.scores,
         result.tukey(),
         result.anova(),
     ):

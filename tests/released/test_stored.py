@@ -3,6 +3,7 @@
 import pickle
 import shutil
 
+import numpy as np
 import pytest
 from pytest import approx
 from sklearn.metrics import (
@@ -122,6 +123,17 @@ def test_unpickled_predictions_keep_their_design():
         frame = found[name].to_frame().reset_index(drop=True)
         frame = frame.rename(columns=lambda label: label.removesuffix(": well"))
         assert_frame_equal(frame[stored.columns], stored, check_dtype=False)
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_the_pickled_predictions_of_a_test_set_with_dates_open():
+    # 0.5.0 wrote this from two models' predictions for np.sin(range(40)), by the day.
+    held = pickle.loads((folder_of("0.5.0") / "dated.pickle").read_bytes())
+    assert held.y == approx(np.sin(range(40)))
+    for opened in (held, pickle.loads(again := pickle.dumps(held))):
+        result = compare_predictions(opened, opened.y, scoring="r2")
+        assert "widened by a test in time" in " ".join(str(result).split())
+    assert b"foldwise._" not in again
 
 
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")

@@ -9,11 +9,11 @@ import numpy as np
 
 from foldwise._comparison.comparison import Comparison, judge
 from foldwise._comparison.other_metrics import with_subgroups
-from foldwise._evaluation.cross_validation import evaluate
-from foldwise._evaluation.held_out import HeldOut
+from foldwise._evaluation.cross_validation import CrossValidation
 from foldwise._evaluation.keeping import REMEDY
 from foldwise._evaluation.race import Race
-from foldwise._evaluation.test_rows import check_models_fit, levels_of_rows
+from foldwise._evaluation.subgroups import check_suit_subgroups
+from foldwise._evaluation.targets import Levels
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
 from foldwise._fitting.model import FitConfig
@@ -21,6 +21,7 @@ from foldwise._records.options import checked_options
 from foldwise._records.per_model import PerModel
 from foldwise._scoring.metric import UNNAMED, named_scorers
 from foldwise._scoring.own_score import common_metric
+from foldwise._subgroups.levels import check_models_fit, levels_of_rows
 from foldwise._utils.checks import check_flag, first_labels
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method, OnError
 
@@ -180,6 +181,8 @@ def compare_estimators(
         test_size=test_size,
         random_state=random_state,
         n_jobs=n_jobs,
+        method=method,
+        may_stop=check_flag("race", race),
         on_error=on_error,
         cache_dir=cache_dir,
         progress=progress,
@@ -202,16 +205,25 @@ def compare_estimators(
         metrics = list(named_scorers(config.scoring, own))
         options = options.on_metric(metrics[0], metrics)
     strategy = None
-    if check_flag("race", race):
+    if race:
         position = None if reference is None else list(models).index(str(reference))
         strategy = Race(options.alpha, reference=position, margin=options.margin)
     data, shares = Dataset.checked(models, X, y, groups, params)
-    levels = levels_of_rows(by, len(models), data.n_rows, first_labels(data.X, data.y))
+    levels: Levels = {}
+    if by is not None:
+        labels = first_labels(data.X, data.y)
+        levels = levels_of_rows(by, len(models), data.n_rows, labels)
     known = refitting_cautions(originals, models)
-    table, _, held = evaluate(models, data, shares, config, method, strategy, known)
-    if levels and isinstance(held, HeldOut):
-        held = replace(held, holdout=replace(held.holdout, by=levels))
+    validation = CrossValidation(models, data, shares, config, known)
+    if levels:
+        validation.check_suit_method()
+        check_suit_subgroups(validation.splits.uses_rows)
+    table, held = validation.run(strategy), validation.held
+    if levels and held:
+        held = replace(held, targets=replace(held.targets, by=levels))
         table = with_subgroups(table, held)
+    why = validation.why_unkept
     if keep_predictions is False:
-        held = f"it was made with keep_predictions=False. {REMEDY}"
+        held, why = None, f"it was made with keep_predictions=False. {REMEDY}"
+    table = replace(table, why_unkept=why)
     return judge(table, next(iter(table.metrics)), options, held=held)

@@ -10,21 +10,28 @@ from typing import Any
 from sklearn.metrics import check_scoring, get_scorer
 
 from foldwise._comparison.comparison import Comparison, judge
-from foldwise._evaluation import prediction_checks as reader
-from foldwise._evaluation.held_out import MOST_BYTES_KEPT, HeldOut
-from foldwise._evaluation.keeping import size_of_outputs
+from foldwise._evaluation.given import with_checked_metric
+from foldwise._evaluation.held_out import (
+    HeldOut,
+    blaming,
+    check_metric_suits,
+    check_score,
+)
+from foldwise._evaluation.keeping import MOST_BYTES_KEPT, size_of_outputs
 from foldwise._evaluation.on_test_set import (
     check_lineup_fits,
+    measured_on_test_set,
     scorers_by_name,
     tabulate,
     with_directions,
 )
-from foldwise._evaluation.test_rows import Holdout
-from foldwise._evaluation.variances import MeasuredMetric
+from foldwise._evaluation.prediction_checks import check_coding
+from foldwise._evaluation.targets import Targets
+from foldwise._evaluation.test_rows import check_rows_differ, read_targets
 from foldwise._fitting.estimators import named_estimators
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup, PerModel, features_by_model
-from foldwise._scoring.measurement import Measurement, measure
+from foldwise._scoring.measurement import MeasuredMetric, Measurement, measure
 from foldwise._scoring.metric import (
     Metric,
     direction_cautions,
@@ -120,7 +127,7 @@ def compare_fitted(
         if isinstance(X, PerModel)
         else {"X": X}
     )
-    holdout = Holdout.checked(
+    targets = read_targets(
         y,
         given,
         weights=sample_weight,
@@ -131,44 +138,46 @@ def compare_fitted(
         n_models=len(lineup.members),
     )
     labels, models = first_labels(*own_X.values(), y), lineup.members
-    holdout.check_rows_differ(labels)
+    check_rows_differ(targets, labels)
     scorers, notes = _scorers(models, scoring)
     directed = with_directions(scorers, greater_is_better)
     for name, scorer in scorers.items():
-        _check_scorer(name, scorer, models, holdout)
+        _check_scorer(name, scorer, models, targets)
 
-    classes, outputs = classes_of(holdout.y), {}
+    classes, outputs = classes_of(targets.y), {}
     for (run, model), owner in zip(models.items(), lineup.owners, strict=True):
         take_X = partial(_private_copy, own_X[lineup.names[owner]])
         outputs[run] = Outputs.of(model, take_X, tags_of(model), classes)
-    y = holdout.y if isinstance(y, list | tuple) else copy.deepcopy(y)
+    y = targets.y if isinstance(y, list | tuple) else copy.deepcopy(y)
     held = HeldOut(
         lineup,
-        holdout,
+        targets,
         y,
         labels,
         {run: [own] for run, own in outputs.items()},
-        metadata=holdout.metadata(groups),
+        metadata=targets.metadata(groups),
         seed=seed,
         time=copy.deepcopy(time),
     )
     measured = {}
     for name, (scorer, is_greater) in directed.items():
         if (metric := metric_of_scorer(scorer)) is not None:
-            held = held.with_metric(name, metric)
-            measured[name] = held.on_test_set(name)
+            held = with_checked_metric(held, name, metric)
+            measured[name] = measured_on_test_set(held, name)
         else:
-            params = holdout.metadata()
+            params = targets.metadata()
             measured |= _by_model(
                 name, scorer, is_greater is not False, outputs, y, params
             )
-    table = tabulate(lineup, measured, holdout, seed, notes)
-    if size_of_outputs(models.values(), y, len(holdout.y)) <= MOST_BYTES_KEPT:
+    table = tabulate(lineup, measured, targets, seed, notes)
+    if size_of_outputs(models.values(), y, len(targets.y)) <= MOST_BYTES_KEPT:
         with warnings.catch_warnings(action="ignore"):
             for own in outputs.values():
                 own.predict_the_rest()
     kept = {run: [own.without_model()] for run, own in outputs.items()}
-    return judge(table, next(iter(measured)), options, held=replace(held, outputs=kept))
+    lineup = lineup._replace(members=dict.fromkeys(models))  # A result holds no model.
+    held = replace(held, lineup=lineup, outputs=kept)
+    return judge(table, next(iter(measured)), options, held=held)
 
 
 def _private_copy(X: Any) -> Any:
@@ -196,7 +205,7 @@ def _scorers(
 
 
 def _check_scorer(
-    name: str, scorer: Any, models: Mapping[str, Any], holdout: Holdout
+    name: str, scorer: Any, models: Mapping[str, Any], targets: Targets
 ) -> None:
     """Refuse what cannot work, before any model predicts."""
     if takes_predictions(scorer):
@@ -206,14 +215,14 @@ def _check_scorer(
         )
     check_scoring(scoring=scorer)
     metric = metric_of_scorer(scorer)
-    reader.check_metric_suits(name, metric or scorer, holdout, holdout.metadata())
+    check_metric_suits(name, metric or scorer, targets, targets.metadata())
     for model_name, model in models.items():
         if isinstance(model, type):
             raise TypeError(
                 f"estimators[{model_name!r}] must be a fitted model, and is a class."
             )
         if metric is not None and metric.is_for_classes:
-            reader.check_coding(model_name, model, holdout)
+            check_coding(model_name, model, targets)
         if metric is not None and not any(hasattr(model, m) for m in metric.methods):
             raise TypeError(
                 f"{name} needs the method {' or '.join(metric.methods)}, which "
@@ -233,10 +242,10 @@ def _by_model(
     """Measure by a scorer that needs the model, and may return several metrics."""
     by_metric: dict[str, dict[str, Measurement]] = {}
     for run, own in outputs.items():
-        with reader.blaming(run, name):
+        with blaming(run, name):
             measurements = measure(name, scorer, own, y, params)
         for key, found in measurements.items():
-            reader.check_score(run, key, found.score)
+            check_score(run, key, found.score)
             by_metric.setdefault(key, {})[run] = found
     measured = {}
     for key, by_run in by_metric.items():

@@ -7,11 +7,10 @@ from typing import Any
 from foldwise._comparison.comparison import Comparison, judge
 from foldwise._evaluation.on_test_set import check_lineup_fits, tabulate
 from foldwise._evaluation.prediction_checks import disagreement_cautions
-from foldwise._evaluation.test_rows import Holdout
-from foldwise._evaluation.variances import MeasuredMetric
+from foldwise._evaluation.test_rows import read_targets
 from foldwise._records.options import checked_options
 from foldwise._score_tables.direction import directed
-from foldwise._scoring.measurement import Measurement, Predicted
+from foldwise._scoring.measurement import MeasuredMetric, Measurement, Predicted
 from foldwise._scoring.metric import Metric, mean_score, share_of_hits
 from foldwise._test_set.items import read_items
 from foldwise._utils.checks import check_metric_name
@@ -81,7 +80,7 @@ def compare_items(
     options = checked_options(
         lineup.names, reference, alpha, alternative, adjust, margin=margin
     )
-    holdout = Holdout.checked(
+    targets = read_targets(
         items.blank,
         {},
         weights=about["sample_weight"],
@@ -102,11 +101,15 @@ def compare_items(
             notes += disagreement_cautions(by_run)
         kind = Metric(share_of_hits if are_hits else mean_score, ())
         found = {
-            run: Measurement.of(Predicted(kind, holdout.y, own, holdout.metadata()))
+            run: Measurement.of(Predicted(kind, targets.y, own, targets.metadata()))
             for run, own in by_run.items()
         }
         measured[name] = MeasuredMetric(kind, is_greater, found, notes)
-    recorded = tabulate(lineup, measured, holdout, None)
-    recorded = replace(recorded, eps=items.eps, notes=(*items.notes, *recorded.notes))
-    why = "it was made from scores. For subgroups, pass by= to compare_items."
-    return judge(recorded, next(iter(measured)), options, held=why)
+    score_table = tabulate(lineup, measured, targets, None)
+    score_table = replace(
+        score_table,
+        eps=items.eps,
+        notes=(*items.notes, *score_table.notes),
+        why_unkept="it was made from scores. For subgroups, pass by= to compare_items.",
+    )
+    return judge(score_table, next(iter(measured)), options)

@@ -15,15 +15,23 @@ from foldwise._comparison.predictions import (
     held_out_of,
     with_both_classes,
 )
-from foldwise._evaluation.given import Given, by_model, first_column, read_outputs
-from foldwise._evaluation.held_out import HeldOut
+from foldwise._evaluation.given import (
+    by_model,
+    first_column,
+    read_outputs,
+    with_checked_metric,
+)
+from foldwise._evaluation.held_out import Given, HeldOut
 from foldwise._evaluation.on_test_set import (
     check_lineup_fits,
+    measured_on_test_set,
     scorers_by_name,
     tabulate,
+    tabulate_folds,
     with_directions,
 )
-from foldwise._evaluation.test_rows import Holdout, Stacking
+from foldwise._evaluation.targets import Stacking, Targets
+from foldwise._evaluation.test_rows import check_rows_differ, read_targets
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup
 from foldwise._scoring.metric import (
@@ -32,7 +40,8 @@ from foldwise._scoring.metric import (
     metric_of_function,
     metric_of_scorer,
 )
-from foldwise._test_set.out_of_fold import folded, tabulate_folds
+from foldwise._subgroups.levels import with_levels
+from foldwise._test_set.out_of_fold import folded
 from foldwise._test_set.prediction_columns import check_are_models, check_are_stacked
 from foldwise._utils.arrays import dates_of, take
 from foldwise._utils.checks import check_flag, check_names, check_seed, first_labels
@@ -177,7 +186,7 @@ def compare_predictions(
         raise ValueError(
             "rows and pooled are for predictions on folds. Pass folds too."
         )
-    entries = Holdout.checked(
+    entries = read_targets(
         y,
         given if rows is None else given | {"rows": rows},
         weights=sample_weight,
@@ -205,32 +214,32 @@ def compare_predictions(
         }
         lineup = lineup._replace(members=members)
         held = replace(held_out_of(folds), lineup=lineup, stacking=Stacking(folds.rows))
-        held = held if by is None else held.with_levels(by)
+        held = held if by is None else with_levels(held, by)
     elif folds is not None:
         _check_tests_once(labels, rows)
         dated = next((v for v in given.values() if dates_of(v) is not None), y)
-        holdout, splits, order, firsts, codes = folded(
+        targets, splits, order, firsts, codes = folded(
             folds, rows, entries.y if issparse(y) else y, groups, entries, dated
         )
         metadata = {key: take(values, firsts) for key, values in metadata.items()}
         held = replace(
-            held, holdout=holdout, y=holdout.y, splits=splits, metadata=metadata
+            held, targets=targets, y=targets.y, splits=splits, metadata=metadata
         )
         if rows is not None:
             stacking = Stacking(codes, labels)
             held = replace(held, labels=np.asarray(rows)[firsts], stacking=stacking)
     else:
-        entries.check_rows_differ(labels)
+        check_rows_differ(entries, labels)
     held = _with_outputs(held, y, entries.y, order, plain, rows is not None)
     if isinstance(folds, Predictions):
         runs, every = held.complete()
         stacked = {r: held.stacked(r, every, ["predict"])["predict"] for r in runs}
         check_are_stacked(stacked, entries.y, folds.rows, list(folds))
     for name, (metric, is_greater) in metrics.items():
-        held = held.with_metric(name, metric, is_greater)
+        held = with_checked_metric(held, name, metric, is_greater)
     if held.splits is None:
-        measured = {name: held.on_test_set(name) for name in metrics}
-        table = tabulate(lineup, measured, held.holdout, seed)
+        measured = {name: measured_on_test_set(held, name) for name in metrics}
+        table = tabulate(lineup, measured, held.targets, seed)
     else:
         if pooled is not None:
             splits = replace(held.splits, pooled=check_flag("pooled", pooled))
@@ -248,7 +257,7 @@ def _with_outputs(
     has_rows: bool,
 ) -> HeldOut:
     """Read each run's predictions, and cut them into the splits that `order` lists."""
-    n_splits = len(held.splits.layout.ratios) if held.splits else 1
+    n_splits = len(held.splits) if held.splits else 1
     ends = np.cumsum(list(map(len, held.test_sets(np.arange(n_splits)))))[:-1]
     kinds, outputs = {}, {}
     for run, values in held.lineup.members.items():
@@ -261,7 +270,7 @@ def _with_outputs(
 
 
 def _check_brings_its_own(
-    folds: Predictions, entries: Holdout, about: Mapping[str, Any]
+    folds: Predictions, entries: Targets, about: Mapping[str, Any]
 ) -> None:
     for name, value in about.items():
         if value is not None:

@@ -166,9 +166,8 @@ def compare_search(
         config = FitConfig(
             scoring=scoring,
             cv=splitter,
-            n_splits=None,
-            test_size=None,
-            random_state=None,
+            method="by-row",
+            may_stop=True,
             n_jobs=n_jobs,
             progress=progress,
             caller="compare_search",

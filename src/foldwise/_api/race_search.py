@@ -18,7 +18,7 @@ from sklearn.utils.metadata_routing import MethodMapping, process_routing
 
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
 from foldwise._comparison.comparison import Comparison
-from foldwise._evaluation.cross_validation import evaluate
+from foldwise._evaluation.cross_validation import CrossValidation
 from foldwise._evaluation.race import Race
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.model import FitConfig
@@ -181,8 +181,8 @@ class RaceSearchCV(GridSearchCV):
         race = self._race(names, candidates)
         if sklearn_is_at_least(1, 7):  # GridSearchCV then weights its scores.
             config = replace(config, weighs_scores=frozenset(names))
-        table, results, _ = evaluate(models, data, shares, config, self.method, race)
-        table = replace(table, candidate_params=candidates)
+        validation = CrossValidation(models, data, shares, config)
+        table = replace(validation.run(race), candidate_params=candidates)
         self.multimetric_ = lists_metrics(self.scoring) or (
             callable(self.scoring) and list(table.metrics) != ["score"]
         )
@@ -194,7 +194,7 @@ class RaceSearchCV(GridSearchCV):
                 f"All the candidates failed. {_first_error(table, metric)}"
             )
         self._check_refit(list(table.metrics))
-        self._publish(table, results, metric)
+        self._publish(table, validation.results, metric)
         if self.refit:
             start, name = time.perf_counter(), names[self.best_index_]
             self.best_estimator_ = self._refitted(
@@ -261,6 +261,8 @@ class RaceSearchCV(GridSearchCV):
             test_size=self.test_size,
             random_state=self.random_state,
             n_jobs=self.n_jobs,
+            method=self.method,
+            may_stop=True,
             on_error="raise" if self.error_score == "raise" else "warn",
             cache_dir=self.cache_dir,
             progress=self.progress,

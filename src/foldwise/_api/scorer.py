@@ -11,7 +11,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise._comparison.comparison import Comparison, judge
-from foldwise._evaluation.cross_validation import evaluate
+from foldwise._evaluation.cross_validation import CrossValidation
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import clones
 from foldwise._fitting.model import FitConfig
@@ -144,10 +144,11 @@ class CorrectedTTestScorer(BaseEstimator):
             test_size=self.test_size,
             random_state=copy.deepcopy(self.random_state),
             n_jobs=self.n_jobs,
+            method=self.method,
             weights_only=("baseline",) if self.baseline is None else (),
         )
         data, shares = Dataset.checked(models, X, y, groups, params)
-        table = evaluate(models, data, shares, config, self.method).table
+        table = CrossValidation(models, data, shares, config).run()
         return judge(table, next(iter(table.metrics)), options)
 
 

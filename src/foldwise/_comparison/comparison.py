@@ -43,6 +43,7 @@ from foldwise._search.simplest import Complexity, simplest
 from foldwise._subgroups import breakdown
 from foldwise._subgroups.breakdown import Breakdown
 from foldwise._subgroups.family import Subgroups, subgroups_of
+from foldwise._subgroups.levels import with_levels
 from foldwise._two_way.results import (
     AnovaResult,
     TukeyResult,
@@ -126,17 +127,13 @@ class Comparison(Ranked[Analysis]):
 
     _FORMAT = "foldwise.comparison"
     _KINDS = (*Ranked._KINDS, "metrics", "searches")
-    # The predictions, or else the reason why there are none.
-    _held: HeldOut | str = (
-        "scores, searches, saved files and pickles hold none. Compare the models with "
-        "compare_estimators, compare_fitted or compare_predictions, which keep them."
-    )
+    _held: HeldOut | None = None
 
     def _predictions_for(self, purpose: str) -> HeldOut:
-        if isinstance(self._held, str):
+        if self._held is None:
             raise ValueError(
                 f"{purpose} needs the predictions, and this result has none: "
-                f"{self._held}"
+                f"{self._analysis.table.why_unkept}"
             )
         return self._held
 
@@ -748,7 +745,7 @@ class Comparison(Ranked[Analysis]):
             )
             analysis = Analysis(table, analysis.metric, analysis.options)
         result = _announced(analysis.on_metric(name), analysis.notes, held)
-        shows_losses = isinstance(held, HeldOut) and held.shows_losses
+        shows_losses = held is not None and held.shows_losses
         is_negated = analysis.table.metrics[name].is_negated
         return result.as_loss() if shows_losses and is_negated else result
 
@@ -771,7 +768,7 @@ class Comparison(Ranked[Analysis]):
         flipped = Analysis(
             *as_losses(analysis.table, analysis.metric, analysis.options)
         )
-        if isinstance(held, HeldOut):
+        if held is not None:
             held = held.as_losses(loss_names(analysis.table))
         return _announced(flipped, flipped.cautions, held)
 
@@ -829,9 +826,9 @@ class Comparison(Ranked[Analysis]):
         held = self._held
         if by is None:
             table = without_subgroups(table)
-            held = held if isinstance(held, str) else held.with_levels(None)
+            held = held and with_levels(held, None)
         elif by is not ...:
-            held = self._predictions_for("by").with_levels(by)
+            held = with_levels(self._predictions_for("by"), by)
             table = with_subgroups(table, held)
         return judge(table, self.metric, options, self._analysis.notes, held)
 
@@ -995,14 +992,14 @@ def judge(
     metric: str,
     options: Options,
     known: tuple[Note, ...] = (),
-    held: HeldOut | str = Comparison._held,
+    held: HeldOut | None = None,
 ) -> Comparison:
     """Test the table, and raise the cautions that the user has not had yet."""
     return _announced(Analysis(table, metric, options), known, held)
 
 
 def _announced(
-    analysis: Analysis, known: tuple[Note, ...], held: HeldOut | str
+    analysis: Analysis, known: tuple[Note, ...], held: HeldOut | None
 ) -> Comparison:
     sample = analysis.sample
     for note in (note for note in analysis.cautions if note not in known):

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.test_rows import level_name
 from foldwise._fitting.results import RowScores
 from foldwise._scoring import closed_forms
 from foldwise._scoring.measurement import Measurement
+from foldwise._subgroups.levels import level_name
 from foldwise._utils.arrays import (
     as_array,
     concatenate,
@@ -223,7 +223,7 @@ def periods_of(held: HeldOut, rows: Ints) -> tuple[list[str], Ints] | None:
     if time is None and hasattr(labels, "to_series"):
         dates = dates_of(labels.to_series())
         time = None if dates is None or dates.hasnans else dates
-    units = held.splits.layout.units if held.splits else held.holdout.units
+    units = held.splits.units if held.splits else held.targets.units
     if time is not None:
         codes = period_codes(time)
     elif units.horizon is not None:

@@ -1,4 +1,6 @@
-"""Comparisons of earlier format versions, brought up to the current one."""
+"""What earlier releases stored, brought up to the current format."""
+
+from typing import Any
 
 from foldwise._comparison.documents import TEXT, Document, plain, sequence
 from foldwise._utils.notes import Note
@@ -111,3 +113,18 @@ def _capped_by_splits(entries: Document) -> list[list[float]]:
         [min(a, b, a if df is None else df) for b, df in zip(most, row, strict=False)]
         for a, row in zip(most, entries["rows"]["df"], strict=False)
     ]
+
+
+def upgraded_design(held: Any) -> Any:
+    """Return the design in a pickle of Predictions as dicts. 0.5.0 pickled objects."""
+    if isinstance(held, dict):
+        return held
+
+    def as_dict(value: Any, *nested: str) -> Any:
+        state = value and vars(value)
+        return state and state | {key: as_dict(state[key]) for key in nested}
+
+    targets = as_dict(held.holdout, "units", "dates")
+    splits = as_dict(held.splits, "design", "facts")
+    splits = splits and splits | as_dict(held.splits.layout, "units")
+    return vars(held) | {"targets": targets, "splits": splits, "given": None}

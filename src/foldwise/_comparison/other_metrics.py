@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._evaluation.given import with_checked_metric
 from foldwise._evaluation.held_out import HeldOut
+from foldwise._evaluation.on_test_set import scored
+from foldwise._evaluation.subgroups import subgroups_on_splits
 from foldwise._records.score_table import ScoreTable
 from foldwise._scoring.metric import Metric, metric_of_name, metric_of_scorer
-from foldwise._utils.notes import warn_of
+from foldwise._utils.notes import Notes
 from foldwise._utils.wording import quoted
 
 
@@ -23,10 +26,12 @@ def with_subgroups(table: ScoreTable, held: HeldOut) -> ScoreTable:
     metrics = {}
     for name, old in table.metrics.items():
         if table.design.has_splits:
-            metrics[name] = replace(old, subgroups=held.subgroups(name, old.scores))
+            metrics[name] = replace(
+                old, subgroups=subgroups_on_splits(held, name, old.scores)
+            )
             continue
         with warnings.catch_warnings(action="ignore"):  # These were raised before.
-            new = held.scored(name)
+            new = scored(held, name)
         metrics[name] = replace(old, subgroups=new.subgroups, in_time=new.in_time)
     return replace(table, metrics=metrics)
 
@@ -57,15 +62,14 @@ def with_metric(
         )
     name = scoring if isinstance(scoring, str) else metric.label
     name = _unused_name(name, metric, table)
-    held = held.with_metric(name, metric)
-    found = held.scored(name)
+    held = with_checked_metric(held, name, metric)
+    found = scored(held, name)
     design = table.design
     if held.splits is not None:
         # The first metric may have lacked the rows that these splits call for.
         prefers_rows = held.splits.design.prefers_rows and found.from_rows is not None
         design = replace(design, prefers_rows=design.prefers_rows or prefers_rows)
-        test = "by-row" if design.prefers_rows else None
-        warn_of(note for note in found.notes if note.holds_for(test))
+        Notes("by-row" if design.prefers_rows else None).warn_of(found.notes)
     elif found.from_rows and found.from_rows.test == "bootstrap":
         design = replace(design, seed=held.seed)
     return (

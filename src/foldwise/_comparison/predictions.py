@@ -1,15 +1,20 @@
 """The held-out predictions of a comparison, as users get them."""
 
-import weakref
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from foldwise._comparison.contributions import Contributions
+from foldwise._comparison.migrations import upgraded_design
 from foldwise._evaluation.held_out import HeldOut
+from foldwise._evaluation.targets import Targets
+from foldwise._records.per_model import Lineup
+from foldwise._records.score_table import Design
 from foldwise._scoring.stand_in import RESPONSES
+from foldwise._splits.audit import SplitFacts, Splits
+from foldwise._stats.units import Units
 from foldwise._utils.arrays import is_among, is_per_output, plain_array
 from foldwise._utils.checks import check_choice
 from foldwise._utils.extras import import_extra
@@ -21,8 +26,11 @@ from foldwise._utils.wording import count, quoted
 if TYPE_CHECKING:
     import pandas as pd
 
-# Each Predictions by the id of its y, to notice a truth that comes without its folds.
-_BY_TRUTH = weakref.WeakValueDictionary[int, "Predictions"]()
+
+class _StackedTruth(np.ndarray):
+    """The base of `Predictions.y` on splits, by which that y is recognised."""
+
+    has_repeats: bool
 
 
 class Predictions(Mapping[str, Any]):
@@ -58,35 +66,40 @@ class Predictions(Mapping[str, Any]):
         runs, splits = held.complete()
         self.rows = read_only(np.concatenate(held.test_sets(splits)))
         self.folds = read_only(held.folds(splits))
-        self.y = read_only(held.holdout.y[self.rows])
+        truth = held.targets.y[self.rows]
+        if held.splits:
+            truth = truth.view(_StackedTruth).copy()
+            truth.has_repeats = len(np.unique(self.rows)) < len(self.rows)
+        self.y = read_only(np.asarray(truth))
         self._values, self._classes = _outputs(held, runs, splits, method)
-        kept = held.splits and replace(
-            held.splits,
-            layout=held.splits.layout.in_memory(splits),
-            design=held.splits.design.select(splits),
-            n_tried=None,
-        )
         self._held = replace(
             held,
             outputs={},
             failures={},
             given=None,
             metrics={},
-            splits=kept,
+            splits=held.splits and replace(held.splits.select(splits), n_tried=None),
             stacking=None,
             shows_losses=False,
         )
-        _BY_TRUTH[id(self.y)] = self
 
     def __getstate__(self) -> dict[str, Any]:
-        # The metadata may identify people, as the labels of their groups do.
-        return vars(self) | {"_held": replace(self._held, metadata={})}
+        # Dicts name no private class. The metadata are left out because they may
+        # identify people, as the labels of their groups do.
+        held = replace(self._held, metadata={}, lineup=Lineup.of({}))
+        return vars(self) | {"_held": asdict(held) | {"lineup": None}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle from an earlier release lacks the fields that came later.
-        old = vars(state["_held"])
-        known = {own.name: old[own.name] for own in fields(HeldOut) if own.name in old}
-        vars(self).update(state, _held=HeldOut(**known))
+        held = upgraded_design(state["_held"])
+        targets, splits = held["targets"], held["splits"]
+        targets["units"] = _rebuilt(Units, targets["units"])
+        targets["dates"] = targets["dates"] and _rebuilt(Units, targets["dates"])
+        held |= {"lineup": Lineup.of({}), "targets": _rebuilt(Targets, targets)}
+        if splits:
+            parts = {"design": Design, "facts": SplitFacts, "units": Units}
+            splits |= {key: _rebuilt(kind, splits[key]) for key, kind in parts.items()}
+            held["splits"] = _rebuilt(Splits, splits)
+        vars(self).update(state, _held=_rebuilt(HeldOut, held))
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
@@ -114,18 +127,23 @@ class Predictions(Mapping[str, Any]):
         `time` and no folds.
         """
         held = self._held
-        units = held.splits.layout.units if held.splits else held.holdout.units
+        units = held.splits.units if held.splits else held.targets.units
         columns: list[tuple[str, Any]] = [("row", self.rows), ("fold", self.folds)]
         columns += _columns("y", self.y, self.y)
         if units.horizon is not None or not units.are_rows:
             kind = "group" if units.horizon is None else "period"
             columns.append((kind, units.codes[self.rows]))
-        if (weights := held.holdout.units.weights) is not None:
+        if (weights := held.targets.units.weights) is not None:
             columns.append(("weight", weights[self.rows]))
         for name, values in self.items():
             by_class = with_both_classes(self, values)
             columns += _columns(name, by_class, self.y, self._classes.get(name))
         return _frame(columns, self.rows, "to_frame")
+
+
+def _rebuilt(kind: Any, state: Mapping[str, Any]) -> Any:
+    """Return a dataclass from its fields. One that came later keeps its default."""
+    return kind(**{f.name: state[f.name] for f in fields(kind) if f.name in state})
 
 
 def _outputs(
@@ -201,7 +219,7 @@ def frame_of_rows(
     held: HeldOut, pair: tuple[str, str], found: Contributions
 ) -> "pd.DataFrame":
     """Return the frame of `Comparison.row_differences`."""
-    y = held.holdout.y[found.rows]
+    y = held.targets.y[found.rows]
     columns = _columns("y", y, y)
     for name, values in zip(pair, found.predictions, strict=True):
         is_by_class = y.ndim == 1 and values.ndim == 2
@@ -212,11 +230,10 @@ def frame_of_rows(
 
 def check_folds_come_along(y: Any, folds: Any, rows: Any) -> None:
     """Refuse the truth of stacked predictions, if their design is left behind."""
-    origin = _BY_TRUTH.get(id(y))
-    if origin is None or origin._held.splits is None or isinstance(folds, Predictions):
+    truth = getattr(y, "base", None)
+    if not isinstance(truth, _StackedTruth) or isinstance(folds, Predictions):
         return
-    has_repeats = len(np.unique(origin.rows)) < len(origin.rows)
-    if folds is None or (has_repeats and rows is None):
+    if folds is None or (truth.has_repeats and rows is None):
         raise ValueError(
             "y comes from predictions() on splits, whose entries are not independent. "
             "Pass that object as folds, as in compare_predictions(..., held.y, "

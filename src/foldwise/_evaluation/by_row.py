@@ -1,87 +1,33 @@
 """From the scores per row of all the fits, to the variances of the by-row test."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise._fitting.results import RowStore
+from foldwise._evaluation.cautions import evidence_cautions, skew_cautions
+from foldwise._fitting.results import Failures, FitResults, RowStore
+from foldwise._records.score_table import MetricScores
 from foldwise._scoring import closed_forms
-from foldwise._scoring.cautions import evidence_cautions, skew_cautions
 from foldwise._scoring.closed_forms import Basis, basis_of, bounds_of, span_of_share
-from foldwise._scoring.metric import Metric
-from foldwise._splits.audit import Audit
+from foldwise._scoring.metric import Metric, positives_of
+from foldwise._splits.audit import Splits
 from foldwise._stats.by_row import by_row_spread
-from foldwise._stats.differences import with_df
 from foldwise._stats.evidence import Evidence, RowVariances, span_of
-from foldwise._stats.few_units import AtTheNull, NullTerms, Support, supports_of
+from foldwise._stats.few_units import NullTerms, Support, supports_of
 from foldwise._stats.pair_variances import pair_squares
-from foldwise._stats.racing import Gaps
-from foldwise._stats.rounding import ratio_or_limit
-from foldwise._stats.standings import Standings
+from foldwise._stats.standings import Standings, until_stopped
 from foldwise._stats.units import Units
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 
-# A metric with no closed form is scored once more for each bucket.
-_N_BUCKETS = 50
 # Models are taken in blocks with this many scores per row, to bound the memory.
 _NUMBERS_PER_BLOCK = 2**22
-# All pairs in a block are computed, so it is small if few of them are needed.
-_MOST_BESIDE_AN_ANCHOR = 16
 # A difference of two sums of squares is rounding below this share of their size.
 _LOST_TO_ROUNDING = 1e-12
-
-
-@dataclass(frozen=True)
-class RowLayout:
-    """Each row's unit of evidence and bucket, the test rows of each split, and y."""
-
-    units: Units
-    buckets: Ints
-    test_rows: Callable[[int], Ints]
-    ratios: Floats
-    y: Any
-
-    @classmethod
-    def of(cls, audit: Audit, test_rows: Callable[[int], Ints], y: Any) -> Self:
-        """Return the layout of the splits that an audit has seen."""
-        design, units = audit.design(), audit.units()
-        if units.horizon is not None:
-            # Buckets hold neighbouring units, and a test set has about _N_BUCKETS.
-            n_test = int(np.mean(np.asarray(design.n_test)))
-            per_split = n_test * units.count // len(units.codes)
-            buckets = np.arange(units.count) // max(1, per_split // _N_BUCKETS)
-        else:
-            buckets = np.random.RandomState(0).permutation(units.count) % _N_BUCKETS
-        return cls(units, buckets[units.codes], test_rows, design.ratios, y)
-
-    @property
-    def is_forward(self) -> bool:
-        """Whether the splits go forward in time."""
-        return self.units.horizon is not None
-
-    def in_memory(self, splits: Iterable[int]) -> Self:
-        """Return the layout of these splits, which outlives the run that made them."""
-        splits, kind = list(splits), np.min_scalar_type(len(self.buckets))
-        tests = [self.test_rows(split).astype(kind) for split in splits]
-        return replace(self, test_rows=tests.__getitem__, ratios=self.ratios[splits])
-
-    def subset(self, rows: Ints, test_sets: Sequence[Ints]) -> Self:
-        """Return the layout of some rows, given where each split tests them."""
-        buckets = np.unique(self.buckets[rows], return_inverse=True)[1]
-        units, y = self.units.subset(rows), self.y[rows]
-        return type(self)(units, buckets, test_sets.__getitem__, self.ratios, y)
-
-    def tested(self, splits: Ints) -> Ints:
-        """Return the rows that any of these splits tests."""
-        is_tested = np.zeros(len(self.buckets), dtype=bool)
-        for split in splits.tolist():
-            is_tested[self.test_rows(split)] = True
-        return np.flatnonzero(is_tested)
 
 
 class Totals(NamedTuple):
@@ -123,14 +69,6 @@ class Totals(NamedTuple):
         return np.asarray(squares / n_repeats * self.n_tests.sum() / n_splits)
 
 
-class Spread(NamedTuple):
-    """The variances of some models' means and of one split, and their evidence."""
-
-    found: RowVariances
-    of_one_split: Floats
-    evidence: Evidence
-
-
 @dataclass(frozen=True)
 class MetricRows:
     """The scores per row of one metric. `weights` are those that its scorer gets.
@@ -138,16 +76,41 @@ class MetricRows:
     For a subgroup, `whole_span` is the range of the scores of all the rows.
     """
 
-    layout: RowLayout
-    store: RowStore
-    models: Sequence[str]
+    splits: Splits
+    results: FitResults
     name: str
     metric: Metric | None
     weights: Floats | None
     whole_span: Floats | float | None = None
 
-    def recorded(
-        self, scores: Floats, n_tried: Ints, n_fitted: Ints | None = None
+    @property
+    def store(self) -> RowStore:
+        """The influence of each test row on each score."""
+        return self.results.rows[self.name]
+
+    def metric_scores(
+        self, n_tried: Ints | None, errors: Failures, uses_rows: bool
+    ) -> MetricScores:
+        """Return all that a table holds of this metric."""
+        scores = until_stopped(self.results.scores_of(self.name), n_tried)
+        from_rows, cautions = (
+            self.variances(scores, n_tried) if uses_rows else (None, ())
+        )
+        return MetricScores(
+            scores,
+            is_negated=self.metric is not None and self.metric.sign < 0,
+            errors={
+                m: {s: e.reason for s, e in own.items()} for m, own in errors.items()
+            },
+            messages={model: own[min(own)].message for model, own in errors.items()},
+            from_rows=from_rows,
+            label=self.label,
+            notes=cautions,
+            positives=positives_of(self.metric, self.splits.y),
+        )
+
+    def variances(
+        self, scores: Floats, n_tried: Ints | None, n_fitted: Ints | None = None
     ) -> tuple[RowVariances | None, tuple[Note, ...]]:
         """Return the variances and any cautions, or None if some fit has no rows.
 
@@ -155,6 +118,7 @@ class MetricRows:
         `n_fitted` of them. A pair is tested on what both of its models have.
         """
         usable, (k, n_splits) = Standings(scores, n_tried), scores.shape
+        n_tried = np.full(k, n_splits) if n_tried is None else n_tried
         n_fitted = n_tried if n_fitted is None else n_fitted
         is_wanted = np.isfinite(scores) & (np.arange(n_splits) < n_fitted[:, None])
         if (is_wanted & ~self.store.has_rows)[usable.models].any():
@@ -164,13 +128,13 @@ class MetricRows:
         # A pair with more splits gets its final variance in a later round.
         for m, n in np.unique(np.c_[n_fitted, n_tried][usable.models], axis=0):
             fitted, scored = (usable.splits[usable.splits < end] for end in (m, n))
-            is_cut_short = self.layout.is_forward and n < n_splits
+            is_cut_short = self.splits.is_forward and n < n_splits
             if len(scored) < 2 or not len(fitted) or is_cut_short:
                 continue
             has_as_many = ((n_fitted >= m) & (n_tried >= n))[usable.models]
             for models in self._unions_of_blocks(usable.models[has_as_many]):
                 pairs = np.ix_(models, models)
-                spread = self.spread(scores, models, fitted, scored).found
+                spread, *_ = self.spread(scores, models, fitted, scored)
                 variances[pairs], df[pairs] = spread.variances, spread.df
                 terms.slopes[pairs], terms.jumps[pairs] = spread.terms or (0, 0)
         found = self.settled(RowVariances(variances, df, terms))
@@ -189,8 +153,8 @@ class MetricRows:
 
     def spread(
         self, scores: Floats, models: Ints, fitted: Ints, scored: Ints
-    ) -> Spread:
-        """Return how much some models' means would vary.
+    ) -> tuple[RowVariances, Floats, Evidence]:
+        """Return the variances of some models' means and of one split, with evidence.
 
         The means are over the splits `scored`, of which the `fitted` ones have rows.
         """
@@ -200,30 +164,30 @@ class MetricRows:
             evidence = self._evidence(totals, models, fitted, means)
             if self.whole_span is not None:
                 evidence = evidence.of_a_subgroup(self.whole_span)
-            if self.layout.is_forward:
-                return Spread(evidence.spread(), totals.of_one_split, evidence)
+            if self.splits.is_forward:
+                return evidence.spread(), totals.of_one_split, evidence
             between = pair_squares(own - means[:, None]) / (len(scored) - 1)
             unexplained, coverage = between - totals.of_one_split, 1.0
             if len(fitted) < len(scored):
-                coverage = len(totals.rows) / len(self.layout.tested(scored))
-            r_bar = self.layout.ratios[scored].mean()
+                coverage = len(totals.rows) / len(self.splits.tested(scored))
+            r_bar = self.splits.design.ratios[scored].mean()
             spread = by_row_spread(evidence, unexplained, within, r_bar, coverage)
-        return Spread(spread, totals.of_one_split, evidence)
+        return spread, totals.of_one_split, evidence
 
     def totals(self, scores: Floats, models: Ints, splits: Ints) -> Totals:
         """Sum these models' scores per row over these splits, one split at a time."""
-        layout, cells = self.layout, np.ix_(models, splits)
-        units = replace(layout.units, weights=self.weights)
-        if not (layout.is_forward or self.store.is_exact[cells].all()):
-            units = Units(layout.buckets, "group")
+        cells = np.ix_(models, splits)
+        units = replace(self.splits.units, weights=self.weights)
+        if not (self.splits.is_forward or self.store.is_exact[cells].all()):
+            units = Units(self.splits.buckets, "group")
         offsets = scores[cells] - scores[cells].mean(axis=1, keepdims=True)
-        rows, place = layout.tested(splits), np.zeros(len(units.codes), np.intp)
+        rows, place = self.splits.tested(splits), np.zeros(len(units.codes), np.intp)
         place[rows] = np.arange(len(rows))
         parts = np.zeros((len(models), len(rows)))
         squares = np.zeros((len(models), len(models)))
         n_tests = np.zeros(units.count, np.intp)
         for split, offset in zip(splits.tolist(), offsets.T, strict=True):
-            if not len(test := layout.test_rows(split)):
+            if not len(test := self.splits.test_rows(split)):
                 continue
             own = [self.store.influence(i, split) for i in models.tolist()]
             values, places = (np.array(own) + offset[:, None]) / len(test), place[test]
@@ -237,48 +201,10 @@ class MetricRows:
             rows, parts, of_one_split, units.subset(rows), n_tests[n_tests > 0]
         )
 
-    def gaps(
-        self, scores: Floats, models: Ints, splits: Ints, eps: float, anchor: int
-    ) -> Gaps:
-        """Return how far the models are behind the one at place `anchor` among them."""
-        r_bar = self.layout.ratios[splits].mean()
-        observed = Gaps.corrected(scores[np.ix_(models, splits)], anchor, r_bar, eps)
-        blocks = []
-        for block in self._blocks_with(models[anchor], models):
-            found, of_one_split, _ = self.spread(scores, block, splits, splits)
-            matrices = found.variances, found.df, of_one_split, *(found.terms or ())
-            blocks.append([matrix[0, 1:] for matrix in matrices])
-        variances, df, of_one_split, slope, jump = np.hstack(blocks)
-        # A variance that overflowed is unknown, and stops no model.
-        df = np.where(np.isfinite(variances), df, 0)
-        tests = with_df(observed.tests.mean, np.sqrt(variances), df, (-np.inf, np.inf))
-        tests = AtTheNull(**vars(tests), slope=slope, jump=jump)
-        return observed.by_row(tests, of_one_split)
-
-    def effective_units(
-        self, scores: Floats, models: Ints, splits: Ints, anchor: int
-    ) -> Floats:
-        """Return how many units, in effect, carry each difference from `anchor`."""
-        found = []
-        for block in self._blocks_with(anchor, models):
-            totals = self.totals(scores, block, splits)
-            gaps = totals.units.totals(totals.parts[1:] - totals.parts[0])
-            squares = ratio_or_limit(gaps, np.abs(gaps).max(axis=1, keepdims=True)) ** 2
-            found.append(
-                ratio_or_limit(squares.sum(axis=1) ** 2, (squares**2).sum(axis=1))
-            )
-        return np.concatenate(found)
-
-    def _blocks_with(self, anchor: int, models: Ints) -> Iterator[Ints]:
-        """Yield the anchor followed by a few of the models, until all were yielded."""
-        size = min(self.block_size, _MOST_BESIDE_AN_ANCHOR)
-        for start in range(0, len(models), size):
-            yield np.r_[anchor, models[start : start + size]]
-
     @property
     def block_size(self) -> int:
         """The number of models whose scores per row are held together."""
-        return max(2, _NUMBERS_PER_BLOCK // len(self.layout.buckets))
+        return max(2, _NUMBERS_PER_BLOCK // len(self.splits.buckets))
 
     def _unions_of_blocks(self, models: Ints) -> Iterator[Ints]:
         """Yield small sets of the models, so that every pair is in one of them."""
@@ -298,17 +224,17 @@ class MetricRows:
         return Evidence(influences, totals.units, supports, spans, False)
 
     def _units(self, rows: Ints) -> Units:
-        return replace(self.layout.units, weights=self.weights).subset(rows)
+        return replace(self.splits.units, weights=self.weights).subset(rows)
 
     @cached_property
     def _basis(self) -> Basis:
-        return basis_of(self.metric, self.layout.y)
+        return basis_of(self.metric, self.splits.y)
 
     @cached_property
     def _true_bases(self) -> Ints | None:
         if self._basis == "all rows":
             return None
-        return closed_forms.bases(self.metric, self.layout.y)
+        return closed_forms.bases(self.metric, self.splits.y)
 
     def _supports(self, models: Ints, splits: Ints, rows: Ints) -> list[Support]:
         units, bases = self._units(rows), self._true_bases
@@ -320,7 +246,7 @@ class MetricRows:
         for split in splits.tolist():
             for own, model in zip(predicted, models.tolist(), strict=True):
                 if (found := self.store.bases(model, split)) is not None:
-                    own[self.layout.test_rows(split)] = found
+                    own[self.splits.test_rows(split)] = found
         return supports_of(units, list(predicted[:, rows]))
 
     @property
@@ -334,7 +260,7 @@ class MetricRows:
             return
         order = usable.order[usable.is_finished[usable.order]]
         models = usable.models[order[: self.block_size]]
-        names, rows = self.models, self.layout.tested(usable.splits)
+        names, rows = self.results.names, self.splits.tested(usable.splits)
         labels, units = [names[i] for i in models], self._units(rows)
         supports = self._supports(models, usable.splits, rows)
         yield from evidence_cautions(

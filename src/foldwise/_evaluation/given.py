@@ -6,10 +6,11 @@ That is settled once, when they are read. From then on they are a model's output
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
+from foldwise._evaluation.held_out import HeldOut
 from foldwise._evaluation.prediction_checks import runs_against
 from foldwise._scoring.metric import Metric
 from foldwise._scoring.stand_in import Outputs, plain_tags
@@ -25,7 +26,6 @@ from foldwise._utils.arrays import (
     take,
 )
 from foldwise._utils.frames import has_named_columns, named_columns
-from foldwise._utils.notes import Note
 from foldwise._utils.typing import Ints
 
 Kind = Literal["labels", "numbers", "probabilities", "scores"]
@@ -33,38 +33,19 @@ Kind = Literal["labels", "numbers", "probabilities", "scores"]
 _UNNAMED_COLUMNS = [np.arange(2), np.arange(2)]
 
 
-class Given(NamedTuple):
-    """What each run's predictions can be read as, and where the user put each split's.
-
-    Whole numbers can be of several kinds, such as labels and scores.
-    """
-
-    kinds: Mapping[str, Collection[Kind]]
-    places: Sequence[Ints]
-    n_entries: int
-
-    def check_suit(self, name: str, metric: Metric) -> None:
-        """Refuse a metric that reads another kind of prediction."""
-        suitable, wanted, remedy = _needs(metric)
-        for run, kinds in self.kinds.items():
-            if suitable and suitable.isdisjoint(kinds):
-                raise ValueError(
-                    f"{name} reads {wanted}, and {run!r} has {next(iter(kinds))}. "
-                    + remedy
-                )
-
-    def cautions(self, name: str, metric: Metric) -> list[Note]:
-        """Return a caution for floats that are read as scores, but look like labels."""
-        return [
-            Note(
-                "caution",
-                f"The scores of {run!r} are all class labels, which puts it at a "
-                f"disadvantage on {name}.",
-                "Unless its probabilities are all 0 or 1, pass those of predict_proba.",
+def with_checked_metric(
+    held: HeldOut, name: str, metric: Metric, is_greater: bool = True
+) -> HeldOut:
+    """Add a metric, unless it reads another kind of prediction than was given."""
+    held = held.with_metric(name, metric, is_greater)
+    suitable, wanted, remedy = _needs(metric)
+    for run, kinds in held.given.kinds.items() if held.given and suitable else ():
+        if suitable.isdisjoint(kinds):
+            raise ValueError(
+                f"{name} reads {wanted}, and {run!r} has {next(iter(kinds))}. {remedy}"
             )
-            for run, kinds in self.kinds.items()
-            if metric.reads_scores and {"labels", "probabilities"} <= set(kinds)
-        ]
+    metric.check_classes(held.classes)
+    return held
 
 
 def _needs(metric: Metric) -> tuple[set[Kind], str, str]:

@@ -1,54 +1,42 @@
 """The held-out predictions that a result keeps, and the metrics that they give."""
 
+import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple, NoReturn, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
-from foldwise._evaluation import prediction_checks as reader
-from foldwise._evaluation.by_row import RowLayout
-from foldwise._evaluation.given import Given
-from foldwise._evaluation.on_splits import (
-    Failures,
-    Scoresheet,
+from foldwise._evaluation.by_row import MetricRows
+from foldwise._evaluation.cautions import metric_notes
+from foldwise._evaluation.pooling import (
+    add_pooled,
     check_can_pool,
-    metric_notes,
     ranking_biases,
-    recorded,
     with_biases,
 )
-from foldwise._evaluation.on_test_set import tabulate
-from foldwise._evaluation.subgroups import UNDEFINED, Stack, per_test_set, variables
-from foldwise._evaluation.test_rows import (
-    Holdout,
-    Stacking,
-    check_models_fit,
-    levels_of_rows,
-)
-from foldwise._evaluation.variances import MeasuredMetric
+from foldwise._evaluation.targets import Stacking, Targets
+from foldwise._fitting.results import Failures, FitResults, Outcome
+from foldwise._fitting.scoring import described, rows_if_possible
 from foldwise._records.per_model import Lineup
-from foldwise._records.score_table import Design, MetricScores, Variable
-from foldwise._scoring.measurement import Measurement, Predicted, measure
+from foldwise._records.score_table import MetricScores
+from foldwise._scoring.measurement import MeasuredMetric, Measurement, measure
 from foldwise._scoring.metric import (
     Metric,
+    accepts_weights,
     direction_cautions,
     hard_label_cautions,
     on_rows,
 )
 from foldwise._scoring.stand_in import Outputs
-from foldwise._splits.audit import SplitFacts
-from foldwise._stats.standings import Standings
+from foldwise._splits.audit import Splits
 from foldwise._utils.arrays import take
 from foldwise._utils.checks import as_floats
 from foldwise._utils.notes import Note, warn
 from foldwise._utils.typing import Floats, Ints
-
-# By default, predictions that take more memory than this are not kept.
-MOST_BYTES_KEPT = 256_000_000
 
 
 @contextmanager
@@ -60,24 +48,6 @@ def _each_warning_once() -> Iterator[None]:
         warn(text, category)
 
 
-def check_suit_subgroups(uses_rows: bool, n_tried: Ints | None = None) -> None:
-    """Refuse splits on which subgroups cannot be tested."""
-    if not uses_rows:
-        raise ValueError(
-            "by needs the by-row test. These splits look like rolling origins, but the "
-            "rows are not in time order. Pass each row's period as time=."
-        )
-    if n_tried is not None and np.ptp(n_tried):
-        raise ValueError(
-            "by needs every model on every split, and a race stopped some. Compare "
-            "with race=False."
-        )
-
-
-def _undefined(rows: Ints) -> NoReturn:
-    raise ValueError(UNDEFINED)
-
-
 class Directed(NamedTuple):
     """A metric of predictions, its direction, and its metadata for all the rows."""
 
@@ -86,20 +56,15 @@ class Directed(NamedTuple):
     params: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Splits:
-    """The splits behind some predictions, and what is known about them.
+class Given(NamedTuple):
+    """What each run's predictions can be read as, and where the user put each split's.
 
-    `uses_rows` is False where the by-row test cannot be made. `pooled` is the user's
-    choice, and `n_tried` each model's splits after a race.
+    Whole numbers can be of several kinds, such as labels and scores.
     """
 
-    layout: RowLayout
-    design: Design
-    facts: SplitFacts
-    uses_rows: bool = True
-    pooled: bool | None = None
-    n_tried: Ints | None = None
+    kinds: Mapping[str, Collection[str]]
+    places: Sequence[Ints]
+    n_entries: int
 
 
 @dataclass(frozen=True)
@@ -110,7 +75,7 @@ class HeldOut:
     ----------
     lineup
         The models, and the runs of each.
-    holdout
+    targets
         What is known about each row of the data, whether or not it was tested.
     y, labels
         The target as the user gave it, and the rows' pandas labels if there are any.
@@ -135,7 +100,7 @@ class HeldOut:
     """
 
     lineup: Lineup
-    holdout: Holdout
+    targets: Targets
     y: Any
     labels: Any
     outputs: Mapping[str, Sequence[Outputs | None]] = field(default_factory=dict)
@@ -151,15 +116,12 @@ class HeldOut:
 
     def with_metric(self, name: str, metric: Metric, is_greater: bool = True) -> Self:
         """Return the same predictions, with one more metric that suits them."""
-        weights = self.holdout.units.weights
+        weights = self.targets.units.weights
         params = metric.requested(self.metadata, weights)
         if self.splits is None and weights is not None:
             # On one test set, the weights apply to every metric.
             params["sample_weight"] = weights
-        reader.check_metric_suits(name, metric, self.holdout, params)
-        if self.given:
-            self.given.check_suit(name, metric)
-        metric.check_classes(self._classes)
+        check_metric_suits(name, metric, self.targets, params)
         directed = Directed(metric, is_greater, params)
         return replace(self, metrics={**self.metrics, name: directed})
 
@@ -168,17 +130,9 @@ class HeldOut:
         return (fit for own in self.outputs.values() for fit in own if fit is not None)
 
     @property
-    def _classes(self) -> Any:
+    def classes(self) -> Any:
         """The classes of the first classifier, or None."""
         return next((f.classes for f in self._fits if f.classes is not None), None)
-
-    def with_levels(self, by: Any) -> Self:
-        """Return the same predictions, with the rows divided into other subgroups."""
-        if by is not None:
-            check_models_fit(len(self.lineup.names))
-        n_runs, n_rows = len(self.lineup.members), len(self.holdout.y)
-        levels = levels_of_rows(by, n_runs, n_rows, self.labels, self.stacking)
-        return replace(self, holdout=replace(self.holdout, by=levels))
 
     def as_losses(self, names: Mapping[str, str]) -> Self:
         """Turn these negated metrics back into losses, under their new names."""
@@ -189,17 +143,17 @@ class HeldOut:
             metrics[names[old]] = Directed(loss, False, params)
         return replace(self, metrics=metrics, shows_losses=True)
 
-    def weighted_for(self, name: str) -> Holdout:
+    def weighted_for(self, name: str) -> Targets:
         """Return the rows, with the weights that one metric gets."""
         given = self.metrics[name].params.get("sample_weight")
         weights = None if given is None else as_floats("sample_weight", given)
-        return replace(self.holdout, units=replace(self.holdout.units, weights=weights))
+        return replace(self.targets, units=replace(self.targets.units, weights=weights))
 
     def test_sets(self, splits: Ints) -> list[Ints]:
         """Return the rows that each of these splits tests."""
         if self.splits is None:
-            return [np.arange(len(self.holdout.y))]
-        return [self.splits.layout.test_rows(split).astype(np.intp) for split in splits]
+            return [np.arange(len(self.targets.y))]
+        return [self.splits.test_rows(split).astype(np.intp) for split in splits]
 
     def folds(self, splits: Ints) -> Ints:
         """Return the split of each of these splits' stacked predictions."""
@@ -221,7 +175,7 @@ class HeldOut:
         ]
         return Outputs.stacked(fits, methods)
 
-    def _inputs(
+    def inputs(
         self, name: str, run: str, splits: Ints
     ) -> tuple[Metric, Outputs, Any, Mapping[str, Any]]:
         """Return a metric, and the outputs, truth and metadata on some splits."""
@@ -231,126 +185,135 @@ class HeldOut:
             places = np.concatenate([given.places[split] for split in splits])
             metric = on_rows(metric, places, given.n_entries)
         outputs = self.stacked(run, splits, metric.methods or ["predict"])
-        params = on_rows(params, rows, len(self.holdout.y))
+        params = on_rows(params, rows, len(self.targets.y))
         return metric, outputs, take(self.y, rows), params
 
     def measurement(self, name: str, run: str, splits: Ints) -> Measurement:
         """Score one run once, on its predictions for one or more splits."""
-        return measure(name, *self._inputs(name, run, splits))[name]
+        return measure(name, *self.inputs(name, run, splits))[name]
 
     def measured(self, name: str, runs: Sequence[str], splits: Ints) -> MeasuredMetric:
         """Score some runs on these splits together, and raise any error."""
         found = {}
         for run in runs:
-            with reader.blaming(run, name):
+            with blaming(run, name):
                 found[run] = self.measurement(name, run, splits)
-            reader.check_score(run, name, found[run].score)
+            check_score(run, name, found[run].score)
         return MeasuredMetric(*self.metrics[name][:2], found)
 
-    def on_test_set(self, name: str) -> MeasuredMetric:
-        """Score all the runs on the one test set, with any cautions."""
-        measured = self.measured(name, *self.complete())
-        return measured._replace(notes=list(self._cautions(name)))
-
-    def _cautions(self, name: str) -> Iterator[Note]:
-        """Yield what is doubtful about a metric, or about the predictions it reads."""
+    def cautions(self, name: str) -> Iterator[Note]:
+        """Yield what is doubtful about a metric, whatever the predictions."""
         metric, greater_is_better, _ = self.metrics[name]
         yield from direction_cautions(metric, greater_is_better)
-        yield from hard_label_cautions(metric, self._classes)
-        if self.given:
-            yield from self.given.cautions(name, metric)
-        if self.given or self.splits is None:
-            runs, splits = self.complete()
-            predicted = {r: Predicted.of(*self._inputs(name, r, splits)) for r in runs}
-            entries = self.holdout.entries(np.concatenate(self.test_sets(splits)))
-            has_runs = self.lineup.has_runs
-            yield from reader.prediction_cautions(
-                predicted, entries, has_runs, self.splits is not None
-            )
+        yield from hard_label_cautions(metric, self.classes)
 
-    def scored(self, name: str, failures: Failures | None = None) -> MetricScores:
-        """Return one metric's scores and variances. `failures` are already known."""
-        if (splits := self.splits) is None:
-            measured = {name: self.on_test_set(name)}
-            table = tabulate(self.lineup, measured, self.holdout, self.seed)
-            return table.metrics[name]
-        metric, greater_is_better, _ = self.metrics[name]
-        notes = [*self._cautions(name)]
-        notes += metric_notes(name, metric, self.holdout.y, splits.facts, splits.pooled)
+    def scored(
+        self, name: str, doubts: Iterable[Note] = (), failures: Failures | None = None
+    ) -> MetricScores:
+        """Return one metric's scores and variances on the splits.
+
+        `doubts` about the predictions, and `failures`, are those already known.
+        """
+        (metric, greater_is_better, _), splits = self.metrics[name], self.splits
+        assert splits is not None
+        notes = [*self.cautions(name), *doubts]
+        notes += metric_notes(name, metric, self.targets.y, splits.facts, splits.pooled)
+        results = FitResults(self.lineup.names, len(splits))
         weights = self.weighted_for(name).units.weights
-        blank = Scoresheet.blank(
-            name, metric, self.lineup.names, splits.layout, weights
-        )
-        with _each_warning_once(), blank as sheet:
-            (self._score_pooled if splits.pooled else self._score_splits)(name, sheet)
+        rows = MetricRows(splits, results, name, metric, weights)
+        with _each_warning_once():
+            biases = self._add_pooled(rows) if splits.pooled else self._add_splits(rows)
+            errors = results.errors(name)
             for run, known in (failures or self.failures).items():
                 if known:
-                    sheet.errors.setdefault(run, {}).update(known)
-            k, n_splits = sheet.scores.shape
-            n_tried = np.full(k, n_splits) if splits.n_tried is None else splits.n_tried
-            found = recorded(
-                sheet.rows, sheet.scores, n_tried, sheet.errors, splits.uses_rows
-            )
-        if found.from_rows is not None:
-            found = replace(found, from_rows=with_biases(found.from_rows, sheet.biases))
+                    errors.setdefault(run, {}).update(known)
+            scores = rows.metric_scores(splits.n_tried, errors, splits.uses_rows)
         return replace(
-            found,
+            scores,
             greater_is_better=greater_is_better,
-            notes=tuple(dict.fromkeys([*notes, *found.notes])),
-            subgroups=self.subgroups(name, found.scores),
+            from_rows=scores.from_rows and with_biases(scores.from_rows, biases),
+            notes=tuple(dict.fromkeys([*notes, *scores.notes])),
         )
 
-    def _score_splits(self, name: str, sheet: Scoresheet) -> None:
-        for model, (run, fits) in enumerate(self.outputs.items()):
-            score = partial(self.measurement, name, run)
+    def _attempt(
+        self, rows: MetricRows, model: int, splits: Ints
+    ) -> Measurement | None:
+        """Score one model on some splits, or record why it has no finite score."""
+        try:
+            measurement = self.measurement(rows.name, self.lineup.names[model], splits)
+        except Exception as error:
+            for split in splits.tolist():
+                rows.results.add(Outcome(model, split, error=described(error)))
+            return None
+        return measurement if math.isfinite(measurement.score) else None
+
+    def _add_splits(self, rows: MetricRows) -> Floats:
+        """Score each fit. Return the models' biases from pooling, which are zero."""
+        for model, fits in enumerate(self.outputs.values()):
             for split in (split for split, fit in enumerate(fits) if fit is not None):
-                if found := sheet.attempt(model, np.array([split]), score):
-                    sheet.add_split(model, split, found)
+                if measurement := self._attempt(rows, model, np.array([split])):
+                    outcome = Outcome(model, split, {rows.name: measurement.score})
+                    buckets = rows.splits.buckets[rows.splits.test_rows(split)]
+                    if influences := rows_if_possible(measurement, buckets):
+                        outcome.rows[rows.name] = influences
+                    rows.results.add(outcome)
+        return np.zeros(len(self.outputs))
 
-    def _score_pooled(self, name: str, sheet: Scoresheet) -> None:
-        (runs, splits), pooled = self.complete(), {}
-        if not len(splits):
-            return
-        self._check_can_pool(name, splits)
-        for run in runs:
-            model = self.lineup.names.index(run)
-            if found := sheet.attempt(
-                model, splits, partial(self.measurement, name, run)
-            ):
-                pooled[model] = found
-        sheet.add_pooled(pooled, splits)
-        metric, folds = self.metrics[name].metric, self.folds(splits)
-        sheet.biases[list(pooled)] = ranking_biases(metric, pooled.values(), folds)
+    def _add_pooled(self, rows: MetricRows) -> Floats:
+        """Score each model once. Return how far pooling has moved each score."""
+        (runs, splits), biases = self.complete(), np.zeros(len(self.outputs))
+        if len(splits):
+            self.check_can_pool(rows.name, splits)
+            models = map(self.lineup.names.index, runs)
+            pooled = {i: m for i in models if (m := self._attempt(rows, i, splits))}
+            add_pooled(rows, pooled, splits)
+            folds = self.folds(splits)
+            biases[list(pooled)] = ranking_biases(rows.metric, pooled.values(), folds)
+        return biases
 
-    def _check_can_pool(self, name: str, splits: Ints) -> None:
-        # Values that are bound into a scorer follow a user's own predictions, so no
-        # length is refused for those.
-        n_predictions = -1 if self.given else len(self.folds(splits))
+    def check_can_pool(self, name: str, splits: Ints) -> None:
+        """Refuse a metric that would misread the stacked predictions of `splits`."""
+        # Values that are bound into a scorer follow a user's own predictions.
+        n_rows = None if self.given else len(self.folds(splits))
         tags = (fit.tags for fit in self._fits)
-        check_can_pool(self.metrics[name].metric, tags, n_predictions)
+        check_can_pool(self.metrics[name].metric, tags, n_rows)
 
-    def subgroups(self, name: str, scores: Floats) -> tuple[Variable, ...]:
-        """Return the subgroups on splits, for the models that `scores` shows usable."""
-        assert self.splits is not None
-        if not self.holdout.by:
-            return ()
-        check_suit_subgroups(self.splits.uses_rows, self.splits.n_tried)
-        usable = Standings(scores)
-        runs = [self.lineup.names[model] for model in usable.models]
-        if len(runs) < 2:
-            return ()
-        self._check_can_pool(name, usable.splits)
-        tests, by = self.test_sets(usable.splits), self.holdout.by
-        rows = np.concatenate(tests)
-        folds = self.folds(usable.splits)
-        with warnings.catch_warnings(action="ignore"):
-            try:
-                measured = self.measured(name, runs, usable.splits)
-            except ValueError:  # The fits are done, so an error would lose them.
-                return variables(by, np.unique(rows), len(runs), _undefined)
-        is_total, layout = measured.is_total(len(rows)), self.splits.layout
-        if is_total and not self.splits.pooled:
-            measured = per_test_set(measured, len(tests))
-        holdout = self.weighted_for(name)
-        stack = Stack(name, measured, holdout, layout, rows, folds, is_total)
-        return variables(by, stack.counted, len(runs), stack.measure)
+
+def check_metric_suits(name: str, metric: Any, targets: Targets, params: Any) -> None:
+    """Refuse a metric that is undefined on these rows, or cannot be weighted."""
+    if "sample_weight" in params and not accepts_weights(metric):
+        raise TypeError(
+            f"scoring {name!r} takes no sample_weight. Give its function that "
+            "parameter, or leave sample_weight out."
+        )
+    is_for_classes = isinstance(metric, Metric) and metric.is_for_classes
+    if is_for_classes and len(targets.class_sizes) == 1:
+        raise ValueError(
+            f"y has only one class, {next(iter(targets.class_sizes))!r}, so {name} "
+            "cannot tell how well a model separates classes. Use a test set with all "
+            "of them."
+        )
+
+
+@contextmanager
+def blaming(model: str, name: str) -> Iterator[None]:
+    """Name the model and the metric in any error of scoring."""
+    try:
+        yield
+    except NotFittedError as error:
+        raise NotFittedError(
+            f"estimators[{model!r}] is not fitted. Fit it on other rows first, or use "
+            "compare_estimators, which does the fitting."
+        ) from error
+    except Exception as error:
+        error.add_note(f"Raised by the model {model!r}, while it was scored by {name}.")
+        raise
+
+
+def check_score(model: str, name: str, score: float) -> None:
+    """Refuse a score that cannot be compared."""
+    if not np.isfinite(score):
+        raise ValueError(
+            f"The {name} of {model!r} is {score} on this test set. Leave that model "
+            "out, or choose another metric."
+        )

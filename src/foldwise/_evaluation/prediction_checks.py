@@ -1,16 +1,14 @@
 """Checks of the predictions that a user gives, or that a fitted model makes."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist
-from sklearn.exceptions import NotFittedError
 
-from foldwise._evaluation.test_rows import Holdout
+from foldwise._evaluation.held_out import HeldOut
+from foldwise._evaluation.targets import Targets
 from foldwise._scoring.measurement import Predicted
-from foldwise._scoring.metric import Metric, accepts_weights
 from foldwise._utils.arrays import as_vector, is_among
 from foldwise._utils.notes import Note
 from foldwise._utils.wording import count, quoted
@@ -22,40 +20,9 @@ _CLEARLY_REVERSED = 3.1
 _MOST_CLASSES = 20
 
 
-def check_metric_suits(name: str, metric: Any, holdout: Holdout, params: Any) -> None:
-    """Refuse a metric that is undefined on these rows, or cannot be weighted."""
-    if "sample_weight" in params and not accepts_weights(metric):
-        raise TypeError(
-            f"scoring {name!r} takes no sample_weight. Give its function that "
-            "parameter, or leave sample_weight out."
-        )
-    is_for_classes = isinstance(metric, Metric) and metric.is_for_classes
-    if is_for_classes and len(holdout.class_sizes) == 1:
-        raise ValueError(
-            f"y has only one class, {next(iter(holdout.class_sizes))!r}, so {name} "
-            "cannot tell how well a model separates classes. Use a test set with all "
-            "of them."
-        )
-
-
-@contextmanager
-def blaming(model: str, name: str) -> Iterator[None]:
-    """Name the model and the metric in any error of scoring."""
-    try:
-        yield
-    except NotFittedError as error:
-        raise NotFittedError(
-            f"estimators[{model!r}] is not fitted. Fit it on other rows first, or use "
-            "compare_estimators, which does the fitting."
-        ) from error
-    except Exception as error:
-        error.add_note(f"Raised by the model {model!r}, while it was scored by {name}.")
-        raise
-
-
-def check_coding(name: str, model: Any, holdout: Holdout) -> None:
+def check_coding(name: str, model: Any, targets: Targets) -> None:
     """Refuse a classifier that was fitted on another coding of the classes."""
-    known, present = getattr(model, "classes_", None), set(holdout.class_sizes)
+    known, present = getattr(model, "classes_", None), set(targets.class_sizes)
     if known is None or not (present and len(known)) or np.ndim(known[0]):
         return
     known = np.asarray(known).tolist()
@@ -64,32 +31,32 @@ def check_coding(name: str, model: Any, holdout: Holdout) -> None:
     ):
         raise ValueError(
             f"{name!r} was fitted on the classes {quoted(known)}, and y has "
-            f"{quoted(holdout.class_sizes)}. Use the same coding of the classes in "
+            f"{quoted(targets.class_sizes)}. Use the same coding of the classes in "
             "both."
         )
 
 
-def check_score(model: str, name: str, score: float) -> None:
-    """Refuse a score that cannot be compared."""
-    if not np.isfinite(score):
-        raise ValueError(
-            f"The {name} of {model!r} is {score} on this test set. Leave that model "
-            "out, or choose another metric."
-        )
-
-
-def prediction_cautions(
-    predicted: Mapping[str, Predicted],
-    holdout: Holdout,
-    has_runs: bool,
-    has_splits: bool,
-) -> Iterator[Note]:
-    """Yield what is doubtful about the predictions that one metric reads."""
-    metric, y = next(iter(predicted.values())).metric, as_vector(holdout.y)
+def prediction_cautions(held: HeldOut, name: str) -> Iterator[Note]:
+    """Yield what is doubtful about a user's predictions, as one metric reads them."""
+    if held.splits and not held.given:
+        return
+    reads_scores = held.metrics[name].metric.reads_scores
+    for run, kinds in held.given.kinds.items() if held.given and reads_scores else ():
+        if {"labels", "probabilities"} <= set(kinds):
+            yield Note(
+                "caution",
+                f"The scores of {run!r} are all class labels, which puts it at a "
+                f"disadvantage on {name}.",
+                "Unless its probabilities are all 0 or 1, pass those of predict_proba.",
+            )
+    runs, splits = held.complete()
+    predicted = {run: Predicted.of(*held.inputs(name, run, splits)) for run in runs}
+    targets = held.targets.entries(np.concatenate(held.test_sets(splits)))
+    metric, y = next(iter(predicted.values())).metric, as_vector(targets.y)
     responses = {model: as_vector(own.response) for model, own in predicted.items()}
     if y is None or any(response is None for response in responses.values()):
         return
-    classes = list(holdout.class_sizes)
+    classes = list(targets.class_sizes)
     for model, response in responses.items():
         if not metric.is_for_classes and _is_the_target(response, y):
             yield Note(
@@ -98,11 +65,11 @@ def prediction_cautions(
                 "If that column is the truth, remove it from the predictions.",
             )
     # Over several splits, even a dummy's scores run against y.
-    if metric.reads_scores and len(classes) == 2 and not has_splits:
+    if metric.reads_scores and len(classes) == 2 and not held.splits:
         yield from _reversal_cautions(responses, y, metric.positive_class(classes))
     elif metric.is_for_classes and not metric.reads_scores:
         yield from _unknown_label_cautions(responses, classes)
-        if not has_runs:  # Two runs of one method may well agree.
+        if not held.lineup.has_runs:  # Two runs of one method may well agree.
             yield from disagreement_cautions({m: r == y for m, r in responses.items()})
 
 

@@ -12,7 +12,10 @@ from functools import partial
 
 import numpy as np
 
-from foldwise._evaluation.cross_validation import Bench
+from foldwise._evaluation.by_row import MetricRows
+from foldwise._evaluation.cross_validation import CrossValidation
+from foldwise._stats.differences import with_df
+from foldwise._stats.few_units import AtTheNull
 from foldwise._stats.racing import (
     FIRST_LOOK,
     FIRST_LOOK_BY_ROW,
@@ -20,9 +23,12 @@ from foldwise._stats.racing import (
     StoppingRule,
     lowest_expected,
 )
-from foldwise._stats.rounding import precision
-from foldwise._stats.standings import Standings, was_tried
+from foldwise._stats.rounding import precision, ratio_or_limit
+from foldwise._stats.standings import Standings, until_stopped
 from foldwise._utils.typing import Bools, Floats, Ints
+
+# All pairs in a block are computed, so it is small if few of them are needed.
+_MOST_BESIDE_AN_ANCHOR = 16
 
 # With this many fits per worker in a wave, little time is lost waiting for the last.
 _FITS_PER_WORKER = 6
@@ -31,7 +37,7 @@ _SPLITS_PER_STEP = 30
 
 @dataclass(frozen=True)
 class Race:
-    """A strategy for `evaluate`.
+    """A choice of fits for `CrossValidation.run`.
 
     Attributes
     ----------
@@ -52,11 +58,11 @@ class Race:
     margin: float | None = None
     costs: Floats | None = None
 
-    def __call__(self, bench: Bench) -> Ints:
+    def __call__(self, validation: CrossValidation) -> Ints:
         """Race, and return the number of splits that each model got."""
         failed_after: dict[int, int] = {}
         while True:
-            heat = _Heat(self, bench, failed_after)
+            heat = _Heat(self, validation, failed_after)
             if heat.race():
                 return heat.with_second_chances()
 
@@ -68,12 +74,18 @@ class _Heat:
     next leaves that model out, and repeats no fit.
     """
 
-    def __init__(self, race: Race, bench: Bench, failed_after: dict[int, int]) -> None:
-        self._race, self._bench, self._failed_after = race, bench, failed_after
-        self._dispatcher = bench.dispatcher
-        k, self._n_splits = bench.dispatcher.results.is_done.shape
+    def __init__(
+        self, race: Race, validation: CrossValidation, failed_after: dict[int, int]
+    ) -> None:
+        self._race, self._validation, self._failed_after = (
+            race,
+            validation,
+            failed_after,
+        )
+        self._dispatcher, self._results = validation.dispatcher, validation.results
+        k, self._n_splits = self._results.is_done.shape
         self._rule = StoppingRule(
-            k, self._n_splits, bench.design.r_bar, race.alpha, race.margin
+            k, self._n_splits, validation.design.r_bar, race.alpha, race.margin
         )
         self._n_tried = np.array(
             [failed_after.get(i, self._n_splits) for i in range(k)]
@@ -84,7 +96,9 @@ class _Heat:
         self._stopped: list[int] = []
         self._past_leaders: set[int] = set()
         self._defined: list[int] = []
-        self._by_row = bench.design.prefers_rows and bench.design.horizon is None
+        self._by_row = (
+            validation.design.prefers_rows and validation.design.horizon is None
+        )
         self._first_look = FIRST_LOOK_BY_ROW if self._by_row else FIRST_LOOK
 
     def race(self) -> bool:
@@ -115,11 +129,9 @@ class _Heat:
         Such a model was ahead of the eventual winner when it trailed an early leader,
         or it lost to a model whose worst losses came later.
         """
-        n_tried, eps = self._n_tried, precision(self._dispatcher.results.is_single)
+        n_tried, eps = self._n_tried, precision(self._results.is_single)
         while True:
-            scores = np.where(
-                was_tried(self._scores.shape, n_tried), self._scores, np.nan
-            )
+            scores = until_stopped(self._scores, n_tried)
             standings = Standings(scores, n_tried, eps=eps)
             ahead = [
                 (models, self._n_splits)
@@ -155,7 +167,7 @@ class _Heat:
     @property
     def _counts_successes(self) -> bool:
         """Whether the metric is a share, whose test allows for the worst row."""
-        metric = self._bench.metrics.get(self._metric)
+        metric = self._validation.metrics.get(self._metric)
         return bool(metric and metric.is_hit_rate)
 
     def _in_doubt(self, standings: Standings) -> Iterator[tuple[Ints, int]]:
@@ -176,10 +188,7 @@ class _Heat:
 
         With scores per row, that is what its worst row takes from a split's score.
         """
-        scores, store = (
-            self._scores[model, splits],
-            self._bench.rows(self._metric).store,
-        )
+        scores, store = self._scores[model, splits], self._results.rows[self._metric]
         if not store.is_exact[model, splits].all():
             place = m + int(scores[m:].argmin())
             return lowest_expected(scores[:m]) - scores[place], place
@@ -191,14 +200,12 @@ class _Heat:
 
     @property
     def _metric(self) -> str:
-        names, wanted = self._dispatcher.results.scores, str(self._race.metric)
+        names, wanted = self._results.scores, str(self._race.metric)
         return wanted if wanted in names else next(iter(names), wanted)
 
     @property
     def _scores(self) -> Floats:
-        results = self._dispatcher.results
-        found = results.scores.get(self._metric)
-        return results.blank() if found is None else found
+        return self._results.scores_of(self._metric)
 
     def _has_score(self, models: Ints | list[int], split: int) -> Bools:
         return np.asarray(np.isfinite(self._scores[models, split]))
@@ -258,11 +265,10 @@ class _Heat:
 
         It is the by-row test if all their scores per row are exact.
         """
-        bench, results = self._bench, self._dispatcher.results
-        rows, cells = bench.rows(self._metric), np.ix_(models, splits)
-        r_bar, eps = bench.design.r_bar, precision(results.is_single)
+        rows, cells = self._validation.rows(self._metric), np.ix_(models, splits)
+        r_bar, eps = self._rule.r_bar, precision(self._results.is_single)
         if self._by_row and rows.store.is_exact[cells].all():
-            return partial(rows.gaps, self._scores, models, splits, eps)
+            return partial(_gaps_by_row, rows, self._scores, models, splits, eps)
         if len(splits) < FIRST_LOOK:
             return None
         return partial(Gaps.corrected, self._scores[cells], r_bar=r_bar, eps=eps)
@@ -272,3 +278,47 @@ def _stopped_together(standings: Standings, anchor: int) -> Iterator[tuple[int, 
     """Yield each number of splits at a stop, with the anchor and the models stopped."""
     for m in np.unique(standings.n_scores[~standings.is_finished]).tolist():
         yield m, np.r_[anchor, standings.models[standings.n_scores == m]]
+
+
+def _gaps_by_row(
+    rows: MetricRows,
+    scores: Floats,
+    models: Ints,
+    splits: Ints,
+    eps: float,
+    anchor: int,
+) -> Gaps:
+    """Return how far the models are behind the one at place `anchor` among them."""
+    r_bar = rows.splits.design.ratios[splits].mean()
+    observed = Gaps.corrected(scores[np.ix_(models, splits)], anchor, r_bar, eps)
+    blocks = []
+    for block in _blocks_with(rows, models[anchor], models):
+        found, of_one_split, _ = rows.spread(scores, block, splits, splits)
+        matrices = found.variances, found.df, of_one_split, *(found.terms or ())
+        blocks.append([matrix[0, 1:] for matrix in matrices])
+    variances, df, of_one_split, slope, jump = np.hstack(blocks)
+    # A variance that overflowed is unknown, and stops no model.
+    df = np.where(np.isfinite(variances), df, 0)
+    tests = with_df(observed.tests.mean, np.sqrt(variances), df, (-np.inf, np.inf))
+    tests = AtTheNull(**vars(tests), slope=slope, jump=jump)
+    return observed.by_row(tests, of_one_split)
+
+
+def effective_units(
+    rows: MetricRows, scores: Floats, models: Ints, splits: Ints, anchor: int
+) -> Floats:
+    """Return how many units, in effect, carry each difference from `anchor`."""
+    found = []
+    for block in _blocks_with(rows, anchor, models):
+        totals = rows.totals(scores, block, splits)
+        gaps = totals.units.totals(totals.parts[1:] - totals.parts[0])
+        squares = ratio_or_limit(gaps, np.abs(gaps).max(axis=1, keepdims=True)) ** 2
+        found.append(ratio_or_limit(squares.sum(axis=1) ** 2, (squares**2).sum(axis=1)))
+    return np.concatenate(found)
+
+
+def _blocks_with(rows: MetricRows, anchor: int, models: Ints) -> Iterator[Ints]:
+    """Yield the anchor followed by a few of the models, until all were yielded."""
+    size = min(rows.block_size, _MOST_BESIDE_AN_ANCHOR)
+    for start in range(0, len(models), size):
+        yield np.r_[anchor, models[start : start + size]]

@@ -7,26 +7,30 @@ test then applies to the level's rows, with the training sizes of the whole desi
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from scipy import sparse
 
-from foldwise._evaluation.by_row import RowLayout, Spread
-from foldwise._evaluation.on_splits import Scoresheet, ranking_biases, with_biases
-from foldwise._evaluation.test_rows import Holdout, Levels
-from foldwise._evaluation.variances import MeasuredMetric, recorded
+from foldwise._evaluation.by_row import MetricRows
+from foldwise._evaluation.held_out import HeldOut
+from foldwise._evaluation.pooling import add_pooled, ranking_biases, with_biases
+from foldwise._evaluation.targets import Levels, Targets
+from foldwise._fitting.results import FitResults
 from foldwise._records.per_model import Lineup
-from foldwise._records.score_table import Level, Variable
+from foldwise._records.score_table import Level, MetricScores, Variable
 from foldwise._scoring.closed_forms import basis_of
+from foldwise._scoring.measurement import MeasuredMetric
+from foldwise._splits.audit import Splits
 from foldwise._stats.evidence import Evidence, RowVariances
 from foldwise._stats.heterogeneity import p_of_equal_means
 from foldwise._stats.pair_variances import pair_squares
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._stats.runs import mean_over_runs
+from foldwise._stats.standings import Standings
 from foldwise._stats.units import Units
 from foldwise._utils.typing import Floats, Ints
 
@@ -96,13 +100,13 @@ def check_size(units: Units, rows: Ints) -> None:
         raise ValueError(f"too few {own.kind}s")
 
 
-def check_defined(measured: MeasuredMetric, holdout: Holdout) -> None:
+def check_defined(measured: MeasuredMetric, targets: Targets) -> None:
     """Refuse a level on which the metric means nothing."""
     metric = measured.metric
     is_defined = all(math.isfinite(m.score) for m in measured.measurements.values())
-    needs_classes = not is_defined or basis_of(metric, holdout.y) != "all rows"
+    needs_classes = not is_defined or basis_of(metric, targets.y) != "all rows"
     is_for_classes = metric is not None and metric.is_for_classes
-    if needs_classes and is_for_classes and len(holdout.class_sizes) == 1:
+    if needs_classes and is_for_classes and len(targets.class_sizes) == 1:
         raise ValueError("only one class")
     if not is_defined:
         raise ValueError(UNDEFINED)
@@ -157,46 +161,30 @@ _N_BUCKETS = 50
 
 
 def subgroups_of_test_set(
-    name: str,
     measured: MeasuredMetric,
-    holdout: Holdout,
+    whole: Targets,
     lineup: Lineup,
-    seed: int | None,
-    overall: Evidence,
+    test: Callable[[MeasuredMetric, Targets], tuple[MetricScores, Evidence]],
 ) -> tuple[Variable, ...]:
-    """Return the comparison within each level, by the same test as the whole."""
-    is_total = bool(holdout.by) and measured.is_total(len(holdout.y))
+    """Return the comparison within each level, by the same `test` as the whole."""
+    is_total = bool(whole.by) and measured.is_total(len(whole.y))
+    weights = whole.units.row_weights
 
     def measure(rows: Ints) -> Part:
-        part = _measure(name, measured, holdout, rows, lineup, seed, overall)
-        weights = holdout.units.row_weights
+        check_size(whole.units, rows)
+        targets, some = whole.subset(rows), measured.subset(rows)
+        check_defined(some, targets)
+        try:
+            scored, evidence = test(some, targets)
+        except ValueError as error:
+            raise ValueError(f"{UNDEFINED} on most resamples") from error
+        assert scored.from_rows is not None
+        codes = whole.units.independent_codes
+        errors = _errors(some, evidence, codes, rows, lineup.owners)
         extent = weights[rows].sum() / weights.sum() if is_total else 1
-        return part._replace(extent=extent)
+        return Part(scored.scores[:, 0], scored.from_rows, len(rows), *errors, extent)
 
-    return variables(holdout.by, np.arange(len(holdout.y)), len(lineup.names), measure)
-
-
-def _measure(
-    name: str,
-    measured: MeasuredMetric,
-    whole: Holdout,
-    rows: Ints,
-    lineup: Lineup,
-    seed: int | None,
-    overall: Evidence,
-) -> Part:
-    """Test one level, or raise ValueError with the reason why that cannot be done."""
-    check_size(whole.units, rows)
-    holdout, some = whole.subset(rows), measured.subset(rows)
-    check_defined(some, holdout)
-    try:
-        scored, evidence = recorded(name, some, holdout, lineup, seed, overall)
-    except ValueError as error:
-        raise ValueError("the metric is undefined on most resamples") from error
-    assert scored.from_rows is not None
-    codes = whole.independent_codes
-    sources, errors = _errors(some, evidence, codes, rows, lineup.owners)
-    return Part(scored.scores[:, 0], scored.from_rows, len(rows), sources, errors)
+    return variables(whole.by, np.arange(len(whole.y)), len(lineup.names), measure)
 
 
 def _errors(
@@ -234,12 +222,50 @@ def _errors(
     return np.r_[np.arange(len(owners)), len(owners) + sources], np.c_[by_run, totals]
 
 
-def per_test_set(total: MeasuredMetric, n_splits: int) -> MeasuredMetric:
-    """Return a total, such as a cost, in the units that it has on one test set."""
-    scaled = {
-        name: own.scaled(1 / n_splits) for name, own in total.measurements.items()
-    }
-    return total._replace(measurements=scaled)
+def check_suit_subgroups(uses_rows: bool, n_tried: Ints | None = None) -> None:
+    """Refuse splits on which subgroups cannot be tested."""
+    if not uses_rows:
+        raise ValueError(
+            "by needs the by-row test. These splits look like rolling origins, but the "
+            "rows are not in time order. Pass each row's period as time=."
+        )
+    if n_tried is not None and np.ptp(n_tried):
+        raise ValueError(
+            "by needs every model on every split, and a race stopped some. Compare "
+            "with race=False."
+        )
+
+
+def _undefined(rows: Ints) -> NoReturn:
+    raise ValueError(UNDEFINED)
+
+
+def subgroups_on_splits(
+    held: HeldOut, name: str, scores: Floats
+) -> tuple[Variable, ...]:
+    """Return the subgroups, for the models that `scores` shows to be usable."""
+    by, splits, usable = held.targets.by, held.splits, Standings(scores)
+    if not (by and splits):
+        return ()
+    check_suit_subgroups(splits.uses_rows, splits.n_tried)
+    runs = [held.lineup.names[model] for model in usable.models]
+    if len(runs) < 2:
+        return ()
+    held.check_can_pool(name, usable.splits)
+    rows = np.concatenate(held.test_sets(usable.splits))
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            measured = held.measured(name, runs, usable.splits)
+        except ValueError:  # The fits are done, so an error would lose them.
+            return variables(by, np.unique(rows), len(runs), _undefined)
+    is_total = measured.is_total(len(rows))
+    if is_total and not splits.pooled:  # It gets the units of one test set.
+        factor = 1 / len(usable.splits)
+        scaled = {run: m.scaled(factor) for run, m in measured.measurements.items()}
+        measured = measured._replace(measurements=scaled)
+    targets, folds = held.weighted_for(name), held.folds(usable.splits)
+    stack = Stack(name, measured, targets, splits, rows, folds, is_total)
+    return variables(by, stack.counted, len(runs), stack.measure)
 
 
 @dataclass(frozen=True)
@@ -251,8 +277,8 @@ class Stack:
 
     name: str
     measured: MeasuredMetric
-    holdout: Holdout
-    layout: RowLayout
+    targets: Targets
+    splits: Splits
     rows: Ints
     folds: Ints
     is_total: bool
@@ -261,22 +287,22 @@ class Stack:
     def counted(self) -> Ints:
         """The rows that were tested, and whose weight is not zero."""
         tested = np.unique(self.rows)
-        return tested[self.holdout.units.row_weights[tested] > 0]
+        return tested[self.targets.units.row_weights[tested] > 0]
 
     def measure(self, rows: Ints) -> Part:
         """Test one level, or raise ValueError with the reason against it."""
-        check_size(self.layout.units, rows)
+        check_size(self.splits.units, rows)
         entries = self._entries(rows)
         some = self.measured.subset(entries)
-        check_defined(some, self.holdout.entries(rows))
-        found, _, evidence = self._spread(some, rows, entries, self._span)
+        check_defined(some, self.targets.entries(rows))
+        found, evidence = self._spread(some, rows, entries, self._span)
         if np.isnan(found.variances).any():
             raise ValueError(UNDEFINED)
         found = with_biases(found, self._biases)
         scores = np.array([own.score for own in some.measurements.values()])
-        weights = self.holdout.units.row_weights[self.rows]
+        weights = self.targets.units.row_weights[self.rows]
         extent = weights[entries].sum() / weights.sum() if self.is_total else 1
-        if (codes := self._sources) is None:
+        if (codes := self.splits.units.independent_codes) is None:
             nothing = np.empty(0, np.intp), np.empty((len(scores), 0))
             return Part(scores, found, len(rows), *nothing, extent)
         sources, places = np.unique(codes[rows], return_inverse=True)
@@ -284,13 +310,7 @@ class Stack:
         # The variance from training is taken to be each level's own.
         shared = np.minimum(ratio_or_limit(pair_squares(errors), found.variances), 1)
         part = Part(scores, found, len(rows), sources, errors, extent)
-        return part if self.layout.is_forward else part._replace(shared=shared)
-
-    @cached_property
-    def _sources(self) -> Ints | None:
-        """Each row's group or block of time, which several levels may share."""
-        units = self.layout.units.for_resampling()
-        return None if units.are_rows else units.codes
+        return part if self.splits.is_forward else part._replace(shared=shared)
 
     @cached_property
     def _biases(self) -> Floats:
@@ -302,7 +322,7 @@ class Stack:
     def _span(self) -> Floats | float:
         entries = self._entries(self.counted)
         everything = self.measured.subset(entries)
-        return self._spread(everything, self.counted, entries, None).evidence.span
+        return self._spread(everything, self.counted, entries, None)[1].span
 
     def _entries(self, rows: Ints) -> Ints:
         return np.flatnonzero(np.isin(self.rows, rows, kind="table"))
@@ -313,19 +333,19 @@ class Stack:
         rows: Ints,
         entries: Ints,
         span: Floats | float | None,
-    ) -> Spread:
+    ) -> tuple[RowVariances, Evidence]:
         """Return the by-row variances of the predictions for some sorted rows."""
         splits = np.unique(self.folds)
-        starts = np.searchsorted(self.folds[entries], range(1, len(self.layout.ratios)))
+        starts = np.searchsorted(self.folds[entries], range(1, len(self.splits)))
         test_sets = np.split(np.searchsorted(rows, self.rows[entries]), starts)
-        layout, names = self.layout.subset(rows, test_sets), list(some.measurements)
-        weights = self.holdout.entries(rows).units.weights
-        assert some.metric is not None
-        with Scoresheet.blank(self.name, some.metric, names, layout, weights) as sheet:
-            try:
-                sheet.add_pooled(dict(enumerate(some.measurements.values())), splits)
-            except ValueError as error:
-                raise ValueError(f"{UNDEFINED} on most parts") from error
-            own = replace(sheet.rows, whole_span=span)
-            spread = own.spread(sheet.scores, np.arange(len(names)), splits, splits)
-        return spread._replace(found=own.settled(spread.found))
+        results = FitResults(list(some.measurements), len(self.splits))
+        weights = self.targets.entries(rows).units.weights
+        of_level = self.splits.subset(rows, test_sets)
+        by_row = MetricRows(of_level, results, self.name, some.metric, weights, span)
+        try:
+            add_pooled(by_row, dict(enumerate(some.measurements.values())), splits)
+        except ValueError as error:
+            raise ValueError(f"{UNDEFINED} on most parts") from error
+        scores, models = results.scores_of(self.name), np.arange(len(results.names))
+        variances, _, evidence = by_row.spread(scores, models, splits, splits)
+        return by_row.settled(variances), evidence

@@ -2,17 +2,17 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from foldwise._evaluation.test_rows import Holdout
+from foldwise._evaluation.cautions import evidence_cautions, skew_cautions
+from foldwise._evaluation.targets import Targets
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import MetricScores
-from foldwise._scoring.cautions import evidence_cautions, skew_cautions
 from foldwise._scoring.closed_forms import (
     FormKind,
     bounds_of,
@@ -20,8 +20,8 @@ from foldwise._scoring.closed_forms import (
     span_of_share,
     worst_loss,
 )
-from foldwise._scoring.measurement import Measurement
-from foldwise._scoring.metric import Metric, mean_score, positives_of
+from foldwise._scoring.measurement import MeasuredMetric, Measurement
+from foldwise._scoring.metric import mean_score, positives_of
 from foldwise._stats.evidence import Evidence, Resamples, RowTest, RowVariances, span_of
 from foldwise._stats.few_units import suits_delong, supports_of
 from foldwise._stats.runs import mean_over_runs, spread_over_runs
@@ -45,35 +45,13 @@ _NO_OWN_VARIANCE = Note(
 )
 
 
-class MeasuredMetric(NamedTuple):
-    """All the models by one metric. `metric` is None for an unknown scorer."""
-
-    metric: Metric | None
-    greater_is_better: bool | None
-    measurements: Mapping[str, Measurement]
-    notes: Sequence[Note] = ()
-
-    def is_total(self, n_rows: int) -> bool:
-        """Tell whether the metric is a sum over its rows, such as a cost."""
-        if closed_form(self.metric):
-            return False
-        with warnings.catch_warnings(action="ignore"), suppress(Exception):
-            return any(each.is_total(n_rows) for each in self.measurements.values())
-        return False  # A user's function may refuse repeated rows in any way.
-
-    def subset(self, rows: Ints) -> "MeasuredMetric":
-        """Return the measurements on these rows only."""
-        found = {name: each.subset(rows) for name, each in self.measurements.items()}
-        return self._replace(measurements=found)
-
-
-def recorded(
+def scores_and_evidence(
     name: str,
-    measured: MeasuredMetric,
-    holdout: Holdout,
     lineup: Lineup,
     seed: int | None,
-    whole: Evidence | None = None,
+    whole: Evidence | None,
+    measured: MeasuredMetric,
+    targets: Targets,
 ) -> tuple[MetricScores, Evidence]:
     """Return the models' scores and variances, and the evidence of their single runs.
 
@@ -81,7 +59,7 @@ def recorded(
     """
     metric, notes = measured.metric, list(measured.notes)
     scores = np.array([each.score for each in measured.measurements.values()])
-    evidence = _evidence(name, measured, holdout, seed, notes)
+    evidence = _evidence(name, measured, targets, seed, notes)
     if whole is not None:
         evidence = evidence.of_a_subgroup(whole.span)
     form = closed_form(metric)
@@ -94,7 +72,7 @@ def recorded(
         )
     if spread.is_replaced:
         finding = (
-            f"At horizon {holdout.units.horizon} an estimate of a variance was not "
+            f"At horizon {targets.units.horizon} an estimate of a variance was not "
             "positive, so a more cautious one took its place."
         )
         notes.append(Note("caution", finding, 'Try horizon="auto".'))
@@ -107,7 +85,7 @@ def recorded(
     if not evidence.is_share:  # A row can move a share of hits only so far.
         is_predicted = metric is not None and metric.function is not mean_score
         notes += skew_cautions(
-            name, lineup.names, from_rows, holdout.units, has_predictions=is_predicted
+            name, lineup.names, from_rows, targets.units, has_predictions=is_predicted
         )
     if not np.any(evidence.span) and not np.diag(spread.variances).all():
         notes.append(_NO_OWN_VARIANCE)
@@ -123,7 +101,7 @@ def recorded(
         is_negated=metric is not None and metric.sign < 0,
         from_rows=from_rows,
         notes=tuple(notes),
-        positives=positives_of(metric, holdout.y),
+        positives=positives_of(metric, targets.y),
         is_direction_assumed=measured.greater_is_better is None,
     )
     return found, evidence
@@ -164,20 +142,20 @@ def variances_for(test: RowTest, evidence: Evidence) -> RowVariances:
 def _evidence(
     name: str,
     measured: MeasuredMetric,
-    holdout: Holdout,
+    targets: Targets,
     seed: int | None,
     notes: list[Note],
 ) -> Evidence:
     """Return the rows' influences, or else resamples. Cautions are added to `notes`."""
     labels = list(measured.measurements)
     measurements = list(measured.measurements.values())
-    units = _with_bound_weights(holdout.units, measurements[0])
-    kinds, bases = zip(*(each.bases(holdout.y) for each in measurements), strict=True)
+    units = _with_bound_weights(targets.units, measurements[0])
+    kinds, bases = zip(*(each.bases(targets.y) for each in measurements), strict=True)
     supports = supports_of(units, bases)
     basis = kinds[np.argmin([support.df for support in supports])]
     notes += evidence_cautions(name, basis, labels, supports, units, True)
     scores = np.array([each.score for each in measurements])
-    is_share = _are_hit_rates(measured, holdout.y)
+    is_share = _are_hit_rates(measured, targets.y)
     span: Floats | float = span_of_share(measured.metric) if is_share else 0
     if (influences := _influences(measurements)) is not None:
         if not is_share:

@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, pairwise, product
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
@@ -109,7 +109,7 @@ _MOST_SECONDS_TO_RESTART = 30
 class Dispatcher:
     """Sends out the fits that the cache lacks, and records them in `results`.
 
-    Within one ``with`` block, all calls share the workers and the progress bar.
+    From `open` to `close`, all calls share the workers and the progress bar.
     """
 
     def __init__(
@@ -125,16 +125,17 @@ class Dispatcher:
         self._cache, self._config, self.results = cache, config, results
         self.n_workers: int = effective_n_jobs(config.n_jobs)
         self._under_way: set[tuple[int, int]] = set()
+        self._stack = ExitStack()
         self._bar: Any = None
         self._pool: Any = None
 
-    def __enter__(self) -> Self:
-        self._stack = ExitStack()
+    def open(self) -> None:
+        """Start to collect the warnings of fits."""
         self._stack.enter_context(fit_warnings.hooked())
-        return self
 
-    def __exit__(self, *exception: Any) -> None:
-        self._stack.__exit__(*exception)
+    def close(self) -> None:
+        """Release the workers, the progress bar and the warnings."""
+        self._stack.close()
 
     def n_groups(self, models: Collection[int]) -> int:
         """Return how many tasks one split makes, if no step is to be repeated."""

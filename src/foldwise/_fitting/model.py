@@ -29,7 +29,7 @@ from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.estimators import is_routing_on
 from foldwise._utils.extras import import_extra
 from foldwise._utils.notes import Note
-from foldwise._utils.typing import OnError
+from foldwise._utils.typing import Method, OnError
 from foldwise._utils.wording import quoted
 
 
@@ -39,10 +39,13 @@ class FitConfig:
 
     scoring: Any
     cv: Any
-    n_splits: int | None
-    test_size: float | None
-    random_state: Any
     n_jobs: int | None
+    method: Method
+    n_splits: int | None = None
+    test_size: float | None = None
+    random_state: Any = None
+    # In a race, and in the refits of a search, models may stop after a few splits.
+    may_stop: bool = False
     on_error: OnError = "warn"
     cache_dir: str | os.PathLike[str] | None = None
     progress: bool = False

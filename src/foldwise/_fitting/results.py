@@ -18,6 +18,8 @@ from foldwise._scoring.measurement import Measurement
 from foldwise._scoring.stand_in import Outputs
 from foldwise._utils.typing import Floats, Ints
 
+Failures = dict[str, dict[int, Failure]]  # By model and split.
+
 
 class RowScores(NamedTuple):
     """Each test row's influence on a score.
@@ -52,24 +54,24 @@ class RowStore:
     `has_rows` and `is_exact` say which fits have them, and for which they are exact.
     """
 
-    def __init__(self, spool: Spool, shape: tuple[int, ...]) -> None:
-        self._spool = spool
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._spool = Spool()
         self.has_rows, self.is_exact = np.zeros((2, *shape), dtype=bool)
 
     def add(self, model: int, split: int, rows: RowScores) -> None:
         """Keep the scores per row of one fit."""
-        self._spool[self, model, split] = rows.influence.tobytes()
+        self._spool[model, split] = rows.influence.tobytes()
         if rows.bases is not None:
-            self._spool[self, model, split, "bases"] = rows.bases.astype("i4").tobytes()
+            self._spool[model, split, "bases"] = rows.bases.astype("i4").tobytes()
         self.has_rows[model, split], self.is_exact[model, split] = True, rows.is_exact
 
     def influence(self, model: int, split: int) -> Floats:
         """Return the influence of each test row on a finite score."""
-        return np.frombuffer(self._spool[self, model, split])
+        return np.frombuffer(self._spool[model, split])
 
     def bases(self, model: int, split: int) -> Ints | None:
         """Return the base of each test row, if it was recorded."""
-        key = self, model, split, "bases"
+        key = model, split, "bases"
         return np.frombuffer(self._spool[key], "i4") if key in self._spool else None
 
 
@@ -108,33 +110,34 @@ class FitResults:
     """The scores, times, errors and warnings so far, in arrays (models, splits)."""
 
     def __init__(
-        self, names: Sequence[str], n_splits: int, spool: Spool, keeps_outputs: bool
+        self, names: Sequence[str], n_splits: int, keeps_outputs: bool = False
     ) -> None:
         self.names, self.keeps_outputs = tuple(names), keeps_outputs
         self.is_done = np.zeros((len(names), n_splits), dtype=bool)
-        self.fit_times, self.score_times = self.blank(), self.blank()
+        self.fit_times, self.score_times = self._blank(), self._blank()
         self.scores: dict[str, Floats] = {}
         self.train_scores: dict[str, Floats] = {}
         self.is_single = False
         self.rows: dict[str, RowStore] = defaultdict(
-            partial(RowStore, spool, self.is_done.shape)
+            partial(RowStore, self.is_done.shape)
         )
         self.outputs: dict[tuple[int, int], Outputs] = {}
         self._troubled: list[Outcome] = []
         self._warnings: list[dict[int, list[Caught]]] = [{} for _ in names]
 
-    def blank(self) -> Floats:
-        """Return an array with NaN for every fit."""
+    def _blank(self) -> Floats:
         return np.full(self.is_done.shape, np.nan)
+
+    def scores_of(self, metric: str) -> Floats:
+        """Return one metric's scores, with NaN where there is none yet."""
+        return self.scores[metric] if metric in self.scores else self._blank()
 
     def add(self, outcome: Outcome) -> None:
         """Record one model's outcome on one split."""
         place = outcome.model, outcome.split
         self.is_done[place] = True
-        self.fit_times[place], self.score_times[place] = (
-            outcome.fit_time,
-            outcome.score_time,
-        )
+        self.fit_times[place] = outcome.fit_time
+        self.score_times[place] = outcome.score_time
         self.is_single |= outcome.is_single
         for kept, new in (
             (self.scores, outcome.scores),
@@ -142,7 +145,7 @@ class FitResults:
         ):
             for metric, score in new.items():
                 if metric not in kept:
-                    kept[metric] = self.blank()
+                    kept[metric] = self._blank()
                 kept[metric][place] = score
         while outcome.rows:
             metric, rows = outcome.rows.popitem()
@@ -159,9 +162,9 @@ class FitResults:
         """Raise each model's warnings from its first `n_tried` splits, once each."""
         fit_warnings.raise_once(self.names, self._warnings, n_tried.tolist())
 
-    def errors(self, metric: str) -> dict[str, dict[int, Failure]]:
+    def errors(self, metric: str) -> Failures:
         """Return the reason for each missing score, by model and split."""
-        errors: dict[str, dict[int, Failure]] = {}
+        errors: Failures = {}
         for outcome in sorted(self._troubled, key=lambda o: (o.model, o.split)):
             if cause := outcome.metric_errors.get(metric, outcome.error):
                 errors.setdefault(self.names[outcome.model], {})[outcome.split] = cause

@@ -2,23 +2,24 @@
 
 import hashlib
 import threading
+import weakref
 from collections.abc import Hashable
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import IO, NamedTuple, Self
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from foldwise._utils.typing import Ints
 
 # More goes to a temporary file. Thirty splits of a million rows would take 120 MB.
-_MOST_BYTES_IN_MEMORY = 2**22
+_MOST_BYTES_IN_MEMORY = 2**21
 
 
 class Spool:
-    """Bytes that are written once and then read in any order, within a ``with``.
+    """Bytes that are written once and then read in any order.
 
-    The first few megabytes stay in memory, and so does whatever the disk cannot take.
+    The first megabytes stay in memory, and so does whatever the disk cannot take.
     """
 
     def __init__(self) -> None:
@@ -26,13 +27,6 @@ class Spool:
         self._n_bytes = 0
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()  # joblib draws tasks from threads of its own.
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._file is not None:
-            self._file.close()
 
     def __setitem__(self, key: Hashable, content: bytes) -> None:
         with self._lock:
@@ -45,6 +39,7 @@ class Spool:
     def _move_to_disk(self, key: Hashable, content: bytes) -> None:
         if self._file is None:
             self._file = TemporaryFile(buffering=0)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
         start = self._file.seek(0, 2)
         if self._file.write(content) == len(content):
             self._entries[key] = slice(start, start + len(content))
@@ -77,8 +72,8 @@ class PackedSplit(NamedTuple):
 class SplitStore:
     """The splits of a comparison, and a digest of each."""
 
-    def __init__(self, spool: Spool, n_rows: int) -> None:
-        self._spool, self._dtype = spool, np.min_scalar_type(n_rows).str
+    def __init__(self, n_rows: int) -> None:
+        self._spool, self._dtype = Spool(), np.min_scalar_type(n_rows).str
         self._n_train: list[int] = []
         self.digests: list[str] = []
 

@@ -250,6 +250,8 @@ class ScoreTable:
         What was found while the scores were made or read.
     versions
         The libraries that made the table.
+    why_unkept
+        Why its result has no predictions, if it has none. This is never saved.
     """
 
     names: tuple[str, ...]
@@ -261,6 +263,10 @@ class ScoreTable:
     candidate_params: Sequence[Mapping[str, Any]] | None = None
     notes: tuple[Note, ...] = ()
     versions: Mapping[str, str] = field(default_factory=library_versions)
+    why_unkept: str = (
+        "scores, searches, saved files and pickles hold none. Compare the models with "
+        "compare_estimators, compare_fitted or compare_predictions, which keep them."
+    )
 
     def key_of(self, name: str) -> str:
         """Return the key in `metrics` of what reports call `name`, or else `name`."""

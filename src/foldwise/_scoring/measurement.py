@@ -7,7 +7,7 @@ and one test set differ only in the rows and the outputs that they pass to it.
 import copy
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -18,7 +18,7 @@ import numpy as np
 from sklearn import config_context
 
 from foldwise._scoring import closed_forms
-from foldwise._scoring.closed_forms import Basis
+from foldwise._scoring.closed_forms import Basis, closed_form
 from foldwise._scoring.metric import Metric, on_rows
 from foldwise._scoring.stand_in import Outputs, StandIn
 from foldwise._stats.few_units import OUTSIDE
@@ -31,6 +31,7 @@ from foldwise._utils.arrays import (
     take,
 )
 from foldwise._utils.checks import count_rows
+from foldwise._utils.notes import Note
 from foldwise._utils.typing import Floats, Ints
 
 # Predictions of labels are scored once more for each cell, if there are no more cells.
@@ -287,3 +288,25 @@ def _cells(predicted: Predicted) -> tuple[Ints, Ints] | None:
         cells = cells * len(values) + codes
     _, firsts, cells = np.unique(cells, return_index=True, return_inverse=True)
     return (firsts, cells) if len(y) > 1 and len(firsts) <= _MOST_CELLS else None
+
+
+class MeasuredMetric(NamedTuple):
+    """All the models by one metric. `metric` is None for an unknown scorer."""
+
+    metric: Metric | None
+    greater_is_better: bool | None
+    measurements: Mapping[str, Measurement]
+    notes: Sequence[Note] = ()
+
+    def is_total(self, n_rows: int) -> bool:
+        """Tell whether the metric is a sum over its rows, such as a cost."""
+        if closed_form(self.metric):
+            return False
+        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+            return any(each.is_total(n_rows) for each in self.measurements.values())
+        return False  # A user's function may refuse repeated rows in any way.
+
+    def subset(self, rows: Ints) -> "MeasuredMetric":
+        """Return the measurements on these rows only."""
+        found = {name: each.subset(rows) for name, each in self.measurements.items()}
+        return self._replace(measurements=found)

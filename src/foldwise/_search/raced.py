@@ -9,10 +9,9 @@ from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-from foldwise._evaluation.cross_validation import finite_mean, until_stopped
 from foldwise._fitting.results import FitResults
 from foldwise._records.score_table import ScoreTable
-from foldwise._stats.standings import Standings, was_tried
+from foldwise._stats.standings import Standings, finite_mean, until_stopped, was_tried
 from foldwise._utils.checks import check_count
 from foldwise._utils.typing import Floats
 

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise._evaluation.by_row import MetricRows
-from foldwise._evaluation.cross_validation import Bench, set_up
+from foldwise._evaluation.cross_validation import CrossValidation
+from foldwise._evaluation.race import effective_units
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.model import FitConfig
 from foldwise._records.per_model import PerModel, values_by_model
@@ -58,20 +59,22 @@ def with_rows(
 
     `raised` are the cautions that the user has had.
     """
-    with set_up(*candidates, "by-row", True, raised=raised) as bench:
-        refits, metrics = _Refits.of(bench, table, candidates), {}
+    validation = CrossValidation(*candidates, raised=raised)
+    validation.check_suit_method()
+    with validation:
+        refits, metrics = _Refits.of(validation, table, candidates), {}
         k, n_splits = refits.scores.shape
         n_tried = np.full(k, n_splits) if table.n_tried is None else table.n_tried
         n_fitted = _refit_until_enough(refits, table.standings(refits.metric), n_tried)
-        bench.dispatcher.results.raise_warnings(n_fitted)
+        validation.results.raise_warnings(n_fitted)
         for name, found in table.metrics.items():
             rows = refits.rows(name)
-            from_rows, cautions = rows.recorded(found.scores, n_tried, n_fitted)
-            bench.notes.warn_of(cautions)
+            from_rows, cautions = rows.variances(found.scores, n_tried, n_fitted)
+            validation.notes.warn_of(cautions)
             notes = *found.notes, *cautions
             metrics[name] = replace(found, from_rows=from_rows, notes=notes)
-    notes = tuple(dict.fromkeys([*table.notes, *bench.notes.kept]))
-    return replace(table, metrics=metrics, design=bench.design, notes=notes)
+    notes = tuple(dict.fromkeys([*table.notes, *validation.notes.kept]))
+    return replace(table, metrics=metrics, design=validation.design, notes=notes)
 
 
 def check_on_one_split(
@@ -81,17 +84,20 @@ def check_on_one_split(
     # The search has already given its cautions about the splits and the metric.
     with (
         warnings.catch_warnings(action="ignore"),
-        set_up(*candidates, "by-row", True, may_lack_rows=True) as bench,
+        CrossValidation(*candidates) as validation,
     ):
-        refits, names = _Refits.of(bench, table, candidates), list(candidates.models)
+        refits, names = (
+            _Refits.of(validation, table, candidates),
+            list(candidates.models),
+        )
         models = np.array(list(map(names.index, checked)), dtype=np.intp)
         refits.fit(models, int(np.argmax(np.isfinite(refits.scores).all(axis=0))))
-    return [note for note in bench.notes.kept if note is _UNVERIFIED]
+    return [note for note in validation.notes.kept if note is _UNVERIFIED]
 
 
 def _refit_until_enough(refits: "_Refits", usable: Standings, n_tried: Ints) -> Ints:
     """Refit split after split, and return how many of them each candidate got."""
-    design, n_fitted = refits.bench.design, np.zeros_like(n_tried)
+    design, n_fitted = refits.validation.design, np.zeros_like(n_tried)
     is_one_k_fold = np.asarray(design.n_test).sum() == design.n_tested == design.n_rows
     live, best = usable.models, usable.models[usable.order[0]]
     for count, split in enumerate(usable.splits.tolist(), 1):
@@ -101,7 +107,7 @@ def _refit_until_enough(refits: "_Refits", usable: Standings, n_tried: Ints) -> 
         if is_one_k_fold and usable.is_finished.all():
             # A candidate goes on while its gap to the best rests on few units.
             rows, scores = refits.rows(refits.metric), refits.scores
-            n_units = rows.effective_units(scores, live, usable.splits[:count], best)
+            n_units = effective_units(rows, scores, live, usable.splits[:count], best)
             differs = (scores[live] != scores[best])[:, usable.splits].any(axis=1)
             live = live[(differs & (n_units < _ENOUGH_UNITS)) | (live == best)]
             if len(live) < 2:
@@ -113,14 +119,16 @@ def _refit_until_enough(refits: "_Refits", usable: Standings, n_tried: Ints) -> 
 class _Refits:
     """Fits that must repeat the `scores` that the models had in their `searches`."""
 
-    bench: Bench
+    validation: CrossValidation
     metric: str
     scores: Floats
     searches: Any
     models: Sequence[Any]
 
     @classmethod
-    def of(cls, bench: Bench, table: ScoreTable, candidates: Candidates) -> "_Refits":
+    def of(
+        cls, validation: CrossValidation, table: ScoreTable, candidates: Candidates
+    ) -> "_Refits":
         """Find the candidates in the table, whose first metric is the judged one."""
         places = {name: place for place, name in enumerate(table.names)}
         rows = [places[name] for name in candidates.models]
@@ -128,22 +136,22 @@ class _Refits:
         params = table.candidate_params or []
         searches = np.array([str(params[row].get(SEARCH)) for row in rows])
         models = list(candidates.models.values())
-        return cls(bench, metric, found.scores[rows], searches, models)
+        return cls(validation, metric, found.scores[rows], searches, models)
 
     def _own_name(self, metric: str) -> str:
         """Return a metric's name in the refits. A search calls a lone one "score"."""
-        names = self.bench.dispatcher.results.scores or [self.bench.default_metric]
+        names = self.validation.results.scores or [self.validation.default_metric]
         return metric if metric in names else next(iter(names))
 
     def rows(self, metric: str) -> MetricRows:
         """Return the refits' scores per row."""
-        return self.bench.rows(self._own_name(metric))
+        return self.validation.rows(self._own_name(metric))
 
     def fit(self, models: Ints, split: int) -> None:
         """Refit the models, and refuse data that are not those of their searches."""
         refitted = self._fitted(models, split)
         is_odd = ~np.isclose(refitted, self.scores[models, split], 1e-6, 1e-12)
-        notes = self.bench.notes.kept
+        notes = self.validation.notes.kept
         if not is_odd.any() or _UNVERIFIED in notes:
             return
         for search in set(self.searches[models[is_odd]]):
@@ -157,9 +165,9 @@ class _Refits:
 
     def _fitted(self, models: Ints, split: int) -> Floats:
         """Return the scores of the refits, and refuse any that failed."""
-        self.bench.dispatcher.fit(models.tolist(), range(split, split + 1))
-        results, name = self.bench.dispatcher.results, self._own_name(self.metric)
-        scores = results.scores.get(name, results.blank())[models, split]
+        self.validation.dispatcher.fit(models.tolist(), range(split, split + 1))
+        results, name = self.validation.results, self._own_name(self.metric)
+        scores = results.scores_of(name)[models, split]
         for model in (results.names[i] for i in models[~np.isfinite(scores)]):
             failure = results.errors(name).get(model, {}).get(split)
             cause = failure.message if failure else "the score is not finite"
@@ -171,10 +179,10 @@ class _Refits:
 
     def _scores_per_row(self, model: int, split: int) -> Floats:
         """Fit a model afresh. Without rows, return its score on the whole split."""
-        results = self.bench.dispatcher.results
+        results = self.validation.results
         results.is_done[model, split] = False
         score = self._fitted(np.array([model]), split)
-        if not self.bench.uses_rows:
+        if not self.validation.uses_rows:
             return score
         return score + self.rows(self.metric).store.influence(model, split)
 
@@ -191,12 +199,12 @@ class _Refits:
         ours_mean, theirs = np.mean(ours), self.scores[model, splits].mean()
         noise = np.sqrt(np.mean(variances) / len(splits))
         if abs(ours_mean - theirs) > _BEYOND_CHANCE * noise:
-            name = self.bench.dispatcher.results.names[model]
+            name = self.validation.results.names[model]
             raise ValueError(
                 f"A refit of {name!r} scores {ours_mean:.6g} on {len(splits)} splits, "
                 f"where the search has {theirs:.6g}. So the data, the weights or the "
                 f"splits are not the search's. {_SAME_ARGUMENTS}"
-                + (_SHARED_RESPONSE if len(self.bench.metrics) > 1 else "")
+                + (_SHARED_RESPONSE if len(self.validation.metrics) > 1 else "")
             )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer
 
-from foldwise._evaluation.on_splits import metric_notes
+from foldwise._evaluation.cautions import metric_notes
 from foldwise._records.score_table import SEARCH, Design, ScoreTable
 from foldwise._scoring.metric import (
     direction_cautions,

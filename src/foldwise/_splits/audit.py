@@ -1,9 +1,9 @@
 """The sizes of some splits, the facts about them, and what those mean for the tests."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.model_selection import LeaveOneOut, LeavePOut, TimeSeriesSplit
@@ -14,6 +14,9 @@ from foldwise._stats.units import Units
 from foldwise._utils.arrays import as_vector, dates_of, group_codes, period_codes
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import Ints
+
+# A metric with no closed form is scored once more for each bucket.
+_N_BUCKETS = 50
 
 
 @dataclass
@@ -41,6 +44,67 @@ def facts_of_splitter(splitter: Any) -> SplitFacts:
         leaves_out=1 if isinstance(splitter, LeaveOneOut) else leaves_out,
         is_forward=isinstance(splitter, TimeSeriesSplit),
     )
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The test rows of some splits, and all that is known about them.
+
+    Attributes
+    ----------
+    units, buckets, y
+        Each row's unit of evidence, its bucket of units, and its target.
+    test_rows
+        Gives the rows that a split tests.
+    uses_rows
+        Whether the by-row test can be made.
+    pooled
+        The user's choice of whether to pool the predictions of all the splits.
+    n_tried
+        After a race, the number of splits that each model was tried on.
+    """
+
+    design: Design
+    facts: SplitFacts
+    units: Units
+    buckets: Ints
+    y: Any
+    test_rows: Callable[[int], Ints]
+    uses_rows: bool = True
+    pooled: bool | None = None
+    n_tried: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.design.ratios)
+
+    @property
+    def is_forward(self) -> bool:
+        """Whether the splits go forward in time."""
+        return self.units.horizon is not None
+
+    def select(self, splits: Ints) -> Self:
+        """Return these splits only, with their test rows in memory."""
+        kind = np.min_scalar_type(len(self.buckets))
+        tests = [self.test_rows(split).astype(kind) for split in splits.tolist()]
+        design = self.design.select(splits)
+        return replace(self, design=design, test_rows=tests.__getitem__)
+
+    def subset(self, rows: Ints, test_sets: Sequence[Ints]) -> Self:
+        """Return the splits of some rows, given where each split tests them."""
+        return replace(
+            self,
+            units=self.units.subset(rows),
+            buckets=np.unique(self.buckets[rows], return_inverse=True)[1],
+            y=self.y[rows],
+            test_rows=test_sets.__getitem__,
+        )
+
+    def tested(self, splits: Ints) -> Ints:
+        """Return the rows that any of these splits tests."""
+        is_tested = np.zeros(len(self.buckets), dtype=bool)
+        for split in splits.tolist():
+            is_tested[self.test_rows(split)] = True
+        return np.flatnonzero(is_tested)
 
 
 class Audit:
@@ -154,6 +218,18 @@ class Audit:
             horizon=units.horizon,
             **describe(self._splitter),
         )
+
+    def splits(self, test_rows: Callable[[int], Ints], y: Any) -> Splits:
+        """Return the splits that were seen, given the rows that each tests."""
+        design, units = self.design(), self.units()
+        if units.horizon is not None:
+            # Buckets hold neighbouring units, and a test set has about _N_BUCKETS.
+            n_test = int(np.mean(np.asarray(design.n_test)))
+            per_split = n_test * units.count // len(units.codes)
+            buckets = np.arange(units.count) // max(1, per_split // _N_BUCKETS)
+        else:
+            buckets = np.random.RandomState(0).permutation(units.count) % _N_BUCKETS
+        return Splits(design, self.facts, units, buckets[units.codes], y, test_rows)
 
 
 def _periods_of_index(X: Any) -> Ints | None:

@@ -16,6 +16,20 @@ def was_tried(shape: tuple[int, ...], n_tried: Ints | None) -> Bools:
     return np.arange(shape[1]) < n_tried[:, None]
 
 
+def until_stopped(values: Floats, n_tried: Ints | None) -> Floats:
+    """Return the values without those of any fits beyond a model's stop."""
+    return np.where(was_tried(values.shape, n_tried), values, np.nan)
+
+
+def finite_mean(values: Floats) -> Floats:
+    """Return the mean of each row's finite values, or NaN if it has none."""
+    is_finite = np.isfinite(values)
+    counts = is_finite.sum(axis=1)
+    return np.asarray(
+        values.sum(axis=1, where=is_finite) / np.where(counts, counts, np.nan)
+    )
+
+
 class Standings:
     """The usable part of a table of scores: who finished, who leads, and by how much.
 

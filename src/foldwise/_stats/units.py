@@ -88,6 +88,12 @@ class Units:
         blocks = time_series.blocks(self.count, self.horizon, most_blocks)
         return replace(self, codes=blocks[self.codes], kind="group", horizon=None)
 
+    @cached_property
+    def independent_codes(self) -> Ints | None:
+        """Each row's group or block of time, or None if the rows are independent."""
+        units = self.for_resampling()
+        return None if units.are_rows else units.codes
+
 
 def satterthwaite(shares: Floats, bases: Ints) -> Floats:
     """Return Bell and McCaffrey's (2002) degrees of freedom for each base.

@@ -1,17 +1,13 @@
 """Predictions that the user made on folds, put into the order of their splits."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
-from foldwise._evaluation.by_row import RowLayout
-from foldwise._evaluation.held_out import HeldOut, Splits
-from foldwise._evaluation.test_rows import Holdout
-from foldwise._records.score_table import ScoreTable
-from foldwise._splits.audit import Audit, design_cautions
+from foldwise._evaluation.targets import Targets
+from foldwise._splits.audit import Audit, Splits
 from foldwise._splits.splitters import (
     check_size,
     index_arrays,
@@ -21,7 +17,6 @@ from foldwise._splits.splitters import (
 )
 from foldwise._utils.arrays import factorized
 from foldwise._utils.checks import check_same_rows, count_rows
-from foldwise._utils.notes import warn_of
 from foldwise._utils.typing import Ints
 
 
@@ -90,7 +85,7 @@ class Folded(NamedTuple):
     `firsts` is the place of each row's first prediction, and `codes` each one's row.
     """
 
-    holdout: Holdout
+    targets: Targets
     splits: Splits
     order: Ints
     firsts: Ints
@@ -98,7 +93,7 @@ class Folded(NamedTuple):
 
 
 def folded(
-    folds: Any, rows: Any, y: Any, groups: Any, entries: Holdout, dated: Any
+    folds: Any, rows: Any, y: Any, groups: Any, entries: Targets, dated: Any
 ) -> Folded:
     """Find the splits of some predictions. `entries` has a row for each of them."""
     given = splits_of_folds(folds, y, groups, rows is not None)
@@ -108,10 +103,10 @@ def folded(
         codes = factorized("rows", rows, "Give every prediction its row.")[1]
         firsts, dated = np.unique(codes, return_index=True)[1], None
         _check_repeats_agree(entries, firsts[codes])
-    holdout, everything = entries.subset(firsts), np.arange(len(firsts))
-    units = holdout.units
+    targets, everything = entries.subset(firsts), np.arange(len(firsts))
+    units = targets.units
     audit = Audit(
-        folds, len(firsts), dated, None if units.are_rows else units.codes, y=holdout.y
+        folds, len(firsts), dated, None if units.are_rows else units.codes, y=targets.y
     )
     for train, test in given:
         if len(np.unique(codes[test])) < len(test):
@@ -129,12 +124,11 @@ def folded(
             "the folds are repeated and the groups only say which row was predicted, "
             "pass them as rows= instead."
         )
-    layout = RowLayout.of(audit, [codes[test] for test in tests].__getitem__, holdout.y)
-    splits = Splits(layout, audit.design(), audit.facts)
-    return Folded(holdout, splits, np.concatenate(tests), firsts, codes)
+    splits = audit.splits([codes[test] for test in tests].__getitem__, targets.y)
+    return Folded(targets, splits, np.concatenate(tests), firsts, codes)
 
 
-def _check_repeats_agree(entries: Holdout, firsts: Ints) -> None:
+def _check_repeats_agree(entries: Targets, firsts: Ints) -> None:
     """Refuse a row whose predictions differ in anything that belongs to the row."""
     units = entries.units
     facts: list[tuple[str, Any]] = [
@@ -149,17 +143,3 @@ def _check_repeats_agree(entries: Holdout, firsts: Ints) -> None:
                 f"{argument} differs between predictions that have the same label in "
                 "rows. Pass rows= with each prediction's row in the data."
             )
-
-
-def tabulate_folds(held: HeldOut) -> ScoreTable:
-    """Score the predictions by each of their metrics, and warn of what is doubtful."""
-    assert held.splits is not None
-    design, is_pooled = held.splits.design, bool(held.splits.pooled)
-    prefers_rows = held.splits.uses_rows and (design.prefers_rows or is_pooled)
-    design = replace(design, prefers_rows=prefers_rows, is_pooled=is_pooled)
-    metrics = {name: held.scored(name) for name in held.metrics}
-    notes = tuple(design_cautions(design, held.splits.facts))
-    found = [*notes, *(note for each in metrics.values() for note in each.notes)]
-    test = "by-row" if prefers_rows else None
-    warn_of(note for note in dict.fromkeys(found) if note.holds_for(test))
-    return ScoreTable(held.lineup.names, metrics, design, notes=notes)

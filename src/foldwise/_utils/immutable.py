@@ -32,7 +32,7 @@ class Immutable:
 
 
 class FrozenDict(dict[K, V]):
-    """A dict that refuses changes. Unlike a mapping proxy, it pickles."""
+    """A dict that refuses changes. It pickles as a plain dict."""
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("This mapping is read-only. Take a copy with dict(...).")
@@ -41,14 +41,14 @@ class FrozenDict(dict[K, V]):
     clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self),)
+        return dict, (dict(self),)
 
 
 class Parameters(FrozenDict[str, Any]):
     """A candidate's parameters. One that does not pickle, such as a lambda, is text."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (picklable(self),)
+        return dict, (picklable(self),)
 
     def __deepcopy__(self, memo: object) -> "Parameters":
         return self
@@ -90,4 +90,6 @@ class Record:
             value = field.default if is_new else state[field.name]
             if isinstance(value, np.ndarray):
                 read_only(value)
+            if type(value) is dict:
+                value = FrozenDict(value)
             object.__setattr__(self, field.name, value)

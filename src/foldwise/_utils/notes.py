@@ -84,6 +84,31 @@ def warn_of_cautions(notes: Iterable[Note]) -> None:
     warn_of(dict.fromkeys(note for note in notes if note.kind != "remark"))
 
 
+class Notes:
+    """The notes of a comparison, each raised as a warning when it is first found.
+
+    `test` names the one test in use. With None, only the notes for any test are raised.
+    `raised` are notes that the user has had already.
+    """
+
+    def __init__(self, test: str | None, raised: Iterable[Note] = ()) -> None:
+        self.test, self._raised = test, set(raised)
+        self.kept: list[Note] = []
+
+    def add(self, notes: Iterable[Note]) -> None:
+        """Keep notes that hold for all the metrics, and raise them."""
+        for note in notes:
+            if note not in self.kept:
+                self.kept.append(note)
+                self.warn_of([note])
+
+    def warn_of(self, notes: Iterable[Note]) -> None:
+        """Raise the notes that are new, and that apply to the test in use."""
+        for note in notes:
+            if note not in self._raised and note.holds_for(self.test):
+                self._raised.update(warn_of([note]))
+
+
 def advice_on_extremes(metric: str) -> str:
     """Return a metric that extreme values sway less than they sway this one."""
     words = set(words_of(metric))

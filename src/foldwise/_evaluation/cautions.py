@@ -1,10 +1,13 @@
-"""Cautions about a metric that rests on few rows, groups or periods."""
+"""Cautions about a metric that rests on few units, or does not suit the test sets."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from foldwise._scoring.closed_forms import Basis
+from foldwise._scoring.closed_forms import Basis, basis_of, closed_form
+from foldwise._scoring.metric import Metric, two_classes
+from foldwise._splits.audit import SplitFacts
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.few_units import Support
 from foldwise._stats.units import Units
@@ -100,3 +103,65 @@ def skew_cautions(
             "extreme, so the p-value may be too small.",
             f"{where}More {units.kind}s would help. {advice_on_extremes(metric)}",
         )
+
+
+_MOST_DEGENERATE = 0.1
+# These give NaN where they are undefined, and such splits are dropped.
+_NAN_IF_UNDEFINED = ("roc_auc_score", "r2_score")
+_RANKINGS = ("roc_auc_score", "average_precision_score")
+_LARGER_FOLDS = "Use larger or stratified folds, such as StratifiedGroupKFold's."
+
+
+def metric_notes(
+    name: str, metric: Metric | None, y: Any, facts: SplitFacts, pooled: bool | None
+) -> tuple[Note, ...]:
+    """Return the cautions about one metric on this target and these splits."""
+    if metric is not None:
+        name = metric.label_for(name) or name
+    notes = list(pooling_cautions(name, metric, y, facts, pooled))
+    ranks = "roc_auc", "average_precision"
+    if metric is not None and metric.name.removesuffix("_score") in ranks:
+        notes += rare_class_cautions(name, min(two_classes(y).values(), default=None))
+    return tuple(notes)
+
+
+def pooling_cautions(
+    name: str, metric: Metric | None, y: Any, facts: SplitFacts, pooled: bool | None
+) -> Iterator[Note]:
+    """Yield a caution if the test sets do not suit a metric, as `pooled` takes it.
+
+    Where `pooled` leaves the choice open, such test sets are an error.
+    """
+    if metric is None or y is None or not (lack := _lack(metric, y, facts)):
+        return
+    if pooled:
+        if metric.name in _RANKINGS or metric.reads_scores:
+            finding = (
+                f"{lack}. Leaving one out shifts the balance of the classes in the "
+                f"training set, which biases the pooled {name}."
+            )
+            yield Note("caution", finding, _LARGER_FOLDS)
+    elif metric.name not in _NAN_IF_UNDEFINED:
+        finding = f"{lack}, on which {name} means little. Its mean may mislead."
+        if pooled is None:
+            raise ValueError(
+                f"{finding} {_LARGER_FOLDS} Or make the comparison with pooled=True to "
+                "compute it once on all the predictions, or with pooled=False to "
+                "average it all the same."
+            )
+        yield Note("caution", finding, _LARGER_FOLDS)
+
+
+def _lack(metric: Metric, y: Any, facts: SplitFacts) -> str:
+    """Say what many test sets lack, unless the metric is a plain mean over rows."""
+    form, most = closed_form(metric), _MOST_DEGENERATE * facts.n_splits
+    is_mean = form is not None and form.kind in ("mean", "share of hits")
+    if is_mean or metric.kwargs.get("average") == "micro":
+        return ""
+    if facts.n_single_rows > most:
+        return f"{facts.n_single_rows:,} of {facts.n_splits:,} test sets hold one row"
+    if facts.n_one_class > most and (
+        metric.is_for_classes or basis_of(metric, y) != "all rows"
+    ):
+        return f"{facts.n_one_class:,} of {facts.n_splits:,} test sets hold one class"
+    return ""
