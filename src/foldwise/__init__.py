@@ -24,17 +24,16 @@ from foldwise._compat import register_old_modules as _register_old_modules
 from foldwise._datasets.records import DatasetPair, Friedman, MeanRank
 from foldwise._records.per_model import PerModel, Runs
 from foldwise._records.public import (
-    AnovaRow,
     BreakdownRow,
     Interval,
-    Optimism,
     Pair,
     Plan,
     Probabilities,
     RankedModel,
 )
+from foldwise._search.optimism import Optimism
 from foldwise._subgroups.breakdown import Breakdown
-from foldwise._two_way.results import AnovaResult, TukeyResult
+from foldwise._two_way.results import AnovaResult, AnovaRow, TukeyResult
 from foldwise._utils.notes import ComparisonWarning
 from foldwise._verdict.pairs import Pairs
 from foldwise._version import __version__

@@ -10,7 +10,6 @@ from typing import Any
 from sklearn.metrics import check_scoring, get_scorer
 
 from foldwise._comparison.comparison import Comparison, judge
-from foldwise._evaluation.given import with_checked_metric
 from foldwise._evaluation.held_out import (
     HeldOut,
     blaming,
@@ -18,16 +17,7 @@ from foldwise._evaluation.held_out import (
     check_score,
 )
 from foldwise._evaluation.keeping import MOST_BYTES_KEPT, size_of_outputs
-from foldwise._evaluation.on_test_set import (
-    check_lineup_fits,
-    measured_on_test_set,
-    scorers_by_name,
-    tabulate,
-    with_directions,
-)
-from foldwise._evaluation.prediction_checks import check_coding
 from foldwise._evaluation.targets import Targets
-from foldwise._evaluation.test_rows import check_rows_differ, read_targets
 from foldwise._fitting.estimators import named_estimators
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup, PerModel, features_by_model
@@ -40,6 +30,16 @@ from foldwise._scoring.metric import (
 )
 from foldwise._scoring.own_score import common_metric, metric_of_predictions
 from foldwise._scoring.stand_in import Outputs, tags_of
+from foldwise._test_set.arguments import check_rows_differ, read_targets
+from foldwise._test_set.given import with_checked_metric
+from foldwise._test_set.prediction_checks import check_coding
+from foldwise._test_set.tabulate import (
+    check_lineup_fits,
+    measured_on_test_set,
+    scorers_by_name,
+    tabulate,
+    with_directions,
+)
 from foldwise._utils.arrays import classes_of
 from foldwise._utils.checks import check_seed, first_labels
 from foldwise._utils.notes import Note

@@ -15,23 +15,8 @@ from foldwise._comparison.predictions import (
     held_out_of,
     with_both_classes,
 )
-from foldwise._evaluation.given import (
-    by_model,
-    first_column,
-    read_outputs,
-    with_checked_metric,
-)
 from foldwise._evaluation.held_out import Given, HeldOut
-from foldwise._evaluation.on_test_set import (
-    check_lineup_fits,
-    measured_on_test_set,
-    scorers_by_name,
-    tabulate,
-    tabulate_folds,
-    with_directions,
-)
 from foldwise._evaluation.targets import Stacking, Targets
-from foldwise._evaluation.test_rows import check_rows_differ, read_targets
 from foldwise._records.options import checked_options
 from foldwise._records.per_model import Lineup
 from foldwise._scoring.metric import (
@@ -41,8 +26,23 @@ from foldwise._scoring.metric import (
     metric_of_scorer,
 )
 from foldwise._subgroups.levels import with_levels
+from foldwise._test_set.arguments import check_rows_differ, read_targets
+from foldwise._test_set.given import (
+    by_model,
+    first_column,
+    read_outputs,
+    with_checked_metric,
+)
 from foldwise._test_set.out_of_fold import folded
 from foldwise._test_set.prediction_columns import check_are_models, check_are_stacked
+from foldwise._test_set.tabulate import (
+    check_lineup_fits,
+    measured_on_test_set,
+    scorers_by_name,
+    tabulate,
+    tabulate_folds,
+    with_directions,
+)
 from foldwise._utils.arrays import dates_of, take
 from foldwise._utils.checks import check_flag, check_names, check_seed, first_labels
 from foldwise._utils.frames import has_named_columns

@@ -19,7 +19,6 @@ from sklearn.utils.metadata_routing import MethodMapping, process_routing
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
 from foldwise._comparison.comparison import Comparison
 from foldwise._evaluation.cross_validation import CrossValidation
-from foldwise._evaluation.race import Race
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.model import FitConfig
 from foldwise._fitting.results import FitResults
@@ -28,6 +27,7 @@ from foldwise._records.options import checked_options
 from foldwise._records.score_table import ScoreTable
 from foldwise._scoring.metric import lists_metrics, named_scorers
 from foldwise._search.candidates import candidate_names
+from foldwise._search.race import Race
 from foldwise._search.raced import candidates_of, cv_results, models_of
 from foldwise._search.simplest import cost_of, simplest
 from foldwise._utils.checks import check_choice, check_count, is_number

@@ -7,7 +7,6 @@ from functools import cached_property
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, get_args
 
-from foldwise._comparison import documents
 from foldwise._comparison.contributions import Contributions, contributions, periods_of
 from foldwise._comparison.formats import comparison_document, read_comparison
 from foldwise._comparison.gate import gate_cautions, gate_failures
@@ -25,20 +24,24 @@ from foldwise._records.options import Options, checked_options
 from foldwise._records.public import (
     BreakdownRow,
     Interval,
-    Optimism,
     Pair,
     Plan,
     Probabilities,
     RankedModel,
 )
 from foldwise._records.score_table import ScoreTable
-from foldwise._records.verdict import Effects, Verdict
+from foldwise._records.verdict import Verdict
 from foldwise._report import bars, frames, methods, pair_plots, printout, prose, tables
 from foldwise._score_tables.assemble import ScoreSheet
 from foldwise._search import page, searches
 from foldwise._search.candidates import varying_parameters
-from foldwise._search.effects import effects_of
-from foldwise._search.optimism import optimism_of
+from foldwise._search.effects import (
+    Effects,
+    edge_sentences,
+    effects_of,
+    method_of_effects,
+)
+from foldwise._search.optimism import Optimism, optimism_of
 from foldwise._search.simplest import Complexity, simplest
 from foldwise._subgroups import breakdown
 from foldwise._subgroups.breakdown import Breakdown
@@ -51,6 +54,7 @@ from foldwise._two_way.results import (
     tukey_of,
     with_rows,
 )
+from foldwise._utils import documents
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable
 from foldwise._utils.notes import Note, warn, warn_of
@@ -175,7 +179,7 @@ class Comparison(Ranked[Analysis]):
             return printout.page(self._verdicts, self._about_subgroups())
         edges = []
         with suppress(ValueError):  # The rest of the page stands without the effects.
-            edges = breakdown.edge_sentences(self._effects())
+            edges = edge_sentences(self._effects())
         found = self._searches()
         return page.page(self._verdicts, self._labels, found, self.optimism(), edges)
 
@@ -496,8 +500,8 @@ class Comparison(Ranked[Analysis]):
         ['alpha']
         """
         found = self._effects()
-        method = breakdown.method_of_effects(self._verdict, self._analysis.has_all_rows)
-        notes = *found.left_out, *breakdown.edge_sentences(found)
+        method = method_of_effects(self._verdict, self._analysis.has_all_rows)
+        notes = *found.left_out, *edge_sentences(found)
         return self._breakdown(
             found.rows, found.varies, method, is_of_parameters=True, notes=notes
         )
@@ -855,7 +859,7 @@ class Comparison(Ranked[Analysis]):
         if verdict.is_search:
             of_search = [
                 page.about_contenders(verdict, self._labels),
-                prose.optimism(verdict, self.optimism()),
+                page.about_optimism(verdict, self.optimism()),
             ]
         return methods.sentences(
             prose.summary(verdict, methods.sentences(*of_subgroups), unpublished),

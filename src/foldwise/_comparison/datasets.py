@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from foldwise._comparison import documents
 from foldwise._comparison.formats import datasets_document, read_datasets
 from foldwise._comparison.ranked import Ranked
 from foldwise._datasets import report
@@ -13,6 +12,7 @@ from foldwise._datasets.records import DatasetPair, Friedman, MeanRank, RankTest
 from foldwise._display.canvas import Canvas
 from foldwise._display.table import Page, Table
 from foldwise._records.public import Probabilities
+from foldwise._utils import documents
 from foldwise._utils.checks import check_flag
 from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Floats

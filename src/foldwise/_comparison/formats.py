@@ -7,22 +7,6 @@ from typing import Any, get_args
 import numpy as np
 
 from foldwise._comparison import migrations
-from foldwise._comparison.documents import (
-    COUNT,
-    FLAG,
-    TEXT,
-    VERSION,
-    Codec,
-    Document,
-    array,
-    check_length,
-    mapping,
-    one_of,
-    optional,
-    plain,
-    record,
-    sequence,
-)
 from foldwise._datasets.records import DatasetTable, RankTest
 from foldwise._records.options import Options, checked_options
 from foldwise._records.score_table import (
@@ -38,6 +22,22 @@ from foldwise._records.score_table import (
 from foldwise._stats.evidence import RowTest, RowVariances
 from foldwise._stats.few_units import NullTerms
 from foldwise._utils.checks import check_choice, check_count, check_names
+from foldwise._utils.documents import (
+    COUNT,
+    FLAG,
+    TEXT,
+    VERSION,
+    Codec,
+    Document,
+    array,
+    check_length,
+    mapping,
+    one_of,
+    optional,
+    plain,
+    record,
+    sequence,
+)
 from foldwise._utils.notes import Note, NoteKind
 
 _NOTES = sequence(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from foldwise._comparison.documents import TEXT, Document, plain, sequence
+from foldwise._utils.documents import TEXT, Document, plain, sequence
 from foldwise._utils.notes import Note
 
 _OBJECTS = sequence(plain(dict))

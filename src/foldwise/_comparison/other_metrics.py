@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._evaluation.given import with_checked_metric
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.on_test_set import scored
-from foldwise._evaluation.subgroups import subgroups_on_splits
 from foldwise._records.score_table import ScoreTable
 from foldwise._scoring.metric import Metric, metric_of_name, metric_of_scorer
+from foldwise._subgroups.measuring import subgroups_on_splits
+from foldwise._test_set.given import with_checked_metric
+from foldwise._test_set.tabulate import scored
 from foldwise._utils.notes import Notes
 from foldwise._utils.wording import quoted
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from foldwise._comparison import documents
 from foldwise._datasets.rank_tests import DatasetAnalysis
 from foldwise._display.reportable import Reportable
+from foldwise._utils import documents
 from foldwise._utils.immutable import Immutable
 from foldwise._utils.typing import Adjustment
 from foldwise._verdict.analysis import Analysis

@@ -273,32 +273,6 @@ class Plan(Record):
 
 
 @dataclass(frozen=True, repr=False)
-class AnovaRow(Record):
-    """One source of variation in an `AnovaResult`.
-
-    Attributes
-    ----------
-    sum_of_squares, df, variance : float, int, float
-        The variance is the sum of squares divided by its degrees of freedom.
-    f_stat, p_value : float or None
-        The F test of this source. None for the residual.
-
-    Examples
-    --------
-    >>> from foldwise import two_way_anova
-    >>> row = two_way_anova([[1, 3], [2, 6], [3, 6]], independent=True).models
-    >>> row.df, round(row.f_stat, 1)
-    (1, 27.0)
-    """
-
-    sum_of_squares: float
-    df: int
-    variance: float
-    f_stat: float | None = None
-    p_value: float | None = None
-
-
-@dataclass(frozen=True, repr=False)
 class BreakdownRow(Record):
     """One test in `Breakdown.rows`.
 
@@ -354,31 +328,3 @@ class BreakdownRow(Record):
     margin_high: float | None = None
     score_a: float | None = None
     score_b: float | None = None
-
-
-@dataclass(frozen=True, repr=False)
-class Optimism(Record):
-    """What to expect from the best model, from `Comparison.optimism`.
-
-    Attributes
-    ----------
-    observed : float
-        The best model's score.
-    optimism : float
-        The estimated part of that score that is luck, since the model was picked for
-        it. It is never negative.
-    corrected : float
-        The observed score, made worse by that much.
-
-    Examples
-    --------
-    >>> from foldwise import compare_scores
-    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.95, 0.7, 0.75]}
-    >>> found = compare_scores(scores, n_train=80, n_test=20).optimism()
-    >>> round(found.observed, 2), round(found.corrected, 2)
-    (0.8, 0.74)
-    """
-
-    observed: float
-    optimism: float
-    corrected: float

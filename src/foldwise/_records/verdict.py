@@ -6,10 +6,10 @@ searches, races and very many models, which are only tested against their best.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 from foldwise._records.options import Options
-from foldwise._records.public import BreakdownRow, Interval, RankedModel
+from foldwise._records.public import Interval, RankedModel
 from foldwise._records.score_table import Design, MetricScores
 from foldwise._stats.inference import Description
 from foldwise._utils.notes import Note
@@ -131,16 +131,3 @@ class Verdict:
     def leading(self, most: int) -> list[Finding]:
         """Return the best `most` findings, with the anchor always among them."""
         return leading(self.findings, self.anchor, most)
-
-
-class Effects(NamedTuple):
-    """The tests of a search's parameters.
-
-    `edges` has 1 or -1 for each parameter whose best value is at the upper or lower
-    edge of its range. `left_out` says what could not be compared.
-    """
-
-    rows: tuple[BreakdownRow, ...]
-    varies: Mapping[str, float]
-    edges: Mapping[str, int]
-    left_out: tuple[str, ...]

@@ -7,7 +7,6 @@ from foldwise._display import numbers
 from foldwise._display.labels import MOST_IN_DETAIL, Naming
 from foldwise._display.numbers import Digits
 from foldwise._display.table import visible
-from foldwise._records.public import Optimism
 from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods
 from foldwise._utils.wording import count, listing
@@ -39,15 +38,6 @@ def conclusion(verdict: Verdict) -> str:
     else:
         claims = _about_the_margin(verdict, naming)
     return methods.sentences(*claims, methods.scope(verdict))
-
-
-def optimism(verdict: Verdict, found: Optimism) -> str:
-    """Return a sentence on what to expect from the winner of a search."""
-    return (
-        "The best mean is optimistic, because it was chosen on these scores; allowing "
-        "for that choice, with the corrected t-test's variance, gives an estimate of "
-        f"{digits(verdict).plain(found.corrected)}."
-    )
 
 
 def summary(verdict: Verdict, of_subgroups: str, unpublished: Sequence[str]) -> str:

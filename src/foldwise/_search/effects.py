@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise._records.public import BreakdownRow
-from foldwise._records.verdict import Effects
+from foldwise._records.verdict import Verdict
 from foldwise._stats.corrected import variances_of_sums
 from foldwise._stats.differences import Differences
 from foldwise._stats.family import Adjuster, claims_of_difference
@@ -23,6 +23,20 @@ from foldwise._utils.checks import is_number
 from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import count
 from foldwise._verdict.analysis import Analysis
+
+
+class Effects(NamedTuple):
+    """The tests of a search's parameters.
+
+    `edges` has 1 or -1 for each parameter whose best value is at the upper or lower
+    edge of its range. `left_out` says what could not be compared.
+    """
+
+    rows: tuple[BreakdownRow, ...]
+    varies: Mapping[str, float]
+    edges: Mapping[str, int]
+    left_out: tuple[str, ...]
+
 
 _FEWEST_RESIDUAL_DF = 3
 # It takes this many candidates for the other parameters' effects to pass for noise.
@@ -330,3 +344,23 @@ def _is_open(
         return "None" not in exact.labels
     are_counts = all(isinstance(x, Integral) for x in exact.numbers)
     return not (last == 0 or (last == 1 and are_counts))
+
+
+def edge_sentences(found: Effects) -> list[str]:
+    """Return advice for each parameter whose best value may lie outside the grid."""
+    return [
+        f"The best {key} is at the {'upper' if side > 0 else 'lower'} edge of its "
+        "range. If it can go further, widen the grid."
+        for key, side in found.edges.items()
+    ]
+
+
+def method_of_effects(verdict: Verdict, is_by_row: bool) -> str:
+    """Return the sentences on the tests of a search's parameters."""
+    splits = count(len(verdict.design.ratios), "split")
+    title = verdict.method.short_title if is_by_row else "corrected t-test"
+    test = title[0].upper() + title[1:]
+    return (
+        f"{test} on {'up to ' if verdict.stopped else ''}{splits}. "
+        "P-values and intervals are adjusted for all pairs of values."
+    )

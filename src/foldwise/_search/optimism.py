@@ -1,13 +1,44 @@
 """How much of the best score comes from having picked it."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from foldwise._records.public import Optimism
 from foldwise._stats.corrected import variance_factor
 from foldwise._stats.pair_variances import points_at_distances
 from foldwise._stats.rounding import CHUNK
+from foldwise._utils.immutable import Record
 from foldwise._utils.typing import Floats
 from foldwise._verdict.analysis import Analysis
+
+
+@dataclass(frozen=True, repr=False)
+class Optimism(Record):
+    """What to expect from the best model, from `Comparison.optimism`.
+
+    Attributes
+    ----------
+    observed : float
+        The best model's score.
+    optimism : float
+        The estimated part of that score that is luck, since the model was picked for
+        it. It is never negative.
+    corrected : float
+        The observed score, made worse by that much.
+
+    Examples
+    --------
+    >>> from foldwise import compare_scores
+    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.95, 0.7, 0.75]}
+    >>> found = compare_scores(scores, n_train=80, n_test=20).optimism()
+    >>> round(found.observed, 2), round(found.corrected, 2)
+    (0.8, 0.74)
+    """
+
+    observed: float
+    optimism: float
+    corrected: float
+
 
 _SEED = 0
 # Many candidates get fewer draws, since the mean of their maximum is steadier.

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from foldwise._display import text
 from foldwise._display.table import Column, Page, Table, left_out, visible
-from foldwise._records.public import Optimism
 from foldwise._records.score_table import SEARCH
 from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, prose, tables
@@ -12,6 +11,7 @@ from foldwise._report.answer import answer, most_lost
 from foldwise._report.printout import method_line
 from foldwise._report.tables import notes_of
 from foldwise._search import searches
+from foldwise._search.optimism import Optimism
 from foldwise._search.searches import Labels, SearchRow
 from foldwise._utils.wording import count, elide, listing
 
@@ -224,3 +224,12 @@ def _least_telling(parameters: Sequence[Column]) -> Column:
         return -len(set(rest)), len(set(column.cells))
 
     return min(reversed(parameters), key=cost)
+
+
+def about_optimism(verdict: Verdict, found: Optimism) -> str:
+    """Return a sentence on what to expect from the winner of a search."""
+    return (
+        "The best mean is optimistic, because it was chosen on these scores; allowing "
+        "for that choice, with the corrected t-test's variance, gives an estimate of "
+        f"{prose.digits(verdict).plain(found.corrected)}."
+    )

@@ -9,11 +9,11 @@ import numpy as np
 
 from foldwise._evaluation.by_row import MetricRows
 from foldwise._evaluation.cross_validation import CrossValidation
-from foldwise._evaluation.race import effective_units
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.model import FitConfig
 from foldwise._records.per_model import PerModel, values_by_model
 from foldwise._records.score_table import SEARCH, ScoreTable
+from foldwise._search.race import effective_units
 from foldwise._search.raced import models_of
 from foldwise._search.score_table import is_optuna
 from foldwise._stats.standings import Standings

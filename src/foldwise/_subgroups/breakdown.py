@@ -13,7 +13,7 @@ from foldwise._display.numbers import Digits
 from foldwise._display.reportable import Reportable
 from foldwise._display.table import Column, Page, Table, left_out, visible
 from foldwise._records.public import BreakdownRow
-from foldwise._records.verdict import Effects, Verdict
+from foldwise._records.verdict import Verdict
 from foldwise._report import methods
 from foldwise._report.answer import is_one_sided, word_of_test
 from foldwise._report.bars import Bar, draw_differences
@@ -317,26 +317,6 @@ def which_matter(found: "Breakdown") -> str:
         return "On average over the grid, no value is shown to beat another."
     verb = "matters" if len(names) == 1 else "matter"
     return f"On average over the grid, {listing(names, _MOST_NAMED)} {verb}."
-
-
-def edge_sentences(found: Effects) -> list[str]:
-    """Return advice for each parameter whose best value may lie outside the grid."""
-    return [
-        f"The best {key} is at the {'upper' if side > 0 else 'lower'} edge of its "
-        "range. If it can go further, widen the grid."
-        for key, side in found.edges.items()
-    ]
-
-
-def method_of_effects(verdict: Verdict, is_by_row: bool) -> str:
-    """Return the sentences on the tests of a search's parameters."""
-    splits = count(len(verdict.design.ratios), "split")
-    title = verdict.method.short_title if is_by_row else "corrected t-test"
-    test = title[0].upper() + title[1:]
-    return (
-        f"{test} on {'up to ' if verdict.stopped else ''}{splits}. "
-        "P-values and intervals are adjusted for all pairs of values."
-    )
 
 
 def method_of_subgroups(verdict: Verdict, rows: Sequence[BreakdownRow]) -> str:

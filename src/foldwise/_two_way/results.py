@@ -12,7 +12,6 @@ from foldwise._display.numbers import Digits
 from foldwise._display.reportable import Reportable
 from foldwise._display.table import Column, Page, Table
 from foldwise._records.options import check_all_pairs_fit
-from foldwise._records.public import AnovaRow
 from foldwise._report import methods
 from foldwise._report.bars import Bar, draw_differences
 from foldwise._report.printout import MOST_ROWS
@@ -30,6 +29,32 @@ from foldwise._utils.typing import Floats, Ints, TukeyMethod
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, repr=False)
+class AnovaRow(Record):
+    """One source of variation in an `AnovaResult`.
+
+    Attributes
+    ----------
+    sum_of_squares, df, variance : float, int, float
+        The variance is the sum of squares divided by its degrees of freedom.
+    f_stat, p_value : float or None
+        The F test of this source. None for the residual.
+
+    Examples
+    --------
+    >>> from foldwise import two_way_anova
+    >>> row = two_way_anova([[1, 3], [2, 6], [3, 6]], independent=True).models
+    >>> row.df, round(row.f_stat, 1)
+    (1, 27.0)
+    """
+
+    sum_of_squares: float
+    df: int
+    variance: float
+    f_stat: float | None = None
+    p_value: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,10 +8,7 @@ from typing import Any
 import numpy as np
 
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.prediction_checks import prediction_cautions
-from foldwise._evaluation.subgroups import subgroups_of_test_set, subgroups_on_splits
 from foldwise._evaluation.targets import Targets
-from foldwise._evaluation.variances import scores_and_evidence
 from foldwise._records.options import check_rows_fit
 from foldwise._records.per_model import Lineup
 from foldwise._records.score_table import Design, InTime, MetricScores, ScoreTable
@@ -25,6 +22,9 @@ from foldwise._scoring.metric import (
 )
 from foldwise._splits.audit import design_cautions
 from foldwise._subgroups.levels import check_models_fit
+from foldwise._subgroups.measuring import subgroups_of_test_set, subgroups_on_splits
+from foldwise._test_set.prediction_checks import prediction_cautions
+from foldwise._test_set.variances import scores_and_evidence
 from foldwise._utils.checks import check_flag
 from foldwise._utils.notes import Note, Notes, warn_of, warn_of_cautions
 
