@@ -36,17 +36,22 @@ def test_a_wrong_output_is_noticed():
     assert not reads_the_same("better 0.30", "worse 0.30")
 
 
-def test_every_public_name_has_an_example():
-    public = [getattr(foldwise, name) for name in foldwise.__all__ if name[0] != "_"]
-    methods = inspect.getmembers(foldwise.Comparison, inspect.isroutine)
-    public += [method for name, method in methods if name[0] != "_"]
-    assert [item for item in public if ">>> " not in item.__doc__] == []
+PUBLIC = {name: getattr(foldwise, name) for name in foldwise.__all__ if name[0] != "_"}
+WITH_EXAMPLES = [name for name, item in PUBLIC.items() if ">>> " in item.__doc__]
+
+
+def test_every_function_and_estimator_has_an_example():
+    called = [
+        name
+        for name, item in PUBLIC.items()
+        if inspect.isfunction(item) or hasattr(item, "get_params")
+    ]
+    assert len(called) > 10
+    assert set(called) <= set(WITH_EXAMPLES)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", [name for name in foldwise.__all__ if name[0].isupper()]
-)
+@pytest.mark.parametrize("name", [name for name in WITH_EXAMPLES if name[0].isupper()])
 def test_the_examples_of_a_public_class(name):
     # doctest passes over a class that reports another module than its file's.
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

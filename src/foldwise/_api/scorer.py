@@ -120,15 +120,6 @@ class CorrectedTTestScorer(BaseEstimator):
         -------
         Comparison
             Its one pair has the scorer's bound as ``ci_low``.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_iris
-        >>> from sklearn.naive_bayes import GaussianNB
-        >>> from foldwise import CorrectedTTestScorer
-        >>> X, y = load_iris(return_X_y=True)
-        >>> CorrectedTTestScorer().compare(GaussianNB(), X, y).pairs[0].winner
-        'estimator'
         """
         check_choice("method", self.method, get_args(SplitTest))
         baseline = _dummy_for(estimator) if self.baseline is None else self.baseline

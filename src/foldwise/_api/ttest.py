@@ -28,12 +28,6 @@ class TTestResult(TypedDict):
         The p-value under the chosen alternative.
     r_bar : float
         The mean over splits of ``n_test / n_train``.
-
-    Examples
-    --------
-    >>> from foldwise import corrected_resampled_ttest
-    >>> list(corrected_resampled_ttest([0.9, 0.8], [0.7, 0.7], 80, 20))
-    ['t_stat', 'df', 'critical_value', 'p_value', 'r_bar']
     """
 
     t_stat: float

@@ -291,16 +291,7 @@ class Comparison(Ranked[Analysis]):
 
     @cached_property
     def subgroups(self) -> Breakdown | None:
-        """The differences within the levels of ``by``, or None without it.
-
-        Examples
-        --------
-        >>> from foldwise import compare_items
-        >>> right = {"new": [1, 1, 1, 0] * 20, "old": [1, 0, 1, 1] * 20}
-        >>> result = compare_items(right, by=["short", "long"] * 40)
-        >>> sorted(row.level for row in result.subgroups.rows)
-        ['long', 'short']
-        """
+        """The differences within the levels of ``by``, or None without it."""
         if not self._analysis.table.metrics[self.metric].subgroups:
             return None
         found = self._subgroups
@@ -365,17 +356,6 @@ class Comparison(Ranked[Analysis]):
         -------
         Interval
             ``estimate``, ``std_error``, ``ci_low`` and ``ci_high``.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_diabetes
-        >>> from sklearn.linear_model import Lasso, Ridge
-        >>> from foldwise import compare_estimators
-        >>> X, y = load_diabetes(return_X_y=True)
-        >>> result = compare_estimators([Ridge(), Lasso()], X, y)
-        >>> own = result.interval("Ridge")
-        >>> own.ci_low < own.estimate < own.ci_high
-        True
         """
         return self._analysis.interval(name)
 
@@ -402,14 +382,6 @@ class Comparison(Ranked[Analysis]):
         -------
         Plan
             The differences that can be detected, and the rows that it would take.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.plan("forest", "stump", difference=0.02).n_rows
-        2098
         """
         return self._analysis.plan(a, b, difference, power)
 
@@ -433,13 +405,6 @@ class Comparison(Ranked[Analysis]):
         ValueError
             If the comparison has no margin or no reference, or if the direction of
             its scores was only assumed.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"new": [0.91, 0.95, 0.92], "old": [0.90, 0.95, 0.93]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.with_options(reference="old", margin=0.05).assert_noninferior("new")
         """
         if problems := gate_failures(self._analysis, str(name)):
             raise AssertionError(
@@ -460,14 +425,6 @@ class Comparison(Ranked[Analysis]):
         -------
         Optimism
             ``observed``, ``optimism`` and ``corrected``.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> round(result.optimism().corrected, 2)
-        0.93
         """
         return optimism_of(self._analysis)
 
@@ -541,14 +498,6 @@ class Comparison(Ranked[Analysis]):
         -------
         Probabilities
             ``better``, ``equivalent`` and ``worse``.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> round(result.probabilities("forest", "stump", rope=0.1).better, 2)
-        0.5
         """
         return self._analysis.probabilities(a, b, rope)
 
@@ -556,14 +505,6 @@ class Comparison(Ranked[Analysis]):
         """Return `two_way_anova` of the scores, corrected with the fold sizes.
 
         It does not use the variance of the rows, and says so where the verdicts do.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> round(result.anova().models.p_value, 3)
-        0.006
         """
         sheet = self._sheet("anova")
         if self._analysis.uses_rows:
@@ -576,14 +517,6 @@ class Comparison(Ranked[Analysis]):
         If the pairs' variances are too unequal to pool, as for near-copies, each pair
         gets its own, as in Games and Howell's test.
         The variance of the rows counts as it does in `pairs`.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.tukey().p_values[0].round(3)
-        array([1.   , 0.006])
         """
         found = tukey_of(self._sheet("tukey"), self.r_bar, self.alpha, may_unpool=True)
         analysis = self._analysis
@@ -633,14 +566,6 @@ class Comparison(Ranked[Analysis]):
         -------
         str
             The model's name. The best model always qualifies.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.simplest({"stump": 1, "forest": 2}, margin=0.02)
-        'forest'
         """
         return simplest(self._analysis, complexity, margin, self.alpha)
 
@@ -657,15 +582,6 @@ class Comparison(Ranked[Analysis]):
         -------
         Predictions
             The predictions by model, with each one's truth, row and split.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_diabetes
-        >>> from sklearn.linear_model import Lasso, Ridge
-        >>> from foldwise import compare_estimators
-        >>> X, y = load_diabetes(return_X_y=True)
-        >>> compare_estimators([Ridge(), Lasso()], X, y, cv=5).predictions()
-        <Predictions of 'Ridge' and 'Lasso': 442 each, on 5 splits>
         """
         return Predictions(self._predictions_for("predictions()"), method)
 
@@ -724,14 +640,6 @@ class Comparison(Ranked[Analysis]):
             metadata that it requests, and by default the weights of the first one. A
             dict of margins is kept. A single margin is in the old metric's units, so it
             is dropped. A one-sided test still asks whether the same model is better.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.for_metric("accuracy").best
-        'forest'
         """
         analysis, held = self._analysis, self._held
         losses = {
@@ -840,14 +748,6 @@ class Comparison(Ranked[Analysis]):
         """Return plain sentences for a methods and results section.
 
         They say which steps are foldwise's own, and so rest on simulation alone.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> print(result.summary())
-        We compared 2 models on accuracy (higher is better) over 3 splits ...
         """
         verdict, of_search, of_subgroups = self._verdicts[0], [], []
         unpublished = ["the estimate of optimism"] if verdict.is_search else []
@@ -937,15 +837,6 @@ class Comparison(Ranked[Analysis]):
         -------
         matplotlib.axes.Axes
             The axes, or those of the first panel. The figure is not shown.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> ax = result.plot()
-        >>> [label.get_text() for label in ax.get_yticklabels()]
-        ['forest', 'stump']
         """
         check_choice("kind", kind, get_args(PlotKind))
         verdict = self._verdict

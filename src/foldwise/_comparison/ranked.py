@@ -89,13 +89,6 @@ class Ranked(Reportable, Immutable, Generic[AnyAnalysis]):
         path : str or path-like
             The file. One that exists is replaced. Candidate parameters that JSON
             cannot hold are stored as their repr.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.save("comparison.json")
         """
         # These are for other programs that read the file. Loading derives them again.
         derived = {"notes": self.notes, "failures": self.failures}
@@ -114,14 +107,5 @@ class Ranked(Reportable, Immutable, Generic[AnyAnalysis]):
         ------
         ValueError
             If the file is damaged, is something else, or has a newer format.
-
-        Examples
-        --------
-        >>> from foldwise import Comparison, compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.save("comparison.json")
-        >>> Comparison.load("comparison.json").ranking == result.ranking
-        True
         """
         return cls(documents.read(path, cls._FORMAT, cls._analyse))

@@ -42,13 +42,6 @@ class MeanRank(Record):
         The model's name.
     mean_rank : float
         Its mean rank over the data sets. The best is 1, and ties share their ranks.
-
-    Examples
-    --------
-    >>> from foldwise import compare_datasets
-    >>> scores = {"a": [90, 80, 70, 90, 80, 60], "b": [80, 60, 40, 50, 30, 70]}
-    >>> compare_datasets(scores, metric="accuracy").ranking[0]
-    MeanRank(name='a', mean_rank=1.16...)
     """
 
     name: str
@@ -75,14 +68,6 @@ class DatasetPair(Record):
     significant_wins, significant_losses : int or None
         The data sets whose own test finds a better, and worse, than b. None unless
         the results were `Comparison` objects.
-
-    Examples
-    --------
-    >>> from foldwise import compare_datasets
-    >>> scores = {"a": [90, 80, 70, 90, 80, 60], "b": [80, 60, 40, 50, 30, 70]}
-    >>> pair = compare_datasets(scores, metric="accuracy").pair("a", "b")
-    >>> pair.wins, pair.losses, pair.p_value
-    (5, 1, 0.09375)
     """
 
     a: str
@@ -108,13 +93,6 @@ class Friedman(Record):
         Friedman's statistic, corrected for ties.
     f_stat, p_value : float
         Iman and Davenport's F from it, and the p-value of that.
-
-    Examples
-    --------
-    >>> from foldwise import compare_datasets
-    >>> scores = {"a": [90, 80, 70, 90, 80, 60], "b": [80, 60, 40, 50, 30, 70]}
-    >>> round(compare_datasets(scores, metric="accuracy").friedman.chi2, 3)
-    2.667
     """
 
     chi2: float

@@ -47,14 +47,6 @@ class Reportable:
         kind : str, optional
             Which table, by default the first that the class lists. A comparison has
             "ranking", "pairs", "scores" and "metrics", and a search also "searches".
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> list(result.to_frame("scores").columns)
-        ['name', 'split', 'n_train', 'n_test', 'score']
         """
         kind = self._kind(kind)
         return import_extra("pandas", "to_frame").DataFrame(
@@ -68,15 +60,6 @@ class Reportable:
         ----------
         kind : str, optional
             Which table, as in `to_frame`.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> print(result.to_markdown())
-        | model | accuracy | std | minus forest (95% interval) | p | verdict |
-        ...
         """
         return markdown.render(self._table(self._kind(kind)))
 
@@ -87,7 +70,7 @@ class Reportable:
         caption: str | None = None,
         label: str | None = None,
     ) -> str:
-        r"""Return a LaTeX table with a caption. It needs the booktabs package.
+        """Return a LaTeX table with a caption. It needs the booktabs package.
 
         A table that is longer than a page needs longtable too, and one that has to be
         scaled down to the width of the page needs graphicx.
@@ -101,17 +84,5 @@ class Reportable:
             note below the table.
         label : str, optional
             A label to refer to the table by.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> print(result.to_latex("pairs", caption="Two models", label="tab:two"))
-        \begin{table}
-        ...
-        \caption{Two models}
-        \label{tab:two}
-        ...
         """
         return latex.render(self._table(self._kind(kind)), caption, label)

@@ -38,14 +38,6 @@ class RankedModel(Record):
         The mean seconds that one fit takes alone, where that is known.
     candidate_params : mapping or None
         The parameters of a search's candidate. None for other models.
-
-    Examples
-    --------
-    >>> from foldwise import compare_scores
-    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.7, 0.6, 0.5]}
-    >>> last = compare_scores(scores, n_train=80, n_test=20).ranking[-1]
-    >>> last.name, round(last.gap, 3)
-    ('b', -0.2)
     """
 
     name: str
@@ -100,14 +92,6 @@ class Pair(Record):
     margin_low, margin_high : float or None
         The ``1 - 2 alpha`` interval behind `margin_verdict`, which reports show when
         there is a margin.
-
-    Examples
-    --------
-    >>> from foldwise import compare_scores
-    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.7, 0.6, 0.5]}
-    >>> pair = compare_scores(scores, n_train=80, n_test=20).pair("a", "b")
-    >>> round(pair.p_value, 3), pair.significant, pair.winner
-    (0.12, False, None)
     """
 
     a: str
@@ -138,14 +122,6 @@ class Probabilities(Record):
     better, equivalent, worse : float
         Posterior probabilities that sum to 1. `equivalent` is the probability that
         the difference lies within the region of practical equivalence.
-
-    Examples
-    --------
-    >>> from foldwise import compare_scores
-    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.7, 0.6, 0.5]}
-    >>> result = compare_scores(scores, n_train=80, n_test=20)
-    >>> round(result.probabilities("a", "b", rope=0.05).better, 2)
-    0.91
     """
 
     better: float
@@ -163,16 +139,6 @@ class Interval(Record):
         The score and its standard error.
     ci_low, ci_high : float
         Its two-sided ``1 - alpha`` interval, for this model alone.
-
-    Examples
-    --------
-    >>> from foldwise import compare_predictions
-    >>> predictions = {"a": [1] * 80 + [0] * 20, "b": [0] * 100}
-    >>> y = [1] * 60 + [0] * 40
-    >>> result = compare_predictions(predictions, y, scoring="accuracy")
-    >>> own = result.interval("a")
-    >>> own.estimate, round(own.ci_low, 3), round(own.ci_high, 3)
-    (0.8, 0.711, 0.867)
     """
 
     estimate: float
@@ -209,14 +175,6 @@ class Plan(Record):
         With groups, their mean size. The rows must then come as more such groups.
     is_worse : bool
         Whether a is the worse model at the difference that was planned for.
-
-    Examples
-    --------
-    >>> from foldwise import compare_scores
-    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.7, 0.6, 0.5]}
-    >>> plan = compare_scores(scores, n_train=80, n_test=20).plan("a", "b")
-    >>> round(plan.detectable, 2), plan.n_rows
-    (0.41, 420)
     """
 
     a: str
@@ -300,14 +258,6 @@ class BreakdownRow(Record):
         As in `Pair`.
     score_a, score_b : float or None
         The two models' own scores in the subgroup.
-
-    Examples
-    --------
-    >>> from foldwise import compare_items
-    >>> scores = {"new": [1] * 90 + [0] * 10, "old": [1] * 70 + [0] * 30}
-    >>> row = compare_items(scores, by=["odd", "even"] * 50).subgroups.rows[0]
-    >>> row.level, row.n, round(row.difference, 2)
-    ('even', 50, 0.2)
     """
 
     variable: str

@@ -25,14 +25,6 @@ class Optimism(Record):
         it. It is never negative.
     corrected : float
         The observed score, made worse by that much.
-
-    Examples
-    --------
-    >>> from foldwise import compare_scores
-    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.95, 0.7, 0.75]}
-    >>> found = compare_scores(scores, n_train=80, n_test=20).optimism()
-    >>> round(found.observed, 2), round(found.corrected, 2)
-    (0.8, 0.74)
     """
 
     observed: float

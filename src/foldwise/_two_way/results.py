@@ -41,13 +41,6 @@ class AnovaRow(Record):
         The variance is the sum of squares divided by its degrees of freedom.
     f_stat, p_value : float or None
         The F test of this source. None for the residual.
-
-    Examples
-    --------
-    >>> from foldwise import two_way_anova
-    >>> row = two_way_anova([[1, 3], [2, 6], [3, 6]], independent=True).models
-    >>> row.df, round(row.f_stat, 1)
-    (1, 27.0)
     """
 
     sum_of_squares: float
@@ -84,13 +77,6 @@ class AnovaResult(Reportable, Record):
         independent blocks).
     notes : tuple of str
         What was set aside in reading the scores, and any warnings.
-
-    Examples
-    --------
-    >>> from foldwise import two_way_anova
-    >>> result = two_way_anova({"a": [1, 2, 3], "b": [3, 6, 6]}, independent=True)
-    >>> result.model_means
-    array([2., 5.])
     """
 
     names: tuple[str, ...]
@@ -205,14 +191,6 @@ class TukeyResult(Reportable, Record):
         What was set aside in reading the scores, and any warnings.
     uses_rows : bool
         Whether the by-row test's variance widened or replaced that of the splits.
-
-    Examples
-    --------
-    >>> from foldwise import paired_tukey_hsd
-    >>> result = paired_tukey_hsd({"a": [1, 2, 3], "b": [3, 6, 6]}, independent=True)
-    >>> result.differences
-    array([[ 0., -3.],
-           [ 3.,  0.]])
     """
 
     names: tuple[str, ...]

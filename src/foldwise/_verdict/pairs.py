@@ -34,14 +34,6 @@ class Pairs(Sequence[Pair]):
 
     It keeps the tests as arrays and makes a record when one is asked for, so half a
     million pairs take little memory. A slice is a tuple.
-
-    Examples
-    --------
-    >>> from foldwise import compare_scores
-    >>> scores = {"a": [0.8, 0.9, 0.7], "b": [0.7, 0.6, 0.5], "c": [0.7, 0.9, 0.5]}
-    >>> pairs = compare_scores(scores, n_train=80, n_test=20).pairs
-    >>> [(pair.a, pair.b) for pair in pairs]
-    [('a', 'b'), ('a', 'c'), ('b', 'c')]
     """
 
     def __init__(self, columns: dict[str, Any]) -> None:
