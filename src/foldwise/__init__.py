@@ -18,10 +18,10 @@ from foldwise._api.scorer import CorrectedTTestScorer
 from foldwise._api.ttest import TTestResult, corrected_resampled_ttest
 from foldwise._api.tukey import paired_tukey_hsd
 from foldwise._comparison.comparison import Comparison
-from foldwise._comparison.datasets import DatasetComparison
 from foldwise._comparison.predictions import Predictions
 from foldwise._compat import register_old_modules as _register_old_modules
-from foldwise._datasets.records import DatasetPair, Friedman, MeanRank
+from foldwise._datasets.rank_tests import DatasetPair, Friedman, MeanRank
+from foldwise._datasets.result import DatasetComparison
 from foldwise._records.per_model import PerModel, Runs
 from foldwise._records.public import (
     BreakdownRow,

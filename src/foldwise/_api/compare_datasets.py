@@ -6,9 +6,8 @@ from typing import Any, get_args
 import numpy as np
 
 from foldwise._comparison.comparison import Comparison, analysis_of
-from foldwise._comparison.datasets import DatasetComparison
-from foldwise._datasets.rank_tests import DatasetAnalysis
-from foldwise._datasets.records import DatasetTable, RankTest
+from foldwise._datasets.rank_tests import DatasetAnalysis, DatasetTable, RankTest
+from foldwise._datasets.result import DatasetComparison
 from foldwise._records.options import checked_options
 from foldwise._score_tables.direction import directed, unknown_direction
 from foldwise._score_tables.scores import read_scores

@@ -1,13 +1,12 @@
 """The result of a comparison: a thin face over its analysis and the reports."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, get_args
 
-from foldwise._comparison.contributions import Contributions, contributions, periods_of
+from foldwise._comparison.contributions import contributions, periods_of
 from foldwise._comparison.formats import comparison_document, read_comparison
 from foldwise._comparison.gate import gate_cautions, gate_failures
 from foldwise._comparison.other_metrics import (
@@ -16,43 +15,31 @@ from foldwise._comparison.other_metrics import (
     without_subgroups,
 )
 from foldwise._comparison.predictions import Predictions, frame_of_rows
-from foldwise._comparison.ranked import Ranked
 from foldwise._display import canvas
 from foldwise._display.table import Page, Table
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._records.options import Options, checked_options
-from foldwise._records.public import (
-    BreakdownRow,
-    Interval,
-    Pair,
-    Plan,
-    Probabilities,
-    RankedModel,
-)
+from foldwise._records.public import Interval, Pair, Plan, Probabilities, RankedModel
 from foldwise._records.score_table import ScoreTable
-from foldwise._records.verdict import Verdict
 from foldwise._report import bars, frames, methods, pair_plots, printout, prose, tables
-from foldwise._score_tables.assemble import ScoreSheet
+from foldwise._report.base import Ranked
 from foldwise._search import page, searches
-from foldwise._search.candidates import varying_parameters
-from foldwise._search.effects import (
-    Effects,
-    edge_sentences,
-    effects_of,
-    method_of_effects,
-)
+from foldwise._search.candidates import Labels, labels_of
+from foldwise._search.effects import effects_of
 from foldwise._search.optimism import Optimism, optimism_of
 from foldwise._search.simplest import Complexity, simplest
-from foldwise._subgroups import breakdown
-from foldwise._subgroups.breakdown import Breakdown
-from foldwise._subgroups.family import Subgroups, subgroups_of
+from foldwise._subgroups.breakdown import (
+    Breakdown,
+    about_subgroups,
+    subgroups_in_a_paper,
+)
+from foldwise._subgroups.family import subgroups_of, subgroups_on_other_margins
 from foldwise._subgroups.levels import with_levels
 from foldwise._two_way.results import (
     AnovaResult,
     TukeyResult,
-    anova_of,
-    tukey_of,
-    with_rows,
+    anova_of_comparison,
+    tukey_of_comparison,
 )
 from foldwise._utils import documents
 from foldwise._utils.checks import check_choice, check_flag
@@ -70,32 +57,11 @@ from foldwise._utils.wording import quoted
 from foldwise._verdict.analysis import Analysis
 from foldwise._verdict.losses import as_losses, loss_names
 from foldwise._verdict.pairs import Pairs
-from foldwise._verdict.verdict import verdict_of, verdicts_by_metric
+from foldwise._verdict.verdict import Verdict, verdict_of, verdicts_by_metric
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-_WITHOUT_ROWS = Note(
-    "caution",
-    "The analysis of variance does not allow for the variance of the rows, so it may "
-    "find a difference that the comparison does not.",
-    "For the verdicts, read pairs.",
-)
-_OTHER_ADJUSTMENT = Note(
-    "caution",
-    "Tukey's test allows for the pairs in its own way, and on some pair it does not "
-    "reach the comparison's verdict.",
-    "Report the test that you chose before you looked. By default, that is pairs.",
-)
-_NO_WIDTH = (
-    "In some subgroup the difference is the same in every row, so its test sees no "
-    "variance and overstates its certainty."
-)
-
-
-def _has_no_width(row: BreakdownRow) -> bool:
-    return row.ci_low is not None and row.ci_low == row.ci_high
 
 
 class Comparison(Ranked[Analysis]):
@@ -173,33 +139,29 @@ class Comparison(Ranked[Analysis]):
         return verdicts_by_metric(self._analysis, self._verdict)
 
     def _page(self) -> Page:
-        table = self._analysis.table
         has_other_gates = any(v.options.margin for v in self._verdicts[1:])
-        if table.candidate_params is None or has_other_gates:
-            return printout.page(self._verdicts, self._about_subgroups())
-        edges = []
-        with suppress(ValueError):  # The rest of the page stands without the effects.
-            edges = edge_sentences(self._effects())
-        found = self._searches()
-        return page.page(self._verdicts, self._labels, found, self.optimism(), edges)
-
-    def _searches(self) -> list[searches.SearchRow]:
-        return searches.rows_of(self._verdict, self._labels, self.contenders)
+        if self._verdict.is_search and not has_other_gates:
+            return page.page(self._verdicts, self._labels)
+        findings = about_subgroups(self._analysis, self._breakdowns)
+        return printout.page(self._verdicts, findings)
 
     @cached_property
-    def _labels(self) -> searches.Labels:
-        names = self.names
-        return {
-            short: {names[row]: label for row, label in by_row.items()}
-            for short, by_row in self._parameters.values()
-        }
+    def _labels(self) -> Labels:
+        return labels_of(self._analysis)
+
+    @cached_property
+    def _breakdowns(self) -> list[Breakdown]:
+        """The subgroups on the judged metric, and on any other that has a margin."""
+        if self.subgroups is None:
+            return []
+        return [self.subgroups, *subgroups_on_other_margins(self._verdicts)]
 
     def _table(self, kind: str) -> Table:
         if kind == "ranking":
             shown = page.parameter_columns(self._verdict.findings, self._labels)
             return tables.ranking(self._verdict, shown)
         if kind == "searches":
-            return searches.table(self._verdict, self._searches())
+            return searches.table(self._verdict, self._labels)
         if kind == "metrics":
             return tables.metrics(self._verdicts)
         if kind == "pairs":
@@ -210,14 +172,12 @@ class Comparison(Ranked[Analysis]):
         if kind == "ranking":
             return frames.ranking_columns(self._verdict)
         if kind == "searches":
-            return searches.frame_columns(self._verdict, self._searches())
+            return searches.frame_columns(self._verdict, self._labels)
         if kind == "metrics":
-            return frames.metric_columns(self._verdicts, self._analysis.table.names)
+            return frames.metric_columns(self._verdicts)
         if kind == "pairs":
             return self._analysis.pair_tests.columns
-        return frames.score_columns(
-            self._verdict, self.scores, self._analysis.standings.splits
-        )
+        return frames.score_columns(self._verdict)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -236,9 +196,7 @@ class Comparison(Ranked[Analysis]):
         A stopped model has fewer, and on one test set each model has one. With
         ``pooled=True``, a split's score is the pooled one plus the split's influence.
         """
-        found = self._analysis.standings
-        own = (row[:n] for row, n in zip(found.scores, found.n_scores, strict=True))
-        return FrozenDict(zip(self.names, own, strict=True))
+        return FrozenDict(self._analysis.scores_by_model)
 
     @property
     def method(self) -> str:
@@ -292,28 +250,7 @@ class Comparison(Ranked[Analysis]):
     @cached_property
     def subgroups(self) -> Breakdown | None:
         """The differences within the levels of ``by``, or None without it."""
-        if not self._analysis.table.metrics[self.metric].subgroups:
-            return None
-        found = self._subgroups
-        verdict = found.framed(self._analysis, self._verdict)
-        method = breakdown.method_of_subgroups(verdict, found.rows)
-        return self._breakdown(
-            found.rows,
-            found.varies,
-            method,
-            margin=self.margin,
-            notes=(_NO_WIDTH,) if any(map(_has_no_width, found.rows)) else (),
-            _shares_margin=found.shares_margin,
-            _most_varying=found.most_varying,
-        )
-
-    @cached_property
-    def _subgroups(self) -> Subgroups:
-        return subgroups_of(self._analysis)
-
-    def _breakdown(self, rows: Any, varies: Any, method: str, **more: Any) -> Breakdown:
-        about = self._analysis.label, self.greater_is_better, self.alpha
-        return Breakdown(rows, FrozenDict(varies), *about, method, **more)
+        return subgroups_of(self._verdict) if self._analysis.scored.subgroups else None
 
     def pair(self, a: str, b: str) -> Pair:
         """Return the test of model `a` minus model `b`.
@@ -406,7 +343,7 @@ class Comparison(Ranked[Analysis]):
             If the comparison has no margin or no reference, or if the direction of
             its scores was only assumed.
         """
-        if problems := gate_failures(self._analysis, str(name)):
+        if problems := gate_failures(self._analysis, self._breakdowns, str(name)):
             raise AssertionError(
                 f"{name!r} is not shown to be non-inferior to {self.reference!r}: "
                 f"{'; '.join(problems)}.\n\n{self}"
@@ -456,29 +393,7 @@ class Comparison(Ranked[Analysis]):
         >>> [key for key, p in search.comparison_.effects().varies.items() if p < 0.05]
         ['alpha']
         """
-        found = self._effects()
-        method = method_of_effects(self._verdict, self._analysis.has_all_rows)
-        notes = *found.left_out, *edge_sentences(found)
-        return self._breakdown(
-            found.rows, found.varies, method, is_of_parameters=True, notes=notes
-        )
-
-    def _effects(self) -> Effects:
-        if self._analysis.table.candidate_params is None:
-            raise ValueError(
-                "effects() needs the parameters of a search, and these models have "
-                "none. Use compare_search or RaceSearchCV."
-            )
-        labels = {key: by_row for key, (_, by_row) in self._parameters.items()}
-        return effects_of(self._analysis, labels)
-
-    @cached_property
-    def _parameters(self) -> dict[str, tuple[str, dict[int, str]]]:
-        if (params := self._analysis.table.candidate_params) is None:
-            return {}
-        return varying_parameters(
-            [params[i] for i in self._analysis.standings.models.tolist()]
-        )
+        return effects_of(self._verdict)[0]
 
     def probabilities(self, a: str, b: str, *, rope: float = 0.0) -> Probabilities:
         """Return the chances that `a` is better than, as good as or worse than `b`.
@@ -506,10 +421,7 @@ class Comparison(Ranked[Analysis]):
 
         It does not use the variance of the rows, and says so where the verdicts do.
         """
-        sheet = self._sheet("anova")
-        if self._analysis.uses_rows:
-            sheet = replace(sheet, notes=(_WITHOUT_ROWS,))
-        return anova_of(sheet, self.r_bar, self.alpha)
+        return anova_of_comparison(self._analysis)
 
     def tukey(self) -> TukeyResult:
         """Return `paired_tukey_hsd` of the scores, corrected with the fold sizes.
@@ -518,32 +430,7 @@ class Comparison(Ranked[Analysis]):
         gets its own, as in Games and Howell's test.
         The variance of the rows counts as it does in `pairs`.
         """
-        found = tukey_of(self._sheet("tukey"), self.r_bar, self.alpha, may_unpool=True)
-        analysis = self._analysis
-        if analysis.uses_rows:
-            found = with_rows(found, analysis.inference)
-        tests = analysis.pair_tests
-        claims = found.p_values[tests.layout.a, tests.layout.b] < self.alpha
-        if (claims != tests.columns["significant"]).any():
-            found = replace(found, notes=(*found.notes, str(_OTHER_ADJUSTMENT)))
-        return found
-
-    def _sheet(self, member: str) -> ScoreSheet:
-        sample, found = self._analysis.sample, self._analysis.standings
-        if not sample.design.has_splits:
-            raise ValueError(
-                f"{member}() needs scores on several splits, and these models were "
-                'scored on one test set. Read pairs, best with adjust="max-t".'
-            )
-        if sample.stopped:
-            raise ValueError(
-                f"{member}() needs every model on every split, and a race stopped "
-                "some. Read pairs, or compare with race=False."
-            )
-        splits = list(map(str, found.splits))
-        return ScoreSheet(
-            sample.names, {self.metric: found.scores}, splits, found.eps, ()
-        )
+        return tukey_of_comparison(self._analysis)
 
     def simplest(self, complexity: Complexity, *, margin: float) -> str:
         """Return the least complex model that is shown to be close to the best.
@@ -621,13 +508,8 @@ class Comparison(Ranked[Analysis]):
         0  1  1.0  2.0          0.25
         """
         held = self._predictions_for("row_differences()")
-        return frame_of_rows(held, (str(a), str(b)), self._contributions(held, a, b))
-
-    def _contributions(self, held: HeldOut, a: str, b: str) -> Contributions:
-        sample, standings = self._analysis.sample, self._analysis.standings
-        models = [sample.position(a), sample.position(b)]
-        splits = standings.splits[: standings.n_scores[models].min()]
-        return contributions(held, self.metric, (str(a), str(b)), splits)
+        pair = str(a), str(b)
+        return frame_of_rows(held, pair, contributions(held, self._analysis, pair))
 
     def for_metric(self, name: Any) -> "Comparison":
         """Return the same models judged on another metric. Nothing is refitted.
@@ -749,57 +631,18 @@ class Comparison(Ranked[Analysis]):
 
         They say which steps are foldwise's own, and so rest on simulation alone.
         """
-        verdict, of_search, of_subgroups = self._verdicts[0], [], []
+        verdict, breakdowns = self._verdicts[0], self._breakdowns
         unpublished = ["the estimate of optimism"] if verdict.is_search else []
-        for result, subgroups in self._subgroups_by_metric():
-            framed = result._subgroups.framed(result._analysis, result._verdict)
-            of_subgroups.append(breakdown.subgroups_in_a_paper(framed, subgroups))
-            if verdict.design.has_splits:
-                unpublished.append("the tests of subgroups on splits")
-        if verdict.is_search:
-            of_search = [
-                page.about_contenders(verdict, self._labels),
-                page.about_optimism(verdict, self.optimism()),
-            ]
+        if breakdowns and verdict.design.has_splits:
+            unpublished.append("the tests of subgroups on splits")
+        of_subgroups = (subgroups_in_a_paper(verdict, each) for each in breakdowns)
         return methods.sentences(
             prose.summary(verdict, methods.sentences(*of_subgroups), unpublished),
-            *of_search,
+            page.summary(verdict, self._labels) if verdict.is_search else "",
             *prose.other_margins(self._verdicts),
-            *self._about_subgroups(),
+            *about_subgroups(self._analysis, breakdowns),
             prose.other_metrics(self._verdicts),
         )
-
-    @cached_property
-    def _on_other_margins(self) -> list["Comparison"]:
-        """The result on each reported metric that has a margin, but the judged one."""
-        analysis = self._analysis
-        others = [
-            analysis.on_metric(analysis.table.key_of(verdict.metric))
-            for verdict in self._verdicts[1:]
-            if verdict.options.margin is not None
-        ]
-        if len(self.names) > 2:  # Another metric may have another best model.
-            anchor = self._verdict.anchor
-            others = [
-                Analysis(own.table, own.metric, replace(own.options, reference=anchor))
-                for own in others
-            ]
-        return list(map(Comparison, others))
-
-    def _subgroups_by_metric(self) -> list[tuple["Comparison", Breakdown]]:
-        """Return the subgroups on the judged metric, and on any other with a margin."""
-        results = (self, *self._on_other_margins)
-        return [(own, own.subgroups) for own in results if own.subgroups is not None]
-
-    def _about_subgroups(self) -> list[str]:
-        """Return the sentences on subgroups.
-
-        They name their metric if any metric but the judged one has a margin.
-        """
-        found = [subgroups for _, subgroups in self._subgroups_by_metric()]
-        if set(self._analysis.options.margins or ()) - {self.metric}:
-            return list(map(breakdown.subgroups_on_metric, found))
-        return breakdown.subgroup_sentences(found[0]) if found else []
 
     def plot(
         self,
@@ -843,43 +686,26 @@ class Comparison(Ranked[Analysis]):
         cautions = methods.sentences(*methods.findings_of(verdict.notes))
         on = canvas.Canvas(ax, check_flag("caption", caption), cautions)
         if kind == "posterior":
-            return pair_plots.posterior(verdict, self._belief(pair, rope), on)
+            pair = pair_plots.drawn_pair(verdict, pair)
+            return pair_plots.posterior(verdict, pair, rope, on)
         if rope or (pair is not None and kind != "rows"):
             raise ValueError(
                 "pair applies to the kinds 'posterior' and 'rows' only, and rope to "
                 "'posterior' only."
             )
         if kind == "rows":
-            held, pair = self._predictions_for("plot('rows')"), self._drawn_pair(pair)
-            found = self._contributions(held, *pair)
+            held = self._predictions_for("plot('rows')")
+            pair = pair_plots.drawn_pair(verdict, pair)
+            found = contributions(held, self._analysis, pair)
             periods = periods_of(held, found.rows)
             return pair_plots.rows(verdict, pair, found.values, periods, on)
         if kind == "metrics":
             return bars.metrics(self._verdicts, on)
         if kind == "matrix":
-            shown = [finding.name for finding in verdict.leading(canvas.MOST_MODELS)]
-            return pair_plots.matrix(
-                verdict, self._analysis.pair_tests.among(shown), on
-            )
+            return pair_plots.matrix(verdict, on)
         if kind == "scores" and verdict.design.has_splits:
-            return bars.scores(verdict, self.scores, on)
+            return bars.scores(verdict, on)
         return (bars.differences if kind == "differences" else bars.means)(verdict, on)
-
-    def _drawn_pair(self, pair: tuple[str, str] | None) -> tuple[str, str]:
-        if pair is not None and (isinstance(pair, str) or len(set(pair)) != 2):
-            raise ValueError(f"pair must be two model names, (a, b); got {pair!r}.")
-        a, b = map(str, pair or pair_plots.leading_pair(self._verdict))
-        return a, b
-
-    def _belief(self, pair: tuple[str, str] | None, rope: float) -> pair_plots.Belief:
-        a, b = self._drawn_pair(pair)
-        found, chances = (
-            self._analysis.posterior(a, b),
-            self.probabilities(a, b, rope=rope),
-        )
-        return pair_plots.Belief(
-            a, b, found.mean, found.scale, found.density, rope, chances
-        )
 
 
 def judge(

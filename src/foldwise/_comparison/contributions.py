@@ -26,6 +26,7 @@ from foldwise._utils.arrays import (
     plain_array,
 )
 from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._verdict.analysis import Analysis
 
 Measurements = Sequence[Measurement]  # One for each training run of a model.
 
@@ -43,9 +44,12 @@ class Contributions(NamedTuple):
 
 
 def contributions(
-    held: HeldOut, metric: str, pair: Sequence[str], splits: Ints
+    held: HeldOut, analysis: Analysis, pair: Sequence[str]
 ) -> Contributions:
     """Return each row's part of the first model's score minus the second's."""
+    standings, metric = analysis.standings, analysis.metric
+    n_splits = standings.n_scores[list(map(analysis.sample.position, pair))].min()
+    splits = standings.splits[:n_splits]
     if metric not in held.metrics:
         raise ValueError(
             f"{metric} is scored from the model, so the rows' parts of it are unknown. "

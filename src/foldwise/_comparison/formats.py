@@ -7,7 +7,6 @@ from typing import Any, get_args
 import numpy as np
 
 from foldwise._comparison import migrations
-from foldwise._datasets.records import DatasetTable, RankTest
 from foldwise._records.options import Options, checked_options
 from foldwise._records.score_table import (
     Design,
@@ -21,16 +20,20 @@ from foldwise._records.score_table import (
 )
 from foldwise._stats.evidence import RowTest, RowVariances
 from foldwise._stats.few_units import NullTerms
-from foldwise._utils.checks import check_choice, check_count, check_names
+from foldwise._utils.checks import check_count
 from foldwise._utils.documents import (
     COUNT,
+    EVERY_TABLE,
     FLAG,
+    NOTES,
     TEXT,
     VERSION,
     Codec,
     Document,
     array,
+    check_common_entries,
     check_length,
+    check_shape,
     mapping,
     one_of,
     optional,
@@ -38,11 +41,7 @@ from foldwise._utils.documents import (
     record,
     sequence,
 )
-from foldwise._utils.notes import Note, NoteKind
 
-_NOTES = sequence(
-    record(Note, kind=one_of(*get_args(NoteKind)), finding=TEXT, advice=TEXT)
-)
 _DESIGN = record(
     Design,
     ratios=array(float, 1),
@@ -100,7 +99,7 @@ _METRIC = record(
     tie_order=optional(array(int, 1)),
     from_rows=("rows", optional(_ROW_VARIANCES)),
     positives=optional(record(Positives, label=optional(TEXT), n_rows=COUNT)),
-    notes=_NOTES,
+    notes=NOTES,
     in_time=optional(_IN_TIME),
 )
 
@@ -118,15 +117,9 @@ _METRICS = Codec(
     lambda metrics: [{"name": n} | _METRIC.write(m) for n, m in metrics.items()],
     _read_metrics,
 )
-_EVERY_TABLE: dict[str, Any] = {
-    "versions": mapping(TEXT),
-    "names": sequence(TEXT),
-    "eps": plain(float),
-    "notes": ("run_notes", _NOTES),
-}
 _TABLE = record(
     ScoreTable,
-    **_EVERY_TABLE,
+    **EVERY_TABLE,
     design=_DESIGN,
     metrics=_METRICS,
     n_tried=("n_run", optional(array(int, 1))),
@@ -135,17 +128,7 @@ _TABLE = record(
         sequence(mapping(Codec(lambda value: _as_json(value), lambda value: value)))
     ),
 )
-_DATASET_TABLE = record(
-    DatasetTable,
-    **_EVERY_TABLE,
-    datasets=sequence(TEXT),
-    metric=TEXT,
-    greater_is_better=FLAG,
-    scores=array(float, 2),
-    own_wins=optional(array(int, 2)),
-)
-_RANK_OPTIONS = ("reference", "alpha", "adjust")
-_OPTIONS = (*_RANK_OPTIONS, "alternative", "method", "margin")
+_OPTIONS = ("reference", "alpha", "adjust", "alternative", "method", "margin")
 
 
 def comparison_document(table: ScoreTable, metric: str, options: Options) -> Document:
@@ -176,49 +159,8 @@ def read_comparison(document: Document) -> tuple[ScoreTable, str, Options]:
     return table, metric, checked_options(table.names, **document["options"] | options)
 
 
-def datasets_document(
-    table: DatasetTable, options: Options, test: RankTest
-) -> Document:
-    """Return the table and the options, from which all else follows."""
-    return {
-        "format": "foldwise.datasets",
-        "format_version": VERSION,
-        "options": {key: getattr(options, key) for key in _RANK_OPTIONS},
-        "test": test,
-        **_DATASET_TABLE.write(table),
-    }
-
-
-def read_datasets(document: Document) -> tuple[DatasetTable, Options, RankTest]:
-    """Read a document back, checking all of it."""
-    table = _DATASET_TABLE.read(document)
-    _check_common_entries(table)
-    k, n = len(table.names), len(table.datasets)
-    _check_shape("scores", table.scores, k, n)
-    if table.own_wins is not None:
-        _check_shape("own_wins", table.own_wins, k, k)
-        if not np.isin(table.own_wins, range(n + 1)).all():
-            raise ValueError("its own_wins are not counts of its data sets.")
-    options = {key: document["options"][key] for key in _RANK_OPTIONS}
-    check_choice("test", test := document["test"], get_args(RankTest))
-    return table, checked_options(table.names, **options), test
-
-
-def _check_shape(what: str, values: Any, n_rows: int, n_columns: int) -> None:
-    check_length(what, values, n_rows)
-    check_length(f"a row of {what}", values[0], n_columns)
-
-
-def _check_common_entries(table: ScoreTable | DatasetTable) -> None:
-    check_names("names", table.names)
-    if not 0 < table.eps < 1e-6:
-        raise ValueError("its eps is not a machine epsilon.")
-    if "foldwise" not in table.versions:
-        raise KeyError("foldwise")
-
-
 def _check_table(table: ScoreTable) -> None:
-    _check_common_entries(table)
+    check_common_entries(table)
     _check_design(table.design)
     k, n_splits = len(table.names), len(table.design.ratios)
     check_length("n_run", table.n_tried, k)
@@ -227,7 +169,7 @@ def _check_table(table: ScoreTable) -> None:
     for n in [] if table.n_tried is None else table.n_tried:
         check_count("n_run", n, 1, n_splits)
     for name, found in table.metrics.items():
-        _check_shape("scores", found.scores, k, n_splits)
+        check_shape("scores", found.scores, k, n_splits)
         check_length("tie_order", found.tie_order, k)
         if table.design.has_splits and found.in_time:
             raise ValueError("it has entries for one test set, and also splits.")
@@ -251,7 +193,7 @@ def _layout(found: MetricScores | InTime) -> list[list[str]]:
 
 
 def _check_variable(variable: Variable, n_models: int) -> None:
-    _check_shape("p_varies", variable.p_varies, n_models, n_models)
+    check_shape("p_varies", variable.p_varies, n_models, n_models)
     if not (variable.levels and np.all(abs(variable.p_varies - 0.5) <= 0.5)):
         raise ValueError(f"its subgroups by {variable.name!r} lack levels or p-values.")
     for level in variable.levels:
@@ -283,16 +225,16 @@ def _check_variances(found: RowVariances | None, n_models: int) -> None:
     if found is None:
         return
     variances = found.variances
-    _check_shape("variances", variances, n_models, n_models)
+    check_shape("variances", variances, n_models, n_models)
     if (variances < 0).any() or not np.array_equal(
         variances, variances.T, equal_nan=True
     ):
         raise ValueError("its variances are negative or not symmetric.")
-    _check_shape("df", found.df, n_models, n_models)
+    check_shape("df", found.df, n_models, n_models)
     if (found.df < 0).any():
         raise ValueError("its df are negative.")
     for matrix in found.terms or ():
-        _check_shape("terms", matrix, n_models, n_models)
+        check_shape("terms", matrix, n_models, n_models)
         if not np.isfinite(matrix).all():
             raise ValueError("its terms are not finite.")
 

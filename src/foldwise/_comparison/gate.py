@@ -1,8 +1,8 @@
 """The release gate: why a model fails it, and what a pass does not cover."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from foldwise._subgroups.family import subgroups_of
+from foldwise._subgroups.breakdown import Breakdown
 from foldwise._utils.checks import check_choice
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import PASSING
@@ -10,7 +10,9 @@ from foldwise._utils.wording import amount_of_data, listing
 from foldwise._verdict.analysis import Analysis
 
 
-def gate_failures(analysis: Analysis, name: str) -> list[str]:
+def gate_failures(
+    analysis: Analysis, breakdowns: Sequence[Breakdown], name: str
+) -> list[str]:
     """Return why a model is not shown to be within its margin, for each such metric."""
     options = analysis.options
     if options.reference is None or options.given_margin is None:
@@ -42,19 +44,15 @@ def gate_failures(analysis: Analysis, name: str) -> list[str]:
             problems.append(
                 f"on {label} the data are inconclusive{_rows_needed(own, name)}"
             )
-        if harmed := _harmed_subgroups(own, name):
+        if harmed := [
+            f"{row.variable}={row.level}"
+            for breakdown in breakdowns
+            for row in breakdown.rows
+            if (breakdown.metric, row.a, row.margin_verdict)
+            == (label, name, "inferior")
+        ]:
             problems.append(f"on {label} it is inferior in {listing(harmed)}")
     return problems
-
-
-def _harmed_subgroups(analysis: Analysis, name: str) -> list[str]:
-    if not analysis.table.metrics[analysis.metric].subgroups:
-        return []
-    return [
-        f"{row.variable}={row.level}"
-        for row in subgroups_of(analysis).rows
-        if row.a == name and row.margin_verdict == "inferior"
-    ]
 
 
 def _rows_needed(analysis: Analysis, name: str) -> str:

@@ -6,7 +6,7 @@ from itertools import combinations, groupby, pairwise
 from typing import TYPE_CHECKING
 
 from foldwise._datasets import report
-from foldwise._datasets.records import DatasetVerdict, MeanRank
+from foldwise._datasets.rank_tests import DatasetAnalysis, MeanRank
 from foldwise._display import canvas
 from foldwise._display.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._report import methods
@@ -55,25 +55,27 @@ def _names(pair: Link) -> frozenset[str]:
     return frozenset(model.name for model in pair)
 
 
-def diagram(verdict: DatasetVerdict, on: Canvas) -> "Axes":
+def diagram(analysis: DatasetAnalysis, on: Canvas) -> "Axes":
     """Draw the ranks, and join the models that do not differ significantly."""
-    shown, k = verdict.leading(canvas.MOST_MODELS), len(verdict.ranking)
-    has_reference = verdict.options.reference is not None
-    differ = {frozenset((pair.a, pair.b)) for pair in verdict.pairs if pair.significant}
+    shown, k = analysis.leading(canvas.MOST_MODELS), len(analysis.ranking)
+    has_reference = analysis.options.reference is not None
+    differ = {
+        frozenset((pair.a, pair.b)) for pair in analysis.pairs if pair.significant
+    }
     bars, links = ([], []) if has_reference else joins(shown, differ)
     labels = canvas.labels((model.name for model in shown), _LABEL_WIDTH)
     n_joins = len(bars) + len(links[:_MOST_LINKS])
     first_row = 0.25 + _BAR_STEP * n_joins
     row_height = 0.08 + _LINE_HEIGHT * canvas.n_lines(labels.values())
     depth = first_row + row_height * (math.ceil(len(shown) / 2) - 0.5)
-    headroom = 0.3 if verdict.critical_difference is None else 0.65
+    headroom = 0.3 if analysis.critical_difference is None else 0.65
     room = 2 * (canvas.room_for(labels.values()) + 0.6)
     ax = on.axes(max(6.0, min(3.5 + 0.12 * k, 6.5) + room), depth + headroom + 0.5)
 
-    reach = max(k, 1 + (verdict.critical_difference or 0))
+    reach = max(k, 1 + (analysis.critical_difference or 0))
     pad = 0.04 * (reach - 1)
     ax.set(xlim=(1 - pad, reach + pad), ylim=(depth, -headroom), yticks=[])
-    _draw_axis(ax, k, verdict.critical_difference)
+    _draw_axis(ax, k, analysis.critical_difference)
     for position, model in enumerate(shown):
         is_left = position < len(shown) / 2
         height = first_row + row_height * (
@@ -81,7 +83,7 @@ def diagram(verdict: DatasetVerdict, on: Canvas) -> "Axes":
         )
         _draw_model(ax, model, labels[model.name], height, is_left)
         if has_reference:
-            _mark(ax, verdict, model)
+            _mark(ax, analysis, model)
     overhang = _overhang(shown, reach)
     for level, (first, last) in enumerate([*bars, *links[:_MOST_LINKS]]):
         ends, heights = (
@@ -112,9 +114,9 @@ def diagram(verdict: DatasetVerdict, on: Canvas) -> "Axes":
     undrawn = f"{n_undrawn} more pairs that share no bar do not differ either."
     on.describe(
         ax,
-        f"Mean rank on {report.subject(verdict)}",
+        f"Mean rank on {report.subject(analysis)}",
         method=methods.sentences(
-            _legend(has_reference, bool(links)), report.test(verdict)
+            _legend(has_reference, bool(links)), report.test(analysis)
         ),
         remark=methods.sentences(
             canvas.truncation(len(shown), k), undrawn if n_undrawn > 0 else ""
@@ -170,13 +172,13 @@ def _draw_model(
     )
 
 
-def _mark(ax: "Axes", verdict: DatasetVerdict, model: MeanRank) -> None:
+def _mark(ax: "Axes", analysis: DatasetAnalysis, model: MeanRank) -> None:
     """Mark a model's verdict. Only its pair with the reference was tested."""
-    pair = verdict.versus_anchor.get(model.name)
+    pair = analysis.versus_anchor.get(model.name)
     marks = {
         None: ("o", "white"),
         model.name: ("^", BLUE),
-        verdict.anchor: ("v", VERMILION),
+        analysis.anchor: ("v", VERMILION),
     }
     marker, color = ("D", "black") if pair is None else marks[pair.winner]
     ax.plot(

@@ -1,24 +1,17 @@
 """Scores on many data sets, judged by their ranks (Demšar, JMLR 7, 2006)."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import stats
 
-from foldwise._datasets.records import (
-    DatasetPair,
-    DatasetTable,
-    DatasetVerdict,
-    Friedman,
-    MeanRank,
-    RankTest,
-)
 from foldwise._records.options import Options
 from foldwise._records.public import Probabilities
+from foldwise._records.score_table import library_versions
 from foldwise._stats import studentized_range
 from foldwise._stats.family import Adjuster, JointTests
 from foldwise._stats.rounding import (
@@ -29,12 +22,103 @@ from foldwise._stats.rounding import (
 )
 from foldwise._stats.standings import Standings
 from foldwise._utils.checks import check_seed, check_tolerance
+from foldwise._utils.immutable import Record
 from foldwise._utils.metric_names import direction_of_name, is_in_target_units
 from foldwise._utils.notes import Note
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Bools, Floats, Ints
 from foldwise._utils.wording import count, quoted
 from foldwise._verdict.pairs import PairLayout
 from foldwise._verdict.screening import Roster, choose_anchor
+from foldwise._verdict.verdict import leading
+
+RankTest = Literal["wilcoxon", "nemenyi"]
+
+
+@dataclass(frozen=True)
+class DatasetTable:
+    """Scores of shape (models, data sets), with NaN where one is missing.
+
+    ``own_wins[i, j]`` counts the data sets whose own test has i beat j.
+    """
+
+    names: tuple[str, ...]
+    datasets: tuple[str, ...]
+    scores: Floats
+    metric: str
+    greater_is_better: bool
+    eps: float
+    own_wins: Ints | None = None
+    notes: tuple[Note, ...] = ()
+    versions: Mapping[str, str] = field(default_factory=library_versions)
+
+
+@dataclass(frozen=True, repr=False)
+class MeanRank(Record):
+    """One model's place in `DatasetComparison.ranking`.
+
+    Attributes
+    ----------
+    name : str
+        The model's name.
+    mean_rank : float
+        Its mean rank over the data sets. The best is 1, and ties share their ranks.
+    """
+
+    name: str
+    mean_rank: float
+
+
+@dataclass(frozen=True, repr=False)
+class DatasetPair(Record):
+    """The test of model `a` against model `b` over the data sets.
+
+    Attributes
+    ----------
+    a, b : str
+        The models' names.
+    wins, ties, losses : int
+        The data sets on which a's score is better than, equal to and worse than b's.
+    p_value, p_adjusted : float
+        The two-sided p-value, before and after adjustment for the family of pairs.
+        Nemenyi's allows for all pairs by itself, so there the two are equal.
+    significant : bool
+        Whether ``p_adjusted < alpha``.
+    winner : str or None
+        The better model if the difference is significant, else None.
+    significant_wins, significant_losses : int or None
+        The data sets whose own test finds a better, and worse, than b. None unless
+        the results were `Comparison` objects.
+    """
+
+    a: str
+    b: str
+    wins: int
+    ties: int
+    losses: int
+    p_value: float
+    p_adjusted: float
+    significant: bool
+    winner: str | None
+    significant_wins: int | None
+    significant_losses: int | None
+
+
+@dataclass(frozen=True, repr=False)
+class Friedman(Record):
+    """The test of whether any of the models differ in rank.
+
+    Attributes
+    ----------
+    chi2 : float
+        Friedman's statistic, corrected for ties.
+    f_stat, p_value : float
+        Iman and Davenport's F from it, and the p-value of that.
+    """
+
+    chi2: float
+    f_stat: float
+    p_value: float
+
 
 MOST_FOR_EXACT = 50
 
@@ -52,7 +136,7 @@ def midranks(values: Floats, noise: Floats) -> Floats:
     return np.asarray(stats.rankdata(levels, axis=1))
 
 
-def friedman(ranks: Floats) -> tuple[float, float, float]:
+def friedman_test(ranks: Floats) -> Friedman:
     """Return chi-squared with ties allowed for, Iman and Davenport's F, and its p."""
     n, k = ranks.shape
     centred = ranks - (k + 1) / 2
@@ -61,11 +145,8 @@ def friedman(ranks: Floats) -> tuple[float, float, float]:
     f_stat = float(ratio_or_limit((n - 1) * between, total - between))
     # F is infinite if all data sets rank alike, so p is kept above the chance of that.
     all_agree = math.exp(-(n - 1) * math.lgamma(k + 1))
-    return (
-        chi2,
-        f_stat,
-        max(float(stats.f.sf(f_stat, k - 1, (k - 1) * (n - 1))), all_agree),
-    )
+    p_value = float(stats.f.sf(f_stat, k - 1, (k - 1) * (n - 1)))
+    return Friedman(chi2, f_stat, max(p_value, all_agree))
 
 
 def _rank_error(k: int, n: int) -> float:
@@ -177,9 +258,11 @@ class DatasetAnalysis:
         self._noise = rounding_noise(np.abs(self.scores), table.eps)
         self._ranks = midranks(-self._merit.T, self._noise.T)
         self._mean_ranks = self._ranks.mean(axis=0)
+        self.best = self.ranking[0].name
         reference = (
             None if options.reference is None else self.position(options.reference)
         )
+        self.anchor, _ = choose_anchor(self.names, self.best, options.reference)
         self._layout = PairLayout(self.names, reference)
         self.cautions += (*self._power_cautions(), *self._scale_cautions())
         self.notes = (*table.notes, *self.cautions)
@@ -210,7 +293,7 @@ class DatasetAnalysis:
     @cached_property
     def contenders(self) -> tuple[str, ...]:
         """The models that the best does not beat, in `pairs` or among all pairs."""
-        best, pairs = self.ranking[0].name, self.pairs
+        best, pairs = self.best, self.pairs
         if self.options.reference not in (None, best):
             pairs = *self._tested(PairLayout(self.names, None)), *pairs
         winners = {frozenset((pair.a, pair.b)): pair.winner for pair in pairs}
@@ -302,32 +385,24 @@ class DatasetAnalysis:
         )
 
     @cached_property
-    def verdict(self) -> DatasetVerdict:
-        """The findings for the reports."""
-        best, reference = self.ranking[0].name, self.options.reference
-        anchor, _ = choose_anchor(self.names, best, reference)
-        return DatasetVerdict(
-            names=self.names,
-            datasets=self.datasets,
-            scores=self.scores,
-            is_best=(self._ranks == self._ranks.min(axis=1, keepdims=True)).T,
-            metric=self.table.metric,
-            greater_is_better=self.table.greater_is_better,
-            options=self.options,
-            test=self.test,
-            version=self.table.versions["foldwise"],
-            ranking=self.ranking,
-            pairs=self.pairs,
-            anchor=anchor,
-            versus_anchor={
-                m.name: self.pair(m.name, anchor)
-                for m in self.ranking
-                if m.name != anchor
-            },
-            friedman=Friedman(*friedman(self._ranks)),
-            critical_difference=self.critical_difference,
-            notes=self.notes,
-        )
+    def friedman(self) -> Friedman:
+        """The test of whether any of the models differ."""
+        return friedman_test(self._ranks)
+
+    @property
+    def is_best(self) -> Bools:
+        """Where a model has the best score, with a row per model."""
+        return np.asarray(self._ranks == self._ranks.min(axis=1, keepdims=True)).T
+
+    @cached_property
+    def versus_anchor(self) -> dict[str, DatasetPair]:
+        """Every other model's test against the anchor, in the order of the ranking."""
+        rivals = (model.name for model in self.ranking if model.name != self.anchor)
+        return {name: self.pair(name, self.anchor) for name in rivals}
+
+    def leading(self, most: int) -> list[MeanRank]:
+        """Return the best `most` models, with the anchor always among them."""
+        return leading(self.ranking, self.anchor, most)
 
     def _screening_cautions(self) -> Iterator[Note]:
         if dropped := [

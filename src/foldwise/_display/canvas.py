@@ -3,7 +3,9 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from foldwise._display.labels import distinct_labels
 from foldwise._utils.extras import import_extra
@@ -162,3 +164,62 @@ def truncation(n_shown: int, n_models: int) -> str:
     if n_shown == n_models:
         return ""
     return f"Showing {n_shown} of {n_models:,} models, from the top of the ranking."
+
+
+_MARKS: dict[str, dict[str, Any]] = {
+    "anchor": {"marker": "D", "color": GREY},
+    "better": {"marker": "^", "color": BLUE},
+    "worse": {"marker": "v", "color": VERMILION},
+    "undecided": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
+    "own": {"marker": "D", "color": BLUE},
+}
+
+_MARKS |= {"equivalent": _MARKS["own"], "non-inferior": _MARKS["own"]}
+_MARKS |= {"inferior": _MARKS["worse"]}
+_MARKS |= {"inconclusive": _MARKS["undecided"], "not shown": _MARKS["undecided"]}
+
+
+class Bar(NamedTuple):
+    """An estimate with its interval, and a remark for the margin of the plot."""
+
+    low: float
+    estimate: float
+    high: float
+    mark: str
+    remark: str = ""
+    sets_scale: bool = True
+
+
+def draw_bars(ax: "Axes", bars: Sequence[Bar], in_view: Sequence[float] = ()) -> None:
+    """Draw a bar per row. One that runs off the axis ends in an arrow."""
+    ends = [end for bar in bars if bar.sets_scale for end in bar[:3]]
+    points = np.array([*ends, *in_view])
+    finite = points[np.isfinite(points)]
+    padding = 0.08 * (np.ptp(finite) or 1)
+    left, right = finite.min() - padding, finite.max() + padding
+    for row, bar in enumerate(bars):
+        mark = _MARKS[bar.mark]
+        interval = np.clip([bar.low, bar.high], left, right)
+        ax.plot(interval, [row, row], color=mark["color"], linewidth=1.6)
+        for is_cut, edge, arrow in (
+            (bar.low < left, left, 8),
+            (bar.high > right, right, 9),
+        ):
+            if is_cut:
+                ax.plot(edge, row, marker=arrow, color=mark["color"], clip_on=False)
+        ax.plot(bar.estimate, row, markersize=7, **mark)
+        is_off = bar.estimate < left or bar.estimate > right
+        value = f" ({bar.estimate:.3g})" if is_off else ""
+        remark(ax, row, bar.remark + value)
+    ax.set_xlim(left, right)
+    ax.locator_params(axis="x", nbins=6)
+
+
+def draw_differences(
+    ax: "Axes", bars: Sequence[Bar], margin: float | None, in_view: Sequence[float] = ()
+) -> None:
+    """Draw bars beside a line at zero, and shade any margin."""
+    ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
+    if margin is not None:
+        ax.axvspan(-margin, margin, color=GREY, alpha=0.15, linewidth=0)
+    draw_bars(ax, bars, [-(margin or 0), margin or 0, *in_view])

@@ -14,6 +14,11 @@ def _magnitude(value: float) -> int:
     return math.floor(math.log10(abs(value)))
 
 
+def size_of_estimate(difference: float, low: float, high: float) -> float:
+    """Return the size that the digits of a difference and its interval must show."""
+    return max(abs(difference), (high - low) / 2 if math.isfinite(high - low) else 0)
+
+
 @dataclass(frozen=True)
 class Digits:
     """The decimals for one metric: in fixed notation, and of a mantissa."""

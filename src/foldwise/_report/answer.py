@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from foldwise._display.labels import Naming
 from foldwise._records.public import BreakdownRow, Pair
-from foldwise._records.verdict import Finding, Standing, Verdict
-from foldwise._report import methods, prose
+from foldwise._report import methods
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import elide, listing
+from foldwise._verdict.verdict import Finding, Standing, Verdict
 
 _LONGEST_METRIC = 40
 _MARGIN_VERDICTS = (*PASSING[::-1], "inferior", "inconclusive")
@@ -27,7 +27,9 @@ def word_of(verdict: Verdict, finding: Finding) -> str:
     )
     if is_open and verdict.is_rough(finding.name):
         return "stopped early"
-    is_directed = verdict.from_pairs and verdict.options.alternative != "two-sided"
+    is_directed = (
+        verdict.analysis.reports_pairs and verdict.options.alternative != "two-sided"
+    )
     if is_open and is_directed and finding.margin_verdict is None:
         return "not shown"  # The data may be quite conclusive in the other direction.
     return finding.margin_verdict or word(finding.standing, verdict.anchor_role)
@@ -82,7 +84,7 @@ def _by_standing(standings: Mapping[str, Standing]) -> list[list[str]]:
 def answer(verdicts: Sequence[Verdict]) -> str:
     """Return the first paragraph of a printout."""
     verdict = verdicts[0]
-    naming = Naming((finding.name for finding in verdict.findings), always_quoted=False)
+    naming = verdict.naming(always_quoted=False)
     scope = methods.runs_against_one(verdict, naming)
     return methods.sentences(_claims(verdicts), scope)
 
@@ -95,8 +97,8 @@ def most_lost(verdict: Verdict, best: str | None = None) -> list[str]:
     most = max((f.high if verdict.sign > 0 else -f.low for f in ties), default=0)
     if any(verdict.is_rough(f.name) for f in ties) or not 0 < most < math.inf:
         return []
-    naming = Naming((finding.name for finding in verdict.findings), always_quoted=False)
-    best, bound = best or naming.one(verdict.anchor), prose.digits(verdict).plain(most)
+    naming = verdict.naming(always_quoted=False)
+    best, bound = best or naming.one(verdict.anchor), verdict.digits.plain(most)
     return [f"If {best} is not the best, it is behind by at most {bound}."]
 
 
@@ -105,7 +107,7 @@ def _claims(verdicts: Sequence[Verdict]) -> str:
     verdict = verdicts[0]
     metric = elide(verdict.metric, _LONGEST_METRIC)
     standings = {finding.name: finding.standing for finding in verdict.findings}
-    best = "highest" if verdict.recorded.is_direction_assumed else "best"
+    best = "highest" if verdict.analysis.scored.is_direction_assumed else "best"
     what = f"the {best if verdict.greater_is_better else 'lowest'} {metric}"
     if gates := [each for each in verdicts if each.options.margin is not None]:
         naming = Naming(standings, always_quoted=False)

@@ -1,72 +1,32 @@
 """Plots with a row per model: its difference, its own score, or all its scores."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foldwise._display import canvas
-from foldwise._display.canvas import BLUE, GREY, VERMILION, Canvas
-from foldwise._records.verdict import Finding, Verdict
+from foldwise._display.canvas import (
+    BLUE,
+    GREY,
+    Bar,
+    Canvas,
+    draw_bars,
+    draw_differences,
+)
 from foldwise._report import methods
 from foldwise._report.answer import word_of
 from foldwise._report.tables import several_metrics
-from foldwise._utils.typing import Floats
+from foldwise._verdict.verdict import Finding, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-_MARKS: dict[str, dict[str, Any]] = {
-    "anchor": {"marker": "D", "color": GREY},
-    "better": {"marker": "^", "color": BLUE},
-    "worse": {"marker": "v", "color": VERMILION},
-    "undecided": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
-    "own": {"marker": "D", "color": BLUE},
-}
-_MARKS |= {"equivalent": _MARKS["own"], "non-inferior": _MARKS["own"]}
-_MARKS |= {"inferior": _MARKS["worse"]}
-_MARKS |= {"inconclusive": _MARKS["undecided"], "not shown": _MARKS["undecided"]}
 # A model is drawn off the scale if it trails the others by this many times their range.
 _FAR_BEHIND = 1.5
 _MOST_STOPPED = 10
-
-
-class Bar(NamedTuple):
-    """An estimate with its interval, and a remark for the margin of the plot."""
-
-    low: float
-    estimate: float
-    high: float
-    mark: str
-    remark: str = ""
-    sets_scale: bool = True
-
-
-def draw_bars(ax: "Axes", bars: Sequence[Bar], in_view: Sequence[float] = ()) -> None:
-    """Draw a bar per row. One that runs off the axis ends in an arrow."""
-    ends = [end for bar in bars if bar.sets_scale for end in bar[:3]]
-    points = np.array([*ends, *in_view])
-    finite = points[np.isfinite(points)]
-    padding = 0.08 * (np.ptp(finite) or 1)
-    left, right = finite.min() - padding, finite.max() + padding
-    for row, bar in enumerate(bars):
-        mark = _MARKS[bar.mark]
-        interval = np.clip([bar.low, bar.high], left, right)
-        ax.plot(interval, [row, row], color=mark["color"], linewidth=1.6)
-        for is_cut, edge, arrow in (
-            (bar.low < left, left, 8),
-            (bar.high > right, right, 9),
-        ):
-            if is_cut:
-                ax.plot(edge, row, marker=arrow, color=mark["color"], clip_on=False)
-        ax.plot(bar.estimate, row, markersize=7, **mark)
-        is_off = bar.estimate < left or bar.estimate > right
-        value = f" ({bar.estimate:.3g})" if is_off else ""
-        canvas.remark(ax, row, bar.remark + value)
-    ax.set_xlim(left, right)
-    ax.locator_params(axis="x", nbins=6)
 
 
 def _stop(verdict: Verdict, name: str) -> str:
@@ -102,16 +62,6 @@ def _bars(
         mark = finding.margin_verdict or finding.standing
         bars.append(Bar(low, place, high, mark, word, finding.name not in off_scale))
     return bars
-
-
-def draw_differences(
-    ax: "Axes", bars: Sequence[Bar], margin: float | None, in_view: Sequence[float] = ()
-) -> None:
-    """Draw bars beside a line at zero, and shade any margin."""
-    ax.axvline(0, color=GREY, linewidth=0.8, linestyle=":")
-    if margin is not None:
-        ax.axvspan(-margin, margin, color=GREY, alpha=0.15, linewidth=0)
-    draw_bars(ax, bars, [-(margin or 0), margin or 0, *in_view])
 
 
 def differences(verdict: Verdict, on: Canvas) -> "Axes":
@@ -182,9 +132,9 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
     bars = _bars(verdict, findings, anchor.score)
     labels = canvas.labels(finding.name for finding in findings)
     ax = on.rows(list(labels.values()), 6.5)
-    if verdict.intervals:
+    if verdict.analysis.intervals:
         for row, finding in enumerate(findings):
-            if (own := verdict.intervals.get(finding.name)) is not None:
+            if (own := verdict.analysis.intervals.get(finding.name)) is not None:
                 ends = own.ci_low, own.estimate, own.ci_high
                 bars[row] = Bar(*ends, "own", bars[row].remark, bars[row].sets_scale)
         method = (
@@ -212,9 +162,9 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
     return ax
 
 
-def scores(verdict: Verdict, by_model: Mapping[str, Floats], on: Canvas) -> "Axes":
+def scores(verdict: Verdict, on: Canvas) -> "Axes":
     """Draw every score, with a line through the scores of each split."""
-    models = [finding.model for finding in _worth_drawing(verdict)]
+    models, by_model = _worth_drawing(verdict), verdict.analysis.scores_by_model
     ax = on.rows(list(canvas.labels(model.name for model in models).values()), 6)
     rows, n_splits = np.arange(len(models)), len(verdict.design.ratios)
     values, far = np.full((len(models), n_splits), np.nan), _far_behind(verdict)

@@ -1,24 +1,20 @@
 """The columns of a comparison's tidy frames, with numbers at full precision."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
 from typing import Any
 
 from foldwise._records.public import RankedModel
-from foldwise._records.verdict import Finding, Verdict
 from foldwise._report.answer import word_of
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.immutable import columns_of
+from foldwise._verdict.verdict import Finding, Verdict
 
 
 def ranking_columns(verdict: Verdict) -> dict[str, list[Any]]:
     """Return a row per model: its record, then what only some comparisons have."""
     findings = verdict.findings
-    columns = {
-        field.name: [getattr(finding.model, field.name) for finding in findings]
-        for field in fields(RankedModel)
-    }
-    if verdict.intervals:
+    columns = columns_of(RankedModel, findings)
+    if verdict.analysis.intervals:
         for name in ("std_error", "ci_low", "ci_high"):
             columns[name] = _own(verdict, name)
     if verdict.options.margin is not None:
@@ -33,16 +29,14 @@ def ranking_columns(verdict: Verdict) -> dict[str, list[Any]]:
 
 def parameter_columns(findings: Sequence[Finding]) -> dict[str, list[Any]]:
     """Return a column for each parameter that any of these candidates has."""
-    candidates = [finding.model.candidate_params or {} for finding in findings]
+    candidates = [finding.candidate_params or {} for finding in findings]
     return {
         f"param_{key}": [params.get(key, math.nan) for params in candidates]
         for key in dict.fromkeys(key for params in candidates for key in params)
     }
 
 
-def metric_columns(
-    verdicts: Sequence[Verdict], names: Sequence[str]
-) -> dict[str, list[Any]]:
+def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
     """Return a row per metric and model, with the failures last."""
     blocks: list[dict[str, list[Any]]] = [
         {
@@ -57,7 +51,9 @@ def metric_columns(
     ]
     for verdict in verdicts:
         scored = {finding.name for finding in verdict.findings}
-        for name in (name for name in names if name not in scored):
+        for name in (
+            name for name in verdict.analysis.table.names if name not in scored
+        ):
             known = {"metric": verdict.metric, "name": name, "verdict": "failed"}
             blocks.append({key: [known.get(key, math.nan)] for key in blocks[0]})
     return {key: [cell for block in blocks for cell in block[key]] for key in blocks[0]}
@@ -65,7 +61,7 @@ def metric_columns(
 
 def _own(verdict: Verdict, field: str) -> list[float]:
     """Return one field of each model's own interval."""
-    own = (verdict.intervals.get(finding.name) for finding in verdict.findings)
+    own = (verdict.analysis.intervals.get(finding.name) for finding in verdict.findings)
     return [getattr(interval, field, math.nan) for interval in own]
 
 
@@ -84,10 +80,9 @@ def as_printed(verdict: Verdict, prefix: str) -> dict[str, list[Any]]:
     }
 
 
-def score_columns(
-    verdict: Verdict, scores: Mapping[str, Floats], splits: Ints
-) -> dict[str, list[Any]]:
-    """Return the judged scores in long form. `splits` are their numbers."""
+def score_columns(verdict: Verdict) -> dict[str, list[Any]]:
+    """Return the judged scores in long form."""
+    scores, splits = verdict.analysis.scores_by_model, verdict.analysis.standings.splits
 
     def per_score(values: Any) -> list[Any]:
         listed = [None] * len(splits) if values is None else values.tolist()

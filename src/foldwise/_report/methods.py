@@ -1,15 +1,16 @@
 """Words for how a comparison was made: its data, its test and its adjustment."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 from foldwise._display import numbers
 from foldwise._display.labels import Naming
 from foldwise._display.table import visible
 from foldwise._records.score_table import Design
-from foldwise._records.verdict import Verdict
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import Adjustment, Ints
-from foldwise._utils.wording import count, elide, listing
+from foldwise._utils.wording import capitalised, count, elide, listing
+from foldwise._verdict.verdict import Verdict
 
 _ADJUSTMENTS = {
     "holm": "Holm's method",
@@ -26,7 +27,7 @@ def directed(metric: str, greater_is_better: bool) -> str:
 
 def metric(verdict: Verdict) -> str:
     """Return the judged metric and its direction."""
-    if verdict.recorded.is_direction_assumed:
+    if verdict.analysis.scored.is_direction_assumed:
         return f"{visible(verdict.metric)} (higher is assumed to be better)"
     if is_negated(verdict):
         return f"{visible(verdict.metric)} (negated, so higher is better)"
@@ -36,7 +37,9 @@ def metric(verdict: Verdict) -> str:
 def is_negated(verdict: Verdict) -> bool:
     """Tell whether the scores are known to be a loss with its sign turned."""
     is_named = verdict.metric.startswith("neg_")
-    return verdict.greater_is_better and (verdict.recorded.is_negated or is_named)
+    return verdict.greater_is_better and (
+        verdict.analysis.scored.is_negated or is_named
+    )
 
 
 def brief(verdict: Verdict, family: str | None = None) -> str:
@@ -46,10 +49,8 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
     """
     design, options = verdict.design, verdict.options
     title = verdict.method.short_title
-    is_one_sided = (
-        options.margin is None and sidedness(verdict, verdict.from_pairs) != "two-sided"
-    )
-    text = f"One-sided {title}" if is_one_sided else title[0].upper() + title[1:]
+    is_one_sided = options.margin is None and sidedness(verdict) != "two-sided"
+    text = f"One-sided {title}" if is_one_sided else capitalised(title)
     if design.has_splits:
         text += " on up to " if verdict.stopped else " on "
         text += count(len(design.ratios), "split")
@@ -59,7 +60,7 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
     else:
         text += f" on {count(design.size or 0, 'test row')}"
     details = _groups_and_periods(design) + _runs(design)
-    positives = verdict.recorded.positives
+    positives = verdict.analysis.scored.positives
     if positives and positives.label is not None and not design.has_splits:
         label = elide(visible(positives.label), 20)
         text += f', {positives.n_rows:,} of them "{label}"' + ("," if details else "")
@@ -101,9 +102,9 @@ def _brief_adjustment(verdict: Verdict) -> str:
     if k == 2:
         return ""
     family = f"{k - 1:,} comparisons"
-    if verdict.from_pairs and options.reference is None:
+    if verdict.analysis.reports_pairs and options.reference is None:
         family = f"{k * (k - 1) // 2:,} pairs"
-    is_raw = verdict.from_pairs and options.adjust == "none"
+    is_raw = verdict.analysis.reports_pairs and options.adjust == "none"
     return f"{'not ' if is_raw else ''}adjusted for {family}"
 
 
@@ -148,12 +149,12 @@ def own_steps(verdict: Verdict, further: Iterable[str] = ()) -> str:
         return ""
     text = listing(steps, len(steps))
     verb = "is" if len(steps) == 1 else "are"
-    return f"{text[0].upper()}{text[1:]} {verb} foldwise's own."
+    return f"{capitalised(text)} {verb} foldwise's own."
 
 
 def data(verdict: Verdict) -> str:
     """Return the splits or the test set, with their sizes."""
-    design, positives = verdict.design, verdict.recorded.positives
+    design, positives = verdict.design, verdict.analysis.scored.positives
     if not design.has_splits:
         return _test_set(verdict)
     if positives is None:
@@ -183,7 +184,7 @@ def _span(sizes: Ints) -> str:
 
 
 def _test_set(verdict: Verdict) -> str:
-    design, positives = verdict.design, verdict.recorded.positives
+    design, positives = verdict.design, verdict.analysis.scored.positives
     facts = [
         count(n, noun)
         for n, noun in ((design.n_groups, "group"), (design.n_periods, "period"))
@@ -218,15 +219,12 @@ def _runs(design: Design) -> str:
     return f" and {_span(design.n_runs)} training runs each"
 
 
-def centre(verdict: Verdict) -> str:
-    """Return "mean" for a comparison on splits, and "score" for one test set."""
-    return "mean" if verdict.design.has_splits else "score"
-
-
-def sidedness(verdict: Verdict, from_pairs: bool) -> str:
-    """Return "two-sided", or the one direction that is tested."""
+def sidedness(verdict: Verdict, of_pairs: bool = False) -> str:
+    """Return "two-sided", or what is tested by the verdict or by `pairs`."""
     alternative = verdict.options.alternative
-    if alternative == "two-sided" or not from_pairs:
+    if verdict.options.margin is not None and not of_pairs:
+        return "one-sided against a margin"
+    if alternative == "two-sided" or not (of_pairs or verdict.analysis.reports_pairs):
         return "two-sided"
     direction = "positive" if alternative == "greater" else "negative"
     return f"one-sided for a {direction} difference"
@@ -254,10 +252,11 @@ def adjusted_for(adjust: Adjustment, family: str) -> str:
 def adjustment(verdict: Verdict, of_all_pairs: bool = False) -> str:
     """Return a sentence on what the p-values and the intervals allow for."""
     k, options = len(verdict.findings), verdict.options
-    if not (of_all_pairs or verdict.from_pairs):
+    if not (of_all_pairs or verdict.analysis.reports_pairs):
+        centre = "mean" if verdict.design.has_splits else "score"
         return (
             f"P-values and intervals are Bonferroni-adjusted for {k - 1:,} comparisons "
-            f"with the best {centre(verdict)}, not for all pairs."
+            f"with the best {centre}, not for all pairs."
         )
     if k == 2:
         return ""
@@ -267,17 +266,10 @@ def adjustment(verdict: Verdict, of_all_pairs: bool = False) -> str:
 
 def test(verdict: Verdict, of_pairs: bool = False) -> str:
     """Return the test of the verdict or of `pairs`, as a caption states it."""
-    sides = sidedness(verdict, of_pairs or verdict.from_pairs)
-    if verdict.options.margin is not None and not of_pairs:
-        sides = "one-sided against a margin"
-    title = verdict.method.title
-    facts = [
-        sides,
-        _brief_widening(verdict),
-        f"alpha = {verdict.options.alpha:g}",
-    ]
+    title, level = verdict.method.title, f"alpha = {verdict.options.alpha:g}"
+    facts = sidedness(verdict, of_pairs), _brief_widening(verdict), level
     return sentences(
-        f"{title[0].upper()}{title[1:]}, {', '.join(filter(None, facts))}.",
+        f"{capitalised(title)}, {', '.join(filter(None, facts))}.",
         adjustment(verdict, of_pairs),
     )
 
@@ -309,7 +301,7 @@ def scope(verdict: Verdict) -> str:
             f"The verdict is about these fitted models {new}. It is not about the "
             "procedures that made them."
         )
-    naming = Naming(finding.name for finding in verdict.findings)
+    naming = verdict.naming()
     return runs_against_one(verdict, naming) or (
         f"The verdict is about these methods on this training set, tested {new}. It "
         "allows both for the training runs and for the test rows."
@@ -318,7 +310,9 @@ def scope(verdict: Verdict) -> str:
 
 def runs_against_one(verdict: Verdict, naming: Naming) -> str:
     """Return a sentence on the models that were trained once beside methods' runs."""
-    if not (names := verdict.fitted_once):
+    n_runs = verdict.design.n_runs
+    is_single = () if n_runs is None else n_runs == 1
+    if not (names := list(compress(verdict.analysis.table.names, is_single))):
         return ""
     which = "the one fitted model" if len(names) == 1 else "the single fitted models"
     return (

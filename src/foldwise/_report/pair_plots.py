@@ -1,20 +1,20 @@
 """Plots of pairs: the grid of all, and the posterior and the rows of one."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from foldwise._display import canvas, numbers
 from foldwise._display.canvas import BLUE, GREY, VERMILION, Canvas
 from foldwise._display.table import visible
-from foldwise._records.public import Pair, Probabilities
-from foldwise._records.verdict import Verdict
-from foldwise._report import methods, prose
+from foldwise._records.public import Pair
+from foldwise._report import methods
 from foldwise._report.answer import word_of_test
 from foldwise._utils.typing import Floats, Ints
 from foldwise._utils.wording import count, elide
+from foldwise._verdict.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,12 +23,11 @@ _MOST_WITH_P_VALUES = 12
 _ARROWS = "The row is significantly better (▲) or worse (▼) than the column."
 
 
-def matrix(
-    verdict: Verdict, pairs: Mapping[tuple[str, str], Pair], on: Canvas
-) -> "Axes":
+def matrix(verdict: Verdict, on: Canvas) -> "Axes":
     """Draw each pair's adjusted p-value, or for many models its difference."""
     names = [finding.name for finding in verdict.leading(canvas.MOST_MODELS)]
     k, places = len(names), {name: place for place, name in enumerate(names)}
+    pairs = verdict.analysis.pair_tests.among(names)
     cells = {(places[a], places[b]): pair for (a, b), pair in pairs.items()}
     is_roomy = k <= _MOST_WITH_P_VALUES
     stops = {name: f", {n} splits" for name, n in verdict.stopped.items()}
@@ -54,7 +53,9 @@ def matrix(
             _ARROWS if n_significant else "",
             "Blank cells were not tested." if len(cells) < k * (k - 1) else "",
             methods.test(verdict, of_pairs=True),
-            "" if verdict.from_pairs else "The ranking's p-values are another family.",
+            ""
+            if verdict.analysis.reports_pairs
+            else "The ranking's p-values are another family.",
         ),
         remark=methods.sentences(
             "" if n_significant else "None of these pairs differs significantly.",
@@ -111,28 +112,19 @@ def _differences(
     ax.imshow(gains, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
     return (
         "The row is ahead of the column in blue and behind it in red, by "
-        f"{prose.digits(verdict).plain(reach)} in the darkest cells."
+        f"{verdict.digits.plain(reach)} in the darkest cells."
     )
 
 
 _QUARTER_OPAQUE = "40"  # The alpha of a hexadecimal colour.
 
 
-class Belief(NamedTuple):
-    """What is believed of a minus b. With a `scale` of 0, it is certain."""
-
-    a: str
-    b: str
-    mean: float
-    scale: float
-    density: Callable[[Floats], Floats]
-    rope: float
-    chances: Probabilities
-
-
-def posterior(verdict: Verdict, belief: Belief, on: Canvas) -> "Axes":
+def posterior(
+    verdict: Verdict, pair: tuple[str, str], rope: float, on: Canvas
+) -> "Axes":
     """Draw the density, split at the region of equivalence."""
-    rope, chances = belief.rope, belief.chances
+    belief = verdict.analysis.posterior(*pair)
+    chances = verdict.analysis.probabilities(*pair, rope)
     ax = on.axes(8, 4 if on.caption else 3.7)
     spread = 4.5 * belief.scale
     left, right = min(belief.mean - spread, -rope), max(belief.mean + spread, rope)
@@ -168,11 +160,10 @@ def posterior(verdict: Verdict, belief: Belief, on: Canvas) -> "Axes":
     )
     for text in legend.get_texts():
         text.set_usetex(False)  # To TeX, a percent sign starts a comment.
-    labels = canvas.labels([belief.a, belief.b])
-    a, b = (canvas.one_line(labels[name]) for name in (belief.a, belief.b))
+    a, b = map(canvas.one_line, canvas.labels(pair).values())
     stops = [
         f"{label} was stopped after {verdict.stopped[name]} splits."
-        for name, label in ((belief.a, a), (belief.b, b))
+        for name, label in zip(pair, (a, b), strict=True)
         if name in verdict.stopped
     ]
     on.describe(
@@ -186,11 +177,17 @@ def posterior(verdict: Verdict, belief: Belief, on: Canvas) -> "Axes":
     return ax
 
 
-def leading_pair(verdict: Verdict) -> tuple[str, str]:
-    """Return the leading rival and the reference, or else the two best."""
-    rival = verdict.rivals[0].name
-    is_fixed = verdict.anchor_role == "reference"
-    return (rival, verdict.anchor) if is_fixed else (verdict.anchor, rival)
+def drawn_pair(verdict: Verdict, pair: tuple[str, str] | None) -> tuple[str, str]:
+    """Return the user's pair, else a rival and the reference, else the two best."""
+    if pair is None:
+        rival, anchor = verdict.rivals[0].name, verdict.anchor
+        return (
+            (rival, anchor) if verdict.anchor_role == "reference" else (anchor, rival)
+        )
+    if isinstance(pair, str) or len(set(pair)) != 2:
+        raise ValueError(f"pair must be two model names, (a, b); got {pair!r}.")
+    a, b = map(str, pair)
+    return a, b
 
 
 def _percent(probability: float) -> str:
@@ -232,7 +229,7 @@ def rows(
         ax,
         title,
         method=f"The curve ends at the dotted line: {a} minus {b} in "
-        f"{methods.metric(verdict)} is {prose.digits(verdict).signed(total)}. This "
+        f"{methods.metric(verdict)} is {verdict.digits.signed(total)}. This "
         "plot describes the rows, and is no test.",
         remark=f"{order} A rise counts for {rising}, and a fall for {falling}.",
     )

@@ -7,10 +7,10 @@ from dataclasses import replace
 from foldwise._display import text
 from foldwise._display.labels import MOST_IN_DETAIL
 from foldwise._display.table import Column, Page, Table, left_out
-from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods, tables
 from foldwise._report.answer import answer, most_lost
 from foldwise._utils.wording import elide, listing
+from foldwise._verdict.verdict import Finding, Verdict
 
 MOST_ROWS = 20
 
@@ -75,7 +75,7 @@ def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
 def method_line(verdict: Verdict) -> str:
     """Return the method, and what it takes for granted."""
     method = methods.brief(verdict)
-    if verdict.recorded.is_direction_assumed:
+    if verdict.analysis.scored.is_direction_assumed:
         method += " Higher is assumed better."
     if not verdict.design.has_splits and verdict.design.n_runs is None:
         method += " These fitted models only."

@@ -1,38 +1,18 @@
 """The verdict in words."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from foldwise._display import numbers
 from foldwise._display.labels import MOST_IN_DETAIL, Naming
-from foldwise._display.numbers import Digits
 from foldwise._display.table import visible
-from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import methods
 from foldwise._utils.wording import count, listing
-
-
-def digits(verdict: Verdict) -> Digits:
-    """Return the decimals that all reports of this verdict use."""
-    # The gaps at the top are the ones that a reader needs to see.
-    leaders = [f for f in verdict.findings[:10] if f.standing != "anchor"]
-    leaders = [f for f in leaders if f.name not in verdict.stopped] or leaders
-    widths = (f.high - f.low if math.isfinite(f.high - f.low) else 0 for f in leaders)
-    sizes = [
-        max(abs(f.difference), w / 2) for f, w in zip(leaders, widths, strict=True)
-    ]
-    return Digits.fitting(
-        verdict.findings[0].score, [*sizes, *filter(None, [verdict.options.margin])]
-    )
-
-
-def _names(findings: Sequence[Finding]) -> list[str]:
-    return [finding.name for finding in findings]
+from foldwise._verdict.verdict import Finding, Verdict
 
 
 def conclusion(verdict: Verdict) -> str:
     """Return who beats whom, and what the data leave open."""
-    naming = Naming(_names(verdict.findings))
+    naming = verdict.naming()
     if verdict.options.margin is None:
         claims = [*_about_differences(verdict, naming), _left_open(verdict)]
     else:
@@ -48,15 +28,14 @@ def summary(verdict: Verdict, of_subgroups: str, unpublished: Sequence[str]) -> 
     method, design = verdict.method, verdict.design
     are_fitted = not design.has_splits and design.n_runs is None
     models = count(len(verdict.findings), "fitted model" if are_fitted else "model")
-    sides = methods.sidedness(verdict, verdict.from_pairs)
-    if verdict.options.margin is not None:
-        sides = "one-sided against a margin"
+    sides = methods.sidedness(verdict)
+    version = verdict.analysis.table.versions["foldwise"]
     return methods.sentences(
         f"We compared {models} on {methods.metric(verdict)} over "
         f"{methods.data(verdict)}.",
         methods.pooling(design),
         f"We used the {method.title} ({method.source}), {sides}, with alpha = "
-        f"{verdict.options.alpha:g}, in foldwise {verdict.version}.",
+        f"{verdict.options.alpha:g}, in foldwise {version}.",
         methods.adjustment(verdict),
         methods.weights(design),
         methods.race(verdict),
@@ -82,7 +61,7 @@ def other_margins(verdicts: Sequence[Verdict]) -> Iterator[str]:
     """Yield the claims on the metrics that have a margin, beside the judged one."""
     for verdict in verdicts[1:]:
         if verdict.options.margin is not None:
-            naming = Naming(_names(verdict.findings))
+            naming = verdict.naming()
             text = methods.sentences(
                 _figures(verdict), *_about_the_margin(verdict, naming)
             )
@@ -92,7 +71,7 @@ def other_margins(verdicts: Sequence[Verdict]) -> Iterator[str]:
 
 def _about_differences(verdict: Verdict, naming: Naming) -> list[str]:
     better, worse, undecided = (
-        _names(verdict.having(o)) for o in ("better", "worse", "undecided")
+        [f.name for f in verdict.having(o)] for o in ("better", "worse", "undecided")
     )
     sentences = naming.against(verdict.anchor, better, worse)
     if undecided and verdict.options.alternative == "two-sided":
@@ -144,8 +123,8 @@ def _left_open(verdict: Verdict) -> str:
 
 def _figures(verdict: Verdict) -> str:
     """Give the anchor's mean and the leading rivals' differences from it."""
-    shown, alpha = digits(verdict), verdict.options.alpha
-    naming, interval = Naming(_names(verdict.findings)), methods.interval_name(alpha)
+    shown, alpha = verdict.digits, verdict.options.alpha
+    naming, interval = verdict.naming(), methods.interval_name(alpha)
     (anchor,), rivals = verdict.having("anchor"), verdict.rivals
 
     def own(finding: Finding) -> str:
@@ -154,7 +133,9 @@ def _figures(verdict: Verdict) -> str:
         if n_splits := verdict.stopped.get(finding.name):
             return f"{name} is estimated at {score} from {n_splits} splits"
         text = f"{name} {verb} {score}"
-        if finding is anchor and (found := verdict.intervals.get(finding.name)):
+        if finding is anchor and (
+            found := verdict.analysis.intervals.get(finding.name)
+        ):
             return f"{text} ({interval} {shown.span(found.ci_low, found.ci_high)})"
         return text
 

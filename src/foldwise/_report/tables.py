@@ -9,11 +9,11 @@ from typing import Any
 from foldwise._display import numbers
 from foldwise._display.table import Column, Table
 from foldwise._records.public import Pair
-from foldwise._records.verdict import Finding, Verdict
-from foldwise._report import methods, prose
+from foldwise._report import methods
 from foldwise._report.answer import word_of, word_of_test
 from foldwise._utils.notes import Note
 from foldwise._utils.wording import count, elide, listing
+from foldwise._verdict.verdict import Finding, Verdict
 
 
 def are_numbers(cells: Iterable[str]) -> bool:
@@ -26,10 +26,10 @@ def ranking(verdict: Verdict, parameters: Sequence[Column]) -> Table:
 
     The `parameters` of a search stand in place of its candidates' names.
     """
-    findings, digits = verdict.findings, prose.digits(verdict)
+    findings, digits = verdict.findings, verdict.digits
     name, score, *tests = ranking_columns(verdict, findings)
-    spread = Column("std", [digits.plain(f.model.std or 0) for f in findings])
-    if verdict.intervals:
+    spread = Column("std", [digits.plain(f.std or 0) for f in findings])
+    if verdict.analysis.intervals:
         spread = Column("own interval", _own_intervals(verdict))
     splits = Column("splits", [str(_n_splits(verdict, f.name)) for f in findings])
     return standing_alone(
@@ -42,8 +42,8 @@ def ranking(verdict: Verdict, parameters: Sequence[Column]) -> Table:
 
 
 def _own_intervals(verdict: Verdict) -> list[str]:
-    digits = prose.digits(verdict)
-    own = (verdict.intervals.get(finding.name) for finding in verdict.findings)
+    digits = verdict.digits
+    own = (verdict.analysis.intervals.get(finding.name) for finding in verdict.findings)
     return [digits.span(i.ci_low, i.ci_high) if i else "" for i in own]
 
 
@@ -51,7 +51,7 @@ def metrics(verdicts: Sequence[Verdict]) -> Table:
     """Return each model's score and difference on every metric."""
     verdict = verdicts[0]
     columns = metric_columns(verdicts, verdict.findings)
-    if any(each.intervals for each in verdicts):
+    if any(each.analysis.intervals for each in verdicts):
         k = len(verdict.findings)  # A model that failed on a metric comes last.
         cells = ([*_own_intervals(each), *[""] * k][:k] for each in verdicts)
         columns.insert(3, Column("own interval", [c for own in cells for c in own]))
@@ -81,7 +81,7 @@ def several_metrics(verdicts: Sequence[Verdict]) -> str:
 
 def pairs(verdict: Verdict, tested: Iterable[Pair]) -> Table:
     """Return a row per pair."""
-    digits, alpha, listed = prose.digits(verdict), verdict.options.alpha, list(tested)
+    digits, alpha, listed = verdict.digits, verdict.options.alpha, list(tested)
     words = [word_of_test(pair) for pair in listed]
     estimates = [digits.estimate(p.difference, p.ci_low, p.ci_high) for p in listed]
     columns = [
@@ -107,7 +107,7 @@ def pairs(verdict: Verdict, tested: Iterable[Pair]) -> Table:
 
 def scores(verdict: Verdict, columns: Mapping[str, list[Any]]) -> Table:
     """Return a row per model and split, from the columns of the frame."""
-    digits = prose.digits(verdict)
+    digits = verdict.digits
     sizes = [key for key in ("n_train", "n_test") if columns[key][0] is not None]
     shown = [
         Column("model", columns["name"], False),
@@ -141,7 +141,7 @@ def _n_splits(verdict: Verdict, name: str) -> int:
 
 def score_column(verdict: Verdict, names: Sequence[str]) -> Column:
     """Return these models' scores, under the metric's name, and mark the estimates."""
-    scores, digits = {f.name: f.score for f in verdict.findings}, prose.digits(verdict)
+    scores, digits = {f.name: f.score for f in verdict.findings}, verdict.digits
     marks = dict.fromkeys(verdict.stopped, "est. ")
     cells = [marks.get(n, "") + digits.plain(scores.get(n, math.nan)) for n in names]
     return Column(verdict.metric, cells, short_heading="score")
@@ -149,7 +149,7 @@ def score_column(verdict: Verdict, names: Sequence[str]) -> Column:
 
 def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Column]:
     """Return each model's name, score, difference, p-value and verdict."""
-    digits, names = prose.digits(verdict), [finding.name for finding in findings]
+    digits, names = verdict.digits, [finding.name for finding in findings]
 
     def estimate(f: Finding) -> str:
         if verdict.is_rough(f.name):

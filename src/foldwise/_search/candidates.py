@@ -14,8 +14,12 @@ from foldwise._utils.checks import is_missing
 from foldwise._utils.immutable import Parameters
 from foldwise._utils.typing import Ints
 from foldwise._utils.wording import elide
+from foldwise._verdict.analysis import Analysis
 
 _PREFIX = "param_"
+
+# Each parameter that varies, and its value in each candidate that has it, as text.
+Labels = Mapping[str, Mapping[str, str]]
 
 
 def candidate_params(columns: Mapping[str, Any], rows: Ints) -> list[dict[str, Any]]:
@@ -140,6 +144,20 @@ def varying_parameters(
         if len(labels) < len(candidates) or len(set(labels)) > 1:
             varying[key] = dict(zip(by_key[key], labels, strict=True))
     return {key: (short, varying[key]) for key, short in _short_keys(varying).items()}
+
+
+def tested_candidates(analysis: Analysis) -> list[Mapping[str, Any]]:
+    """Return the parameters of the models that did not fail, if they have any."""
+    params = analysis.table.candidate_params
+    return [params[i] for i in analysis.standings.models.tolist()] if params else []
+
+
+def labels_of(analysis: Analysis) -> Labels:
+    """Return the labels of the tested candidates' parameters, under short keys."""
+    return {
+        short: {analysis.sample.names[row]: label for row, label in by_row.items()}
+        for short, by_row in varying_parameters(tested_candidates(analysis)).values()
+    }
 
 
 def candidate_names(candidates: Sequence[Mapping[str, Any]]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise._records.public import BreakdownRow
-from foldwise._records.verdict import Verdict
+from foldwise._search.candidates import tested_candidates, varying_parameters
 from foldwise._stats.corrected import variances_of_sums
 from foldwise._stats.differences import Differences
 from foldwise._stats.family import Adjuster, claims_of_difference
@@ -19,24 +19,13 @@ from foldwise._stats.rounding import (
     without_noise,
 )
 from foldwise._stats.standings import Standings
+from foldwise._subgroups.breakdown import Breakdown
 from foldwise._utils.checks import is_number
+from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Bools, Floats, Ints
-from foldwise._utils.wording import count
+from foldwise._utils.wording import capitalised, count
 from foldwise._verdict.analysis import Analysis
-
-
-class Effects(NamedTuple):
-    """The tests of a search's parameters.
-
-    `edges` has 1 or -1 for each parameter whose best value is at the upper or lower
-    edge of its range. `left_out` says what could not be compared.
-    """
-
-    rows: tuple[BreakdownRow, ...]
-    varies: Mapping[str, float]
-    edges: Mapping[str, int]
-    left_out: tuple[str, ...]
-
+from foldwise._verdict.verdict import Verdict
 
 _FEWEST_RESIDUAL_DF = 3
 # It takes this many candidates for the other parameters' effects to pass for noise.
@@ -139,21 +128,23 @@ class _Parameter(NamedTuple):
     numbers: list[Any]
 
 
-def effects_of(analysis: Analysis, labels: Mapping[str, Mapping[int, str]]) -> Effects:
+def effects_of(verdict: Verdict) -> tuple[Breakdown, list[str]]:
     """Return the test of each value of each parameter against its best value.
 
-    `labels` has, for each parameter that varies, its value in each tested candidate.
+    The second result is the advice on each best value that may lie outside the grid.
     """
-    candidates = [
-        (analysis.table.candidate_params or [])[i]
-        for i in analysis.standings.models.tolist()
-    ]
+    analysis = verdict.analysis
+    if not (candidates := tested_candidates(analysis)):
+        raise ValueError(
+            "effects() needs the parameters of a search, and these models have none. "
+            "Use compare_search or RaceSearchCV."
+        )
     is_diverged = _is_diverged(analysis.standings)
     exact = {
         key: _parameter(
             key, {i: text for i, text in own.items() if not is_diverged[i]}, candidates
         )
-        for key, own in labels.items()
+        for key, (_, own) in varying_parameters(candidates).items()
     }
     coarse = {key: _in_ranges(found) for key, found in exact.items()}
     tests, notes = {}, []
@@ -176,7 +167,7 @@ def effects_of(analysis: Analysis, labels: Mapping[str, Mapping[int, str]]) -> E
             f"No parameter of this search can be compared. {' '.join(notes)}".strip()
         )
     rows: list[BreakdownRow] = []
-    varies, edges = {}, {}
+    varies, edges = {}, []
     for key, (parameter, differences) in tests.items():
         n_values = len(parameter.labels)
         # The best value is picked from these scores, so any pair could have been shown.
@@ -189,8 +180,25 @@ def effects_of(analysis: Analysis, labels: Mapping[str, Mapping[int, str]]) -> E
         is_clear = columns["p_value"][best] * len(tests) < analysis.options.alpha
         side = _edge(parameter, best, is_clear)
         if side and _is_open(analysis, key, exact[key], parameter.codes == best, side):
-            edges[key] = side
-    return Effects(tuple(rows), varies, edges, tuple(notes))
+            edges.append(
+                f"The best {key} is at the {'upper' if side > 0 else 'lower'} edge of "
+                "its range. If it can go further, widen the grid."
+            )
+    about = verdict.metric, verdict.greater_is_better, verdict.options.alpha
+    method, texts = _method(verdict), (*notes, *edges)
+    return Breakdown(
+        tuple(rows), FrozenDict(varies), *about, method, True, texts
+    ), edges
+
+
+def _method(verdict: Verdict) -> str:
+    splits = count(len(verdict.design.ratios), "split")
+    is_by_row = verdict.analysis.has_all_rows
+    title = verdict.method.short_title if is_by_row else "corrected t-test"
+    return (
+        f"{capitalised(title)} on {'up to ' if verdict.stopped else ''}{splits}. "
+        "P-values and intervals are adjusted for all pairs of values."
+    )
 
 
 def _is_diverged(standings: Standings) -> Bools:
@@ -344,23 +352,3 @@ def _is_open(
         return "None" not in exact.labels
     are_counts = all(isinstance(x, Integral) for x in exact.numbers)
     return not (last == 0 or (last == 1 and are_counts))
-
-
-def edge_sentences(found: Effects) -> list[str]:
-    """Return advice for each parameter whose best value may lie outside the grid."""
-    return [
-        f"The best {key} is at the {'upper' if side > 0 else 'lower'} edge of its "
-        "range. If it can go further, widen the grid."
-        for key, side in found.edges.items()
-    ]
-
-
-def method_of_effects(verdict: Verdict, is_by_row: bool) -> str:
-    """Return the sentences on the tests of a search's parameters."""
-    splits = count(len(verdict.design.ratios), "split")
-    title = verdict.method.short_title if is_by_row else "corrected t-test"
-    test = title[0].upper() + title[1:]
-    return (
-        f"{test} on {'up to ' if verdict.stopped else ''}{splits}. "
-        "P-values and intervals are adjusted for all pairs of values."
-    )

@@ -88,7 +88,7 @@ def optimism_of(analysis: Analysis) -> Optimism:
 
 
 def _on_one_test_set(analysis: Analysis, gaps: Floats) -> tuple[Floats, Floats]:
-    found = analysis.table.metrics[analysis.metric].from_rows
+    found = analysis.scored.from_rows
     assert found is not None
     variances, best = found.variances, analysis.standings.order[0]
     # An order that follows from the numbers gives each model the same draws.

@@ -1,19 +1,21 @@
 """The page of a search: its contenders, what they share, and the leading candidates."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from foldwise._display import text
 from foldwise._display.table import Column, Page, Table, left_out, visible
 from foldwise._records.score_table import SEARCH
-from foldwise._records.verdict import Finding, Verdict
-from foldwise._report import methods, prose, tables
+from foldwise._report import methods, tables
 from foldwise._report.answer import answer, most_lost
 from foldwise._report.printout import method_line
 from foldwise._report.tables import notes_of
 from foldwise._search import searches
-from foldwise._search.optimism import Optimism
-from foldwise._search.searches import Labels, SearchRow
+from foldwise._search.candidates import Labels
+from foldwise._search.effects import effects_of
+from foldwise._search.optimism import optimism_of
 from foldwise._utils.wording import count, elide, listing
+from foldwise._verdict.verdict import Finding, Verdict
 
 _MOST_CANDIDATES = 5
 _MOST_IN_COMMON = 3
@@ -24,15 +26,15 @@ _ABOUT_SIMPLEST = (
 )
 
 
-def page(
-    verdicts: Sequence[Verdict],
-    labels: Labels,
-    by_search: Sequence[SearchRow],
-    optimism: Optimism,
-    edges: Sequence[str],
-) -> Page:
-    """Return the overview. `edges` is the advice on where to widen the grid."""
-    verdict, digits = verdicts[0], prose.digits(verdicts[0])
+def page(verdicts: Sequence[Verdict], labels: Labels) -> Page:
+    """Return the overview."""
+    verdict, digits, edges = verdicts[0], verdicts[0].digits, list[str]()
+    with suppress(ValueError):  # The rest of the page stands without the effects.
+        _, edges = effects_of(verdict)
+    by_search, optimism = (
+        searches.rows_of(verdict, labels),
+        optimism_of(verdict.analysis),
+    )
     answers = [
         _answer(verdicts, labels),
         *most_lost(verdict, "the first below"),
@@ -77,7 +79,7 @@ def _answer(verdicts: Sequence[Verdict], labels: Labels) -> str:
     verdict, k = verdicts[0], len(verdicts[0].findings)
     if not _asks_for_the_best(verdict):
         return answer(verdicts)
-    scored = " scored" if len(verdict.recorded.scores) > k else ""
+    scored = " scored" if len(verdict.analysis.scored.scores) > k else ""
     sentences = [f"Take the first candidate below, the best of {k:,}{scored}."]
     undecided = [finding.name for finding in verdict.having("undecided")]
     n_stopped = sum(name in verdict.stopped for name in undecided)
@@ -112,7 +114,7 @@ def about_contenders(verdict: Verdict, labels: Labels) -> str:
     elif owners:
         sentences.append("No search is ruled out.")
     if len(contenders) > 1:
-        gap = prose.digits(verdict).plain(max(abs(f.difference) for f in contenders))
+        gap = verdict.digits.plain(max(abs(f.difference) for f in contenders))
         close = f"means are within {gap} of the best."
         shared = listing(_in_common(names, labels))
         sentences.append(
@@ -155,13 +157,9 @@ def _limit(kept: Sequence[str], others: Sequence[str]) -> str:
     has_ceiling = numbers[high] < max(numbers.values())
     if has_floor and has_ceiling:
         return f" from {low} to {high}"
-    return (
-        f" of {low} or more"
-        if has_floor
-        else f" of {high} or less"
-        if has_ceiling
-        else ""
-    )
+    if has_floor:
+        return f" of {low} or more"
+    return f" of {high} or less" if has_ceiling else ""
 
 
 def _as_numbers(values: Sequence[str]) -> dict[str, float] | None:
@@ -226,10 +224,12 @@ def _least_telling(parameters: Sequence[Column]) -> Column:
     return min(reversed(parameters), key=cost)
 
 
-def about_optimism(verdict: Verdict, found: Optimism) -> str:
-    """Return a sentence on what to expect from the winner of a search."""
-    return (
+def summary(verdict: Verdict, labels: Labels) -> str:
+    """Return what a paper should say of the contenders, and of the winner's luck."""
+    corrected = verdict.digits.plain(optimism_of(verdict.analysis).corrected)
+    return methods.sentences(
+        about_contenders(verdict, labels),
         "The best mean is optimistic, because it was chosen on these scores; allowing "
         "for that choice, with the corrected t-test's variance, gives an estimate of "
-        f"{prose.digits(verdict).plain(found.corrected)}."
+        f"{corrected}.",
     )

@@ -1,18 +1,16 @@
 """A row for each of several searches, which shows that search's best candidate."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from foldwise._display.table import Column, Table
 from foldwise._records.score_table import SEARCH
-from foldwise._records.verdict import Finding, Verdict
 from foldwise._report import frames, methods, tables
 from foldwise._report.answer import word_of
-
-# Each parameter that varies, and its value in each candidate that has it, as text.
-Labels = Mapping[str, Mapping[str, str]]
+from foldwise._search.candidates import Labels
+from foldwise._verdict.verdict import Finding, Verdict
 
 
 class SearchRow(NamedTuple):
@@ -26,16 +24,14 @@ class SearchRow(NamedTuple):
     verdict: str
 
 
-def rows_of(
-    verdict: Verdict, labels: Labels, contenders: Collection[str]
-) -> list[SearchRow]:
+def rows_of(verdict: Verdict, labels: Labels) -> list[SearchRow]:
     """Return the searches in the order of their best candidates."""
     if not verdict.is_search:
         raise ValueError(
             'The table "searches" is for the results of compare_search. These models '
             'are in the table "ranking".'
         )
-    members, standing = defaultdict(list), set(contenders)
+    members, standing = defaultdict(list), set(verdict.analysis.contenders)
     for finding in verdict.findings:
         members[labels.get(SEARCH, {}).get(finding.name, SEARCH)].append(finding)
     rows = []
@@ -69,11 +65,11 @@ def columns(verdict: Verdict, rows: Sequence[SearchRow]) -> list[Column]:
     ]
 
 
-def table(verdict: Verdict, rows: Sequence[SearchRow]) -> Table:
+def table(verdict: Verdict, labels: Labels) -> Table:
     """Return the table with a caption that lets it stand alone."""
     return tables.standing_alone(
         verdict,
-        columns(verdict, rows),
+        columns(verdict, rows_of(verdict, labels)),
         methods.test(verdict),
         "Each row shows a search's best candidate, and how many of its candidates "
         "could be the best of all.",
@@ -81,8 +77,9 @@ def table(verdict: Verdict, rows: Sequence[SearchRow]) -> Table:
     )
 
 
-def frame_columns(verdict: Verdict, rows: Sequence[SearchRow]) -> dict[str, list[Any]]:
+def frame_columns(verdict: Verdict, labels: Labels) -> dict[str, list[Any]]:
     """Return the same at full precision, with a column for each parameter."""
+    rows = rows_of(verdict, labels)
     best = [row.best for row in rows]
     parameters = frames.parameter_columns(best)
     parameters.pop(f"param_{SEARCH}", None)

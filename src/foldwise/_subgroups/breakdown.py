@@ -2,26 +2,29 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import groupby, starmap
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from foldwise._display import canvas, numbers, text
-from foldwise._display.canvas import Canvas
+from foldwise._display.canvas import Bar, Canvas, draw_differences
 from foldwise._display.labels import Naming
-from foldwise._display.numbers import Digits
-from foldwise._display.reportable import Reportable
+from foldwise._display.numbers import Digits, size_of_estimate
 from foldwise._display.table import Column, Page, Table, left_out, visible
 from foldwise._records.public import BreakdownRow
-from foldwise._records.verdict import Verdict
 from foldwise._report import methods
 from foldwise._report.answer import is_one_sided, word_of_test
-from foldwise._report.bars import Bar, draw_differences
+from foldwise._report.base import Reportable
+from foldwise._stats.by_row import describe_by_row
 from foldwise._utils.checks import check_choice, check_flag
-from foldwise._utils.immutable import Record
+from foldwise._utils.immutable import Record, columns_of
 from foldwise._utils.notes import Note
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import count, elide, listing
+from foldwise._verdict.analysis import Analysis
+from foldwise._verdict.verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -93,10 +96,7 @@ class Breakdown(Reportable, Record):
                 "variable": list(self.varies),
                 "p_adjusted": list(self.varies.values()),
             }
-        return {
-            f.name: [getattr(row, f.name) for row in self.rows]
-            for f in fields(BreakdownRow)
-        }
+        return columns_of(BreakdownRow, self.rows)
 
     def assert_noninferior(self, name: str) -> None:
         """Raise an error unless every subgroup is shown to be within the margin.
@@ -154,7 +154,7 @@ _MOST_ROWS = 30
 _MOST_NAMED = 3
 
 
-def tested(found: "Breakdown") -> list[BreakdownRow]:
+def tested(found: Breakdown) -> list[BreakdownRow]:
     """Return the rows that have numbers."""
     return [row for row in found.rows if row.p_value is not None]
 
@@ -166,7 +166,7 @@ def interval(row: BreakdownRow) -> tuple[float, float]:
     return row.margin_low, row.margin_high
 
 
-def interval_name(found: "Breakdown") -> str:
+def interval_name(found: Breakdown) -> str:
     """Return the level of those intervals. Tests with a margin are one-sided."""
     has_margin = any(row.margin_low is not None for row in found.rows)
     return methods.interval_name(min(2 * found.alpha, 1) if has_margin else found.alpha)
@@ -180,17 +180,13 @@ def most_telling(rows: Sequence[BreakdownRow], most: int) -> list[BreakdownRow]:
     return [rows[i] for i in sorted(order[:most])]
 
 
-def digits(found: "Breakdown") -> Digits:
+def digits(found: Breakdown) -> Digits:
     """Return the decimals for the differences."""
-    widths = ((row.ci_high or 0) - (row.ci_low or 0) for row in found.rows)
-    sizes = [
-        max(abs(row.difference or 0), w / 2 if math.isfinite(w) else 0)
-        for row, w in zip(found.rows, widths, strict=True)
-    ]
-    return Digits.fitting(0, sizes)
+    ends = ((r.difference or 0, r.ci_low or 0, r.ci_high or 0) for r in found.rows)
+    return Digits.fitting(0, starmap(size_of_estimate, ends))
 
 
-def word(row: BreakdownRow, found: "Breakdown") -> str:
+def word(row: BreakdownRow, found: Breakdown) -> str:
     """Return the verdict on a, or the reason why there is none."""
     if row.a == row.b:
         return "best" if found.is_of_parameters else ""
@@ -199,13 +195,13 @@ def word(row: BreakdownRow, found: "Breakdown") -> str:
     return row.reason or row.margin_verdict or word_of_test(row)
 
 
-def _place(found: "Breakdown", row: BreakdownRow) -> str:
+def _place(found: Breakdown, row: BreakdownRow) -> str:
     return elide(
         row.level if list(found.varies) == ["by"] else f"{row.variable}={row.level}", 30
     )
 
 
-def subgroup_sentences(found: "Breakdown") -> list[str]:
+def subgroup_sentences(found: Breakdown) -> list[str]:
     """Return which levels differ after adjustment, and whether the gap varies."""
     naming = Naming({name for row in found.rows for name in (row.a, row.b)}, False)
     places: dict[tuple[str, str, str], list[str]] = {}
@@ -248,7 +244,7 @@ def subgroup_sentences(found: "Breakdown") -> list[str]:
     return sentences
 
 
-def _variation(found: "Breakdown", naming: Naming) -> str:
+def _variation(found: Breakdown, naming: Naming) -> str:
     models = dict(zip(found.varies, found._most_varying, strict=False))
     names_models = len({row.a for row in found.rows}) > 1
     varying = [
@@ -256,21 +252,29 @@ def _variation(found: "Breakdown", naming: Naming) -> str:
         + (f" for {naming.one(models[name])}" if names_models and models else "")
         + f" ({numbers.p_statement(p, found.alpha)})"
         for name, p in found.varies.items()
-        if p < found.alpha
+        if name in _mattering(found)
     ]
     anchor = f" from {naming.one(found.rows[0].b)}" if names_models else ""
     return f"The difference{anchor} varies with {listing(varying, _MOST_NAMED)}."
 
 
-def subgroups_on_metric(found: "Breakdown") -> str:
-    """Return the same findings, for a report that has those of several metrics."""
-    return " ".join(
-        f"On {visible(found.metric)}, {sentence[0].lower()}{sentence[1:]}"
-        for sentence in subgroup_sentences(found)
-    )
+def about_subgroups(analysis: Analysis, breakdowns: Sequence[Breakdown]) -> list[str]:
+    """Return the sentences on the subgroups of each metric.
+
+    They name their metric if any metric but the judged one has a margin.
+    """
+    if not set(analysis.options.margins or ()) - {analysis.metric}:
+        return subgroup_sentences(breakdowns[0]) if breakdowns else []
+    return [
+        " ".join(
+            f"On {visible(breakdown.metric)}, {sentence[0].lower()}{sentence[1:]}"
+            for sentence in subgroup_sentences(breakdown)
+        )
+        for breakdown in breakdowns
+    ]
 
 
-def _within_the_margin(found: "Breakdown", naming: Naming) -> str:
+def _within_the_margin(found: Breakdown, naming: Naming) -> str:
     """Say in how many subgroups a loss as large as the margin is ruled out.
 
     The sentence names its models, because they may not be those of the main verdict.
@@ -296,21 +300,21 @@ def _within_the_margin(found: "Breakdown", naming: Naming) -> str:
     return f"For {naming.some(models)}, a loss of {loss} is ruled out in {where}."
 
 
-def _short(found: "Breakdown", key: str) -> str:
+def _short(found: Breakdown, key: str) -> str:
     """Return a parameter's name without its step, unless another has that name too."""
     endings = [name.rpartition("__")[2] for name in found.varies]
     ending = key.rpartition("__")[2]
     return elide(ending if endings.count(ending) == 1 else key, 30)
 
 
-def _mattering(found: "Breakdown") -> list[str]:
+def _mattering(found: Breakdown) -> list[str]:
     return sorted(
         (k for k, p in found.varies.items() if p < found.alpha),
         key=found.varies.__getitem__,
     )
 
 
-def which_matter(found: "Breakdown") -> str:
+def which_matter(found: Breakdown) -> str:
     """Return a sentence on the parameters whose values differ significantly."""
     names = [_short(found, key) for key in _mattering(found)]
     if not names:
@@ -319,22 +323,15 @@ def which_matter(found: "Breakdown") -> str:
     return f"On average over the grid, {listing(names, _MOST_NAMED)} {verb}."
 
 
-def method_of_subgroups(verdict: Verdict, rows: Sequence[BreakdownRow]) -> str:
-    """Return the sentences on the tests within subgroups."""
-    tests = count(sum(row.p_value is not None for row in rows), "test")
-    how = "not adjusted" if verdict.options.adjust == "none" else "adjusted"
-    shown = "P-values" if verdict.options.margin is None else "Verdicts"
-    return methods.brief(verdict, f"{shown} and intervals are {how} for {tests}.")
-
-
-def subgroups_in_a_paper(verdict: Verdict, found: "Breakdown") -> str:
+def subgroups_in_a_paper(verdict: Verdict, found: Breakdown) -> str:
     """Return the method of the subgroups for a methods section."""
     where = f"each level of {listing(map(visible, found.varies), len(found.varies))}"
     if list(found.varies) == ["by"]:
         where = "each subgroup"
     test = "in the same way"
     if verdict.design.has_splits:
-        test = f"by the {verdict.method.title} alone on the pooled predictions"
+        method = describe_by_row(np.inf, verdict.design.horizon is not None)
+        test = f"by the {method.title} alone on the pooled predictions"
     family = methods.adjusted_for(
         verdict.options.adjust, count(len(tested(found)), "test")
     )
@@ -345,7 +342,7 @@ def subgroups_in_a_paper(verdict: Verdict, found: "Breakdown") -> str:
     )
 
 
-def page(found: "Breakdown") -> Page:
+def page(found: Breakdown) -> Page:
     """Return the overview."""
     shown = most_telling(found.rows, _MOST_ROWS)
     columns = _columns(found, shown)
@@ -366,7 +363,7 @@ def page(found: "Breakdown") -> Page:
     )
 
 
-def _method(found: "Breakdown") -> str:
+def _method(found: Breakdown) -> str:
     metric = methods.directed(found.metric, found.greater_is_better)
     margin = "" if found.margin is None else f", with a margin of {found.margin:g}"
     if margin and found._shares_margin:
@@ -374,7 +371,7 @@ def _method(found: "Breakdown") -> str:
     return f"Differences in {metric}{margin}. {found.method}"
 
 
-def table(found: "Breakdown", kind: str) -> Table:
+def table(found: Breakdown, kind: str) -> Table:
     """Return a whole table, with a caption that lets it stand alone."""
     if kind == "rows":
         return Table(_columns(found, found.rows), _method(found))
@@ -394,7 +391,7 @@ def _with_the_anchor(rows: Sequence[BreakdownRow]) -> Iterator[BreakdownRow]:
         yield from (replace(first, a=first.b, score_a=first.score_b), first, *rest)
 
 
-def _columns(found: "Breakdown", rows: Sequence[BreakdownRow]) -> list[Column]:
+def _columns(found: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
     shown, first = digits(found), rows[0]
     has_one_pair = len({(row.a, row.b) for row in found.rows}) == 1
     subject = f"{elide(first.a, 12)} minus {elide(first.b, 12)}"
@@ -444,7 +441,7 @@ def _columns(found: "Breakdown", rows: Sequence[BreakdownRow]) -> list[Column]:
 _MOST_PANELS = 8
 
 
-def forest(found: "Breakdown", on: Canvas) -> "Axes":
+def forest(found: Breakdown, on: Canvas) -> "Axes":
     """Draw each row's difference with its interval, in a panel for each variable."""
     panels = {
         name: most_telling(
@@ -496,7 +493,7 @@ def forest(found: "Breakdown", on: Canvas) -> "Axes":
     return axes[0]
 
 
-def _bar(found: "Breakdown", row: BreakdownRow) -> Bar:
+def _bar(found: Breakdown, row: BreakdownRow) -> Bar:
     remark = word(row, found)
     if row.difference is None:
         return Bar(math.nan, math.nan, math.nan, "undecided", remark)

@@ -1,13 +1,13 @@
 """The tests within the levels of some variables, adjusted as one family."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from foldwise._records.public import BreakdownRow
 from foldwise._records.score_table import Level
-from foldwise._records.verdict import Verdict
+from foldwise._report import methods
 from foldwise._stats.by_row import describe_by_row
 from foldwise._stats.differences import Differences, Stacked
 from foldwise._stats.family import (
@@ -20,39 +20,43 @@ from foldwise._stats.family import (
 from foldwise._stats.inference import Description, Inference
 from foldwise._stats.paired_rows import PairedRows
 from foldwise._stats.standings import Standings
+from foldwise._subgroups.breakdown import Breakdown
+from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.wording import count
 from foldwise._verdict.analysis import Analysis, inference_for
 from foldwise._verdict.screening import choose_anchor
+from foldwise._verdict.verdict import Verdict, verdict_of
 
 _NO_VARIANCE = "the metric rests on too few rows"
 _CONSTANT = "same difference in every row"
 # The same difference in fewer units than this may be a matter of chance.
 _FEWEST_ALIKE = 20
+_NO_WIDTH = (
+    "In some subgroup the difference is the same in every row, so its test sees no "
+    "variance and overstates its certainty."
+)
 _FIELDS = {field.name for field in fields(BreakdownRow)}
 
 
-class Subgroups(NamedTuple):
-    """The fields of a Breakdown, and whether few rows widened any of its tests."""
-
-    rows: tuple[BreakdownRow, ...]
-    varies: dict[str, float]
-    is_widened: bool
-    shares_margin: bool
-    most_varying: tuple[str, ...]
-
-    def framed(self, analysis: Analysis, whole: Verdict) -> Verdict:
-        """Return the verdict on all the rows, with the method of the subgroups."""
-        if not whole.design.has_splits:
-            return replace(whole, is_widened=self.is_widened)
-        design = replace(whole.design, is_pooled=True)
-        method = _method_on_splits(analysis)
-        return replace(whole, design=design, method=method, is_widened=False)
+def subgroups_on_other_margins(verdicts: Sequence[Verdict]) -> list[Breakdown]:
+    """Return the subgroups on each metric that has a margin, but the judged one."""
+    judged, breakdowns = verdicts[0], []
+    for verdict in verdicts[1:]:
+        analysis = verdict.analysis
+        if verdict.options.margin is not None and analysis.scored.subgroups:
+            if len(judged.findings) > 2:  # Another metric may have another best model.
+                options = replace(analysis.options, reference=judged.anchor)
+                analysis = Analysis(analysis.table, analysis.metric, options)
+            breakdowns.append(subgroups_of(verdict_of(analysis)))
+    return breakdowns
 
 
-def subgroups_of(analysis: Analysis) -> Subgroups:
+def subgroups_of(verdict: Verdict) -> Breakdown:
     """Return the test of each model against the anchor within each level."""
+    analysis = verdict.analysis
     options, names = analysis.options, analysis.sample.names
-    recorded = analysis.table.metrics[analysis.metric]
+    recorded = analysis.scored
     anchor, _ = choose_anchor(names, analysis.best, options.reference, True)
     a = np.delete(np.arange(len(names)), names.index(anchor))
     b = np.full_like(a, names.index(anchor))
@@ -88,24 +92,38 @@ def subgroups_of(analysis: Analysis) -> Subgroups:
             rows += own
             shares += [level.share] * len(own)
     if places:
-        tested = _tested(
-            analysis,
-            Stacked.of(parts),
-            [rows[i] for i in places],
-            np.array(shares)[places],
-        )
+        usable = [rows[place] for place in places]
+        tested = _tested(analysis, Stacked.of(parts), usable, np.array(shares)[places])
         for place, row in zip(places, tested, strict=True):
             rows[place] = row
     varies = holm(np.array(list(p_varies.values()))).tolist()
     shown = (part.for_margins if options.margin else part for part in parts)
-    is_widened = any(part.is_widened for part in shown)
-    return Subgroups(
-        tuple(rows),
-        dict(zip(p_varies, varies, strict=True)),
-        is_widened,
-        min(shares) < 1,
-        tuple(most_varying),
+    has_no_width = any(r.ci_low is not None and r.ci_low == r.ci_high for r in rows)
+    return Breakdown(
+        rows=tuple(rows),
+        varies=FrozenDict(zip(p_varies, varies, strict=True)),
+        metric=verdict.metric,
+        greater_is_better=verdict.greater_is_better,
+        alpha=options.alpha,
+        method=_method(verdict, len(places), any(part.is_widened for part in shown)),
+        notes=(_NO_WIDTH,) if has_no_width else (),
+        margin=options.margin,
+        _shares_margin=min(shares) < 1,
+        _most_varying=tuple(most_varying),
     )
+
+
+def _method(whole: Verdict, n_tests: int, is_widened: bool) -> str:
+    """Return the sentences on the tests within subgroups."""
+    verdict = replace(whole, is_widened=is_widened and not whole.design.has_splits)
+    if whole.design.has_splits:
+        design = replace(whole.design, is_pooled=True)
+        method = _method_on_splits(whole.analysis)
+        verdict = replace(verdict, design=design, method=method)
+    how = "not adjusted" if verdict.options.adjust == "none" else "adjusted"
+    shown = "P-values" if verdict.options.margin is None else "Verdicts"
+    family = f"{shown} and intervals are {how} for {count(n_tests, 'test')}."
+    return methods.brief(verdict, family)
 
 
 def _score(level: Level, model: int) -> float | None:

@@ -1,19 +1,18 @@
 """The results of an analysis of variance and of Tukey's test, and their reports."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from foldwise._display import canvas, numbers
-from foldwise._display.canvas import Canvas
+from foldwise._display.canvas import Bar, Canvas, draw_differences
 from foldwise._display.numbers import Digits
-from foldwise._display.reportable import Reportable
 from foldwise._display.table import Column, Page, Table
 from foldwise._records.options import check_all_pairs_fit
 from foldwise._report import methods
-from foldwise._report.bars import Bar, draw_differences
+from foldwise._report.base import Reportable
 from foldwise._report.printout import MOST_ROWS
 from foldwise._score_tables.assemble import ScoreSheet
 from foldwise._stats import studentized_range
@@ -23,9 +22,10 @@ from foldwise._stats.inference import Inference
 from foldwise._stats.rounding import ratio_or_limit
 from foldwise._two_way import additive_model
 from foldwise._utils.checks import check_flag
-from foldwise._utils.immutable import Record, read_only
+from foldwise._utils.immutable import Record, columns_of, read_only
 from foldwise._utils.notes import Note, constant_difference, warn_of
-from foldwise._utils.typing import Floats, Ints, TukeyMethod
+from foldwise._utils.typing import Bools, Floats, Ints, TukeyMethod
+from foldwise._verdict.analysis import Analysis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -105,10 +105,7 @@ class AnovaResult(Reportable, Record):
         if kind == "means":
             return {"name": list(self.names), "mean": self.model_means}
         rows = [getattr(self, source) for source in SOURCES]
-        values = {
-            f.name: [getattr(row, f.name) for row in rows] for f in fields(AnovaRow)
-        }
-        return {"source": list(SOURCES), **values}
+        return {"source": list(SOURCES), **columns_of(AnovaRow, rows)}
 
 
 def anova_of(sheet: ScoreSheet, r_bar: float, alpha: float) -> AnovaResult:
@@ -217,6 +214,10 @@ class TukeyResult(Reportable, Record):
     def _table(self, kind: str) -> Table:
         return tukey_table(self)
 
+    @property
+    def _is_significant(self) -> Bools:
+        return self.p_values < self.alpha
+
     def _columns(self, kind: str) -> Mapping[str, Any]:
         a, b = np.triu_indices(self.n_models, 1)
         names = np.array(self.names, dtype=object)
@@ -228,7 +229,7 @@ class TukeyResult(Reportable, Record):
             "ci_high": self.ci_high[a, b],
             "effect_size": self.effect_sizes[a, b],
             "p_value": self.p_values[a, b],
-            "significant": self.p_values[a, b] < self.alpha,
+            "significant": self._is_significant[a, b],
         }
 
     def plot(self, ax: "Axes | None" = None, *, caption: bool = True) -> "Axes":
@@ -303,7 +304,7 @@ def tukey_of(
     )
 
 
-def with_rows(found: TukeyResult, inference: Inference) -> TukeyResult:
+def _with_rows(found: TukeyResult, inference: Inference) -> TukeyResult:
     """Widen Tukey's test by the rows, or use them alone, as `inference` does."""
     k, (a, b) = found.n_models, np.triu_indices(found.n_models, 1)
     tests = inference.differences(a, b).each[-1]
@@ -322,6 +323,60 @@ def with_rows(found: TukeyResult, inference: Inference) -> TukeyResult:
     # Subtracting from 0, unlike negating, keeps -0.0 off the diagonal.
     p_values, low, high = map(read_only, (p_values, low, 0 - low.T))
     return replace(found, p_values=p_values, ci_low=low, ci_high=high, uses_rows=True)
+
+
+_WITHOUT_ROWS = Note(
+    "caution",
+    "The analysis of variance does not allow for the variance of the rows, so it may "
+    "find a difference that the comparison does not.",
+    "For the verdicts, read pairs.",
+)
+_OTHER_ADJUSTMENT = Note(
+    "caution",
+    "Tukey's test allows for the pairs in its own way, and on some pair it does not "
+    "reach the comparison's verdict.",
+    "Report the test that you chose before you looked. By default, that is pairs.",
+)
+
+
+def anova_of_comparison(analysis: Analysis) -> AnovaResult:
+    """Return the analysis of variance of a comparison's scores."""
+    sheet = _sheet(analysis, "anova")
+    if analysis.uses_rows:
+        sheet = replace(sheet, notes=(_WITHOUT_ROWS,))
+    return anova_of(sheet, analysis.sample.design.r_bar, analysis.options.alpha)
+
+
+def tukey_of_comparison(analysis: Analysis) -> TukeyResult:
+    """Return Tukey's test of a comparison's scores, with any variance of its rows."""
+    sheet, r_bar = _sheet(analysis, "tukey"), analysis.sample.design.r_bar
+    result = tukey_of(sheet, r_bar, analysis.options.alpha, may_unpool=True)
+    if analysis.uses_rows:
+        result = _with_rows(result, analysis.inference)
+    tests = analysis.pair_tests
+    claims = result._is_significant[tests.layout.a, tests.layout.b]
+    if (claims != tests.columns["significant"]).any():
+        result = replace(result, notes=(*result.notes, str(_OTHER_ADJUSTMENT)))
+    return result
+
+
+def _sheet(analysis: Analysis, member: str) -> ScoreSheet:
+    sample, standings = analysis.sample, analysis.standings
+    if not sample.design.has_splits:
+        raise ValueError(
+            f"{member}() needs scores on several splits, and these models were scored "
+            'on one test set. Read pairs, best with adjust="max-t".'
+        )
+    if sample.stopped:
+        raise ValueError(
+            f"{member}() needs every model on every split, and a race stopped some. "
+            "Read pairs, or compare with race=False."
+        )
+    scores, splits = (
+        {analysis.metric: standings.scores},
+        list(map(str, standings.splits)),
+    )
+    return ScoreSheet(sample.names, scores, splits, standings.eps, ())
 
 
 SOURCES = ("models", "blocks", "residual")
@@ -404,8 +459,8 @@ def largest_pairs(found: "TukeyResult", most: int) -> tuple[Ints, Ints, str]:
 def tukey_page(found: "TukeyResult") -> Page:
     """Return the overview."""
     a, b, remark = largest_pairs(found, MOST_ROWS)
-    p_values = found.p_values[np.triu_indices(found.n_models, 1)]
-    n_differing, n_pairs = int(np.sum(p_values < found.alpha)), len(p_values)
+    differ = found._is_significant[np.triu_indices(found.n_models, 1)]
+    n_differing, n_pairs = int(differ.sum()), len(differ)
     verb = "differs" if n_differing == 1 else "differ"
     answer = f"{n_differing:,} of {n_pairs:,} pairs of models {verb} significantly."
     if n_pairs == 1:
@@ -436,7 +491,7 @@ def _pair_columns(found: "TukeyResult", a: Ints, b: Ints) -> list[Column]:
     estimates = list(map(digits.estimate, differences.tolist(), low, high))
     # A table of scores does not say which direction is the better one.
     sides = np.where(differences > 0, "higher", "lower")
-    words = np.where(p_values < found.alpha, sides, "undecided")
+    words = np.where(found._is_significant[a, b], sides, "undecided")
     return [
         Column("a", [found.names[i] for i in a], False),
         Column("b", [found.names[j] for j in b], False),
@@ -451,7 +506,7 @@ def tukey_plot(found: "TukeyResult", on: Canvas) -> "Axes":
     a, b, remark = largest_pairs(found, canvas.MOST_MODELS)
     ends = found.ci_low[a, b], found.differences[a, b], found.ci_high[a, b]
     p_values = found.p_values[a, b].tolist()
-    marks = ["own" if p < found.alpha else "undecided" for p in p_values]
+    marks = np.where(found._is_significant[a, b], "own", "undecided").tolist()
     remarks = [numbers.p_statement(p, found.alpha) for p in p_values]
     pairs = [(found.names[i], found.names[j]) for i, j in zip(a, b, strict=True)]
     labels = canvas.labels(name for pair in pairs for name in pair)

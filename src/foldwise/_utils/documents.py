@@ -4,11 +4,13 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar, get_args
 
 import numpy as np
 
+from foldwise._utils.checks import check_names
 from foldwise._utils.files import write_atomically
+from foldwise._utils.notes import Note, NoteKind
 
 
 class Codec(NamedTuple):
@@ -197,3 +199,29 @@ def _parsed(file: Path) -> Any:
 
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
+
+
+NOTES = sequence(
+    record(Note, kind=one_of(*get_args(NoteKind)), finding=TEXT, advice=TEXT)
+)
+EVERY_TABLE: dict[str, Any] = {
+    "versions": mapping(TEXT),
+    "names": sequence(TEXT),
+    "eps": plain(float),
+    "notes": ("run_notes", NOTES),
+}
+
+
+def check_shape(what: str, values: Any, n_rows: int, n_columns: int) -> None:
+    """Refuse a matrix of another shape."""
+    check_length(what, values, n_rows)
+    check_length(f"a row of {what}", values[0], n_columns)
+
+
+def check_common_entries(table: Any) -> None:
+    """Refuse a table whose entries from EVERY_TABLE are unusable."""
+    check_names("names", table.names)
+    if not 0 < table.eps < 1e-6:
+        raise ValueError("its eps is not a machine epsilon.")
+    if "foldwise" not in table.versions:
+        raise KeyError("foldwise")

@@ -1,7 +1,7 @@
 """Read-only arrays, dicts and records for result objects."""
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields
 from typing import Any, NoReturn, Self, TypeVar
 
@@ -93,3 +93,8 @@ class Record:
             if type(value) is dict:
                 value = FrozenDict(value)
             object.__setattr__(self, field.name, value)
+
+
+def columns_of(kind: Any, records: Sequence[object]) -> dict[str, list[Any]]:
+    """Return a column for each field of a kind of record."""
+    return {f.name: [getattr(each, f.name) for each in records] for f in fields(kind)}

@@ -42,3 +42,8 @@ def elide(text: str, most: int) -> str:
         return text
     kept = most - 3
     return f"{text[: kept - kept // 2]}...{text[len(text) - kept // 2 :]}"
+
+
+def capitalised(text: str) -> str:
+    """Return a text with its first letter in upper case, and the others as they are."""
+    return text[0].upper() + text[1:]

@@ -21,7 +21,7 @@ from foldwise._utils.checks import check_tolerance
 from foldwise._utils.immutable import Parameters
 from foldwise._utils.metric_names import is_share
 from foldwise._utils.notes import Note, advice_on_extremes, constant_difference
-from foldwise._utils.typing import Ints, Method
+from foldwise._utils.typing import Floats, Ints, Method
 from foldwise._utils.wording import quoted
 from foldwise._verdict import planning
 from foldwise._verdict.losses import OPPOSITE
@@ -93,7 +93,7 @@ class Analysis:
             options = replace(options, margins=margins)
         labels = [own.label or key for key, own in table.metrics.items()]
         self.options = options = options.on_metric(metric, table.metrics, labels)
-        recorded = table.metrics[metric]
+        self.scored = recorded = table.metrics[metric]
         self.sample = Sample(table, metric, options.reference)
         self.standings = self.sample.standings
         self.label = recorded.label or metric  # The metric's name for a reader.
@@ -116,7 +116,7 @@ class Analysis:
     @cached_property
     def has_all_rows(self) -> bool:
         """Whether the test is the by-row test, and knows every pair's variance."""
-        found = self.table.metrics[self.metric].from_rows
+        found = self.scored.from_rows
         if found is None or self.inference.description.name != "by-row":
             return False
         found = found.of_models(self.standings.models)
@@ -133,7 +133,7 @@ class Analysis:
         """All the notes that hold for this metric and for its test."""
         notes = (
             *self.table.notes,
-            *self.table.metrics[self.metric].notes,
+            *self.scored.notes,
             *self.cautions,
         )
         test = "by-row" if self.uses_rows else "corrected"
@@ -193,6 +193,12 @@ class Analysis:
             for key in ("ci_low", "ci_high", "p_adjusted", "winner"):
                 gaps[key][places[is_answer]] = paired[key][is_answer]
         return gaps
+
+    @property
+    def scores_by_model(self) -> dict[str, Floats]:
+        """Each model's scores on the splits that it was tested on."""
+        rows = zip(self.standings.scores, self.standings.n_scores, strict=True)
+        return dict(zip(self.sample.names, (row[:n] for row, n in rows), strict=True))
 
     @cached_property
     def ranking(self) -> tuple[RankedModel, ...]:

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
 from foldwise._records.score_table import ScoreTable
-from foldwise._records.verdict import AnchorRole
 from foldwise._stats.standings import Standings
 from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.metric_names import is_share
 from foldwise._utils.notes import Note
 from foldwise._utils.wording import count, elide, listing, quoted
+
+AnchorRole = Literal["best", "reference"]
 
 _MOST_CAUSES = 3
 _POOLING = (

@@ -1,24 +1,44 @@
 """The result of a comparison over many data sets."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
-from foldwise._comparison.formats import datasets_document, read_datasets
-from foldwise._comparison.ranked import Ranked
+import numpy as np
+
 from foldwise._datasets import report
 from foldwise._datasets.critical_difference import diagram
-from foldwise._datasets.rank_tests import DatasetAnalysis
-from foldwise._datasets.records import DatasetPair, Friedman, MeanRank, RankTest
+from foldwise._datasets.rank_tests import (
+    DatasetAnalysis,
+    DatasetPair,
+    DatasetTable,
+    Friedman,
+    MeanRank,
+    RankTest,
+)
 from foldwise._display.canvas import Canvas
 from foldwise._display.table import Page, Table
+from foldwise._records.options import checked_options
 from foldwise._records.public import Probabilities
+from foldwise._report.base import Ranked
 from foldwise._utils import documents
-from foldwise._utils.checks import check_flag
+from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+_DATASET_TABLE = documents.record(
+    DatasetTable,
+    **documents.EVERY_TABLE,
+    datasets=documents.sequence(documents.TEXT),
+    metric=documents.TEXT,
+    greater_is_better=documents.FLAG,
+    scores=documents.array(float, 2),
+    own_wins=documents.optional(documents.array(int, 2)),
+)
+_RANK_OPTIONS = ("reference", "alpha", "adjust")
 
 
 class DatasetComparison(Ranked[DatasetAnalysis]):
@@ -41,11 +61,27 @@ class DatasetComparison(Ranked[DatasetAnalysis]):
 
     def _document(self) -> documents.Document:
         analysis = self._analysis
-        return datasets_document(analysis.table, analysis.options, analysis.test)
+        return {
+            "format": self._FORMAT,
+            "format_version": documents.VERSION,
+            "options": {key: getattr(analysis.options, key) for key in _RANK_OPTIONS},
+            "test": analysis.test,
+            **_DATASET_TABLE.write(analysis.table),
+        }
 
     @staticmethod
     def _analyse(document: documents.Document) -> DatasetAnalysis:
-        return DatasetAnalysis(*read_datasets(document))
+        table = _DATASET_TABLE.read(document)
+        documents.check_common_entries(table)
+        k, n = len(table.names), len(table.datasets)
+        documents.check_shape("scores", table.scores, k, n)
+        if table.own_wins is not None:
+            documents.check_shape("own_wins", table.own_wins, k, k)
+            if not np.isin(table.own_wins, range(n + 1)).all():
+                raise ValueError("its own_wins are not counts of its data sets.")
+        options = {key: document["options"][key] for key in _RANK_OPTIONS}
+        check_choice("test", test := document["test"], get_args(RankTest))
+        return DatasetAnalysis(table, checked_options(table.names, **options), test)
 
     def __getstate__(self) -> documents.Document:
         return self._document()
@@ -54,13 +90,13 @@ class DatasetComparison(Ranked[DatasetAnalysis]):
         object.__setattr__(self, "_analysis", self._analyse(state))
 
     def _page(self) -> Page:
-        return report.page(self._analysis.verdict)
+        return report.page(self._analysis)
 
     def _table(self, kind: str) -> Table:
-        return report.table(self._analysis.verdict, kind)
+        return report.table(self._analysis, kind)
 
     def _columns(self, kind: str) -> Mapping[str, Any]:
-        return report.frame_columns(self._analysis.verdict, kind)
+        return report.frame_columns(self._analysis, kind)
 
     @property
     def datasets(self) -> tuple[str, ...]:
@@ -90,7 +126,7 @@ class DatasetComparison(Ranked[DatasetAnalysis]):
     @property
     def friedman(self) -> Friedman:
         """The test of whether any models differ. The pairs do not depend on it."""
-        return self._analysis.verdict.friedman
+        return self._analysis.friedman
 
     @property
     def critical_difference(self) -> float | None:
@@ -133,7 +169,7 @@ class DatasetComparison(Ranked[DatasetAnalysis]):
 
     def summary(self) -> str:
         """Return plain sentences for a methods and results section."""
-        return report.summary(self._analysis.verdict)
+        return report.summary(self._analysis)
 
     def plot(self, ax: "Axes | None" = None, *, caption: bool = True) -> "Axes":
         """Draw a critical difference diagram, for up to 30 of the models.
@@ -145,6 +181,4 @@ class DatasetComparison(Ranked[DatasetAnalysis]):
         caption : bool, default=True
             Whether to state the method below the plot.
         """
-        return diagram(
-            self._analysis.verdict, Canvas(ax, check_flag("caption", caption))
-        )
+        return diagram(self._analysis, Canvas(ax, check_flag("caption", caption)))
