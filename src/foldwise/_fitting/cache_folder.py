@@ -57,7 +57,7 @@ def write(slot: Slot, outcome: Outcome) -> None:
         "rows": {name: list(map(_packed, own)) for name, own in rows.items()},
         "methods": outputs.methods,
         "classes": _packed(outputs.classes),
-        "outputs": {key: _packed(own) for key, own in outputs.by_method.items()},
+        "outputs": {key: _packed(outputs[key]) for key in outputs.by_method},
     }
     for key in ("warnings", "score_warnings"):
         content[key] = [
@@ -133,11 +133,7 @@ class Cache:
     """
 
     def __init__(
-        self,
-        root: Path | None,
-        data: Dataset,
-        models: Sequence[Model],
-        splits: SplitStore,
+        self, root: Path, data: Dataset, models: Sequence[Model], splits: SplitStore
     ) -> None:
         self._data, self._models, self._splits = data, models, splits
         self._write_error: OSError | None = None
@@ -146,8 +142,7 @@ class Cache:
         self._folders: dict[int, Path] = {}
         self._unusable: set[tuple[int, int]] = set()
         self.code_checks: dict[int, CodeCheck] = {}
-        if root is not None:
-            self._make_folders(root)
+        self._make_folders(root)
 
     def _make_folders(self, root: Path) -> None:
         keys, seen = KeyMaker(self._data), Counter[str]()

@@ -244,7 +244,7 @@ def measure(
     if isinstance(scorer, Metric):
         return {name: Measurement.of(Predicted.of(scorer, outputs, y, params))}
     # Such a scorer sees the model's own classes, as it does in cross_validate.
-    is_reused = predicts_once and not outputs.lacks_classes
+    is_reused = predicts_once and outputs.seen_classes is None
     all_rows = cache(outputs.take_X)
 
     def call(rows: Ints | None, X: Any) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -41,8 +40,9 @@ class Outputs:
     model, take_X
         While the model is at hand: the model, and a source of fresh copies of the
         rows. Each call needs its own, since a step may change them in place.
-    lacks_classes
-        Whether `classes` has some that the model never saw.
+    seen_classes
+        The model's own classes, if `classes` has more. `by_method` then has columns for
+        these alone, which saves memory.
     """
 
     tags: Tags
@@ -51,7 +51,7 @@ class Outputs:
     by_method: dict[str, Any] = field(default_factory=dict)
     model: Any = None
     take_X: Any = None
-    lacks_classes: bool = False
+    seen_classes: Any = None
 
     @classmethod
     def of(
@@ -59,35 +59,32 @@ class Outputs:
     ) -> Self:
         """Describe a fitted model. `target_classes` is None if y holds no labels."""
         methods = tuple(name for name in RESPONSES if hasattr(model, name))
-        classes, lacks = None, False
+        classes = seen_classes = None
         if tags.estimator_type == "classifier":
             classes = getattr(model, "classes_", target_classes)
         if classes is not None and target_classes is not None:
-            seen, wanted = (
-                set(plain_array(classes).ravel().tolist()),
-                set(target_classes.tolist()),
-            )
-            lacks = bool(seen & wanted and wanted - seen)
-            classes = np.union1d(classes, target_classes) if lacks else classes
-        return cls(tags, methods, classes, {}, model, take_X, lacks)
+            seen = set(plain_array(classes).ravel().tolist())
+            wanted = set(target_classes.tolist())
+            if seen & wanted and wanted - seen:
+                seen_classes, classes = classes, np.union1d(classes, target_classes)
+        return cls(tags, methods, classes, {}, model, take_X, seen_classes)
 
     def __getitem__(self, method: str) -> Any:
         """Return one method's output. The model is asked only once."""
         if method not in self.by_method:
             if self.model is None:
                 raise MissingOutputError(f"The model gave no output of {method}")
-            output = getattr(self.model, method)(self.take_X())
-            if self.lacks_classes and method != "predict":
-                output = self._for_all_classes(method, np.asarray(output))
-            self.by_method[method] = output
-        return self.by_method[method]
+            self.by_method[method] = getattr(self.model, method)(self.take_X())
+        if self.seen_classes is None or method == "predict":
+            return self.by_method[method]
+        return self._for_all_classes(method, np.asarray(self.by_method[method]))
 
     def _for_all_classes(self, method: str, output: Any) -> Any:
         if output.ndim == 1:  # The decision between two classes.
             output = np.column_stack([-output, output])
         shape, kind = (len(output), len(self.classes)), np.result_type(output, "f4")
         columns = np.full(shape, _IMPOSSIBLE[method], kind)
-        columns[:, np.searchsorted(self.classes, self.model.classes_)] = output
+        columns[:, np.searchsorted(self.classes, self.seen_classes)] = output
         return columns
 
     def predict_the_rest(self, before_each: Callable[[], None] | None = None) -> None:
@@ -95,8 +92,10 @@ class Outputs:
         for method in (name for name in KEPT_METHODS if name in self.methods):
             if before_each is not None:
                 before_each()
-            with suppress(Exception):
+            try:
                 self[method]
+            except Exception:
+                self.by_method.pop(method, None)
 
     def without_model(self) -> Self:
         """Return the outputs alone, to be kept."""
@@ -117,7 +116,7 @@ class Outputs:
             for method in methods
             if all(method in part.by_method for part in parts)
         }
-        return replace(parts[0], by_method=by_method)
+        return replace(parts[0], by_method=by_method, seen_classes=None)
 
 
 def plain_tags(is_classifier: bool) -> Tags:
