@@ -57,6 +57,7 @@ from foldwise._utils.wording import quoted
 from foldwise._verdict.analysis import Analysis
 from foldwise._verdict.losses import as_losses, loss_names
 from foldwise._verdict.pairs import Pairs
+from foldwise._verdict.planning import plan_of
 from foldwise._verdict.verdict import Verdict, verdict_of, verdicts_by_metric
 
 if TYPE_CHECKING:
@@ -142,7 +143,8 @@ class Comparison(Ranked[Analysis]):
         has_other_gates = any(v.options.margin for v in self._verdicts[1:])
         if self._verdict.is_search and not has_other_gates:
             return page.page(self._verdicts, self._labels)
-        findings = about_subgroups(self._analysis, self._breakdowns)
+        breakdowns = self._breakdowns
+        findings = about_subgroups(self._analysis, breakdowns) if breakdowns else []
         return printout.page(self._verdicts, findings)
 
     @cached_property
@@ -320,7 +322,7 @@ class Comparison(Ranked[Analysis]):
         Plan
             The differences that can be detected, and the rows that it would take.
         """
-        return self._analysis.plan(a, b, difference, power)
+        return plan_of(self._analysis, (str(a), str(b)), difference, power)
 
     def assert_noninferior(self, name: str) -> None:
         """Raise an error unless a model is shown to be within its margins.

@@ -8,6 +8,7 @@ from foldwise._utils.notes import Note
 from foldwise._utils.typing import PASSING
 from foldwise._utils.wording import amount_of_data, listing
 from foldwise._verdict.analysis import Analysis
+from foldwise._verdict.planning import plan_of
 
 
 def gate_failures(
@@ -59,7 +60,7 @@ def _rows_needed(analysis: Analysis, name: str) -> str:
     """Return a remark on the rows that the gate needs, if it has fewer."""
     reference = str(analysis.options.reference)
     try:
-        plan = analysis.plan(name, reference, difference=0, power=0.8)
+        plan = plan_of(analysis, (name, reference), difference=0, power=0.8)
     except ValueError:  # Without a variance, there is nothing to plan from.
         return ""
     needed = plan.n_rows_noninferior

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -172,8 +173,12 @@ class CrossValidation:
         for name in self.metrics:
             notes.warn_of(self._metric_notes(name))
         data, store = replace(self.data, request=request), self._store
-        self._cache = cache = Cache(config.cache_root, data, models, store)
-        notes.add(cache.notes())
+        self._cache = cache = None
+        if config.cache_dir is not None:
+            # Workers may have another working folder.
+            root = Path(config.cache_dir).expanduser().absolute()
+            self._cache = cache = Cache(root, data, models, store)
+            notes.add(cache.notes())
         names = [model.name for model in models]
         self.results = FitResults(names, len(store), not self.why_unkept)
         self.dispatcher = Dispatcher(data, models, store, cache, config, self.results)
@@ -182,7 +187,7 @@ class CrossValidation:
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         self.dispatcher.close()
-        if error is None:
+        if self._cache and error is None:
             self.notes.add(self._cache.notes())
 
     def rows(self, name: str) -> MetricRows:

@@ -39,7 +39,7 @@ def sharing_groups(models: Sequence[Model], chosen: Iterable[int]) -> list[list[
     """
     groups: dict[object, list[tuple[list[str], int, int]]] = {}
     for index in chosen:
-        steps, size = models[index].leading_steps, models[index].size
+        _, steps, size = models[index].shareable
         keys = [part.key for part in (*steps, size) if part is not None]
         group = groups.setdefault(keys[0] if keys else index, [])
         group.append((keys, -size.n if size else 0, index))
@@ -83,7 +83,10 @@ class Task:
 
 def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
     """Yield the outcome of each fit as it finishes."""
-    fold, models = Fold(data, *task.rows.rows()), list(task.models.values())
+    fold, models = (
+        Fold(data, *task.rows.rows()),
+        [model.shareable for model in task.models.values()],
+    )
     chains, ensembles = plan_chains(models, fold), plan_ensembles(models)
     for index, model in task.models.items():
         outcome, check = Outcome(index, task.split), task.code_checks.get(index)
@@ -91,15 +94,10 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
         Fit(outcome, model, fold, chains.popleft(), ensembles.popleft()).run()
         # Stored at once, the fit outlives a kill in the middle of this task. If this
         # machine cannot see the folder, the parent stores it later.
-        if outcome.is_storable and (slot := task.cache_slots[index]):
+        if outcome.is_storable and (slot := task.cache_slots.get(index)):
             with suppress(OSError, cache_folder.InexactError):
                 cache_folder.write(slot, outcome)
         yield outcome
-
-
-def unshared(model: Model) -> Model:
-    """Return a copy of the model that fits its ensemble, or else its steps, itself."""
-    return replace(model, size=None) if model.size else replace(model, leading_steps=())
 
 
 _MOST_RESTARTS = 5
@@ -117,7 +115,7 @@ class Dispatcher:
         data: Dataset,
         models: Sequence[Model],
         splits: SplitStore,
-        cache: Cache,
+        cache: Cache | None,
         config: FitConfig,
         results: FitResults,
     ) -> None:
@@ -143,11 +141,10 @@ class Dispatcher:
 
     def fit(self, models: Collection[int], splits: range, n_later: int = 0) -> None:
         """Complete these models on these splits. `n_later` fits may follow."""
-        results = self.results
+        results, cache = self.results, self._cache
         for model, split in product(models, splits):
-            if not results.is_done[model, split] and (
-                outcome := self._cache.get(model, split)
-            ):
+            is_missing = not results.is_done[model, split]
+            if cache and is_missing and (outcome := cache.get(model, split)):
                 results.add(outcome)
         n_missing = int((~results.is_done[list(models)][:, splits]).sum())
         self._show_progress(n_missing + n_later)
@@ -187,15 +184,19 @@ class Dispatcher:
         self._bar.update(n_done - self._bar.n)
 
     def _fit_the_rest(self, models: Collection[int], splits: range) -> None:
-        ensembles = {i: size.key for i in models if (size := self._models[i].size)}
+        sizes = {index: self._models[index].shareable.size for index in models}
+        ensembles = {index: size.key for index, size in sizes.items() if size}
         cells = list(self._pending(models, splits))
         tasks = map(self._task, divided_for(self.n_workers, cells, ensembles))
         for outcome in self._outcomes(tasks):
             self._under_way.discard((outcome.model, outcome.split))
-            self._cache.put(outcome)
+            if self._cache:
+                self._cache.put(outcome)
             self.results.add(outcome)
             if outcome.ran_alone:
-                self._models[outcome.model] = unshared(self._models[outcome.model])
+                model = self._models[outcome.model]
+                alone = model.shareable.unshared()
+                self._models[outcome.model] = replace(model, shareable=alone)
             if self._bar is not None:
                 self._bar.update()
 
@@ -209,6 +210,8 @@ class Dispatcher:
         (split, indices), cache = cell, self._cache
         self._under_way.update((index, split) for index in indices)
         models = {index: self._models[index] for index in indices}
+        if cache is None:
+            return Task(split, self._splits[split], models, {}, {})
         slots = {index: cache.slot(index, split) for index in indices}
         checks = {i: check for i in indices if (check := cache.code_checks.get(i))}
         return Task(split, self._splits[split], models, slots, checks)
@@ -242,7 +245,7 @@ class Dispatcher:
         ]
         kept = (
             "Nothing was kept; with cache_dir, finished fits are."
-            if self._config.cache_dir is None
+            if self._cache is None
             else f"The finished fits, {self.results.is_done.sum():,} or more, are "
             "kept in cache_dir, and the same call resumes from there."
         )

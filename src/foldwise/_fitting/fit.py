@@ -70,11 +70,12 @@ class Fit:
         """Return the fitted model. Its fit time is what it would have cost alone."""
         outcome, model, fold = self.outcome, self.model, self.fold
         estimator, ensemble = clone(model.estimator), self.ensemble
+        size = model.shareable.size
         if self.chain:
-            shared_fits.insert_stand_ins(estimator, model, self.chain)
-        if ensemble is not None and model.size is not None and ensemble.was_tried:
-            final = ensemble.at(model.size.n)
-            outcome.fit_time = self._shared_seconds + ensemble.seconds(model.size.n)
+            shared_fits.insert_stand_ins(estimator, model.shareable, self.chain)
+        if ensemble is not None and size is not None and ensemble.was_tried:
+            final = ensemble.at(size.n)
+            outcome.fit_time = self._shared_seconds + ensemble.seconds(size.n)
             outcome.warnings += ensemble.warnings
             return with_final_step(estimator, final)
         if ensemble is not None:
@@ -103,7 +104,7 @@ class Fit:
         needs_X = request.bucketed == "all" and not model.is_scored_on_predictions
         uses_stand_ins = bool(chain) and model.scorer_only_predicts and not needs_X
         if not uses_stand_ins:
-            shared_fits.restore_steps(estimator, model, chain)
+            shared_fits.restore_steps(estimator, model.shareable, chain)
 
         def outputs_on(part: Part, is_shared: bool = False) -> Outputs:
             take_X = partial(fold.X, part, model.features, model.pairwise)
@@ -125,7 +126,7 @@ class Fit:
                 outcome.outputs = outputs.without_model()
         if model.scores_training_rows:
             if uses_stand_ins:
-                shared_fits.restore_steps(estimator, model, chain)
+                shared_fits.restore_steps(estimator, model.shareable, chain)
             on_train = Outcome(0, 0)
             score_fit(on_train, model, fold, outputs_on("train"), "train")
             outcome.train_scores = on_train.scores

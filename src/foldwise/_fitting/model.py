@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -14,7 +13,7 @@ from sklearn.utils.metadata_routing import process_routing
 
 from foldwise._fitting.data import Dataset, Share
 from foldwise._fitting.routing import Routes, model_routes
-from foldwise._fitting.shareable import LeadingStep, Size, leading_steps, size_of
+from foldwise._fitting.shareable import Shareable, leading_steps, size_of
 from foldwise._scoring.metric import (
     Metric,
     accepts_weights,
@@ -84,15 +83,6 @@ class FitConfig:
         if check_flag("progress", self.progress):
             import_extra("tqdm", "progress=True")
 
-    @property
-    def cache_root(self) -> Path | None:
-        """The cache's absolute path, since workers may have another working folder."""
-        return (
-            None
-            if self.cache_dir is None
-            else Path(self.cache_dir).expanduser().absolute()
-        )
-
 
 class Scoring(NamedTuple):
     """A scorer, the metric of predictions that it equals if known, and its metadata."""
@@ -116,8 +106,7 @@ class Model:
     tags: Tags
     scores_training_rows: bool
     scorer_only_predicts: bool
-    leading_steps: tuple[LeadingStep, ...]
-    size: Size | None
+    shareable: Shareable
 
     @property
     def pairwise(self) -> bool:
@@ -178,9 +167,8 @@ class ModelFactory:
             tags=tags,
             scores_training_rows=config.scores_training_rows,
             scorer_only_predicts=is_standard,
-            leading_steps=steps,
             # A custom scorer could inspect the ensemble, and see that it is shared.
-            size=size if is_standard else None,
+            shareable=Shareable(source, steps, size if is_standard else None),
         )
 
     def _scorers(

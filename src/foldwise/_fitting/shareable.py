@@ -170,6 +170,18 @@ class Size(NamedTuple):
     n: int
 
 
+class Shareable(NamedTuple):
+    """What one model could share. `source` is its X, and whether that is a kernel."""
+
+    source: tuple[int, bool]
+    steps: tuple[LeadingStep, ...]
+    size: Size | None
+
+    def unshared(self) -> "Shareable":
+        """Return the same without the ensemble, or else without the steps."""
+        return self._replace(size=None) if self.size else self._replace(steps=())
+
+
 def kind_of(estimator: Any) -> Kind | None:
     """Return the table's entry for this very class. A subclass has none."""
     package, name = (

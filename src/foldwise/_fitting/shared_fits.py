@@ -28,8 +28,7 @@ from foldwise._fitting import fit_warnings
 from foldwise._fitting.data import Fold
 from foldwise._fitting.fingerprint import fingerprint
 from foldwise._fitting.fit_warnings import Caught
-from foldwise._fitting.model import Model
-from foldwise._fitting.shareable import kind_of
+from foldwise._fitting.shareable import Shareable, kind_of
 
 _HOLD_NO_STATE = (str, bytes, int, float, np.generic, np.dtype, type(None))
 _CODE = (type, ModuleType, FunctionType, BuiltinFunctionType)
@@ -111,9 +110,10 @@ def _may_be_written(kind: type) -> bool:
 class SharedStep:
     """One step on one split, fitted by the first model that reaches it."""
 
-    def __init__(self, fold: Fold, model: Model, parent: "SharedStep | None") -> None:
-        self._fold, self._parent = fold, parent
-        self._source = model.features, model.pairwise
+    def __init__(
+        self, fold: Fold, source: tuple[int, bool], parent: "SharedStep | None"
+    ) -> None:
+        self._fold, self._source, self._parent = fold, source, parent
         # A smaller size of a shared ensemble takes the test output only.
         self.n_consumers = self.n_left_to_train = 0
         self.fit_seconds = 0.0
@@ -220,17 +220,19 @@ class _StandIn:
         return get_tags(self._step)
 
 
-def plan_chains(models: Sequence[Model], fold: Fold) -> deque[list[SharedStep]]:
+def plan_chains(models: Sequence[Shareable], fold: Fold) -> deque[list[SharedStep]]:
     """Return each model's shared steps. Popping a chain lets its outputs be freed."""
-    n_users = Counter(step.key for model in models for step in model.leading_steps)
+    n_users = Counter(step.key for model in models for step in model.steps)
     steps: dict[str, SharedStep] = {}
     chains: deque[list[SharedStep]] = deque()
     trained: set[str] = set()
     for model in models:
         chain: list[SharedStep] = []
-        for key in (step.key for step in model.leading_steps if n_users[step.key] > 1):
+        for key in (step.key for step in model.steps if n_users[step.key] > 1):
             if key not in steps:
-                steps[key] = SharedStep(fold, model, chain[-1] if chain else None)
+                steps[key] = SharedStep(
+                    fold, model.source, chain[-1] if chain else None
+                )
                 if chain:
                     chain[-1].n_consumers += 1
                     chain[-1].n_left_to_train += 1
@@ -244,10 +246,12 @@ def plan_chains(models: Sequence[Model], fold: Fold) -> deque[list[SharedStep]]:
     return chains
 
 
-def insert_stand_ins(pipeline: Any, model: Model, chain: Sequence[SharedStep]) -> None:
+def insert_stand_ins(
+    pipeline: Any, model: Shareable, chain: Sequence[SharedStep]
+) -> None:
     """Make an unfitted clone of the model draw on the shared steps."""
     pipeline.steps = list(pipeline.steps)
-    for (position, _), shared in zip(model.leading_steps, chain, strict=False):
+    for (position, _), shared in zip(model.steps, chain, strict=False):
         name, step = pipeline.steps[position]
         pipeline.steps[position] = (name, _StandIn(shared, step, shared is chain[-1]))
 
@@ -259,9 +263,9 @@ def rewind(pipeline: Any) -> None:
             step.n_calls = 0
 
 
-def restore_steps(pipeline: Any, model: Model, chain: Sequence[SharedStep]) -> None:
+def restore_steps(pipeline: Any, model: Shareable, chain: Sequence[SharedStep]) -> None:
     """Put real fitted steps back, for a scorer that may inspect or even refit them."""
-    for (position, _), shared in zip(model.leading_steps, chain, strict=False):
+    for (position, _), shared in zip(model.steps, chain, strict=False):
         name, _ = pipeline.steps[position]
         pipeline.steps[position] = (name, private_copy(shared.fitted, copy.deepcopy))
 
@@ -322,7 +326,7 @@ class SharedEnsemble:
         return self._stages[key][min(n, self._n_fitted)].copy(order="K")
 
 
-def plan_ensembles(models: Sequence[Model]) -> deque[SharedEnsemble | None]:
+def plan_ensembles(models: Sequence[Shareable]) -> deque[SharedEnsemble | None]:
     """Return each model's shared ensemble. Popping the last lets it be freed."""
     found: dict[str, SharedEnsemble] = defaultdict(SharedEnsemble)
     for model in models:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS, Options
-from foldwise._records.public import Interval, Plan, Probabilities, RankedModel
+from foldwise._records.public import Interval, Probabilities, RankedModel
 from foldwise._records.score_table import Design, ScoreTable
 from foldwise._stats.by_row import ByRow
 from foldwise._stats.corrected import CorrectedT
@@ -23,7 +23,6 @@ from foldwise._utils.metric_names import is_share
 from foldwise._utils.notes import Note, advice_on_extremes, constant_difference
 from foldwise._utils.typing import Floats, Ints, Method
 from foldwise._utils.wording import quoted
-from foldwise._verdict import planning
 from foldwise._verdict.losses import OPPOSITE
 from foldwise._verdict.pairs import Columns, PairTests
 from foldwise._verdict.screening import Sample
@@ -266,14 +265,6 @@ class Analysis:
                 "few for an interval of its own. Compare it with race=False."
             )
         return self.intervals[name]
-
-    def plan(self, a: str, b: str, difference: float | None, power: float) -> Plan:
-        """Return what the verdict's test can find between two models."""
-        pair = self.sample.position(a), self.sample.position(b)
-        family, margin = self.family(self.best), self.options.margin
-        return planning.plan(
-            self.sample, self.inference, pair, family, difference, power, margin
-        )
 
     def on_metric(self, metric: str) -> "Analysis":
         """Return the analysis of another metric. A single margin is dropped."""

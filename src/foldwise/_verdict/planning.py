@@ -7,26 +7,21 @@ from scipy import stats
 
 from foldwise._records.public import Plan
 from foldwise._stats.differences import Differences
-from foldwise._stats.inference import Inference
 from foldwise._utils.checks import is_number
-from foldwise._verdict.pairs import PairTests
-from foldwise._verdict.screening import Sample
+from foldwise._verdict.analysis import Analysis
 
 # The variance at the null grows with the difference, which is found by iteration. Each
 # round at least halves the error.
 _N_ITERATIONS = 30
 
 
-def plan(
-    sample: Sample,
-    inference: Inference,
-    pair: tuple[int, int],
-    family: PairTests,
-    difference: float | None,
-    power: float,
-    margin: float | None,
+def plan_of(
+    analysis: Analysis, names: tuple[str, str], difference: float | None, power: float
 ) -> Plan:
-    """Return the plan for one pair, at the levels of the tests in `family`."""
+    """Return what the verdict's test can find between two models."""
+    sample, inference = analysis.sample, analysis.inference
+    a, b = np.array(list(map(sample.position, names)))[:, None]
+    family, margin = analysis.family(analysis.best), analysis.options.margin
     tail = family.tail
     if not (is_number(power) and tail < power < 1):
         raise ValueError(
@@ -39,8 +34,6 @@ def plan(
             "difference must be None or a number other than 0 in the metric's units; "
             f"got {difference!r}."
         )
-    a, b = np.array(pair)[:, None]
-    names = [sample.names[position] for position in pair]
     tests = inference.differences(a, b)
     gap = margin or difference or 0
     at_gap = [own.std_error_at(gap).item() for own in tests.for_margins.each]
@@ -80,8 +73,7 @@ def plan(
     n_rows, n_groups = sample.design.size, sample.design.n_groups
     room = 0 if margin is None else max(margin + sample.sign * truth, 0)
     return Plan(
-        names[0],
-        names[1],
+        *names,
         abs(truth),
         float(power),
         detectable(tests),
