@@ -28,7 +28,7 @@ from foldwise._comparison.comparison import analysis_of
 from foldwise._evaluation import by_row
 from foldwise._stats.evidence import Evidence
 from foldwise._stats.few_units import supports_of
-from foldwise._test_set import variances
+from foldwise._test_set import tabulate as variances
 from foldwise._verdict.analysis import inference_for
 
 # The functions that turn evidence into variances, by the module that calls them.

@@ -18,9 +18,9 @@ from sklearn.model_selection import KFold, ParameterGrid, ParameterSampler, Shuf
 from sklearn.tree import DecisionTreeRegressor
 
 from foldwise import compare_search
-from foldwise._stats.racing import FIRST_LOOK, Gaps, StoppingRule
-from foldwise._stats.rounding import EPS
-from foldwise._stats.standings import Standings
+from foldwise._records.score_table import Standings
+from foldwise._search.race import FIRST_LOOK, Gaps, StoppingRule
+from foldwise._stats.arithmetic import EPS
 
 N_NEW = 800
 

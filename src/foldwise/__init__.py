@@ -22,7 +22,7 @@ from foldwise._comparison.predictions import Predictions
 from foldwise._compat import register_old_modules as _register_old_modules
 from foldwise._datasets.rank_tests import DatasetPair, Friedman, MeanRank
 from foldwise._datasets.result import DatasetComparison
-from foldwise._records.per_model import PerModel, Runs
+from foldwise._records.arguments import PerModel, Runs
 from foldwise._records.public import (
     BreakdownRow,
     Interval,
@@ -31,10 +31,10 @@ from foldwise._records.public import (
     Probabilities,
     RankedModel,
 )
-from foldwise._search.optimism import Optimism
+from foldwise._search.choice import Optimism
 from foldwise._subgroups.breakdown import Breakdown
 from foldwise._two_way.results import AnovaResult, AnovaRow, TukeyResult
-from foldwise._utils.notes import ComparisonWarning
+from foldwise._utils.messages import ComparisonWarning
 from foldwise._verdict.pairs import Pairs
 from foldwise._version import __version__
 

@@ -5,11 +5,10 @@ from types import ModuleType
 from typing import Any
 
 from foldwise._comparison.comparison import Comparison
-from foldwise._records.options import Options
-from foldwise._records.per_model import Lineup
+from foldwise._records.arguments import Lineup, Options
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
 from foldwise._utils.immutable import FrozenDict
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note
 from foldwise._verdict.analysis import Analysis
 
 

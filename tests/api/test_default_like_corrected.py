@@ -79,12 +79,12 @@ class FullDisk(io.BytesIO):
 @pytest.mark.parametrize("trouble", ["missing", "full"])
 def test_a_run_finishes_without_a_temporary_folder(monkeypatch, trouble):
     expected = compare_estimators(classifiers(), X, y)
-    monkeypatch.setattr("foldwise._fitting.spool._MOST_BYTES_IN_MEMORY", 500)
+    monkeypatch.setattr("foldwise._fitting.data._MOST_BYTES_IN_MEMORY", 500)
     if trouble == "missing":
         monkeypatch.setattr(tempfile, "tempdir", "no such folder")
     else:
         monkeypatch.setattr(
-            "foldwise._fitting.spool.TemporaryFile", lambda **_: FullDisk()
+            "foldwise._fitting.data.TemporaryFile", lambda **_: FullDisk()
         )
     assert compare_estimators(classifiers(), X, y).pairs == expected.pairs
 

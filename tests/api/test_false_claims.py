@@ -8,7 +8,7 @@ from scipy import signal, stats
 from sklearn.base import BaseEstimator
 
 from foldwise import compare_estimators, compare_predictions
-from foldwise._stats.racing import Gaps, StoppingRule
+from foldwise._search.race import Gaps, StoppingRule
 
 
 class Line(BaseEstimator):

@@ -26,7 +26,7 @@ from sklearn.svm import LinearSVC
 
 import foldwise
 from foldwise import compare_estimators, compare_fitted, compare_predictions
-from foldwise._evaluation import keeping
+from foldwise._evaluation import cross_validation
 
 from optional import pd
 from support import CV, GROUPS, WEIGHTS, Probe, X, X_reg, classifiers, take_counts, y
@@ -333,7 +333,7 @@ def test_some_runs_keep_none_unless_asked(option):
 
 
 def test_predictions_beyond_the_limit_are_not_kept(monkeypatch):
-    monkeypatch.setattr(keeping, "MOST_BYTES_KEPT", 5000)
+    monkeypatch.setattr(cross_validation, "MOST_BYTES_KEPT", 5000)
     result = compare_estimators(classifiers(), X, y, cv=CV)
     with pytest.raises(ValueError, match=r"would take about .* MB"):
         result.predictions()

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from foldwise import CorrectedTTestScorer, PerModel, compare_estimators, compare_search
-from foldwise._utils.estimators import sklearn_is_at_least
+from foldwise._fitting.estimators import sklearn_is_at_least
 
 from support import CV, WEIGHTS
 from support import X_reg as X

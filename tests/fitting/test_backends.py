@@ -17,7 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from foldwise import compare_estimators
-from foldwise._fitting import cache_folder, dispatcher
+from foldwise._fitting import cache as cache_folder
+from foldwise._fitting import dispatcher
 
 from optional import Client, LocalCluster, dask
 from support import (

@@ -22,8 +22,7 @@ from foldwise import (
     compare_predictions,
     compare_search,
 )
-from foldwise._display.labels import distinct_labels
-from foldwise._display.numbers import Digits, p_value
+from foldwise._display.cells import Digits, distinct_labels, p_text
 
 from optional import MarkdownIt, pd
 from support import (
@@ -281,13 +280,13 @@ def test_digits_follow_the_differences(score, difference, expected):
 
 
 def test_rounding_never_changes_a_verdict():
-    assert [p_value(p, 0.05) for p in (0, 0.04996, 0.05, 1)] == [
+    assert [p_text(p, 0.05) for p in (0, 0.04996, 0.05, 1)] == [
         "<0.001",
         "0.04996",
         "0.050",
         "1.000",
     ]
-    assert [p_value(p, 1e-5) for p in (0, 2e-5)] == ["<1e-05", "0.00002"]
+    assert [p_text(p, 1e-5) for p in (0, 2e-5)] == ["<1e-05", "0.00002"]
     assert Digits(3).interval(4e-5, 0.1) == "+0.000 to +0.100"
 
 

@@ -433,8 +433,8 @@ for name in (
 @pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.__name__)
 @pytest.mark.parametrize("name", KINDS)
 def test_the_route_gives_the_real_scorers_score(name, route, monkeypatch):
-    monkeypatch.setattr("foldwise._test_set.variances.N_RESAMPLES", 10)
-    monkeypatch.setattr("foldwise._splits.audit._N_BUCKETS", 5)
+    monkeypatch.setattr("foldwise._test_set.tabulate.N_RESAMPLES", 10)
+    monkeypatch.setattr("foldwise._splits._N_BUCKETS", 5)
     kind = KINDS[name]
     with config_context(enable_metadata_routing=bool(kind.metadata)):
         if reason := REFUSALS.get(name, {}).get(route):

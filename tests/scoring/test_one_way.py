@@ -39,8 +39,8 @@ from foldwise import (
     compare_fitted,
     compare_predictions,
 )
-from foldwise._evaluation import keeping
-from foldwise._utils.estimators import sklearn_is_at_least
+from foldwise._evaluation import cross_validation
+from foldwise._fitting.estimators import sklearn_is_at_least
 
 from optional import pd
 from support import CV, WEIGHTS, Probe, X, X_reg, classifiers, take_counts, y, y_reg
@@ -356,7 +356,7 @@ def test_long_labels_count_against_the_limit(monkeypatch):
     labels = np.char.multiply(WORDS, 50)
     result = compare_estimators(classifiers(), X, labels, cv=CV)
     n_bytes = sum(own.nbytes for own in result.predictions().values())
-    monkeypatch.setattr(keeping, "MOST_BYTES_KEPT", n_bytes)
+    monkeypatch.setattr(cross_validation, "MOST_BYTES_KEPT", n_bytes)
     assert compare_estimators(classifiers(), X, y, cv=CV).predictions()
     with pytest.raises(ValueError, match="would take about"):
         compare_estimators(classifiers(), X, labels, cv=CV).predictions()

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from foldwise._stats.differences import Differences
-from foldwise._stats.racing import Gaps, StoppingRule
+from foldwise._search.race import Gaps, StoppingRule
+from foldwise._stats.inference import Differences
 
 
 @pytest.mark.parametrize(("factor", "stops"), [(0.98, False), (1.02, True)])

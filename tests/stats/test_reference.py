@@ -9,7 +9,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import GroupShuffleSplit
 
 from foldwise import PerModel, compare_estimators, compare_predictions
-from foldwise._stats.pair_variances import pair_shapes, pair_squares
+from foldwise._stats.arithmetic import pair_shapes, pair_squares
 
 from reference import Rows, reference_test
 

@@ -8,13 +8,12 @@ import numpy as np
 from foldwise._comparison.comparison import Comparison, analysis_of
 from foldwise._datasets.rank_tests import DatasetAnalysis, DatasetTable, RankTest
 from foldwise._datasets.result import DatasetComparison
-from foldwise._records.options import checked_options
-from foldwise._score_tables.direction import directed, unknown_direction
+from foldwise._records.arguments import checked_options
+from foldwise._score_tables.assemble import directed, unknown_direction
 from foldwise._score_tables.scores import read_scores
 from foldwise._utils.checks import check_choice, check_metric_name
-from foldwise._utils.notes import Note, warn_of, warn_of_cautions
+from foldwise._utils.messages import Note, listing, quoted, warn_of, warn_of_cautions
 from foldwise._utils.typing import Adjustment, Ints
-from foldwise._utils.wording import listing, quoted
 from foldwise._verdict.analysis import Analysis
 
 

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from foldwise._comparison.comparison import Comparison, judge
-from foldwise._comparison.other_metrics import with_subgroups
-from foldwise._evaluation.cross_validation import CrossValidation
-from foldwise._evaluation.keeping import REMEDY
-from foldwise._evaluation.targets import Levels
+from foldwise._comparison.derived import with_subgroups
+from foldwise._evaluation.cross_validation import REMEDY, CrossValidation
+from foldwise._evaluation.held_out import Levels
 from foldwise._fitting.data import Dataset
-from foldwise._fitting.estimators import clones, named_estimators, refitting_cautions
+from foldwise._fitting.estimators import (
+    clones,
+    common_metric,
+    named_estimators,
+    refitting_cautions,
+)
 from foldwise._fitting.model import FitConfig
-from foldwise._records.options import checked_options
-from foldwise._records.per_model import PerModel
+from foldwise._records.arguments import PerModel, checked_options
 from foldwise._scoring.metric import UNNAMED, named_scorers
-from foldwise._scoring.own_score import common_metric
 from foldwise._search.race import Race
 from foldwise._subgroups.levels import check_models_fit, levels_of_rows
 from foldwise._subgroups.measuring import check_suit_subgroups

@@ -10,17 +10,25 @@ from typing import Any
 from sklearn.metrics import check_scoring, get_scorer
 
 from foldwise._comparison.comparison import Comparison, judge
+from foldwise._evaluation.cross_validation import MOST_BYTES_KEPT, size_of_outputs
 from foldwise._evaluation.held_out import (
     HeldOut,
+    Targets,
     blaming,
     check_metric_suits,
     check_score,
 )
-from foldwise._evaluation.keeping import MOST_BYTES_KEPT, size_of_outputs
-from foldwise._evaluation.targets import Targets
-from foldwise._fitting.estimators import named_estimators
-from foldwise._records.options import checked_options
-from foldwise._records.per_model import Lineup, PerModel, features_by_model
+from foldwise._fitting.estimators import (
+    common_metric,
+    metric_of_predictions,
+    named_estimators,
+)
+from foldwise._records.arguments import (
+    Lineup,
+    PerModel,
+    checked_options,
+    features_by_model,
+)
 from foldwise._scoring.measurement import MeasuredMetric, Measurement, measure
 from foldwise._scoring.metric import (
     Metric,
@@ -28,11 +36,10 @@ from foldwise._scoring.metric import (
     metric_of_scorer,
     takes_predictions,
 )
-from foldwise._scoring.own_score import common_metric, metric_of_predictions
 from foldwise._scoring.stand_in import Outputs, tags_of
-from foldwise._test_set.arguments import check_rows_differ, read_targets
+from foldwise._test_set.checks import check_coding
 from foldwise._test_set.given import with_checked_metric
-from foldwise._test_set.prediction_checks import check_coding
+from foldwise._test_set.rows import check_rows_differ, read_targets
 from foldwise._test_set.tabulate import (
     check_lineup_fits,
     measured_on_test_set,
@@ -42,7 +49,7 @@ from foldwise._test_set.tabulate import (
 )
 from foldwise._utils.arrays import classes_of
 from foldwise._utils.checks import check_seed, first_labels
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from foldwise._comparison.comparison import Comparison, judge
-from foldwise._records.options import checked_options
-from foldwise._score_tables.direction import directed
+from foldwise._records.arguments import checked_options
+from foldwise._score_tables.assemble import directed
 from foldwise._scoring.measurement import MeasuredMetric, Measurement, Predicted
 from foldwise._scoring.metric import Metric, mean_score, share_of_hits
-from foldwise._test_set.arguments import read_targets
+from foldwise._test_set.checks import disagreement_cautions
 from foldwise._test_set.items import read_items
-from foldwise._test_set.prediction_checks import disagreement_cautions
+from foldwise._test_set.rows import read_targets
 from foldwise._test_set.tabulate import check_lineup_fits, tabulate
 from foldwise._utils.checks import check_metric_name
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin

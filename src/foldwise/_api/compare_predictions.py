@@ -15,10 +15,8 @@ from foldwise._comparison.predictions import (
     held_out_of,
     with_both_classes,
 )
-from foldwise._evaluation.held_out import Given, HeldOut
-from foldwise._evaluation.targets import Stacking, Targets
-from foldwise._records.options import checked_options
-from foldwise._records.per_model import Lineup
+from foldwise._evaluation.held_out import Given, HeldOut, Stacking, Targets
+from foldwise._records.arguments import Lineup, checked_options
 from foldwise._scoring.metric import (
     Metric,
     is_standard,
@@ -26,15 +24,14 @@ from foldwise._scoring.metric import (
     metric_of_scorer,
 )
 from foldwise._subgroups.levels import with_levels
-from foldwise._test_set.arguments import check_rows_differ, read_targets
+from foldwise._test_set.checks import check_are_models, check_are_stacked
 from foldwise._test_set.given import (
     by_model,
     first_column,
     read_outputs,
     with_checked_metric,
 )
-from foldwise._test_set.out_of_fold import folded
-from foldwise._test_set.prediction_columns import check_are_models, check_are_stacked
+from foldwise._test_set.rows import check_rows_differ, folded, read_targets
 from foldwise._test_set.tabulate import (
     check_lineup_fits,
     measured_on_test_set,

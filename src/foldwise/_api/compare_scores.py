@@ -6,14 +6,14 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from foldwise._comparison.comparison import Comparison, judge
-from foldwise._records.options import checked_options
+from foldwise._records.arguments import checked_options
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
-from foldwise._score_tables.direction import directed
+from foldwise._score_tables.assemble import directed
 from foldwise._score_tables.scores import read_scores
-from foldwise._splits.audit import size_cautions
+from foldwise._splits import size_cautions
 from foldwise._utils.checks import check_metric_name
 from foldwise._utils.frames import has_named_columns
-from foldwise._utils.notes import warn_of_cautions
+from foldwise._utils.messages import warn_of_cautions
 from foldwise._utils.typing import Adjustment, Alternative, Margin
 
 

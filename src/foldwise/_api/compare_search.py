@@ -9,15 +9,14 @@ from numpy.typing import ArrayLike
 from foldwise._api.race_search import RaceSearchCV
 from foldwise._comparison.comparison import Comparison, analysis_of, judge
 from foldwise._fitting.data import Dataset
-from foldwise._fitting.leaks import (
+from foldwise._fitting.early_stopping import (
     GROUPS_WITHHELD,
     check_validation_sets,
     holds_early_stopped,
     remarks_on_search,
 )
 from foldwise._fitting.model import FitConfig
-from foldwise._records.options import checked_options
-from foldwise._records.per_model import PerModel
+from foldwise._records.arguments import PerModel, checked_options
 from foldwise._search.fold_sizes import shared_splitter
 from foldwise._search.refit import FittedSearches, withholds_groups
 from foldwise._search.score_table import (
@@ -28,7 +27,7 @@ from foldwise._search.score_table import (
 )
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.frames import has_named_columns
-from foldwise._utils.notes import Note, warn_of
+from foldwise._utils.messages import Note, warn_of
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method
 
 

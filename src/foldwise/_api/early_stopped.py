@@ -23,11 +23,10 @@ from foldwise._fitting.early_stopping import (
     validation_params,
     validation_weights,
 )
-from foldwise._fitting.estimators import explaining_clone_errors
-from foldwise._splits.splitters import choose_splitter
+from foldwise._fitting.estimators import explaining_clone_errors, innermost_step
+from foldwise._splits import choose_splitter
 from foldwise._utils.checks import is_number
-from foldwise._utils.estimators import innermost_step
-from foldwise._utils.notes import warn
+from foldwise._utils.messages import warn
 from foldwise._utils.typing import Ints
 
 Split = tuple[Ints, Ints]

@@ -6,18 +6,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from foldwise._records.options import checked_options
+from foldwise._records.arguments import checked_options
 from foldwise._records.score_table import Design
+from foldwise._search.choice import Complexity, check_complexity, simplest
 from foldwise._search.cv_results import SearchResults
 from foldwise._search.fold_sizes import from_settings
-from foldwise._search.simplest import Complexity, check_complexity, simplest
 from foldwise._utils.checks import (
     check_alpha,
     check_choice,
     check_metric_name,
     check_tolerance,
 )
-from foldwise._utils.notes import warn, warn_of
+from foldwise._utils.messages import warn, warn_of
 from foldwise._verdict.analysis import Analysis
 
 

@@ -20,21 +20,19 @@ from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
 from foldwise._comparison.comparison import Comparison
 from foldwise._evaluation.cross_validation import CrossValidation
 from foldwise._fitting.data import Dataset, Share
-from foldwise._fitting.model import FitConfig
+from foldwise._fitting.estimators import is_routing_on, sklearn_is_at_least
+from foldwise._fitting.model import FitConfig, model_routes
 from foldwise._fitting.results import FitResults
-from foldwise._fitting.routing import model_routes
-from foldwise._records.options import checked_options
+from foldwise._records.arguments import checked_options
 from foldwise._records.score_table import ScoreTable
 from foldwise._scoring.metric import lists_metrics, named_scorers
-from foldwise._search.candidates import candidate_names
+from foldwise._search.candidates import candidate_names, candidates_of, models_of
+from foldwise._search.choice import cost_of, simplest
+from foldwise._search.cv_results import cv_results
 from foldwise._search.race import Race
-from foldwise._search.raced import candidates_of, cv_results, models_of
-from foldwise._search.simplest import cost_of, simplest
 from foldwise._utils.checks import check_choice, check_count, is_number
-from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
-from foldwise._utils.notes import warn
+from foldwise._utils.messages import count, elide, quoted, warn
 from foldwise._utils.typing import Floats, Method
-from foldwise._utils.wording import count, elide, quoted
 from foldwise._verdict.analysis import Analysis
 
 

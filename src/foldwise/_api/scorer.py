@@ -13,12 +13,11 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from foldwise._comparison.comparison import Comparison, judge
 from foldwise._evaluation.cross_validation import CrossValidation
 from foldwise._fitting.data import Dataset
-from foldwise._fitting.estimators import clones
+from foldwise._fitting.estimators import clones, is_routing_on
 from foldwise._fitting.model import FitConfig
-from foldwise._records.options import checked_options
+from foldwise._records.arguments import checked_options
 from foldwise._utils.checks import check_choice
-from foldwise._utils.estimators import is_routing_on
-from foldwise._utils.notes import warn
+from foldwise._utils.messages import warn
 
 Output = Literal["lower_bound", "t_stat"]
 SplitTest = Literal["corrected", "by-row"]

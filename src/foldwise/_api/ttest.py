@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise._stats.corrected import CorrectedT
-from foldwise._stats.differences import critical_value
+from foldwise._stats.inference import critical_value
 from foldwise._two_way.blocks import read_two
 from foldwise._utils.checks import as_sizes, check_alpha, check_choice, check_finite
-from foldwise._utils.notes import constant_difference, warn_of
+from foldwise._utils.messages import constant_difference, warn_of
 from foldwise._utils.typing import Alternative
 
 

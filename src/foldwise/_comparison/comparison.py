@@ -7,27 +7,27 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, get_args
 
 from foldwise._comparison.contributions import contributions, periods_of
-from foldwise._comparison.formats import comparison_document, read_comparison
-from foldwise._comparison.gate import gate_cautions, gate_failures
-from foldwise._comparison.other_metrics import (
+from foldwise._comparison.derived import (
+    as_losses,
+    loss_names,
     with_metric,
     with_subgroups,
     without_subgroups,
 )
+from foldwise._comparison.formats import comparison_document, read_comparison
+from foldwise._comparison.gate import gate_cautions, gate_failures
 from foldwise._comparison.predictions import Predictions, frame_of_rows
 from foldwise._display import canvas
-from foldwise._display.table import Page, Table
+from foldwise._display.cells import Page, Table
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._records.options import Options, checked_options
+from foldwise._records.arguments import Options, checked_options
 from foldwise._records.public import Interval, Pair, Plan, Probabilities, RankedModel
 from foldwise._records.score_table import ScoreTable
-from foldwise._report import bars, frames, methods, pair_plots, printout, prose, tables
+from foldwise._report import frames, methods, plots, printout, prose, tables
 from foldwise._report.base import Ranked
-from foldwise._search import page, searches
 from foldwise._search.candidates import Labels, labels_of
+from foldwise._search.choice import Complexity, Optimism, optimism_of, simplest
 from foldwise._search.effects import effects_of
-from foldwise._search.optimism import Optimism, optimism_of
-from foldwise._search.simplest import Complexity, simplest
 from foldwise._subgroups.breakdown import (
     Breakdown,
     about_subgroups,
@@ -44,7 +44,7 @@ from foldwise._two_way.results import (
 from foldwise._utils import documents
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable
-from foldwise._utils.notes import Note, warn, warn_of
+from foldwise._utils.messages import Note, quoted, warn, warn_of
 from foldwise._utils.typing import (
     Adjustment,
     Alternative,
@@ -53,9 +53,7 @@ from foldwise._utils.typing import (
     Margin,
     PlotKind,
 )
-from foldwise._utils.wording import quoted
 from foldwise._verdict.analysis import Analysis
-from foldwise._verdict.losses import as_losses, loss_names
 from foldwise._verdict.pairs import Pairs
 from foldwise._verdict.planning import plan_of
 from foldwise._verdict.verdict import Verdict, verdict_of, verdicts_by_metric
@@ -142,7 +140,7 @@ class Comparison(Ranked[Analysis]):
     def _page(self) -> Page:
         has_other_gates = any(v.options.margin for v in self._verdicts[1:])
         if self._verdict.is_search and not has_other_gates:
-            return page.page(self._verdicts, self._labels)
+            return report.page(self._verdicts, self._labels)
         breakdowns = self._breakdowns
         findings = about_subgroups(self._analysis, breakdowns) if breakdowns else []
         return printout.page(self._verdicts, findings)
@@ -160,10 +158,10 @@ class Comparison(Ranked[Analysis]):
 
     def _table(self, kind: str) -> Table:
         if kind == "ranking":
-            shown = page.parameter_columns(self._verdict.findings, self._labels)
+            shown = report.parameter_columns(self._verdict.findings, self._labels)
             return tables.ranking(self._verdict, shown)
         if kind == "searches":
-            return searches.table(self._verdict, self._labels)
+            return report.table(self._verdict, self._labels)
         if kind == "metrics":
             return tables.metrics(self._verdicts)
         if kind == "pairs":
@@ -174,7 +172,7 @@ class Comparison(Ranked[Analysis]):
         if kind == "ranking":
             return frames.ranking_columns(self._verdict)
         if kind == "searches":
-            return searches.frame_columns(self._verdict, self._labels)
+            return report.frame_columns(self._verdict, self._labels)
         if kind == "metrics":
             return frames.metric_columns(self._verdicts)
         if kind == "pairs":
@@ -640,7 +638,7 @@ class Comparison(Ranked[Analysis]):
         of_subgroups = (subgroups_in_a_paper(verdict, each) for each in breakdowns)
         return methods.sentences(
             prose.summary(verdict, methods.sentences(*of_subgroups), unpublished),
-            page.summary(verdict, self._labels) if verdict.is_search else "",
+            report.summary(verdict, self._labels) if verdict.is_search else "",
             *prose.other_margins(self._verdicts),
             *about_subgroups(self._analysis, breakdowns),
             prose.other_metrics(self._verdicts),
@@ -688,8 +686,8 @@ class Comparison(Ranked[Analysis]):
         cautions = methods.sentences(*methods.findings_of(verdict.notes))
         on = canvas.Canvas(ax, check_flag("caption", caption), cautions)
         if kind == "posterior":
-            pair = pair_plots.drawn_pair(verdict, pair)
-            return pair_plots.posterior(verdict, pair, rope, on)
+            pair = plots.drawn_pair(verdict, pair)
+            return plots.posterior(verdict, pair, rope, on)
         if rope or (pair is not None and kind != "rows"):
             raise ValueError(
                 "pair applies to the kinds 'posterior' and 'rows' only, and rope to "
@@ -697,17 +695,19 @@ class Comparison(Ranked[Analysis]):
             )
         if kind == "rows":
             held = self._predictions_for("plot('rows')")
-            pair = pair_plots.drawn_pair(verdict, pair)
+            pair = plots.drawn_pair(verdict, pair)
             found = contributions(held, self._analysis, pair)
             periods = periods_of(held, found.rows)
-            return pair_plots.rows(verdict, pair, found.values, periods, on)
+            return plots.rows(verdict, pair, found.values, periods, on)
         if kind == "metrics":
-            return bars.metrics(self._verdicts, on)
+            return plots.metrics(self._verdicts, on)
         if kind == "matrix":
-            return pair_plots.matrix(verdict, on)
+            return plots.matrix(verdict, on)
         if kind == "scores" and verdict.design.has_splits:
-            return bars.scores(verdict, on)
-        return (bars.differences if kind == "differences" else bars.means)(verdict, on)
+            return plots.scores(verdict, on)
+        return (plots.differences if kind == "differences" else plots.means)(
+            verdict, on
+        )
 
 
 def judge(

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from foldwise._subgroups.breakdown import Breakdown
 from foldwise._utils.checks import check_choice
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note, amount_of_data, listing
 from foldwise._utils.typing import PASSING
-from foldwise._utils.wording import amount_of_data, listing
 from foldwise._verdict.analysis import Analysis
 from foldwise._verdict.planning import plan_of
 

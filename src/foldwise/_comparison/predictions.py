@@ -7,21 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foldwise._comparison.contributions import Contributions
-from foldwise._comparison.migrations import upgraded_design
-from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.targets import Targets
-from foldwise._records.per_model import Lineup
+from foldwise._comparison.formats import upgraded_design
+from foldwise._evaluation.held_out import HeldOut, Targets
+from foldwise._records.arguments import Lineup
 from foldwise._records.score_table import Design
 from foldwise._scoring.stand_in import RESPONSES
-from foldwise._splits.audit import SplitFacts, Splits
-from foldwise._stats.units import Units
+from foldwise._splits import SplitFacts, Splits
+from foldwise._stats.few_units import Units
 from foldwise._utils.arrays import is_among, is_per_output, plain_array
-from foldwise._utils.checks import check_choice
-from foldwise._utils.extras import import_extra
+from foldwise._utils.checks import check_choice, import_extra
 from foldwise._utils.immutable import read_only
-from foldwise._utils.notes import warn
+from foldwise._utils.messages import count, quoted, warn
 from foldwise._utils.typing import Ints
-from foldwise._utils.wording import count, quoted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,26 +9,23 @@ from typing import Any, Literal
 import numpy as np
 from scipy import stats
 
-from foldwise._records.options import Options
+from foldwise._records.arguments import Options
 from foldwise._records.public import Probabilities
-from foldwise._records.score_table import library_versions
+from foldwise._records.score_table import Standings, library_versions
 from foldwise._stats import studentized_range
-from foldwise._stats.family import Adjuster, JointTests
-from foldwise._stats.rounding import (
+from foldwise._stats.arithmetic import (
     CHUNK,
     ratio_or_limit,
     rounding_noise,
     without_noise,
 )
-from foldwise._stats.standings import Standings
+from foldwise._stats.family import Adjuster, JointTests
 from foldwise._utils.checks import check_seed, check_tolerance
 from foldwise._utils.immutable import Record
+from foldwise._utils.messages import Note, count, quoted
 from foldwise._utils.metric_names import direction_of_name, is_in_target_units
-from foldwise._utils.notes import Note
 from foldwise._utils.typing import Bools, Floats, Ints
-from foldwise._utils.wording import count, quoted
-from foldwise._verdict.pairs import PairLayout
-from foldwise._verdict.screening import Roster, choose_anchor
+from foldwise._verdict.pairs import PairLayout, Roster, choose_anchor
 from foldwise._verdict.verdict import leading
 
 RankTest = Literal["wilcoxon", "nemenyi"]

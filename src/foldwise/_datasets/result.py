@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from foldwise._datasets import report
-from foldwise._datasets.critical_difference import diagram
 from foldwise._datasets.rank_tests import (
     DatasetAnalysis,
     DatasetPair,
@@ -15,9 +14,10 @@ from foldwise._datasets.rank_tests import (
     MeanRank,
     RankTest,
 )
+from foldwise._datasets.report import diagram
 from foldwise._display.canvas import Canvas
-from foldwise._display.table import Page, Table
-from foldwise._records.options import checked_options
+from foldwise._display.cells import Page, Table
+from foldwise._records.arguments import checked_options
 from foldwise._records.public import Probabilities
 from foldwise._report.base import Ranked
 from foldwise._utils import documents

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from foldwise._display.labels import distinct_labels
-from foldwise._utils.extras import import_extra
+from foldwise._display.cells import distinct_labels
+from foldwise._utils.checks import import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

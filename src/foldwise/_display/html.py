@@ -3,7 +3,7 @@
 import html
 from collections.abc import Sequence
 
-from foldwise._display.table import Column, Page, Table, printed_note, visible
+from foldwise._display.cells import Column, Page, Table, printed_note, visible
 
 _CELL = "padding:0.2em 0.7em;border-bottom:1px solid rgba(128,128,128,0.4)"
 _NUMBER = "text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums"

@@ -2,7 +2,7 @@
 
 import re
 
-from foldwise._display.table import Column, Table, visible
+from foldwise._display.cells import Column, Table, visible
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # Inline markup, mathematics, and the characters that start a bare link or a mention.

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from foldwise._display.labels import distinct_labels
-from foldwise._display.table import Column, Page, printed_note, visible
-from foldwise._utils.wording import elide
+from foldwise._display.cells import Column, Page, distinct_labels, printed_note, visible
+from foldwise._utils.messages import elide
 
 WIDTH = 79
 _GUTTER = "  "

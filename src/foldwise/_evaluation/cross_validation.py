@@ -1,31 +1,44 @@
 """A whole cross-validation: check, split, fit what the cache lacks, and tabulate."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import is_classifier
 
-from foldwise._evaluation.by_row import MetricRows
-from foldwise._evaluation.cautions import metric_notes
-from foldwise._evaluation.held_out import Directed, HeldOut
-from foldwise._evaluation.keeping import fit_request
-from foldwise._evaluation.targets import Targets
-from foldwise._fitting.cache_folder import Cache
-from foldwise._fitting.data import Dataset, Share
+from foldwise._evaluation.by_row import MetricRows, metric_notes
+from foldwise._evaluation.held_out import Directed, HeldOut, Targets, check_can_pool
+from foldwise._fitting.cache import Cache
+from foldwise._fitting.data import Dataset, Request, Share, SplitStore
 from foldwise._fitting.dispatcher import Dispatcher
-from foldwise._fitting.estimators import frozen_cautions
-from foldwise._fitting.leaks import check_groups_arrive, check_validation_sets
-from foldwise._fitting.model import FitConfig, Model, ModelFactory, check_scored_alike
+from foldwise._fitting.early_stopping import check_groups_arrive, check_validation_sets
+from foldwise._fitting.estimators import (
+    common_metric,
+    frozen_cautions,
+    metric_of_predictions,
+)
+from foldwise._fitting.model import (
+    FitConfig,
+    Model,
+    ModelFactory,
+    Routes,
+    check_scored_alike,
+    splitter_routes,
+)
 from foldwise._fitting.results import FitResults
-from foldwise._fitting.routing import Routes, splitter_routes
-from foldwise._fitting.spool import SplitStore
-from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS
-from foldwise._records.per_model import Lineup
-from foldwise._records.score_table import MetricScores, ScoreTable
+from foldwise._records.arguments import MOST_MODELS_FOR_ALL_PAIRS, Lineup
+from foldwise._records.score_table import (
+    Design,
+    MetricScores,
+    ScoreTable,
+    finite_mean,
+    until_stopped,
+)
 from foldwise._scoring.metric import (
     UNNAMED,
     Metric,
@@ -35,20 +48,27 @@ from foldwise._scoring.metric import (
     metric_of_scorer,
     named_scorers,
 )
-from foldwise._scoring.own_score import common_metric, metric_of_predictions
-from foldwise._splits.audit import (
+from foldwise._scoring.stand_in import KEPT_METHODS
+from foldwise._splits import (
     Audit,
     Splits,
+    check_announced_size,
+    choose_splitter,
     design_cautions,
     facts_of_splitter,
     split_cautions,
+    splits_of,
 )
-from foldwise._splits.splitters import check_announced_size, choose_splitter, splits_of
-from foldwise._stats.rounding import precision
-from foldwise._stats.standings import finite_mean, until_stopped
-from foldwise._utils.arrays import classes_of, dates_of, period_codes, plain_array
+from foldwise._stats.arithmetic import precision
+from foldwise._utils.arrays import (
+    as_vector,
+    classes_of,
+    dates_of,
+    period_codes,
+    plain_array,
+)
 from foldwise._utils.checks import as_floats, check_same_rows, count_rows, first_labels
-from foldwise._utils.notes import Note, Notes
+from foldwise._utils.messages import Note, Notes
 from foldwise._utils.typing import Ints
 
 _TOO_MANY_FOR_ROWS = Note(
@@ -328,3 +348,83 @@ def _metrics(
         is_standard = all(map(metric_of_predictions, estimators.values()))
         return {name: metric_of_name(name) if is_standard else None}
     return {key: metric_of_scorer(s) for key, s in named_scorers(scoring).items()}
+
+
+# By default, predictions that take more memory than this are not kept.
+MOST_BYTES_KEPT = 256_000_000
+
+REMEDY = "Pass keep_predictions=True to compare_estimators."
+# Each row's unit, bucket, weight and label are kept too.
+_BYTES_PER_ROW = 32
+
+
+def fit_request(
+    models: Sequence[Model],
+    data: Dataset,
+    design: Design,
+    config: FitConfig,
+    buckets: Ints | None,
+    classes: Any,
+) -> tuple[Request, str]:
+    """Return what each fit is to give, and why its predictions are not kept, if not."""
+    why, is_cached, predicts_all = "", config.cache_dir is not None, False
+    method, is_race = config.method, config.may_stop
+    n_predictions = int(np.asarray(design.n_test).sum())
+    if data.y is None:
+        why = "they are kept only beside a target y."
+    elif config.keep_predictions:
+        predicts_all = True
+    else:
+        n_bytes = size_of_outputs([m.estimator for m in models], data.y, n_predictions)
+        if n_bytes > MOST_BYTES_KEPT:
+            why = f"they would take about {n_bytes / 1e6:,.0f} MB. {REMEDY}"
+        elif config.keep_predictions is False or is_race or method == "corrected":
+            why = (
+                'none are kept after a race, a search, method="corrected" or '
+                f"keep_predictions=False. {REMEDY}"
+            )
+        predicts_all = not why or (
+            is_cached and not is_race and n_bytes <= MOST_BYTES_KEPT
+        )
+    needs_them = (
+        "pooled=True" if config.pooled else "by" if config.has_subgroups else ""
+    )
+    if needs_them and (why or not all(m.is_scored_on_predictions for m in models)):
+        raise ValueError(
+            f"{needs_them} needs y, and metrics of the predictions. Name the metrics, "
+            "or wrap your function in make_scorer."
+        )
+    for _, metric, _ in models[0].scorers.values() if needs_them else ():
+        assert metric is not None
+        check_can_pool(metric, (model.tags for model in models), n_predictions)
+    # Leaving out each bucket would cost a race more time than it saves.
+    bucketed: Any = (
+        "all" if method == "by-row" else "none" if is_race else "of predictions"
+    )
+    return Request(
+        None if config.pooled else buckets,
+        bucketed,
+        predicts_all,
+        is_cached or not why,
+        bool(config.pooled),
+        classes,
+        config.on_error == "raise",
+    ), why
+
+
+def size_of_outputs(models: Collection[Any], y: Any, n_predictions: int) -> int:
+    """Estimate the bytes of all the predictions, with the rows that they are for."""
+    labels = as_vector(y)
+    shape = y.shape if hasattr(y, "shape") else plain_array(y).shape
+    n_outputs = math.prod(shape[1:])
+    # NumPy gives every label the room of the longest.
+    of_label = 8 if labels is None else max(8, labels.itemsize)
+    n_methods = sum(hasattr(m, own) for m in models for own in KEPT_METHODS[1:])
+    n_classes = 0
+    if n_methods:
+        n_classes = len(
+            set((y.data if issparse(y) else plain_array(y)).ravel().tolist())
+        )
+    of_prediction = n_outputs * (of_label * len(models) + 8 * n_classes * n_methods)
+    of_row = n_outputs * of_label + _BYTES_PER_ROW
+    return int(n_predictions * (of_prediction + 4) + shape[0] * of_row)

@@ -1,28 +1,25 @@
 """The held-out predictions that a result keeps, and the metrics that they give."""
 
+import copy
 import math
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from itertools import compress, repeat
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
-from foldwise._evaluation.by_row import MetricRows
-from foldwise._evaluation.cautions import metric_notes
-from foldwise._evaluation.pooling import (
-    add_pooled,
-    check_can_pool,
-    ranking_biases,
-    with_biases,
-)
-from foldwise._evaluation.targets import Stacking, Targets
-from foldwise._fitting.results import Failures, FitResults, Outcome
-from foldwise._fitting.scoring import described, rows_if_possible
-from foldwise._records.per_model import Lineup
+from foldwise._evaluation.by_row import MetricRows, metric_notes
+from foldwise._fitting.fit import described, rows_if_possible
+from foldwise._fitting.results import Failures, FitResults, Outcome, RowScores
+from foldwise._records.arguments import Lineup
 from foldwise._records.score_table import MetricScores
+from foldwise._scoring.closed_forms import closed_form
 from foldwise._scoring.measurement import MeasuredMetric, Measurement, measure
 from foldwise._scoring.metric import (
     Metric,
@@ -32,11 +29,85 @@ from foldwise._scoring.metric import (
     on_rows,
 )
 from foldwise._scoring.stand_in import Outputs
-from foldwise._splits.audit import Splits
-from foldwise._utils.arrays import take
-from foldwise._utils.checks import as_floats
-from foldwise._utils.notes import Note, warn
-from foldwise._utils.typing import Floats, Ints
+from foldwise._splits import Splits
+from foldwise._stats.arithmetic import pair_squares
+from foldwise._stats.evidence import RowVariances
+from foldwise._stats.few_units import Units
+from foldwise._stats.time_series import usable_horizon
+from foldwise._utils.arrays import as_vector, plain_array, take
+from foldwise._utils.checks import as_floats, check_count, count_rows
+from foldwise._utils.messages import Note, warn
+from foldwise._utils.typing import Floats, Horizon, Ints
+
+# For each variable, the names of its levels and each row's place among them.
+Levels: TypeAlias = Mapping[str, tuple[list[str], Ints]]
+
+
+class Stacking(NamedTuple):
+    """Stacked predictions, in the user's order: their rows, and any pandas labels."""
+
+    rows: Ints
+    labels: Any = None
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What is known about each row, whether or not it was tested."""
+
+    y: Any
+    units: Units
+    by: Levels = field(default_factory=dict)
+    dates: Units | None = None  # The periods in the index, if they were not asked for.
+
+    def in_time(self) -> Self | None:
+        """Return the rows with their dates as periods, if there are several."""
+        if self.dates is None or self.dates.count < 2:
+            return None
+        return replace(self, units=self.dates, dates=None)
+
+    def subset(self, rows: Ints) -> Self:
+        """Return these rows only."""
+        units = self.units.subset(rows)
+        units = replace(units, horizon=checked_horizon(units.horizon, units.count))
+        dates = self.dates and self.dates.subset(rows)
+        by = {name: (labels, codes[rows]) for name, (labels, codes) in self.by.items()}
+        return replace(self, y=self.y[rows], units=units, by=by, dates=dates)
+
+    def entries(self, rows: Ints) -> Self:
+        """Return the targets and weights of stacked predictions, which repeat rows."""
+        weights = self.units.weights
+        units = Units(
+            np.arange(len(rows)), weights=None if weights is None else weights[rows]
+        )
+        return type(self)(self.y[rows], units)
+
+    def metadata(self, groups: Any = None) -> dict[str, Any]:
+        """Return what a scorer may get: any weights, and a copy of any `groups`."""
+        values = {"sample_weight": self.units.weights, "groups": copy.deepcopy(groups)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    @cached_property
+    def class_sizes(self) -> dict[Any, int]:
+        """The rows of each class that count, for a target with one class per row."""
+        if as_vector(self.y) is None:
+            return {}
+        weights = self.units.weights
+        counted = self.y if weights is None else self.y[weights > 0]
+        classes, sizes = np.unique(counted, return_counts=True)
+        return dict(zip(classes.tolist(), sizes.tolist(), strict=True))
+
+
+def checked_horizon(horizon: Any, n_periods: int) -> Horizon:
+    if horizon is None:
+        return None
+    if isinstance(horizon, str):
+        if horizon != "auto":
+            raise ValueError(
+                f'horizon must be a whole number or "auto"; got {horizon!r}.'
+            )
+        return "auto"
+    horizon = check_count("horizon", horizon, 1, max(1, n_periods // 2))
+    return usable_horizon(horizon, n_periods)
 
 
 @contextmanager
@@ -317,3 +388,76 @@ def check_score(model: str, name: str, score: float) -> None:
             f"The {name} of {model!r} is {score} on this test set. Leave that model "
             "out, or choose another metric."
         )
+
+
+def add_pooled(
+    rows: MetricRows, measured: Mapping[int, Measurement], splits: Ints
+) -> None:
+    """Share out each model's one score, on the stacked predictions of `splits`.
+
+    With J splits and N predictions, a split's score is the pooled one plus J / N times
+    the sum of its influences. So those scores average to the pooled one.
+    """
+    tests = [rows.splits.test_rows(split) for split in splits.tolist()]
+    stacked, ends = np.concatenate(tests), np.cumsum(list(map(len, tests)))[:-1]
+    for model, measurement in measured.items():
+        whole = RowScores.of(measurement, rows.splits.buckets[stacked])
+        assert whole is not None
+        parts = np.split(whole.influence * len(splits) / len(stacked), ends)
+        bases = repeat(None) if whole.bases is None else np.split(whole.bases, ends)
+        for split, part, of_split in zip(splits.tolist(), parts, bases, strict=False):
+            outcome = Outcome(model, split, {rows.name: measurement.score + part.sum()})
+            influence = part * len(part) - part.sum()
+            outcome.rows[rows.name] = RowScores(influence, whole.is_exact, of_split)
+            rows.results.add(outcome)
+
+
+def check_can_pool(metric: Metric, tags: Iterable[Tags], n_rows: int | None) -> None:
+    """Refuse a metric that would misread the stacked predictions of several fits.
+
+    A value that is bound into the metric must not have `n_rows` entries.
+    """
+    if metric.is_for_clusters or any(t.estimator_type == "clusterer" for t in tags):
+        raise ValueError(
+            "Each fit numbers its clusters in its own way, so the clusters of "
+            "different fits cannot be pooled. Leave out pooled=True and by."
+        )
+    for argument, value in metric.bound.items():
+        if n_rows is not None and count_rows(value) == n_rows:
+            raise ValueError(
+                f"{argument} is bound into the scorer, so it would not follow its rows "
+                "when they are pooled. Pass it in params, and ask for it with "
+                "set_score_request."
+            )
+
+
+def ranking_biases(
+    metric: Metric | None, pooled: Collection[Measurement], folds: Ints
+) -> Floats:
+    """Return how far pooling moves each model's score by a metric that ranks the rows.
+
+    Pooling ranks the scores of different fits against each other, and their scales may
+    differ. The bias is the pooled score minus the mean of the splits' own scores, on
+    the splits that have several classes. `folds` is each prediction's split.
+    """
+    form, none = closed_form(metric), np.zeros(len(pooled))
+    if not (pooled and metric and metric.reads_scores) or (
+        form is not None and form.kind == "mean"
+    ):
+        return none
+    splits = np.split(np.arange(len(folds)), np.flatnonzero(np.diff(folds)) + 1)
+    y = next(plain_array(m.predicted.y) for m in pooled if m.predicted)
+    splits = [entries for entries in splits if (y[entries] != y[entries[0]]).any()]
+    with warnings.catch_warnings(action="ignore"):
+        own = np.array([[m.on_rows(entries) for entries in splits] for m in pooled])
+        is_scored = np.isfinite(own).all(axis=0)
+        if not is_scored.any() or any(m.is_total(len(folds)) for m in pooled):
+            return none
+        entries = np.concatenate(list(compress(splits, is_scored)))
+        whole = np.array([m.on_rows(entries) for m in pooled])
+    return np.asarray(np.nan_to_num(whole - own[:, is_scored].mean(axis=1)))
+
+
+def with_biases(found: RowVariances, biases: Floats) -> RowVariances:
+    """Add the squared biases to the variances, so that no claim rests on them."""
+    return replace(found, variances=found.variances + pair_squares(biases[:, None]))

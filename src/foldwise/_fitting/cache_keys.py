@@ -34,10 +34,10 @@ from scipy import special
 from sklearn import get_config
 
 from foldwise._fitting.data import Dataset
+from foldwise._fitting.estimators import whole_state
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.model import Model
 from foldwise._records.score_table import library_versions
-from foldwise._utils.estimators import whole_state
 
 # Every cache key holds the versions of these already.
 _ALWAYS_KEYED = frozenset({"foldwise", "joblib", "numpy", "scipy", "sklearn"})

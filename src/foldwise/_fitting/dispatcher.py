@@ -13,16 +13,14 @@ from typing import Any, NamedTuple
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
-from foldwise._fitting import cache_folder, fit_warnings
-from foldwise._fitting.cache_folder import Cache
+from foldwise._fitting.cache import Cache, InexactError, Slot, write_entry
 from foldwise._fitting.cache_keys import CodeCheck
-from foldwise._fitting.data import Dataset, Fold
+from foldwise._fitting.data import Dataset, Fold, PackedSplit, SplitStore
 from foldwise._fitting.fit import Fit
 from foldwise._fitting.model import FitConfig, Model
-from foldwise._fitting.results import FitResults, Outcome
-from foldwise._fitting.shared_fits import plan_chains, plan_ensembles
-from foldwise._fitting.spool import PackedSplit, SplitStore
-from foldwise._utils.wording import quoted
+from foldwise._fitting.results import FitResults, Outcome, hooked, install_hook
+from foldwise._fitting.sharing import plan_chains, plan_ensembles
+from foldwise._utils.messages import quoted
 
 
 class Cell(NamedTuple):
@@ -71,13 +69,13 @@ class Task:
     split: int
     rows: PackedSplit
     models: Mapping[int, Model]
-    cache_slots: Mapping[int, cache_folder.Slot | None]
+    cache_slots: Mapping[int, Slot | None]
     code_checks: Mapping[int, CodeCheck]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # scikit-learn runs each task within catch_warnings. In a worker with several
         # threads, a hook set any later would vanish when another thread's task ends.
-        fit_warnings.install_hook()
+        install_hook()
         vars(self).update(state)
 
 
@@ -95,8 +93,8 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
         # Stored at once, the fit outlives a kill in the middle of this task. If this
         # machine cannot see the folder, the parent stores it later.
         if outcome.is_storable and (slot := task.cache_slots.get(index)):
-            with suppress(OSError, cache_folder.InexactError):
-                cache_folder.write(slot, outcome)
+            with suppress(OSError, InexactError):
+                write_entry(slot, outcome)
         yield outcome
 
 
@@ -129,7 +127,7 @@ class Dispatcher:
 
     def open(self) -> None:
         """Start to collect the warnings of fits."""
-        self._stack.enter_context(fit_warnings.hooked())
+        self._stack.enter_context(hooked())
 
     def close(self) -> None:
         """Release the workers, the progress bar and the warnings."""

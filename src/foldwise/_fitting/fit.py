@@ -3,6 +3,7 @@
 import math
 import re
 import time
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,14 +11,21 @@ from typing import Any
 
 from sklearn.base import clone
 
-from foldwise._fitting import early_stopping, fit_warnings, shared_fits
+from foldwise._fitting import early_stopping, sharing
 from foldwise._fitting.data import Fold, Part
 from foldwise._fitting.model import Model
-from foldwise._fitting.results import Outcome
-from foldwise._fitting.scoring import add_rows, described, score_fit
-from foldwise._fitting.shareable import final_step, with_final_step
-from foldwise._fitting.shared_fits import SharedEnsemble, SharedStep, Unshareable
-from foldwise._scoring.stand_in import Outputs
+from foldwise._fitting.results import Outcome, RowScores, collecting
+from foldwise._fitting.sharing import (
+    SharedEnsemble,
+    SharedStep,
+    Unshareable,
+    final_step,
+    with_final_step,
+)
+from foldwise._records.score_table import Failure
+from foldwise._scoring.measurement import Measurement, measure
+from foldwise._scoring.metric import lists_metrics
+from foldwise._scoring.stand_in import MissingOutputError, Outputs
 
 
 @dataclass
@@ -38,7 +46,7 @@ class Fit:
         """Fit and score. Unless errors are raised, one becomes part of the outcome."""
         outcome, start = self.outcome, time.perf_counter()
         try:
-            with fit_warnings.collecting(outcome.warnings):
+            with collecting(outcome.warnings):
                 if not self._succeeds_shared():
                     Fit(outcome, self.model, self.fold)._attempt()
         except Exception as error:
@@ -72,7 +80,7 @@ class Fit:
         estimator, ensemble = clone(model.estimator), self.ensemble
         size = model.shareable.size
         if self.chain:
-            shared_fits.insert_stand_ins(estimator, model.shareable, self.chain)
+            sharing.insert_stand_ins(estimator, model.shareable, self.chain)
         if ensemble is not None and size is not None and ensemble.was_tried:
             final = ensemble.at(size.n)
             outcome.fit_time = self._shared_seconds + ensemble.seconds(size.n)
@@ -104,7 +112,7 @@ class Fit:
         needs_X = request.bucketed == "all" and not model.is_scored_on_predictions
         uses_stand_ins = bool(chain) and model.scorer_only_predicts and not needs_X
         if not uses_stand_ins:
-            shared_fits.restore_steps(estimator, model.shareable, chain)
+            sharing.restore_steps(estimator, model.shareable, chain)
 
         def outputs_on(part: Part, is_shared: bool = False) -> Outputs:
             take_X = partial(fold.X, part, model.features, model.pairwise)
@@ -113,20 +121,83 @@ class Fit:
 
         outputs = outputs_on("test", uses_stand_ins)
         try:
-            with fit_warnings.collecting(outcome.score_warnings):
+            with collecting(outcome.score_warnings):
                 measured = score_fit(outcome, model, fold, outputs)
             outcome.score_time = time.perf_counter() - start
             add_rows(outcome, fold, measured)
         finally:  # A model that fails on this metric may yet be judged on another.
             if request.predicts_all:
-                rewind = partial(shared_fits.rewind, estimator)
-                with fit_warnings.collecting([]):
+                rewind = partial(sharing.rewind, estimator)
+                with collecting([]):
                     outputs.predict_the_rest(rewind if uses_stand_ins else None)
             if request.returns_outputs:
                 outcome.outputs = outputs.without_model()
         if model.scores_training_rows:
             if uses_stand_ins:
-                shared_fits.restore_steps(estimator, model.shareable, chain)
+                sharing.restore_steps(estimator, model.shareable, chain)
             on_train = Outcome(0, 0)
             score_fit(on_train, model, fold, outputs_on("train"), "train")
             outcome.train_scores = on_train.scores
+
+
+def described(error: Exception) -> Failure:
+    """Return an error's type, and its message with any notes."""
+    if isinstance(error, MissingOutputError):
+        return Failure(str(error), str(error))
+    message = "".join(traceback.format_exception_only(error)).strip()
+    return Failure(type(error).__name__, message)
+
+
+def score_fit(
+    outcome: Outcome, model: Model, fold: Fold, outputs: Outputs, part: Part = "test"
+) -> dict[str, Measurement]:
+    """Fill in the scores. Of several metrics, one that fails costs no other."""
+    measured: dict[str, Measurement] = {}
+    outcome.scores, outcome.metric_errors = {}, {}
+    for name, (scorer, metric, routes) in model.scorers.items():
+        y, params = fold.y(part), fold.params(part, routes)
+        try:
+            if metric and fold.request.is_pooled:
+                metric.response(outputs, y)
+                outcome.scores[name] = 0.0  # The score comes later. This marks success.
+                continue
+            # A custom scorer may do anything, so by default it gets the real model.
+            predicts_once = fold.request.bucketed == "all"
+            own = metric if metric and y is not None else scorer
+            found = measure(name, own, outputs, y, params, predicts_once)
+            if lists_metrics(model.scoring) and list(found) != [name]:
+                raise ValueError(f"The scorer {name!r} must return one number.")
+        except Exception as error:
+            if fold.request.raises or not lists_metrics(model.scoring):
+                raise
+            outcome.scores[name] = math.nan
+            outcome.metric_errors[name] = described(error)
+            continue
+        outcome.scores |= {key: each.score for key, each in found.items()}
+        outcome.is_single |= any(each.is_single for each in found.values())
+        measured |= found
+    return measured
+
+
+def add_rows(outcome: Outcome, fold: Fold, measured: dict[str, Measurement]) -> None:
+    """Give each finite score its rows' influences, if the request wants them."""
+    buckets, bucketed = fold.buckets, fold.request.bucketed
+    for name, found in measured.items():
+        if buckets is None or not math.isfinite(found.score):
+            continue
+        if bucketed == "all":
+            rows = RowScores.of(found, buckets)
+        else:
+            rows = rows_if_possible(found, None if bucketed == "none" else buckets)
+        if rows is not None:
+            outcome.rows[name] = rows
+
+
+def rows_if_possible(found: Measurement, buckets: Any) -> RowScores | None:
+    """Return the influences on a metric of predictions, or None where that fails."""
+    if found.predicted is None or found.predicted.metric.is_for_clusters:
+        return None
+    try:
+        return RowScores.of(found, buckets)
+    except Exception:  # The user's function may refuse fewer rows in any way.
+        return None

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from foldwise._utils.immutable import Record
+from foldwise._utils.messages import amount_of_data, rounded
 from foldwise._utils.typing import MarginVerdict
-from foldwise._utils.wording import amount_of_data, rounded
 
 # A plan keeps the present degrees of freedom, which flatters a study of fewer units.
 _FEWEST_TO_PLAN = 50

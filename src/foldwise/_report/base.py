@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from foldwise._display import html, latex, markdown, text
-from foldwise._display.table import Page, Table
-from foldwise._records.options import Options
+from foldwise._display.cells import Page, Table
+from foldwise._records.arguments import Options
 from foldwise._utils import documents
-from foldwise._utils.checks import check_choice
-from foldwise._utils.extras import import_extra
+from foldwise._utils.checks import check_choice, import_extra
 from foldwise._utils.immutable import Immutable
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note
 from foldwise._utils.typing import Adjustment
-from foldwise._verdict.screening import Roster
+from foldwise._verdict.pairs import Roster
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from foldwise._records.public import RankedModel
-from foldwise._report.answer import word_of
+from foldwise._report.methods import word_of
 from foldwise._utils.immutable import columns_of
 from foldwise._verdict.verdict import Finding, Verdict
 

@@ -1,16 +1,15 @@
-"""Words for how a comparison was made: its data, its test and its adjustment."""
+"""Words that all reports share: for the data, the test and each verdict."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
-from foldwise._display import numbers
-from foldwise._display.labels import Naming
-from foldwise._display.table import visible
+from foldwise._display.cells import Naming, confidence_level, visible
+from foldwise._records.public import BreakdownRow, Pair
 from foldwise._records.score_table import Design
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note, capitalised, count, elide, listing
 from foldwise._utils.typing import Adjustment, Ints
-from foldwise._utils.wording import capitalised, count, elide, listing
-from foldwise._verdict.verdict import Verdict
+from foldwise._verdict.verdict import Finding, Standing, Verdict
 
 _ADJUSTMENTS = {
     "holm": "Holm's method",
@@ -334,7 +333,7 @@ def margin(verdict: Verdict, name: str = "margin") -> str:
 
 def interval_name(alpha: float) -> str:
     """Return "95% interval"."""
-    return f"{numbers.level(alpha)} interval"
+    return f"{confidence_level(alpha)} interval"
 
 
 def findings_of(notes: Iterable[Note | str]) -> list[str]:
@@ -346,3 +345,36 @@ def findings_of(notes: Iterable[Note | str]) -> list[str]:
 def sentences(*parts: str) -> str:
     """Join the sentences that are not empty."""
     return " ".join(filter(None, parts))
+
+
+def word(standing: Standing, anchor_role: str) -> str:
+    """Return a model's verdict. Neither word for a tie says that models are equal."""
+    undecided = "could be best" if anchor_role == "best" else "undecided"
+    return {"anchor": anchor_role, "undecided": undecided}.get(standing, standing)
+
+
+def word_of(verdict: Verdict, finding: Finding) -> str:
+    """Return a finding's verdict, which is about the margin if there is one."""
+    is_open = finding.margin_verdict == "inconclusive" or (
+        finding.margin_verdict is None and finding.standing == "undecided"
+    )
+    if is_open and verdict.is_rough(finding.name):
+        return "stopped early"
+    is_directed = (
+        verdict.analysis.reports_pairs and verdict.options.alternative != "two-sided"
+    )
+    if is_open and is_directed and finding.margin_verdict is None:
+        return "not shown"  # The data may be quite conclusive in the other direction.
+    return finding.margin_verdict or word(finding.standing, verdict.anchor_role)
+
+
+def word_of_test(test: Pair | BreakdownRow) -> str:
+    """Return the verdict on a from the test of no difference."""
+    if test.winner is None:
+        return "not shown" if is_one_sided(test) else "undecided"
+    return "better" if test.winner == test.a else "worse"
+
+
+def is_one_sided(test: Pair | BreakdownRow) -> bool:
+    """Tell whether a test's interval has only one end."""
+    return math.isinf(test.ci_low or 0) != math.isinf(test.ci_high or 0)

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from foldwise._display import numbers
-from foldwise._display.labels import MOST_IN_DETAIL, Naming
-from foldwise._display.table import visible
+from foldwise._display.cells import MOST_IN_DETAIL, Naming, p_statement, visible
 from foldwise._report import methods
-from foldwise._utils.wording import count, listing
+from foldwise._utils.messages import count, listing
 from foldwise._verdict.verdict import Finding, Verdict
 
 
@@ -144,7 +142,7 @@ def _figures(verdict: Verdict) -> str:
         f"{own(rival)}, a difference of {shown.signed(rival.difference)} "
         f"({methods.interval_name(verdict.interval_alpha)} "
         f"{shown.interval(rival.low, rival.high)}, "
-        f"{numbers.p_statement(rival.p_value, alpha)}{tested})"
+        f"{p_statement(rival.p_value, alpha)}{tested})"
         for rival in rivals[:MOST_IN_DETAIL]
     ]
     if left_out := len(rivals[MOST_IN_DETAIL:]):

@@ -6,13 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from foldwise._display import numbers
-from foldwise._display.table import Column, Table
+from foldwise._display.cells import Column, Table, p_text
 from foldwise._records.public import Pair
 from foldwise._report import methods
-from foldwise._report.answer import word_of, word_of_test
-from foldwise._utils.notes import Note
-from foldwise._utils.wording import count, elide, listing
+from foldwise._report.methods import word_of, word_of_test
+from foldwise._utils.messages import Note, count, elide, listing
 from foldwise._verdict.verdict import Finding, Verdict
 
 
@@ -88,7 +86,7 @@ def pairs(verdict: Verdict, tested: Iterable[Pair]) -> Table:
         Column("a", [pair.a for pair in listed], False),
         Column("b", [pair.b for pair in listed], False),
         Column(f"a minus b ({methods.interval_name(alpha)})", estimates),
-        Column("p", [numbers.p_value(pair.p_adjusted, alpha) for pair in listed]),
+        Column("p", [p_text(pair.p_adjusted, alpha) for pair in listed]),
         Column("verdict on a", words, False),
     ]
     if verdict.options.margin is not None:
@@ -170,10 +168,7 @@ def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Colum
         ),
         Column(
             "p" if verdict.options.margin is None else "p (margin)",
-            [
-                numbers.p_value(f.p_value, verdict.options.alpha) if f else ""
-                for f in rivals
-            ],
+            [p_text(f.p_value, verdict.options.alpha) if f else "" for f in rivals],
         ),
         Column(
             "verdict", [word_of(verdict, f) for f in findings], False, is_verdict=True

@@ -25,8 +25,12 @@ from foldwise._score_tables.guess import (
     held_out_rows,
     holds_metric_names,
 )
-from foldwise._score_tables.readings import check_splits, refuse_hidden_averages
-from foldwise._score_tables.roles import Roles, named_roles
+from foldwise._score_tables.roles import (
+    Roles,
+    check_splits,
+    named_roles,
+    refuse_hidden_averages,
+)
 from foldwise._utils.checks import check_names, row_labels
 from foldwise._utils.frames import (
     aligned,
@@ -36,7 +40,7 @@ from foldwise._utils.frames import (
     named_columns,
     stacked_results,
 )
-from foldwise._utils.notes import Note, warn_of_cautions
+from foldwise._utils.messages import Note, warn_of_cautions
 from foldwise._utils.typing import Bools
 
 Columns = list[RawColumn]

@@ -20,11 +20,10 @@ from foldwise._score_tables.columns import (
     is_label,
 )
 from foldwise._score_tables.roles import Roles
-from foldwise._stats.rounding import ratio_or_limit
+from foldwise._stats.arithmetic import ratio_or_limit
+from foldwise._utils.messages import Note, quoted
 from foldwise._utils.metric_names import words_of
-from foldwise._utils.notes import Note
 from foldwise._utils.typing import Bools, Floats
-from foldwise._utils.wording import quoted
 
 _PLAIN = (
     "means?|averages?|avg|std|stds|stdev|stddev|deviation|stderr|median|totals?|"

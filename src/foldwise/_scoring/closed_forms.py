@@ -16,8 +16,8 @@ from scipy.special import xlogy
 from sklearn import metrics
 
 from foldwise._scoring.metric import Metric, mean_score, share_of_hits
+from foldwise._stats.arithmetic import EPS
 from foldwise._stats.few_units import OUTSIDE
-from foldwise._stats.rounding import EPS
 from foldwise._utils.arrays import as_vector, plain_array
 from foldwise._utils.typing import Bools, Floats, Ints
 

@@ -31,7 +31,7 @@ from foldwise._utils.arrays import (
     take,
 )
 from foldwise._utils.checks import count_rows
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note
 from foldwise._utils.typing import Floats, Ints
 
 # Predictions of labels are scored once more for each cell, if there are no more cells.

@@ -22,10 +22,9 @@ from foldwise._scoring.stand_in import (
 )
 from foldwise._utils.arrays import as_vector, take
 from foldwise._utils.checks import count_rows
+from foldwise._utils.messages import Note, quoted
 from foldwise._utils.metric_names import direction_of_name
-from foldwise._utils.notes import Note
 from foldwise._utils.typing import Ints
-from foldwise._utils.wording import quoted
 
 UNNAMED = "score"
 

@@ -8,12 +8,14 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from foldwise._records.score_table import SEARCH
-from foldwise._utils.checks import is_missing
+from foldwise._utils.checks import check_count, is_missing
 from foldwise._utils.immutable import Parameters
+from foldwise._utils.messages import elide
 from foldwise._utils.typing import Ints
-from foldwise._utils.wording import elide
 from foldwise._verdict.analysis import Analysis
 
 _PREFIX = "param_"
@@ -229,3 +231,39 @@ def _numbered(names: list[str]) -> tuple[str, ...]:
                 seen[name] += 1
                 names[row] = f"{name} (#{seen[name]})"
     return tuple(names)
+
+
+MOST_CANDIDATES = 100_000
+_DEFAULT_N_ITER = 10
+
+
+def candidates_of(
+    param_grid: Any, param_distributions: Any, n_iter: int | None, random_state: Any
+) -> list[dict[str, Any]]:
+    """Return what a grid or randomized search of scikit-learn would try, in order."""
+    if (param_grid is None) == (param_distributions is None):
+        raise ValueError("Pass either param_grid or param_distributions.")
+    if n_iter is None and param_grid is not None and not _has_distributions(param_grid):
+        grid = ParameterGrid(param_grid)
+        check_count("The size of param_grid", len(grid), 1, MOST_CANDIDATES)
+        return list(grid)
+    n_iter = _DEFAULT_N_ITER if n_iter is None else n_iter
+    space = param_distributions if param_grid is None else param_grid
+    n_iter = check_count("n_iter", n_iter, 1, MOST_CANDIDATES)
+    return list(ParameterSampler(space, n_iter, random_state=random_state))
+
+
+def models_of(
+    estimator: Any, names: Sequence[str], candidates: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    """Return an unfitted model for each candidate, built as a search builds it."""
+    return {
+        name: clone(estimator).set_params(**clone(dict(params), safe=False))
+        for name, params in zip(names, candidates, strict=True)
+    }
+
+
+def _has_distributions(space: Any) -> bool:
+    if isinstance(space, Mapping):
+        return any(hasattr(values, "rvs") for values in space.values())
+    return isinstance(space, list | tuple) and any(map(_has_distributions, space))

@@ -1,24 +1,34 @@
-"""``cv_results_``, as a dict or a frame, read into a ScoreTable."""
+"""``cv_results_``: read into a ScoreTable, and written from the table of a race."""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from numbers import Number
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.metrics import get_scorer_names
 
-from foldwise._records.score_table import Design, MetricScores, ScoreTable
-from foldwise._score_tables.direction import unknown_direction
+from foldwise._fitting.results import FitResults
+from foldwise._records.score_table import (
+    Design,
+    MetricScores,
+    ScoreTable,
+    Standings,
+    finite_mean,
+    until_stopped,
+    was_tried,
+)
+from foldwise._score_tables.assemble import unknown_direction
 from foldwise._search.candidates import candidate_names, candidate_params
 from foldwise._utils.checks import as_floats
 from foldwise._utils.frames import named_columns
+from foldwise._utils.messages import Note, quoted
 from foldwise._utils.metric_names import direction_of_name, known_direction
-from foldwise._utils.notes import Note
 from foldwise._utils.typing import Bools, Floats, Ints
-from foldwise._utils.wording import quoted
 
 _SPLIT_COLUMN = re.compile(r"split(\d+)_test_(.+)", re.DOTALL)
 
@@ -277,3 +287,87 @@ def _last_contest(iterations: Any) -> Ints:
     iterations = np.asarray(iterations)
     values, counts = np.unique(iterations, return_counts=True)
     return np.flatnonzero(np.isin(iterations, values[counts > 1][-1:]))
+
+
+def cv_results(
+    table: ScoreTable, results: FitResults, keys: Mapping[str, str], raced: str
+) -> dict[str, Any]:
+    """Return the usual columns. `keys` gives each metric's name in them."""
+    candidates = [dict(params) for params in table.candidate_params or []]
+    columns: dict[str, Any] = {}
+    for name, times in (
+        ("fit_time", results.fit_times),
+        ("score_time", results.score_times),
+    ):
+        columns |= _moments(name, until_stopped(times, table.n_tried))
+    for key in dict.fromkeys(key for params in candidates for key in params):
+        columns[f"param_{key}"] = _parameter_column(key, candidates)
+    columns["params"] = candidates
+    columns["n_splits_run"] = was_tried(results.is_done.shape, table.n_tried).sum(
+        axis=1
+    )
+    for metric, key in keys.items():
+        scores = table.metrics[metric].scores
+        means, ranks = _means_and_ranks(
+            table.standings(metric), len(scores), metric == raced
+        )
+        columns |= _per_split(f"test_{key}", scores) | _moments(f"test_{key}", scores)
+        columns |= {f"mean_test_{key}": means, f"rank_test_{key}": ranks}
+        if metric in results.train_scores:
+            scores = until_stopped(results.train_scores[metric], table.n_tried)
+            columns |= _per_split(f"train_{key}", scores) | _moments(
+                f"train_{key}", scores
+            )
+    return columns
+
+
+def _per_split(name: str, scores: Floats) -> dict[str, Floats]:
+    return {
+        f"split{split}_{name}": column.copy() for split, column in enumerate(scores.T)
+    }
+
+
+def _moments(name: str, values: Floats) -> dict[str, Floats]:
+    means = finite_mean(values)
+    return {
+        f"mean_{name}": means,
+        f"std_{name}": np.sqrt(finite_mean((values - means[:, None]) ** 2)),
+    }
+
+
+def _parameter_column(key: str, candidates: Sequence[dict[str, Any]]) -> Any:
+    values = [params[key] for params in candidates if key in params]
+    are_numbers = all(isinstance(value, Number) for value in values)
+    kind = np.array(values).dtype if are_numbers else object
+    column: Any = np.ma.MaskedArray(np.empty(len(candidates), kind), mask=True)
+    for row, params in enumerate(candidates):
+        if key in params:
+            column[row] = params[key]
+    return column
+
+
+def _means_and_ranks(
+    found: Standings, n_candidates: int, is_raced: bool
+) -> tuple[Floats, Any]:
+    """Return the comparable means, and ranks that put the stopped candidates last."""
+    means, ranks = np.full(n_candidates, np.nan), np.ones(n_candidates, dtype=np.int32)
+    if not found.is_finished.any():
+        return means, ranks
+    finished, stopped = (
+        found.models[found.is_finished],
+        found.models[~found.is_finished],
+    )
+    means[found.models] = found.comparable_means
+    if is_raced:
+        # Programs pick a candidate by argmax, which must not be a stopped one.
+        limits = -np.inf, np.nextafter(means[finished].max(), -np.inf)
+    else:
+        # On another metric a candidate need not follow the best one's ups and downs,
+        # so its mean stays within its own scores.
+        own = found.scores[~found.is_finished]
+        limits = np.nanmin(own, axis=1), np.nanmax(own, axis=1)
+    means[stopped] = np.clip(means[stopped], *limits)
+    ranks[found.failed] = len(found.models) + 1
+    ranks[finished] = rankdata(-means[finished], method="min")
+    ranks[stopped] = rankdata(-means[stopped], method="min") + len(finished)
+    return means, ranks

@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise._records.public import BreakdownRow
+from foldwise._records.score_table import Standings
 from foldwise._search.candidates import tested_candidates, varying_parameters
-from foldwise._stats.corrected import variances_of_sums
-from foldwise._stats.differences import Differences
-from foldwise._stats.family import Adjuster, claims_of_difference
-from foldwise._stats.pair_variances import pair_squares
-from foldwise._stats.rounding import (
+from foldwise._stats.arithmetic import (
     binary_scale,
+    pair_squares,
     ratio_or_limit,
     rounding_noise,
     without_noise,
 )
-from foldwise._stats.standings import Standings
+from foldwise._stats.corrected import variances_of_sums
+from foldwise._stats.family import Adjuster, claims_of_difference
+from foldwise._stats.inference import Differences
 from foldwise._subgroups.breakdown import Breakdown
 from foldwise._utils.checks import is_number
 from foldwise._utils.immutable import FrozenDict
+from foldwise._utils.messages import capitalised, count
 from foldwise._utils.typing import Bools, Floats, Ints
-from foldwise._utils.wording import capitalised, count
 from foldwise._verdict.analysis import Analysis
 from foldwise._verdict.verdict import Verdict
 

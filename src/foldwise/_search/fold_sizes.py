@@ -12,12 +12,14 @@ from sklearn import model_selection as ms
 from sklearn.base import is_classifier
 
 from foldwise._records.score_table import Design
-from foldwise._splits.audit import Audit, SplitFacts, facts_of_splitter
-from foldwise._splits.splitters import (
+from foldwise._splits import (
+    Audit,
+    SplitFacts,
     check_announced_size,
     check_size,
     choose_splitter,
     describe,
+    facts_of_splitter,
     index_arrays,
     needs_groups,
     repeats_its_splits,

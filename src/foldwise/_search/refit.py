@@ -10,17 +10,15 @@ import numpy as np
 from foldwise._evaluation.by_row import MetricRows
 from foldwise._evaluation.cross_validation import CrossValidation
 from foldwise._fitting.data import Dataset, Share
+from foldwise._fitting.estimators import is_routing_on, sklearn_is_at_least
 from foldwise._fitting.model import FitConfig
-from foldwise._records.per_model import PerModel, values_by_model
-from foldwise._records.score_table import SEARCH, ScoreTable
+from foldwise._records.arguments import PerModel, values_by_model
+from foldwise._records.score_table import SEARCH, ScoreTable, Standings
+from foldwise._search.candidates import models_of
 from foldwise._search.race import effective_units
-from foldwise._search.raced import models_of
 from foldwise._search.score_table import is_optuna
-from foldwise._stats.standings import Standings
-from foldwise._utils.estimators import is_routing_on, sklearn_is_at_least
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note, elide
 from foldwise._utils.typing import Floats, Ints
-from foldwise._utils.wording import elide
 
 # From this many effective units on, some folds tell the variance as well as all do.
 _ENOUGH_UNITS = 20

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer
 
-from foldwise._evaluation.cautions import metric_notes
+from foldwise._evaluation.by_row import metric_notes
+from foldwise._fitting.estimators import own_metric
 from foldwise._records.score_table import SEARCH, Design, ScoreTable
 from foldwise._scoring.metric import (
     direction_cautions,
@@ -18,20 +19,19 @@ from foldwise._scoring.metric import (
     named_scorers,
     positives_of,
 )
-from foldwise._scoring.own_score import own_metric
-from foldwise._search import fold_sizes as sizes
+from foldwise._search import fold_sizes
 from foldwise._search.candidates import candidate_names
 from foldwise._search.cv_results import SearchResults
-from foldwise._splits.audit import (
+from foldwise._splits import (
     SplitFacts,
     design_cautions,
+    repeats_its_splits,
     size_cautions,
     split_cautions,
 )
-from foldwise._splits.splitters import repeats_its_splits
 from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.immutable import Parameters
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note
 
 # By name, because importing the halving searches would enable them for the user.
 _SEARCHES = (
@@ -61,7 +61,7 @@ def table_of_search(
     )
     if given_sizes is not None:
         design = Design.from_sizes(*given_sizes, results.n_splits)
-        facts = sizes.facts_without_data(getattr(search, "cv", None))
+        facts = fold_sizes.facts_without_data(getattr(search, "cv", None))
         cautions = list(split_cautions(facts))
         quiet = [note for note in size_cautions(design) if note not in cautions]
     else:
@@ -250,7 +250,7 @@ def checked_search(search: Any) -> Any:
 
 def _recovered_sizes(
     search: Any, results: SearchResults, X: Any, y: Any, groups: Any
-) -> sizes.SplitSizes:
+) -> fold_sizes.SplitSizes:
     if search is None:
         raise ValueError(
             "cv_results_ does not record the fold sizes. Pass n_train and n_test, or "
@@ -261,12 +261,14 @@ def _recovered_sizes(
             "Pass X along with y and groups, to replay the search's splits."
         )
     has_all_rows = getattr(search, "subsample", 1) == 1
-    if X is not None and has_all_rows and sizes.can_replay(search.cv):
-        found: sizes.SplitSizes | None = sizes.from_replay(search, X, y, groups)
+    if X is not None and has_all_rows and fold_sizes.can_replay(search.cv):
+        found: fold_sizes.SplitSizes | None = fold_sizes.from_replay(
+            search, X, y, groups
+        )
     else:
-        found = sizes.from_settings(search.cv)
+        found = fold_sizes.from_settings(search.cv)
     if found is None:
-        raise ValueError(sizes.why_unknown(search.cv))
+        raise ValueError(fold_sizes.why_unknown(search.cv))
     design, facts = found
     if len(design.ratios) != search.n_splits_:
         raise ValueError(
@@ -279,7 +281,7 @@ def _recovered_sizes(
             results.columns["n_resources"][results.positions[0]],
             count_rows(X),
         )
-        design = sizes.subsampled(design, n_resources / n_rows if n_rows else None)
+        design = fold_sizes.subsampled(design, n_resources / n_rows if n_rows else None)
     return design, facts
 
 

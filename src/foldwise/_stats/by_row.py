@@ -24,14 +24,23 @@ from functools import cached_property
 
 import numpy as np
 
+from foldwise._stats.arithmetic import (
+    points_at_distances,
+    rounding_noise,
+    without_noise,
+)
 from foldwise._stats.corrected import CorrectedT
-from foldwise._stats.differences import Differences, least_df, with_df
 from foldwise._stats.evidence import Evidence, RowVariances
 from foldwise._stats.few_units import NullTerms, at_the_null
-from foldwise._stats.inference import FEW_ROWS_STEP, Description, Inference
-from foldwise._stats.pair_variances import points_at_distances
+from foldwise._stats.inference import (
+    FEW_ROWS_STEP,
+    Description,
+    Differences,
+    Inference,
+    least_df,
+    with_df,
+)
 from foldwise._stats.paired_rows import ADAPTIVE_SOURCE, ADAPTIVE_STEP
-from foldwise._stats.rounding import rounding_noise, without_noise
 from foldwise._utils.typing import Floats, Ints
 
 

@@ -4,16 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise._stats.differences import Differences
-from foldwise._stats.inference import Description, Inference
-from foldwise._stats.pair_variances import pair_squares
-from foldwise._stats.rounding import (
+from foldwise._stats.arithmetic import (
     CHUNK,
     binary_scale,
+    pair_squares,
     ratio_or_limit,
     rounding_noise,
     without_noise,
 )
+from foldwise._stats.inference import Description, Differences, Inference
 from foldwise._utils.typing import Bools, Floats, Ints
 
 

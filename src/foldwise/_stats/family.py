@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from foldwise._stats.differences import Differences
-from foldwise._stats.rounding import CHUNK, ratio_or_limit
+from foldwise._stats.arithmetic import CHUNK, ratio_or_limit
+from foldwise._stats.inference import Differences
 from foldwise._utils.typing import Adjustment, Alternative, Floats, Ints
 
 # The Monte Carlo standard error of a max-t p-value near 0.05 is then 0.0015.

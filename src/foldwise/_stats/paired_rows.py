@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._stats.differences import Differences, with_df
+from foldwise._stats.arithmetic import (
+    EPS,
+    points_at_distances,
+    ratio_or_limit,
+    rounding_noise,
+    without_noise,
+)
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.few_units import AtTheNull, at_the_null
-from foldwise._stats.inference import Description, Inference
-from foldwise._stats.pair_variances import points_at_distances
-from foldwise._stats.rounding import EPS, ratio_or_limit, rounding_noise, without_noise
+from foldwise._stats.inference import Description, Differences, Inference, with_df
 from foldwise._utils.typing import Alternative, Floats, Ints
 
 ADAPTIVE_SOURCE = (

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import make_interp_spline
 from scipy.special import log_ndtr, logsumexp
 
-from foldwise._stats.rounding import CHUNK
+from foldwise._stats.arithmetic import CHUNK
 from foldwise._utils.typing import Floats
 
 # Two pairs almost never both exceed this range, so from here on P(W > w) is the sum

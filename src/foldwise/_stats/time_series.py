@@ -5,8 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft
 
-from foldwise._stats.pair_variances import pair_squares
-from foldwise._stats.rounding import ratio_or_limit
+from foldwise._stats.arithmetic import pair_squares, ratio_or_limit
 from foldwise._utils.typing import Bools, Floats, Horizon, Ints
 
 # Periods are merged if two thirds of the blocks of time, or fewer, hold the variance.

@@ -8,21 +8,29 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foldwise._display import canvas, numbers, text
+from foldwise._display import canvas, text
 from foldwise._display.canvas import Bar, Canvas, draw_differences
-from foldwise._display.labels import Naming
-from foldwise._display.numbers import Digits, size_of_estimate
-from foldwise._display.table import Column, Page, Table, left_out, visible
+from foldwise._display.cells import (
+    Column,
+    Digits,
+    Naming,
+    Page,
+    Table,
+    left_out,
+    p_statement,
+    p_text,
+    size_of_estimate,
+    visible,
+)
 from foldwise._records.public import BreakdownRow
 from foldwise._report import methods
-from foldwise._report.answer import is_one_sided, word_of_test
 from foldwise._report.base import Reportable
+from foldwise._report.methods import is_one_sided, word_of_test
 from foldwise._stats.by_row import describe_by_row
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import Record, columns_of
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note, count, elide, listing
 from foldwise._utils.typing import PASSING
-from foldwise._utils.wording import count, elide, listing
 from foldwise._verdict.analysis import Analysis
 from foldwise._verdict.verdict import Verdict
 
@@ -250,7 +258,7 @@ def _variation(found: Breakdown, naming: Naming) -> str:
     varying = [
         ("the level" if name == "by" else name)
         + (f" for {naming.one(models[name])}" if names_models and models else "")
-        + f" ({numbers.p_statement(p, found.alpha)})"
+        + f" ({p_statement(p, found.alpha)})"
         for name, p in found.varies.items()
         if name in _mattering(found)
     ]
@@ -375,7 +383,7 @@ def table(found: Breakdown, kind: str) -> Table:
     """Return a whole table, with a caption that lets it stand alone."""
     if kind == "rows":
         return Table(_columns(found, found.rows), _method(found))
-    p_values = [numbers.p_value(p, found.alpha) for p in found.varies.values()]
+    p_values = [p_text(p, found.alpha) for p in found.varies.values()]
     caption = (
         f"Adjusted p-values that the effect on {found.metric} differs between the "
         "levels."
@@ -412,7 +420,7 @@ def _columns(found: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
     p_values = [
         ""
         if row.p_adjusted is None or row.a == row.b
-        else numbers.p_value(row.p_adjusted, found.alpha)
+        else p_text(row.p_adjusted, found.alpha)
         for row in rows
     ]
     names = [
@@ -467,7 +475,7 @@ def forest(found: Breakdown, on: Canvas) -> "Axes":
     for ax, (name, rows) in zip(axes, panels.items(), strict=True):
         canvas.name_rows(ax, [labels[texts[id(row)]] for row in rows])
         draw_differences(ax, [_bar(found, row) for row in rows], margin, in_view)
-        p = numbers.p_statement(found.varies[name], found.alpha)
+        p = p_statement(found.varies[name], found.alpha)
         claim = "the values differ" if found.is_of_parameters else "the gap varies"
         title = f"{visible(name)} (test of whether {claim}: {p})"
         ax.set_title(title, fontsize="small", loc="left", **canvas.literal())

@@ -6,10 +6,9 @@ from dataclasses import fields, replace
 import numpy as np
 
 from foldwise._records.public import BreakdownRow
-from foldwise._records.score_table import Level
+from foldwise._records.score_table import Level, Standings
 from foldwise._report import methods
 from foldwise._stats.by_row import describe_by_row
-from foldwise._stats.differences import Differences, Stacked
 from foldwise._stats.family import (
     Adjuster,
     bonferroni,
@@ -17,15 +16,14 @@ from foldwise._stats.family import (
     claims_of_margin,
     holm,
 )
-from foldwise._stats.inference import Description, Inference
+from foldwise._stats.inference import Description, Differences, Inference, Stacked
 from foldwise._stats.paired_rows import PairedRows
-from foldwise._stats.standings import Standings
 from foldwise._subgroups.breakdown import Breakdown
 from foldwise._utils.immutable import FrozenDict
+from foldwise._utils.messages import count
 from foldwise._utils.typing import Bools, Floats, Ints
-from foldwise._utils.wording import count
 from foldwise._verdict.analysis import Analysis, inference_for
-from foldwise._verdict.screening import choose_anchor
+from foldwise._verdict.pairs import choose_anchor
 from foldwise._verdict.verdict import Verdict, verdict_of
 
 _NO_VARIANCE = "the metric rests on too few rows"

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.targets import Levels, Stacking
+from foldwise._evaluation.held_out import HeldOut, Levels, Stacking
 from foldwise._utils.arrays import factorized
 from foldwise._utils.checks import check_same_rows, count_rows, first_labels
 from foldwise._utils.frames import has_named_columns, named_columns

@@ -13,25 +13,26 @@ from itertools import combinations
 from typing import NamedTuple, NoReturn
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 
 from foldwise._evaluation.by_row import MetricRows
-from foldwise._evaluation.held_out import HeldOut
-from foldwise._evaluation.pooling import add_pooled, ranking_biases, with_biases
-from foldwise._evaluation.targets import Levels, Targets
+from foldwise._evaluation.held_out import (
+    HeldOut,
+    Levels,
+    Targets,
+    add_pooled,
+    ranking_biases,
+    with_biases,
+)
 from foldwise._fitting.results import FitResults
-from foldwise._records.per_model import Lineup
-from foldwise._records.score_table import Level, MetricScores, Variable
+from foldwise._records.arguments import Lineup
+from foldwise._records.score_table import Level, MetricScores, Standings, Variable
 from foldwise._scoring.closed_forms import basis_of
 from foldwise._scoring.measurement import MeasuredMetric
-from foldwise._splits.audit import Splits
-from foldwise._stats.evidence import Evidence, RowVariances
-from foldwise._stats.heterogeneity import p_of_equal_means
-from foldwise._stats.pair_variances import pair_squares
-from foldwise._stats.rounding import ratio_or_limit
-from foldwise._stats.runs import mean_over_runs
-from foldwise._stats.standings import Standings
-from foldwise._stats.units import Units
+from foldwise._splits import Splits
+from foldwise._stats.arithmetic import pair_squares, ratio_or_limit
+from foldwise._stats.evidence import Evidence, RowVariances, mean_over_runs
+from foldwise._stats.few_units import Units
 from foldwise._utils.typing import Floats, Ints
 
 UNDEFINED = "the metric is undefined"
@@ -349,3 +350,34 @@ class Stack:
         scores, models = results.scores_of(self.name), np.arange(len(results.names))
         variances, _, evidence = by_row.spread(scores, models, splits, splits)
         return by_row.settled(variances), evidence
+
+
+def p_of_equal_means(
+    estimates: Floats,
+    variances: Floats,
+    df: Floats,
+    sizes: Floats,
+    correlations: Floats | None,
+) -> float:
+    """Return the p-value of Brown and Forsythe's (1974) test of equal means.
+
+    Both degrees of freedom are Satterthwaite's, and the levels may be correlated.
+    The statistic is the spread of the estimates, weighted by their `sizes`, over its
+    expectation. Unlike a Wald statistic it inverts no covariance, so it stays sound for
+    small levels and for more levels than groups. For two estimates it is Welch's t.
+    """
+    shares, errors = sizes / sizes.sum(), np.sqrt(variances)
+    centring = np.diag(shares) - np.outer(shares, shares)
+    if correlations is None:
+        product = centring * variances
+    else:
+        product = centring @ (correlations * np.outer(errors, errors))
+    expected, spread = np.trace(product), shares @ (estimates - shares @ estimates) ** 2
+    if expected <= 1e-12 * shares @ variances or not variances.any():
+        return 1.0
+    df_between = expected**2 / np.sum(product * product.T)
+    parts = np.diag(centring) * variances
+    df_within = parts.sum() ** 2 / np.sum(parts**2 / df)
+    if correlations is not None:  # Levels that share their units share their df too.
+        df_within = min(df_within, df_between * df.max())
+    return float(stats.f.sf(spread / expected, df_between, df_within))

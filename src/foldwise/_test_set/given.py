@@ -13,7 +13,7 @@ import numpy as np
 from foldwise._evaluation.held_out import HeldOut
 from foldwise._scoring.metric import Metric
 from foldwise._scoring.stand_in import Outputs, plain_tags
-from foldwise._test_set.prediction_checks import runs_against
+from foldwise._test_set.checks import runs_against
 from foldwise._utils.arrays import (
     as_array,
     as_vector,

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from foldwise._records.options import check_rows_fit
-from foldwise._records.per_model import Lineup, Runs
+from foldwise._records.arguments import Lineup, Runs, check_rows_fit
 from foldwise._score_tables.assemble import ScoreSheet, assemble, factorize
 from foldwise._score_tables.columns import DATA_SET, MODEL, RawColumn, n_distinct
 from foldwise._score_tables.guess import is_item_title
@@ -22,10 +21,9 @@ from foldwise._utils.frames import (
     named_columns,
     stacked,
 )
+from foldwise._utils.messages import Note, count, quoted, warn_of_cautions
 from foldwise._utils.metric_names import words_of
-from foldwise._utils.notes import Note, warn_of_cautions
 from foldwise._utils.typing import Floats, Ints
-from foldwise._utils.wording import count, quoted
 
 
 class Items(NamedTuple):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from foldwise._stats.pair_variances import pair_squares
-from foldwise._stats.rounding import (
+from foldwise._stats.arithmetic import (
     CHUNK,
     binary_scale,
+    pair_squares,
     ratio_or_limit,
     rounding_noise,
     without_noise,

@@ -7,8 +7,7 @@ import numpy as np
 from foldwise._score_tables import summary_rows
 from foldwise._score_tables.assemble import ScoreSheet, assemble
 from foldwise._score_tables.columns import RawColumn, index_columns
-from foldwise._score_tables.readings import check_splits
-from foldwise._score_tables.roles import Roles
+from foldwise._score_tables.roles import Roles, check_splits
 from foldwise._score_tables.scores import read_scores
 from foldwise._utils.checks import as_sizes, check_finite, check_flag
 from foldwise._utils.frames import aligned

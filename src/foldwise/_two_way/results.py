@@ -6,24 +6,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foldwise._display import canvas, numbers
+from foldwise._display import canvas
 from foldwise._display.canvas import Bar, Canvas, draw_differences
-from foldwise._display.numbers import Digits
-from foldwise._display.table import Column, Page, Table
-from foldwise._records.options import check_all_pairs_fit
+from foldwise._display.cells import (
+    Column,
+    Digits,
+    Page,
+    Table,
+    confidence_level,
+    p_statement,
+    p_text,
+)
+from foldwise._records.arguments import check_all_pairs_fit
 from foldwise._report import methods
 from foldwise._report.base import Reportable
 from foldwise._report.printout import MOST_ROWS
 from foldwise._score_tables.assemble import ScoreSheet
 from foldwise._stats import studentized_range
+from foldwise._stats.arithmetic import ratio_or_limit
 from foldwise._stats.corrected import variance_factor
-from foldwise._stats.differences import critical_value
-from foldwise._stats.inference import Inference
-from foldwise._stats.rounding import ratio_or_limit
+from foldwise._stats.inference import Inference, critical_value
 from foldwise._two_way import additive_model
 from foldwise._utils.checks import check_flag
 from foldwise._utils.immutable import Record, columns_of, read_only
-from foldwise._utils.notes import Note, constant_difference, warn_of
+from foldwise._utils.messages import Note, constant_difference, warn_of
 from foldwise._utils.typing import Bools, Floats, Ints, TukeyMethod
 from foldwise._verdict.analysis import Analysis
 
@@ -410,7 +416,7 @@ def _anova_title(found: "AnovaResult") -> str:
 def anova_page(found: "AnovaResult") -> Page:
     """Return the overview."""
     p_value, models = found.models.p_value or 0, f"the {found.n_models:,} models"
-    p = numbers.p_statement(p_value, found.alpha)
+    p = p_statement(p_value, found.alpha)
     answer = f"The differences between {models} are too close to call ({p})."
     if p_value < found.alpha:
         answer = f"At least two of {models} differ ({p}). Tukey's test says which."
@@ -426,7 +432,7 @@ def anova_table(found: "AnovaResult", kind: str) -> Table:
         means = list(map(digits.plain, found.model_means.tolist()))
         columns = [Column("model", found.names, False), Column("mean", means)]
     caption = (
-        f"The {numbers.level(found.alpha)} margin of error of a model's mean is "
+        f"The {confidence_level(found.alpha)} margin of error of a model's mean is "
         f"{found.margin_of_error:.3g}."
     )
     findings = methods.findings_of(found.notes)
@@ -436,7 +442,7 @@ def anova_table(found: "AnovaResult", kind: str) -> Table:
 def _source_columns(found: "AnovaResult") -> list[Column]:
     rows = found.models, found.blocks, found.residual
     f_stats = [f"{row.f_stat:.4g}" for row in rows[:2]]
-    p_values = [numbers.p_value(row.p_value or 0, found.alpha) for row in rows[:2]]
+    p_values = [p_text(row.p_value or 0, found.alpha) for row in rows[:2]]
     return [
         Column("source", SOURCES, False),
         Column("sum of squares", [f"{row.sum_of_squares:.4g}" for row in rows]),
@@ -496,7 +502,7 @@ def _pair_columns(found: "TukeyResult", a: Ints, b: Ints) -> list[Column]:
         Column("a", [found.names[i] for i in a], False),
         Column("b", [found.names[j] for j in b], False),
         Column(f"a minus b ({methods.interval_name(found.alpha)})", estimates),
-        Column("p", [numbers.p_value(p, found.alpha) for p in p_values.tolist()]),
+        Column("p", [p_text(p, found.alpha) for p in p_values.tolist()]),
         Column("verdict on a", words.tolist(), False, is_verdict=True),
     ]
 
@@ -507,7 +513,7 @@ def tukey_plot(found: "TukeyResult", on: Canvas) -> "Axes":
     ends = found.ci_low[a, b], found.differences[a, b], found.ci_high[a, b]
     p_values = found.p_values[a, b].tolist()
     marks = np.where(found._is_significant[a, b], "own", "undecided").tolist()
-    remarks = [numbers.p_statement(p, found.alpha) for p in p_values]
+    remarks = [p_statement(p, found.alpha) for p in p_values]
     pairs = [(found.names[i], found.names[j]) for i, j in zip(a, b, strict=True)]
     labels = canvas.labels(name for pair in pairs for name in pair)
     gap = " " if max(map(len, labels.values())) < 24 else "\n"

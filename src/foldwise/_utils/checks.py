@@ -1,17 +1,19 @@
-"""Checks of single arguments, with messages that name the argument."""
+"""Checks of single arguments and of optional libraries, with messages that help."""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from importlib import import_module
 from itertools import pairwise
 from numbers import Integral, Real
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from foldwise._utils.messages import quoted
 from foldwise._utils.typing import Floats
-from foldwise._utils.wording import quoted
 
 
 def is_number(value: object) -> bool:
@@ -200,3 +202,14 @@ def check_metric_name(metric: object) -> None:
         raise TypeError(
             f"metric must be a name, such as 'RMSE', or None; got {metric!r}."
         )
+
+
+def import_extra(module: str, feature: str) -> ModuleType:
+    """Import `module`, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f"{feature} needs {package}. Install it with: pip install {package}"
+        ) from error

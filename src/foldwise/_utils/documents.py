@@ -1,7 +1,9 @@
-"""JSON documents, and the descriptions that write and read their values."""
+"""JSON documents: how their values are described, and their files written and read."""
 
 import json
 import os
+import shutil
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar, get_args
@@ -9,8 +11,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar, get_args
 import numpy as np
 
 from foldwise._utils.checks import check_names
-from foldwise._utils.files import write_atomically
-from foldwise._utils.notes import Note, NoteKind
+from foldwise._utils.messages import Note, NoteKind
 
 
 class Codec(NamedTuple):
@@ -225,3 +226,21 @@ def check_common_entries(table: Any) -> None:
         raise ValueError("its eps is not a machine epsilon.")
     if "foldwise" not in table.versions:
         raise KeyError("foldwise")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Write beside `path`, then rename, so that no reader sees part of the text.
+
+    As with a plain write, a link is followed and a file keeps its permissions.
+    """
+    target = path.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        if target.exists():
+            draft.touch(mode=0o600)
+        draft.write_text(text, encoding="utf-8")
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise._utils.arrays import as_array
 from foldwise._utils.checks import check_names, row_labels
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note
 
 
 def has_named_columns(table: object) -> bool:

@@ -6,26 +6,26 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise._records.options import MOST_MODELS_FOR_ALL_PAIRS, Options
+from foldwise._records.arguments import MOST_MODELS_FOR_ALL_PAIRS, OPPOSITE, Options
 from foldwise._records.public import Interval, Probabilities, RankedModel
-from foldwise._records.score_table import Design, ScoreTable
+from foldwise._records.score_table import Design, ScoreTable, Standings
+from foldwise._stats.arithmetic import sample_std
 from foldwise._stats.by_row import ByRow
 from foldwise._stats.corrected import CorrectedT
-from foldwise._stats.differences import Posterior, least_df
 from foldwise._stats.evidence import RowVariances
-from foldwise._stats.inference import Inference, Widened
+from foldwise._stats.inference import Inference, Posterior, Widened, least_df
 from foldwise._stats.paired_rows import DeLong, McNemar, PairedRows, describe
-from foldwise._stats.rounding import sample_std
-from foldwise._stats.standings import Standings
 from foldwise._utils.checks import check_tolerance
 from foldwise._utils.immutable import Parameters
+from foldwise._utils.messages import (
+    Note,
+    advice_on_extremes,
+    constant_difference,
+    quoted,
+)
 from foldwise._utils.metric_names import is_share
-from foldwise._utils.notes import Note, advice_on_extremes, constant_difference
 from foldwise._utils.typing import Floats, Ints, Method
-from foldwise._utils.wording import quoted
-from foldwise._verdict.losses import OPPOSITE
-from foldwise._verdict.pairs import Columns, PairTests
-from foldwise._verdict.screening import Sample
+from foldwise._verdict.pairs import Columns, PairTests, Sample
 
 
 def inference_for(

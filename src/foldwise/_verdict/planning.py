@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from foldwise._records.public import Plan
-from foldwise._stats.differences import Differences
+from foldwise._stats.inference import Differences
 from foldwise._utils.checks import is_number
 from foldwise._verdict.analysis import Analysis
 

@@ -11,17 +11,15 @@ from typing import Literal, Protocol, TypeVar
 
 import numpy as np
 
-from foldwise._display.labels import Naming
-from foldwise._display.numbers import Digits, size_of_estimate
-from foldwise._records.options import Options
+from foldwise._display.cells import Digits, Naming, size_of_estimate
+from foldwise._records.arguments import Options
 from foldwise._records.public import RankedModel
 from foldwise._records.score_table import Design
 from foldwise._stats.inference import Description
-from foldwise._utils.notes import Note
+from foldwise._utils.messages import Note
 from foldwise._utils.typing import MarginVerdict
 from foldwise._verdict.analysis import Analysis
-from foldwise._verdict.pairs import PairTests
-from foldwise._verdict.screening import AnchorRole, choose_anchor
+from foldwise._verdict.pairs import AnchorRole, PairTests, choose_anchor
 
 Standing = Literal["anchor", "better", "worse", "undecided"]
 

@@ -13,19 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import Tags
 
-from foldwise._fitting import fit_warnings
 from foldwise._fitting.cache_keys import EPOCH, CodeCheck, KeyMaker
-from foldwise._fitting.data import Dataset, Fold
+from foldwise._fitting.data import Dataset, Fold, SplitStore
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
-from foldwise._fitting.fit_warnings import Caught
+from foldwise._fitting.fit import add_rows, score_fit
 from foldwise._fitting.model import Model
-from foldwise._fitting.results import Outcome, RowScores
-from foldwise._fitting.scoring import add_rows, score_fit
-from foldwise._fitting.spool import SplitStore
+from foldwise._fitting.results import Caught, Outcome, RowScores, collecting
 from foldwise._scoring.stand_in import Outputs
-from foldwise._utils.files import write_atomically
-from foldwise._utils.notes import Note
-from foldwise._utils.wording import elide, quoted
+from foldwise._utils.documents import write_atomically
+from foldwise._utils.messages import Note, elide, quoted
 
 _NUMBERS = ("scores", "train_scores", "fit_time", "score_time", "is_single")
 
@@ -46,7 +42,7 @@ class Slot(NamedTuple):
     rows_key: str | None
 
 
-def write(slot: Slot, outcome: Outcome) -> None:
+def write_entry(slot: Slot, outcome: Outcome) -> None:
     """Store a successful outcome in a folder that exists, or raise InexactError."""
     outputs = outcome.outputs
     assert outputs is not None
@@ -67,7 +63,7 @@ def write(slot: Slot, outcome: Outcome) -> None:
     write_atomically(slot.path, json.dumps(entry))
 
 
-def read(slot: Slot, model: int, split: int, tags: Tags) -> Outcome | None:
+def _read_entry(slot: Slot, model: int, split: int, tags: Tags) -> Outcome | None:
     """Return the stored outcome, unless it is absent, damaged or lacks a part."""
     try:
         entry = json.loads(slot.path.read_bytes())
@@ -182,7 +178,7 @@ class Cache:
         """Return a stored outcome, if there is one with all that this call needs."""
         if (slot := self.slot(model, split)) is None:
             return None
-        found = read(slot, model, split, self._models[model].tags)
+        found = _read_entry(slot, model, split, self._models[model].tags)
         if found and (
             not self._models[model].is_scored_on_predictions or self._rescore(found)
         ):
@@ -198,7 +194,7 @@ class Cache:
         fold = Fold(self._data, *self._splits[outcome.split].rows())
         outcome.score_warnings, outcome.is_single = [], False
         try:
-            with fit_warnings.collecting(outcome.score_warnings):
+            with collecting(outcome.score_warnings):
                 measured = score_fit(outcome, model, fold, outputs)
                 add_rows(outcome, fold, measured)
         except Exception:  # A new fit either mends that, or reports it.
@@ -219,7 +215,7 @@ class Cache:
             try:
                 # The folder may have been deleted since the comparison began.
                 _make_private(slot.path.parent)
-                write(slot, outcome)
+                write_entry(slot, outcome)
             except OSError as error:
                 self._write_error = self._write_error or error
             except InexactError as error:

@@ -1,1 +1,0 @@
-"""Splitters, the sizes of their splits, and cautions about them."""
