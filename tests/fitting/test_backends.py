@@ -17,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from foldwise import compare_estimators
-from foldwise._fitting import cache as cache_folder
 from foldwise._fitting import dispatcher
 
 from optional import Client, LocalCluster, dask
@@ -145,7 +144,7 @@ def test_loky_gets_the_data_with_each_batch_and_not_with_each_fit(tmp_path):
 
 
 def hide_the_disk():
-    mock.patch.object(cache_folder, "write", side_effect=FileNotFoundError).start()
+    mock.patch.object(dispatcher, "write_entry", side_effect=FileNotFoundError).start()
 
 
 @pytest.fixture

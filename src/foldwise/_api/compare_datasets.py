@@ -183,14 +183,14 @@ def _judged(dataset: object, result: Any, metric: str | None) -> Analysis:
             f"results[{dataset!r}] must be a Comparison like the others; got "
             f"{type(result).__name__}."
         )
-    own = analysis_of(result)
-    metric = own.metric if metric is None else metric
+    analysis = analysis_of(result)
+    metric = analysis.metric if metric is None else metric
     check_choice(f"For results[{dataset!r}], metric", metric, result.metrics)
-    names, options = own.table.names, own.options
+    names, options = analysis.table.names, analysis.options
     options = checked_options(
         names, alpha=options.alpha, adjust=options.adjust, method=options.method
     )
-    return Analysis(own.table, metric, options)
+    return Analysis(analysis.table, metric, options)
 
 
 def _wins(analysis: Analysis) -> Ints:

@@ -203,8 +203,8 @@ def compare_estimators(
         if race:
             raise ValueError("by needs every model on every split. Leave out race.")
     if options.margins is not None and not callable(scoring):
-        own = common_metric(models)[0] if scoring is None else UNNAMED
-        metrics = list(named_scorers(config.scoring, own))
+        unnamed = common_metric(models)[0] if scoring is None else UNNAMED
+        metrics = list(named_scorers(config.scoring, unnamed))
         options = options.on_metric(metrics[0], metrics)
     strategy = None
     if race:

@@ -130,7 +130,7 @@ def compare_fitted(
     if X is None:
         raise ValueError("X must hold the test rows; got None.")
     given = (
-        {f"X[{n!r}]": own for n, own in own_X.items()}
+        {f"X[{n!r}]": features for n, features in own_X.items()}
         if isinstance(X, PerModel)
         else {"X": X}
     )
@@ -161,7 +161,7 @@ def compare_fitted(
         targets,
         y,
         labels,
-        {run: [own] for run, own in outputs.items()},
+        {run: [output] for run, output in outputs.items()},
         metadata=targets.metadata(groups),
         seed=seed,
         time=copy.deepcopy(time),
@@ -179,9 +179,9 @@ def compare_fitted(
     table = tabulate(lineup, measured, targets, seed, notes)
     if size_of_outputs(models.values(), y, len(targets.y)) <= MOST_BYTES_KEPT:
         with warnings.catch_warnings(action="ignore"):
-            for own in outputs.values():
-                own.predict_the_rest()
-    kept = {run: [own.without_model()] for run, own in outputs.items()}
+            for output in outputs.values():
+                output.predict_the_rest()
+    kept = {run: [output.without_model()] for run, output in outputs.items()}
     lineup = lineup._replace(members=dict.fromkeys(models))  # A result holds no model.
     held = replace(held, lineup=lineup, outputs=kept)
     return judge(table, next(iter(measured)), options, held=held)
@@ -248,12 +248,12 @@ def _by_model(
 ) -> dict[str, MeasuredMetric]:
     """Measure by a scorer that needs the model, and may return several metrics."""
     by_metric: dict[str, dict[str, Measurement]] = {}
-    for run, own in outputs.items():
+    for run, output in outputs.items():
         with blaming(run, name):
-            measurements = measure(name, scorer, own, y, params)
-        for key, found in measurements.items():
-            check_score(run, key, found.score)
-            by_metric.setdefault(key, {})[run] = found
+            measurements = measure(name, scorer, output, y, params)
+        for key, measurement in measurements.items():
+            check_score(run, key, measurement.score)
+            by_metric.setdefault(key, {})[run] = measurement
     measured = {}
     for key, by_run in by_metric.items():
         # A loss that is never positive has been negated already.

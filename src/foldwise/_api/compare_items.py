@@ -100,11 +100,11 @@ def compare_items(
         if are_hits and not lineup.has_runs:
             notes += disagreement_cautions(by_run)
         kind = Metric(share_of_hits if are_hits else mean_score, ())
-        found = {
-            run: Measurement.of(Predicted(kind, targets.y, own, targets.metadata()))
-            for run, own in by_run.items()
+        measurements = {
+            run: Measurement.of(Predicted(kind, targets.y, of_run, targets.metadata()))
+            for run, of_run in by_run.items()
         }
-        measured[name] = MeasuredMetric(kind, is_greater, found, notes)
+        measured[name] = MeasuredMetric(kind, is_greater, measurements, notes)
     score_table = tabulate(lineup, measured, targets, None)
     score_table = replace(
         score_table,

@@ -207,7 +207,7 @@ def compare_predictions(
     if isinstance(folds, Predictions):
         _check_brings_its_own(folds, entries, about)
         members = {
-            r: with_both_classes(folds, own) for r, own in lineup.members.items()
+            r: with_both_classes(folds, values) for r, values in lineup.members.items()
         }
         lineup = lineup._replace(members=members)
         held = replace(held_out_of(folds), lineup=lineup, stacking=Stacking(folds.rows))

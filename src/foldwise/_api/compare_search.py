@@ -128,20 +128,33 @@ def compare_search(
     settings = reference, alpha, alternative, adjust, method, margin
     only = next(iter(searches.values())) if len(searches) == 1 else None
     if sizes is None and (raced := _result_of_race(only, metric, method)):
-        own = analysis_of(raced)
+        analysis = analysis_of(raced)
         if method == "auto":
-            settings = reference, alpha, alternative, adjust, own.options.method, margin
-        options = checked_options(own.table.names, *settings)
-        return judge(own.table, own.metric, options, own.notes)
+            settings = (
+                reference,
+                alpha,
+                alternative,
+                adjust,
+                analysis.options.method,
+                margin,
+            )
+        options = checked_options(analysis.table.names, *settings)
+        return judge(analysis.table, analysis.metric, options, analysis.notes)
 
     is_several, splitter = len(searches) > 1, None
     if is_several or method == "by-row":
         splitter = _shared_splitter(searches, data)
     read = {
         name: table_of_search(
-            own, search, data, sizes, metric, greater_is_better, 1 if is_several else 2
+            fitted,
+            search,
+            data,
+            sizes,
+            metric,
+            greater_is_better,
+            1 if is_several else 2,
         )
-        for name, own in (searches or {"": None}).items()
+        for name, fitted in (searches or {"": None}).items()
     }
     tables = {name: table for name, (table, _) in read.items()}
     table, scoring = next(iter(tables.values())), None
@@ -151,9 +164,10 @@ def compare_search(
         scoring = next(iter(searches.values())).scoring
     options = checked_options(table.names, *settings)
     test = "by-row" if method == "by-row" else "corrected"
-    cautions = dict.fromkeys(note for _, found in read.values() for note in found)
+    cautions = dict.fromkeys(note for _, notes in read.values() for note in notes)
     if groups is not None and any(
-        withholds_groups(own) and holds_early_stopped(own) for own in searches.values()
+        withholds_groups(fitted) and holds_early_stopped(fitted)
+        for fitted in searches.values()
     ):
         cautions[GROUPS_WITHHELD] = None
         table = replace(table, notes=(*table.notes, GROUPS_WITHHELD))
@@ -171,7 +185,7 @@ def compare_search(
             progress=progress,
             caller="compare_search",
         )
-        sources = (name for name, own in tables.items() for _ in own.names)
+        sources = (name for name, part in tables.items() for _ in part.names)
         owners = dict(zip(table.names, sources, strict=True))
         refits = FittedSearches(searches, table, owners, data, params, config)
         table = refits.by_row(known) if method == "by-row" else refits.checked()
@@ -181,7 +195,7 @@ def compare_search(
 def _fitted_searches(search: Any) -> dict[str, Any]:
     """Return each fitted search by name, and nothing for saved results."""
     if isinstance(search, Mapping) and any(hasattr(s, "fit") for s in search.values()):
-        return {str(name): checked_search(own) for name, own in search.items()}
+        return {str(name): checked_search(fitted) for name, fitted in search.items()}
     return {} if has_named_columns(search) else {"search": checked_search(search)}
 
 
@@ -190,7 +204,9 @@ def _check_early_stopping(
 ) -> set[Note]:
     """Refuse searches that stopped on their own rows, as their refits would."""
     if not (searches and params) or data[0] is None:
-        return {note for own in searches.values() for note in remarks_on_search(own)}
+        return {
+            note for fitted in searches.values() for note in remarks_on_search(fitted)
+        }
     dataset, shares = Dataset.checked(searches, *data, params)
     return set(check_validation_sets(searches, dataset, shares))
 

@@ -97,8 +97,8 @@ class PreferSimplest(BaseEstimator):
         **params
             The new values. If one is refused, none is set.
         """
-        own = self.get_params(deep=False)
-        type(self)(**own | {name: params[name] for name in own.keys() & params})
+        current = self.get_params(deep=False)
+        type(self)(**current | {name: params[name] for name in current.keys() & params})
         super().set_params(**params)
         return self
 
@@ -147,13 +147,13 @@ def warn_of_fallback(error: Exception) -> None:
 
 
 def _design_of(cv: Any) -> Design:
-    if (found := from_settings(cv)) is None:
+    if (sizes := from_settings(cv)) is None:
         raise ValueError(
             f"cv must fix the ratio of the fold sizes without the data, and {cv!r} "
             "does not. Use k-fold or shuffle splits with fractional sizes, or give "
             "both the search and PreferSimplest list(cv.split(X, y, groups))."
         )
-    design, _ = found
+    design, _ = sizes
     if len(design.ratios) < 2 or not (design.ratios > 0).all():
         raise ValueError(
             f"cv must give at least two splits with rows on both sides; got {cv!r}."

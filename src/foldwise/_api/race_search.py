@@ -306,17 +306,17 @@ class RaceSearchCV(GridSearchCV):
         """Warn of the candidates that failed, and tell whether any is left."""
         if metric not in table.metrics:
             return any(
-                np.isfinite(found.scores).any() for found in table.metrics.values()
+                np.isfinite(scored.scores).any() for scored in table.metrics.values()
             )
-        found = table.standings(metric)
-        if len(found.models) and len(found.failed):
+        standings = table.standings(metric)
+        if len(standings.models) and len(standings.failed):
             warn(
-                f"{count(len(found.failed), 'candidate')} of {len(table.names):,} "
-                f"failed: {quoted(table.names[i] for i in found.failed)}. "
+                f"{count(len(standings.failed), 'candidate')} of {len(table.names):,} "
+                f"failed: {quoted(table.names[i] for i in standings.failed)}. "
                 f"{_first_error(table, metric)}",
                 FitFailedWarning,
             )
-        return bool(len(found.models))
+        return bool(len(standings.models))
 
     def _publish(self, table: ScoreTable, results: FitResults, metric: str) -> None:
         """Set the attributes that follow from the scores."""

@@ -25,6 +25,7 @@ from foldwise._records.public import Interval, Pair, Plan, Probabilities, Ranked
 from foldwise._records.score_table import ScoreTable
 from foldwise._report import frames, methods, plots, printout, prose, tables
 from foldwise._report.base import Ranked
+from foldwise._search import report
 from foldwise._search.candidates import Labels, labels_of
 from foldwise._search.choice import Complexity, Optimism, optimism_of, simplest
 from foldwise._search.effects import effects_of
@@ -526,8 +527,8 @@ class Comparison(Ranked[Analysis]):
         analysis, held = self._analysis, self._held
         losses = {
             f"neg_{key}": key
-            for key, own in analysis.table.metrics.items()
-            if not own.greater_is_better
+            for key, scored in analysis.table.metrics.items()
+            if not scored.greater_is_better
         }
         if isinstance(name, str) and name not in self.metrics:
             # The printout may show a label, and as_loss() may have renamed the metric.
@@ -696,9 +697,9 @@ class Comparison(Ranked[Analysis]):
         if kind == "rows":
             held = self._predictions_for("plot('rows')")
             pair = plots.drawn_pair(verdict, pair)
-            found = contributions(held, self._analysis, pair)
-            periods = periods_of(held, found.rows)
-            return plots.rows(verdict, pair, found.values, periods, on)
+            by_row = contributions(held, self._analysis, pair)
+            periods = periods_of(held, by_row.rows)
+            return plots.rows(verdict, pair, by_row.values, periods, on)
         if kind == "metrics":
             return plots.metrics(self._verdicts, on)
         if kind == "matrix":

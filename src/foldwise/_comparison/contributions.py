@@ -60,7 +60,9 @@ def contributions(
     weights = held.weighted_for(metric).units.row_weights[rows][places]
     is_pooled = held.splits is None or held.splits.pooled
     ends: Any = [] if is_pooled else np.cumsum(list(map(len, tests)))[:-1]
-    blocks = [own[weights[own] > 0] for own in np.split(np.arange(len(places)), ends)]
+    blocks = [
+        block[weights[block] > 0] for block in np.split(np.arange(len(places)), ends)
+    ]
     parts = np.zeros(len(places))
     with warnings.catch_warnings(action="ignore"):  # The comparison has raised these.
         runs = [
@@ -71,18 +73,18 @@ def contributions(
             for model in pair
         ]
         for entries in blocks:
-            a, b = ([run.subset(entries) for run in own] for own in runs)
-            found = _of_ranks(a, b, weights[entries])
-            if found is None:
-                found = _with_common_slope(a, b)
-            if found is None:
-                found = _with_own_slopes(a, b, weights[entries], len(places))
-            parts[entries] = found / len(blocks)
+            a, b = ([run.subset(entries) for run in of_model] for of_model in runs)
+            shares = _of_ranks(a, b, weights[entries])
+            if shares is None:
+                shares = _with_common_slope(a, b)
+            if shares is None:
+                shares = _with_own_slopes(a, b, weights[entries], len(places))
+            parts[entries] = shares / len(blocks)
     values = np.bincount(places, parts).astype(float)
-    predictions = [_typical(own, places) for own in runs]
+    predictions = [_typical(of_model, places) for of_model in runs]
     order = np.argsort(-np.abs(values), kind="stable")
     return Contributions(
-        rows[order], values[order], [own[order] for own in predictions]
+        rows[order], values[order], [column[order] for column in predictions]
     )
 
 
@@ -140,7 +142,7 @@ def _with_common_slope(a: Measurements, b: Measurements) -> Floats | None:
     form = closed_forms.closed_form(first.metric)
     if form is None or form.kind != "function of means":
         return None
-    responses = np.stack([plain_array(own.response) for own in predicted])
+    responses = np.stack([plain_array(run.response) for run in predicted])
     n = responses.shape[1]
     stacked = first.subset(np.tile(np.arange(n), len(predicted)))
     stacked = stacked._replace(response=np.concatenate(responses))
@@ -177,26 +179,26 @@ def _with_own_slopes(
     return np.asarray(np.mean(of_a, axis=0) - np.mean(of_b, axis=0))
 
 
-def _parts(found: Measurement, weights: Floats, n_in_all: int) -> Floats:
+def _parts(measurement: Measurement, weights: Floats, n_in_all: int) -> Floats:
     """Return each prediction's influence on a score, plus its share of that score."""
     n = len(weights)
-    if np.ptp(weights) and found.is_total(n):  # A total has the weights in it.
+    if np.ptp(weights) and measurement.is_total(n):  # A total has the weights in it.
         weights = np.ones(n)
     one_by_one = np.arange(n) if n_in_all * n <= _MOST_READ else None
-    if (own := RowScores.of(found, one_by_one)) is None:
+    if (rows := RowScores.of(measurement, one_by_one)) is None:
         raise ValueError(
             "This metric has no formula for a row's part, so it is scored without "
             f"each prediction in turn. {n_in_all:,} predictions in test sets "
             f"of {n:,} are too many for that. Use fewer splits, or call for_metric "
             "first with one of the usual metrics."
         )
-    return np.asarray(own.influence / n + found.score * weights / weights.sum())
+    return np.asarray(rows.influence / n + measurement.score * weights / weights.sum())
 
 
 def _typical(runs: Measurements, places: Ints) -> Any:
     """Return each row's most frequent label, or its mean prediction of a number."""
     predicted = [run.predicted for run in runs if run.predicted]
-    response = concatenate([own.response for own in predicted])
+    response = concatenate([run.response for run in predicted])
     values = np.hstack(response) if is_per_output(response) else plain_array(response)
     places = np.tile(places, len(runs))
     if not is_sortable(values):  # Records and lists have no mean, so show the first.

@@ -71,17 +71,17 @@ def with_metric(
     name = scoring if isinstance(scoring, str) else metric.label
     name = _unused_name(name, metric, table)
     held = with_checked_metric(held, name, metric)
-    found = scored(held, name)
+    added = scored(held, name)
     design = table.design
     if held.splits is not None:
         # The first metric may have lacked the rows that these splits call for.
-        prefers_rows = held.splits.design.prefers_rows and found.from_rows is not None
+        prefers_rows = held.splits.design.prefers_rows and added.from_rows is not None
         design = replace(design, prefers_rows=design.prefers_rows or prefers_rows)
-        Notes("by-row" if design.prefers_rows else None).warn_of(found.notes)
-    elif found.from_rows and found.from_rows.test == "bootstrap":
+        Notes("by-row" if design.prefers_rows else None).warn_of(added.notes)
+    elif added.from_rows and added.from_rows.test == "bootstrap":
         design = replace(design, seed=held.seed)
     return (
-        replace(table, metrics={**table.metrics, name: found}, design=design),
+        replace(table, metrics={**table.metrics, name: added}, design=design),
         name,
         held,
     )
@@ -94,7 +94,7 @@ def _unused_name(name: str, metric: Metric, table: ScoreTable) -> str:
     )
     numbered = (f"{name} ({i})" for i in range(2, len(table.metrics) + 3))
     names = name, f"{name}({settings})" if settings else name, *numbered
-    return next(own for own in names if table.key_of(own) not in table.metrics)
+    return next(option for option in names if table.key_of(option) not in table.metrics)
 
 
 Scored = TypeVar("Scored", MetricScores, Level)
@@ -104,8 +104,8 @@ def loss_names(table: ScoreTable) -> dict[str, str]:
     """Return each negated metric's name as a loss."""
     return {
         name: name if (bare := name.removeprefix("neg_")) in table.metrics else bare
-        for name, found in table.metrics.items()
-        if _is_negated(name, found)
+        for name, scored in table.metrics.items()
+        if _is_negated(name, scored)
     }
 
 
@@ -125,10 +125,10 @@ def as_losses(
         return negated.get(name, name)
 
     metrics = {
-        renamed(name): _flipped(found, name, renamed(name))
+        renamed(name): _flipped(scored, name, renamed(name))
         if name in negated
-        else found
-        for name, found in table.metrics.items()
+        else scored
+        for name, scored in table.metrics.items()
     }
     if options.margins is not None:
         margins = {renamed(name): margin for name, margin in options.margins.items()}
@@ -174,8 +174,8 @@ def _negated_levels(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
     return tuple(replace(v, levels=tuple(map(_negated, v.levels))) for v in variables)
 
 
-def _negated(found: Scored) -> Scored:
-    if found.scores is None:
-        return found
-    rows = found.from_rows and found.from_rows.negated()
-    return replace(found, scores=np.subtract(0, found.scores), from_rows=rows)
+def _negated(scored: Scored) -> Scored:
+    if scored.scores is None:
+        return scored
+    rows = scored.from_rows and scored.from_rows.negated()
+    return replace(scored, scores=np.subtract(0, scored.scores), from_rows=rows)

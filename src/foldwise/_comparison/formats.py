@@ -168,28 +168,28 @@ def _check_table(table: ScoreTable) -> None:
         check_length(key, getattr(table, key), k)
     for n in [] if table.n_tried is None else table.n_tried:
         check_count("n_run", n, 1, n_splits)
-    for name, found in table.metrics.items():
-        check_shape("scores", found.scores, k, n_splits)
-        check_length("tie_order", found.tie_order, k)
-        if table.design.has_splits and found.in_time:
+    for name, scored in table.metrics.items():
+        check_shape("scores", scored.scores, k, n_splits)
+        check_length("tie_order", scored.tie_order, k)
+        if table.design.has_splits and scored.in_time:
             raise ValueError("it has entries for one test set, and also splits.")
         # Subgroups hold only the models that did not fail.
-        n_tested = len(table.standings(name).models) if found.subgroups else k
-        _check_rows(found, k, n_tested)
-        if found.in_time is not None:
-            _check_rows(found.in_time, k, n_tested)
-        if found.in_time and _layout(found.in_time) != _layout(found):
+        n_tested = len(table.standings(name).models) if scored.subgroups else k
+        _check_rows(scored, k, n_tested)
+        if scored.in_time is not None:
+            _check_rows(scored.in_time, k, n_tested)
+        if scored.in_time and _layout(scored.in_time) != _layout(scored):
             raise ValueError("its subgroups in time differ from its subgroups.")
 
 
-def _check_rows(found: MetricScores | InTime, n_models: int, n_tested: int) -> None:
-    _check_variances(found.from_rows, n_models)
-    for variable in found.subgroups:
+def _check_rows(scored: MetricScores | InTime, n_models: int, n_tested: int) -> None:
+    _check_variances(scored.from_rows, n_models)
+    for variable in scored.subgroups:
         _check_variable(variable, n_tested)
 
 
-def _layout(found: MetricScores | InTime) -> list[list[str]]:
-    return [[level.name for level in each.levels] for each in found.subgroups]
+def _layout(scored: MetricScores | InTime) -> list[list[str]]:
+    return [[level.name for level in each.levels] for each in scored.subgroups]
 
 
 def _check_variable(variable: Variable, n_models: int) -> None:
@@ -221,19 +221,19 @@ def _check_design(design: Design) -> None:
             raise ValueError("its fold sizes disagree with its ratios.")
 
 
-def _check_variances(found: RowVariances | None, n_models: int) -> None:
-    if found is None:
+def _check_variances(from_rows: RowVariances | None, n_models: int) -> None:
+    if from_rows is None:
         return
-    variances = found.variances
+    variances = from_rows.variances
     check_shape("variances", variances, n_models, n_models)
     if (variances < 0).any() or not np.array_equal(
         variances, variances.T, equal_nan=True
     ):
         raise ValueError("its variances are negative or not symmetric.")
-    check_shape("df", found.df, n_models, n_models)
-    if (found.df < 0).any():
+    check_shape("df", from_rows.df, n_models, n_models)
+    if (from_rows.df < 0).any():
         raise ValueError("its df are negative.")
-    for matrix in found.terms or ():
+    for matrix in from_rows.terms or ():
         check_shape("terms", matrix, n_models, n_models)
         if not np.isfinite(matrix).all():
             raise ValueError("its terms are not finite.")
@@ -288,7 +288,11 @@ def _with_shares(entries: Document) -> Document:
     """Give each subgroup the whole margin, as old files do not mark totals."""
     subgroups = [
         each
-        | {"levels": [own | {"share": 1.0} for own in _OBJECTS.read(each["levels"])]}
+        | {
+            "levels": [
+                level | {"share": 1.0} for level in _OBJECTS.read(each["levels"])
+            ]
+        }
         for each in _OBJECTS.read(entries["subgroups"])
     ]
     in_time = entries.get("in_time")

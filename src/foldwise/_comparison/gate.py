@@ -33,8 +33,8 @@ def gate_failures(
     for metric in options.margins or [analysis.metric]:
         label = analysis.table.metrics[metric].label or metric
         try:
-            own = analysis.on_metric(metric)
-            pair = own.pair_tests.pair(name, options.reference)
+            on_metric = analysis.on_metric(metric)
+            pair = on_metric.pair_tests.pair(name, options.reference)
         except ValueError as error:
             problems.append(f"on {label} there is no test: {str(error).rstrip('.')}")
             continue
@@ -42,7 +42,7 @@ def gate_failures(
             problems.append(f"on {label} it is inferior, by more than the margin")
         elif pair.margin_verdict not in PASSING:
             problems.append(
-                f"on {label} the data are inconclusive{_rows_needed(own, name)}"
+                f"on {label} the data are inconclusive{_rows_needed(on_metric, name)}"
             )
         if harmed := [
             f"{row.variable}={row.level}"
@@ -74,7 +74,9 @@ def gate_cautions(analysis: Analysis) -> Iterator[Note]:
     margins, metrics = analysis.options.margins, analysis.table.metrics
     if margins is None and len(metrics) > 1:
         others = listing(
-            own.label or key for key, own in metrics.items() if key != analysis.metric
+            scored.label or key
+            for key, scored in metrics.items()
+            if key != analysis.metric
         )
         yield Note(
             "caution",

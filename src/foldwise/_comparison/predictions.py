@@ -149,7 +149,7 @@ def _outputs(
     """Return each model's read-only predictions, and its classes."""
     method = _method_of_given(held, runs[0]) if held.given else method
     outputs = {run: held.stacked(run, splits, [method]) for run in runs}
-    lacking = [run for run, own in outputs.items() if method not in own.by_method]
+    lacking = [run for run, output in outputs.items() if method not in output.by_method]
     problem = f"{quoted(lacking)} gave no output of {method}, or that call failed."
     if len(lacking) == len(runs):
         raise ValueError(f"{problem} Ask for another method.")
@@ -159,8 +159,8 @@ def _outputs(
     # One column that the user gave goes back as it came, with no class.
     named = (
         run
-        for run, own in values.items()
-        if not (held.given and method == "predict") or np.ndim(own[0])
+        for run, array in values.items()
+        if not (held.given and method == "predict") or np.ndim(array[0])
     )
     return values, {run: outputs[run].classes for run in named}
 
@@ -193,7 +193,7 @@ def _columns(
 ) -> list[tuple[str, Any]]:
     """Return a target or a model's predictions as named vectors."""
     if isinstance(values, list):
-        named = ((f"{name}: {output}", own) for output, own in enumerate(values))
+        named = ((f"{name}: {output}", part) for output, part in enumerate(values))
         return [column for each in named for column in _columns(*each, y)]
     if values.dtype.names:
         return [(f"{name}: {key}", values[key]) for key in values.dtype.names]
@@ -201,28 +201,30 @@ def _columns(
         return [(name, values)]
     if y.ndim > 1 or np.shape(classes) != values.shape[1:]:
         classes = range(values.shape[1])
-    return [(f"{name}: {key}", own) for key, own in zip(classes, values.T, strict=True)]
+    return [
+        (f"{name}: {key}", part) for key, part in zip(classes, values.T, strict=True)
+    ]
 
 
 def _frame(columns: list[tuple[str, Any]], index: Any, caller: str) -> "pd.DataFrame":
     """Return a frame of named vectors. A model may share its name with a column."""
     frame = import_extra("pandas", caller).DataFrame(
-        dict(enumerate(own for _, own in columns)), index=index
+        dict(enumerate(values for _, values in columns)), index=index
     )
     return frame.set_axis([name for name, _ in columns], axis=1)
 
 
 def frame_of_rows(
-    held: HeldOut, pair: tuple[str, str], found: Contributions
+    held: HeldOut, pair: tuple[str, str], by_row: Contributions
 ) -> "pd.DataFrame":
     """Return the frame of `Comparison.row_differences`."""
-    y = held.targets.y[found.rows]
+    y = held.targets.y[by_row.rows]
     columns = _columns("y", y, y)
-    for name, values in zip(pair, found.predictions, strict=True):
+    for name, values in zip(pair, by_row.predictions, strict=True):
         is_by_class = y.ndim == 1 and values.ndim == 2
         columns += _columns(name, values, y, np.unique(y) if is_by_class else None)
-    index = found.rows if held.labels is None else held.labels[found.rows]
-    return _frame([*columns, ("contribution", found.values)], index, "row_differences")
+    index = by_row.rows if held.labels is None else held.labels[by_row.rows]
+    return _frame([*columns, ("contribution", by_row.values)], index, "row_differences")
 
 
 def check_folds_come_along(y: Any, folds: Any, rows: Any) -> None:
@@ -240,10 +242,10 @@ def check_folds_come_along(y: Any, folds: Any, rows: Any) -> None:
 
 def with_both_classes(predictions: Predictions, values: Any) -> Any:
     """Give a column to each class, if `predictions` are decisions between two."""
-    name, own = next(iter(predictions.items()))
+    name, first = next(iter(predictions.items()))
     classes: Any = predictions._classes.get(name)
-    is_vector = classes is not None and np.ndim(own[0]) == 0 and np.ndim(values) == 1
-    if is_vector and len(classes) == 2 and not is_among(own, classes).all():
+    is_vector = classes is not None and np.ndim(first[0]) == 0 and np.ndim(values) == 1
+    if is_vector and len(classes) == 2 and not is_among(first, classes).all():
         return np.column_stack([np.negative(values), values])
     return values
 

@@ -233,14 +233,14 @@ class DatasetAnalysis:
     def __init__(self, table: DatasetTable, options: Options, test: RankTest) -> None:
         self.table, self.options, self.test = table, options, test
         self.metric, self.greater_is_better = table.metric, table.greater_is_better
-        found = Standings(table.scores)
-        self._models, self.scores = found.models, found.scores
-        self.datasets = tuple(table.datasets[i] for i in found.splits)
+        standings = Standings(table.scores)
+        self._models, self.scores = standings.models, standings.scores
+        self.datasets = tuple(table.datasets[i] for i in standings.splits)
         self.sample = Roster(
-            (table.names[model] for model in found.models),
+            (table.names[model] for model in standings.models),
             {
                 table.names[model]: f"it has no score on {quoted(self._gaps(model))}"
-                for model in found.failed.tolist()
+                for model in standings.failed.tolist()
             },
         )
         self.names, self.position = self.sample.names, self.sample.position
@@ -278,8 +278,8 @@ class DatasetAnalysis:
         """Return the test of a against b, whichever way round the family holds it."""
         i, j = self.position(a), self.position(b)
         self._layout.check(i, j)
-        found = self.pairs[int(self._layout.places(i, j))]
-        return found if found.a == str(a) else _mirrored(found)
+        pair = self.pairs[int(self._layout.places(i, j))]
+        return pair if pair.a == str(a) else _mirrored(pair)
 
     @cached_property
     def ranking(self) -> tuple[MeanRank, ...]:
@@ -320,10 +320,10 @@ class DatasetAnalysis:
             gains, noise = self._gains(a[some], b[some])
             wins[some], losses[some] = (gains > 0).sum(axis=1), (gains < 0).sum(axis=1)
             if self.test == "wilcoxon":
-                found = signed_ranks(gains, noise)
+                ranks = signed_ranks(gains, noise)
                 lead[some], p_value[some] = (
-                    found.sum(axis=1),
-                    wilcoxon_p_values(found),
+                    ranks.sum(axis=1),
+                    wilcoxon_p_values(ranks),
                 )
         if self.test == "nemenyi":
             lead = self._mean_ranks[b] - self._mean_ranks[a]
@@ -332,9 +332,9 @@ class DatasetAnalysis:
             joint = JointTests(np.inf, signed)
             adjust = Adjuster(self.options.adjust, self.options.alpha, joint)
             p_adjusted = adjust(p_value).p_values
-        own = self.table.own_wins
-        if own is not None:
-            own = own[np.ix_(self._models, self._models)]
+        own_wins = self.table.own_wins
+        if own_wins is not None:
+            own_wins = own_wins[np.ix_(self._models, self._models)]
         is_significant = p_adjusted < self.options.alpha
         return tuple(
             DatasetPair(
@@ -349,8 +349,8 @@ class DatasetAnalysis:
                 winner=self.names[i if lead[pair] > 0 else j]
                 if is_significant[pair]
                 else None,
-                significant_wins=None if own is None else own.item(i, j),
-                significant_losses=None if own is None else own.item(j, i),
+                significant_wins=None if own_wins is None else own_wins.item(i, j),
+                significant_losses=None if own_wins is None else own_wins.item(j, i),
             )
             for pair, (i, j) in enumerate(zip(a.tolist(), b.tolist(), strict=True))
         )

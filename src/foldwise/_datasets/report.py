@@ -52,11 +52,11 @@ def test(analysis: DatasetAnalysis) -> str:
 
 
 def _friedman(analysis: DatasetAnalysis) -> str:
-    found, k, n = analysis.friedman, len(analysis.names), len(analysis.datasets)
+    test, k, n = analysis.friedman, len(analysis.names), len(analysis.datasets)
     return (
-        f"Friedman's chi-squared is {found.chi2:.2f}, and Iman and Davenport's "
-        f"F({k - 1}, {(k - 1) * (n - 1)}) is {found.f_stat:.2f} "
-        f"({p_statement(found.p_value, analysis.options.alpha)})."
+        f"Friedman's chi-squared is {test.chi2:.2f}, and Iman and Davenport's "
+        f"F({k - 1}, {(k - 1) * (n - 1)}) is {test.f_stat:.2f} "
+        f"({p_statement(test.p_value, analysis.options.alpha)})."
     )
 
 

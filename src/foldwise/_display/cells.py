@@ -125,9 +125,9 @@ def distinct_labels(names: Iterable[str], roomy: int = LONGEST) -> dict[str, str
     if len(labels) > 1 and max(map(len, labels.values())) > roomy:
         parts = {name: label.split(", ") for name, label in labels.items()}
         common = set.intersection(*map(set, parts.values()))
-        for name, own in parts.items():
-            kept = [part for part in own if part not in common]
-            if len(labels[name]) > roomy and 0 < len(kept) < len(own):
+        for name, pieces in parts.items():
+            kept = [part for part in pieces if part not in common]
+            if len(labels[name]) > roomy and 0 < len(kept) < len(pieces):
                 labels[name] = ", ".join([*kept, "..."])
         labels |= _without_shared_ends(
             {n: x for n, x in labels.items() if len(x) > roomy}

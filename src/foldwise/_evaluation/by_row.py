@@ -103,9 +103,12 @@ class MetricRows:
             scores,
             is_negated=self.metric is not None and self.metric.sign < 0,
             errors={
-                m: {s: e.reason for s, e in own.items()} for m, own in errors.items()
+                m: {s: e.reason for s, e in causes.items()}
+                for m, causes in errors.items()
             },
-            messages={model: own[min(own)].message for model, own in errors.items()},
+            messages={
+                model: causes[min(causes)].message for model, causes in errors.items()
+            },
             from_rows=from_rows,
             label=self.label,
             notes=cautions,
@@ -140,19 +143,22 @@ class MetricRows:
                 spread, *_ = self.spread(scores, models, fitted, scored)
                 variances[pairs], df[pairs] = spread.variances, spread.df
                 terms.slopes[pairs], terms.jumps[pairs] = spread.terms or (0, 0)
-        found = self.settled(RowVariances(variances, df, terms))
-        return found, tuple(self._cautions(found, usable))
+        spread = self.settled(RowVariances(variances, df, terms))
+        return spread, tuple(self._cautions(spread, usable))
 
-    def settled(self, found: RowVariances) -> RowVariances:
+    def settled(self, spread: RowVariances) -> RowVariances:
         """Return some variances as a result records them, with NaN where unknown."""
-        df, terms = found.df, found.terms or NullTerms(*np.zeros((2, *found.df.shape)))
+        df, terms = (
+            spread.df,
+            spread.terms or NullTerms(*np.zeros((2, *spread.df.shape))),
+        )
         # One unit has no variance, and allows no verdict.
-        variances = np.where(df == 0, 0, found.variances)
+        variances = np.where(df == 0, 0, spread.variances)
         # A model that diverged may overflow. The corrected test copes with that.
         is_known = np.isfinite([variances, *terms]).all(axis=0) | (df == 0)
         terms = NullTerms(*np.where(is_known & (df > 0), terms, 0))
-        found = RowVariances(np.where(is_known, variances, np.nan), df, terms)
-        return found.for_test("by-row", bounds_of(self.metric))
+        spread = RowVariances(np.where(is_known, variances, np.nan), df, terms)
+        return spread.for_test("by-row", bounds_of(self.metric))
 
     def spread(
         self, scores: Floats, models: Ints, fitted: Ints, scored: Ints
@@ -162,14 +168,17 @@ class MetricRows:
         The means are over the splits `scored`, of which the `fitted` ones have rows.
         """
         with np.errstate(over="ignore", invalid="ignore"):
-            totals, own = self.totals(scores, models, fitted), scores[models][:, scored]
-            means, within = own.mean(axis=1), totals.within_units(len(fitted))
+            totals, of_models = (
+                self.totals(scores, models, fitted),
+                scores[models][:, scored],
+            )
+            means, within = of_models.mean(axis=1), totals.within_units(len(fitted))
             evidence = self._evidence(totals, models, fitted, means)
             if self.whole_span is not None:
                 evidence = evidence.of_a_subgroup(self.whole_span)
             if self.splits.is_forward:
                 return evidence.spread(), totals.of_one_split, evidence
-            between = pair_squares(own - means[:, None]) / (len(scored) - 1)
+            between = pair_squares(of_models - means[:, None]) / (len(scored) - 1)
             unexplained, coverage = between - totals.of_one_split, 1.0
             if len(fitted) < len(scored):
                 coverage = len(totals.rows) / len(self.splits.tested(scored))
@@ -192,8 +201,11 @@ class MetricRows:
         for split, offset in zip(splits.tolist(), offsets.T, strict=True):
             if not len(test := self.splits.test_rows(split)):
                 continue
-            own = [self.store.influence(i, split) for i in models.tolist()]
-            values, places = (np.array(own) + offset[:, None]) / len(test), place[test]
+            influences = [self.store.influence(i, split) for i in models.tolist()]
+            values, places = (
+                (np.array(influences) + offset[:, None]) / len(test),
+                place[test],
+            )
             for total, row in zip(parts, values, strict=True):
                 np.add.at(total, places, row)  # A test set may hold a row twice.
             squares += pair_squares(units.subset(test).totals(values))
@@ -247,9 +259,9 @@ class MetricRows:
         # A row's base follows its prediction in the last split that tested it.
         predicted = np.tile(bases, (len(models), 1))
         for split in splits.tolist():
-            for own, model in zip(predicted, models.tolist(), strict=True):
-                if (found := self.store.bases(model, split)) is not None:
-                    own[self.splits.test_rows(split)] = found
+            for of_model, model in zip(predicted, models.tolist(), strict=True):
+                if (in_split := self.store.bases(model, split)) is not None:
+                    of_model[self.splits.test_rows(split)] = in_split
         return supports_of(units, list(predicted[:, rows]))
 
     @property
@@ -257,7 +269,7 @@ class MetricRows:
         """What reports call the metric, if its name is only "score"."""
         return self.metric.label_for(self.name) if self.metric else None
 
-    def _cautions(self, found: RowVariances, usable: Standings) -> Iterator[Note]:
+    def _cautions(self, spread: RowVariances, usable: Standings) -> Iterator[Note]:
         """Yield what is doubtful about the leading models."""
         if not usable.is_finished.any():
             return
@@ -270,9 +282,9 @@ class MetricRows:
             self.label or self.name, self._basis, labels, supports, units
         )
         if not (self.metric and self.metric.is_hit_rate):
-            own = found.of_models(models)
+            of_leaders = spread.of_models(models)
             yield from skew_cautions(
-                self.label or self.name, labels, own, units, of_first_only=True
+                self.label or self.name, labels, of_leaders, units, of_first_only=True
             )
 
 
@@ -301,7 +313,7 @@ def evidence_cautions(
 ) -> Iterator[Note]:
     """Yield a caution if few units stand behind some model's score."""
     supports = dict(zip(names, evidence, strict=True))
-    undefined = [name for name, own in supports.items() if not own.n_units]
+    undefined = [name for name, support in supports.items() if not support.n_units]
     if undefined and basis == "predictions":
         yield Note(
             "caution",
@@ -310,15 +322,15 @@ def evidence_cautions(
             "zero_division, which is 0 by default.",
             "Lower the decision threshold, or judge by a metric such as F1.",
         )
-    name, found = min(supports.items(), key=lambda pair: pair[1].df)
+    name, weakest = min(supports.items(), key=lambda pair: pair[1].df)
     is_plain = units.count == len(units.codes) and not units.are_weighted
     if basis == "all rows" and is_plain and units.kind != "group":
         return  # The t-test is exact for any number of equal rows.
-    if not found.is_scant:
+    if not weakest.is_scant:
         return
     noun = units.kind
-    amount = f"only {count(found.n_units, noun)}"
-    if found.is_uneven:
+    amount = f"only {count(weakest.n_units, noun)}"
+    if weakest.is_uneven:
         amount = (
             f"a few {'heavily weighted' if units.are_weighted else 'large'} {noun}s"
         )
@@ -326,12 +338,12 @@ def evidence_cautions(
     which = {
         "all rows": "",
         "classes": " of the rarest class"
-        if found.n_bases <= 2
+        if weakest.n_bases <= 2
         else " of small classes",
         "positives": " with the positive class",
         "predictions": f" that {name!r} predicts to be in the scored class",
     }[basis]
-    outcome = "intervals are wide" if found.df else "no verdict is possible"
+    outcome = "intervals are wide" if weakest.df else "no verdict is possible"
     advice = f"More such {noun}s would help"
     advice += "." if units.are_rows else "; more rows in each would not."
     if on_one_test_set and noun == "group" and units.count < _MOST_AS_SUBGROUPS:
@@ -346,15 +358,15 @@ def evidence_cautions(
 def skew_cautions(
     metric: str,
     names: Sequence[str],
-    found: RowVariances,
+    spread: RowVariances,
     units: Units,
     of_first_only: bool = False,
     has_predictions: bool = True,
 ) -> Iterator[Note]:
     """Yield a caution if a few units carry the variance of some pair's difference."""
-    if found.terms is None:
+    if spread.terms is None:
         return
-    is_few = found.terms.rest_on_few(found.variances, units.count)
+    is_few = spread.terms.rest_on_few(spread.variances, units.count)
     is_few = np.triu(is_few, 1)[: 1 if of_first_only else None]
     where = "row_differences() shows which rows. " if has_predictions else ""
     for a, b in np.argwhere(is_few)[:1].tolist():

@@ -419,7 +419,7 @@ def size_of_outputs(models: Collection[Any], y: Any, n_predictions: int) -> int:
     n_outputs = math.prod(shape[1:])
     # NumPy gives every label the room of the longest.
     of_label = 8 if labels is None else max(8, labels.itemsize)
-    n_methods = sum(hasattr(m, own) for m in models for own in KEPT_METHODS[1:])
+    n_methods = sum(hasattr(m, method) for m in models for method in KEPT_METHODS[1:])
     n_classes = 0
     if n_methods:
         n_classes = len(

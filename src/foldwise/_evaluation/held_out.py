@@ -198,7 +198,9 @@ class HeldOut:
 
     @property
     def _fits(self) -> Iterator[Outputs]:
-        return (fit for own in self.outputs.values() for fit in own if fit is not None)
+        return (
+            fit for fits in self.outputs.values() for fit in fits if fit is not None
+        )
 
     @property
     def classes(self) -> Any:
@@ -207,7 +209,9 @@ class HeldOut:
 
     def as_losses(self, names: Mapping[str, str]) -> Self:
         """Turn these negated metrics back into losses, under their new names."""
-        metrics = {k: own for k, own in self.metrics.items() if k not in names}
+        metrics = {
+            k: directed for k, directed in self.metrics.items() if k not in names
+        }
         for old in names.keys() & self.metrics.keys():
             metric, _, params = self.metrics[old]
             loss = replace(metric, sign=-metric.sign)
@@ -233,8 +237,8 @@ class HeldOut:
     def complete(self) -> tuple[list[str], Ints]:
         """Return the runs that have every prediction, and the splits that have any."""
         has = {
-            run: np.array([split is not None for split in own])
-            for run, own in self.outputs.items()
+            run: np.array([split is not None for split in fits])
+            for run, fits in self.outputs.items()
         }
         splits = np.flatnonzero(np.any(list(has.values()), axis=0))
         return [run for run in has if has[run][splits].all()], splits
@@ -265,12 +269,12 @@ class HeldOut:
 
     def measured(self, name: str, runs: Sequence[str], splits: Ints) -> MeasuredMetric:
         """Score some runs on these splits together, and raise any error."""
-        found = {}
+        measurements = {}
         for run in runs:
             with blaming(run, name):
-                found[run] = self.measurement(name, run, splits)
-            check_score(run, name, found[run].score)
-        return MeasuredMetric(*self.metrics[name][:2], found)
+                measurements[run] = self.measurement(name, run, splits)
+            check_score(run, name, measurements[run].score)
+        return MeasuredMetric(*self.metrics[name][:2], measurements)
 
     def cautions(self, name: str) -> Iterator[Note]:
         """Yield what is doubtful about a metric, whatever the predictions."""
@@ -449,15 +453,17 @@ def ranking_biases(
     y = next(plain_array(m.predicted.y) for m in pooled if m.predicted)
     splits = [entries for entries in splits if (y[entries] != y[entries[0]]).any()]
     with warnings.catch_warnings(action="ignore"):
-        own = np.array([[m.on_rows(entries) for entries in splits] for m in pooled])
-        is_scored = np.isfinite(own).all(axis=0)
+        by_split = np.array(
+            [[m.on_rows(entries) for entries in splits] for m in pooled]
+        )
+        is_scored = np.isfinite(by_split).all(axis=0)
         if not is_scored.any() or any(m.is_total(len(folds)) for m in pooled):
             return none
         entries = np.concatenate(list(compress(splits, is_scored)))
         whole = np.array([m.on_rows(entries) for m in pooled])
-    return np.asarray(np.nan_to_num(whole - own[:, is_scored].mean(axis=1)))
+    return np.asarray(np.nan_to_num(whole - by_split[:, is_scored].mean(axis=1)))
 
 
-def with_biases(found: RowVariances, biases: Floats) -> RowVariances:
+def with_biases(spread: RowVariances, biases: Floats) -> RowVariances:
     """Add the squared biases to the variances, so that no claim rests on them."""
-    return replace(found, variances=found.variances + pair_squares(biases[:, None]))
+    return replace(spread, variances=spread.variances + pair_squares(biases[:, None]))

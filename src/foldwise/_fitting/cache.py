@@ -50,7 +50,7 @@ def write_entry(slot: Slot, outcome: Outcome) -> None:
     content: dict[str, Any] = {key: getattr(outcome, key) for key in _NUMBERS} | {
         "has_all_methods": slot.has_all_methods,
         "rows_key": slot.rows_key,
-        "rows": {name: list(map(_packed, own)) for name, own in rows.items()},
+        "rows": {name: list(map(_packed, parts)) for name, parts in rows.items()},
         "methods": outputs.methods,
         "classes": _packed(outputs.classes),
         "outputs": {key: _packed(outputs[key]) for key in outputs.by_method},
@@ -74,19 +74,21 @@ def _read_entry(slot: Slot, model: int, split: int, tags: Tags) -> Outcome | Non
             or slot.rows_key not in (None, content["rows_key"])
         ):
             return None
-        found = Outcome(model, split, **{key: content[key] for key in _NUMBERS})
+        outcome = Outcome(model, split, **{key: content[key] for key in _NUMBERS})
         for key in ("warnings", "score_warnings"):
             setattr(
-                found, key, [Caught(tuple(kind), text) for kind, text in content[key]]
+                outcome, key, [Caught(tuple(kind), text) for kind, text in content[key]]
             )
-        for name, own in content["rows"].items() if slot.rows_key else ():
-            found.rows[name] = RowScores(*map(_unpacked, own))
-        outputs = {method: _unpacked(own) for method, own in content["outputs"].items()}
+        for name, parts in content["rows"].items() if slot.rows_key else ():
+            outcome.rows[name] = RowScores(*map(_unpacked, parts))
+        outputs = {
+            method: _unpacked(packed) for method, packed in content["outputs"].items()
+        }
         classes = _unpacked(content["classes"])
-        found.outputs = Outputs(tags, tuple(content["methods"]), classes, outputs)
+        outcome.outputs = Outputs(tags, tuple(content["methods"]), classes, outputs)
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return None
-    return found
+    return outcome
 
 
 def _packed(value: Any) -> Any:
@@ -178,11 +180,11 @@ class Cache:
         """Return a stored outcome, if there is one with all that this call needs."""
         if (slot := self.slot(model, split)) is None:
             return None
-        found = _read_entry(slot, model, split, self._models[model].tags)
-        if found and (
-            not self._models[model].is_scored_on_predictions or self._rescore(found)
+        outcome = _read_entry(slot, model, split, self._models[model].tags)
+        if outcome and (
+            not self._models[model].is_scored_on_predictions or self._rescore(outcome)
         ):
-            return found
+            return outcome
         if slot.path.exists():
             self._unusable.add((model, split))
         return None
@@ -227,7 +229,7 @@ class Cache:
         notes = []
         for reason in dict.fromkeys(self._uncached.values()):
             names = quoted(
-                name for name, own in self._uncached.items() if own == reason
+                name for name, why in self._uncached.items() if why == reason
             )
             finding = f"cache_dir is not used for {names}, because {reason}."
             notes.append(Note("remark", finding))

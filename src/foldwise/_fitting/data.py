@@ -87,8 +87,8 @@ class Dataset:
         positions = {key: position for position, key in enumerate(distinct)}
         metadata: dict[str, Any] = {} if groups is None else {"groups": groups}
         shares = {
-            name: Share(positions[id(own_X[name])], _register(own, metadata))
-            for name, own in values_by_model("params", params, names).items()
+            name: Share(positions[id(own_X[name])], _register(given, metadata))
+            for name, given in values_by_model("params", params, names).items()
         }
         n_rows = check_rows(next(iter(distinct.values())), y, metadata.get("groups"))
         if hasattr(y, "chunks"):  # NumPy would give Arrow's nulls a class.

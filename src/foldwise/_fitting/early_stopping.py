@@ -117,15 +117,15 @@ def validation_params(
         return {"eval_set": pool}
     # LightGBM 4.7 prefers eval_X and eval_y, but it misreads the classes in eval_y
     # unless they are 0, 1, and so on.
-    found: dict[str, Any] = {"eval_set": [(X, y)]}
+    arguments: dict[str, Any] = {"eval_set": [(X, y)]}
     weighted = None if weights is None else [weights]
     if has_fit_parameter(estimator, "sample_weight_eval_set"):  # XGBoost.
-        return found | {"sample_weight_eval_set": weighted, "verbose": False}
+        return arguments | {"sample_weight_eval_set": weighted, "verbose": False}
     if weighted:
-        found["eval_sample_weight"] = weighted
+        arguments["eval_sample_weight"] = weighted
     if has_fit_parameter(estimator, "eval_class_weight"):
-        found["eval_class_weight"] = [settings["class_weight"]]
-    return found
+        arguments["eval_class_weight"] = [settings["class_weight"]]
+    return arguments
 
 
 def is_sampler(step: object) -> bool:

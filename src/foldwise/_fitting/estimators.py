@@ -134,10 +134,10 @@ def explaining_clone_errors() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if found := re.search(r"(?s)CatBoost.* modifies parameter (\w+)", str(error)):
+        if match := re.search(r"(?s)CatBoost.* modifies parameter (\w+)", str(error)):
             raise TypeError(
-                f"scikit-learn cannot clone a CatBoost model with this {found[1]}. "
-                f"Give {found[1]} as a tuple."
+                f"scikit-learn cannot clone a CatBoost model with this {match[1]}. "
+                f"Give {match[1]} as a tuple."
             ) from error
         raise
 
@@ -256,13 +256,19 @@ def own_metric(estimator: Any) -> object:
     if kind in _USE_THEIR_SCORING and (scoring := _chosen_scoring(estimator)):
         return scoring if isinstance(scoring, str) else (repr(scoring),)
     if any(
-        key.rpartition("__")[2] in _SEARCHED for own in _grids(estimator) for key in own
+        key.rpartition("__")[2] in _SEARCHED
+        for grid in _grids(estimator)
+        for key in grid
     ):
         return (repr(_grids(estimator)),)
     if kind in _USE_THEIR_SCORING | _WRAPPERS:
         if (inner := getattr(estimator, "estimator", None)) is not None:
-            found = dict.fromkeys(map(own_metric, _variants(inner, estimator)))
-            return " or ".join(map(str, found)) if len(found) > 1 else next(iter(found))
+            metrics = dict.fromkeys(map(own_metric, _variants(inner, estimator)))
+            return (
+                " or ".join(map(str, metrics))
+                if len(metrics) > 1
+                else next(iter(metrics))
+            )
         return "accuracy" if is_classifier(estimator) else "r2"
     params = (
         estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}

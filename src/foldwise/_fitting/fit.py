@@ -163,9 +163,9 @@ def score_fit(
                 continue
             # A custom scorer may do anything, so by default it gets the real model.
             predicts_once = fold.request.bucketed == "all"
-            own = metric if metric and y is not None else scorer
-            found = measure(name, own, outputs, y, params, predicts_once)
-            if lists_metrics(model.scoring) and list(found) != [name]:
+            source = metric if metric and y is not None else scorer
+            by_key = measure(name, source, outputs, y, params, predicts_once)
+            if lists_metrics(model.scoring) and list(by_key) != [name]:
                 raise ValueError(f"The scorer {name!r} must return one number.")
         except Exception as error:
             if fold.request.raises or not lists_metrics(model.scoring):
@@ -173,31 +173,33 @@ def score_fit(
             outcome.scores[name] = math.nan
             outcome.metric_errors[name] = described(error)
             continue
-        outcome.scores |= {key: each.score for key, each in found.items()}
-        outcome.is_single |= any(each.is_single for each in found.values())
-        measured |= found
+        outcome.scores |= {key: each.score for key, each in by_key.items()}
+        outcome.is_single |= any(each.is_single for each in by_key.values())
+        measured |= by_key
     return measured
 
 
 def add_rows(outcome: Outcome, fold: Fold, measured: dict[str, Measurement]) -> None:
     """Give each finite score its rows' influences, if the request wants them."""
     buckets, bucketed = fold.buckets, fold.request.bucketed
-    for name, found in measured.items():
-        if buckets is None or not math.isfinite(found.score):
+    for name, measurement in measured.items():
+        if buckets is None or not math.isfinite(measurement.score):
             continue
         if bucketed == "all":
-            rows = RowScores.of(found, buckets)
+            rows = RowScores.of(measurement, buckets)
         else:
-            rows = rows_if_possible(found, None if bucketed == "none" else buckets)
+            rows = rows_if_possible(
+                measurement, None if bucketed == "none" else buckets
+            )
         if rows is not None:
             outcome.rows[name] = rows
 
 
-def rows_if_possible(found: Measurement, buckets: Any) -> RowScores | None:
+def rows_if_possible(measurement: Measurement, buckets: Any) -> RowScores | None:
     """Return the influences on a metric of predictions, or None where that fails."""
-    if found.predicted is None or found.predicted.metric.is_for_clusters:
+    if measurement.predicted is None or measurement.predicted.metric.is_for_clusters:
         return None
     try:
-        return RowScores.of(found, buckets)
+        return RowScores.of(measurement, buckets)
     except Exception:  # The user's function may refuse fewer rows in any way.
         return None

@@ -256,17 +256,17 @@ class ModelFactory:
         """Take a scorer of several metrics apart, and give each its own metadata."""
         if self.config.scoring is None:
             is_plain = routes.keys() <= {"sample_weight"}
-            own = metric_of_predictions(estimator) if is_plain else None
-            return {self.metric: Scoring(scorer, own, routes)}
+            metric = metric_of_predictions(estimator) if is_plain else None
+            return {self.metric: Scoring(scorer, metric, routes)}
         if not lists_metrics(self.config.scoring):
             return {self.metric: Scoring(scorer, metric_of_scorer(scorer), routes)}
-        found = {}
+        scorers = {}
         for name, each in named_scorers(self.config.scoring).items():
             wanted = routes if accepts_weights(each, by_name_only=True) else {}
             if routes and is_routing_on():
                 wanted = dict(process_routing(scorer, "score", **routes)[name]["score"])
-            found[name] = Scoring(each, metric_of_scorer(each), wanted)
-        return found
+            scorers[name] = Scoring(each, metric_of_scorer(each), wanted)
+        return scorers
 
     def _routes(
         self, name: str, estimator: Any, scorer: Any, given: Mapping[str, str]

@@ -134,14 +134,14 @@ def _category(names: Iterable[str]) -> type[Warning]:
     """Return the nearest class that is loaded here and takes just a message."""
     for name in names:
         module, _, attribute = name.partition(":")
-        found: Any = getattr(sys.modules.get(module), attribute, None)
-        has_own_arguments = inspect.isfunction(found.__init__)
+        category: Any = getattr(sys.modules.get(module), attribute, None)
+        has_own_arguments = inspect.isfunction(category.__init__)
         if (
-            isinstance(found, type)
-            and issubclass(found, Warning)
+            isinstance(category, type)
+            and issubclass(category, Warning)
             and not has_own_arguments
         ):
-            return found
+            return category
     return UserWarning
 
 
@@ -160,19 +160,21 @@ class RowScores(NamedTuple):
     bases: Ints | None = None
 
     @classmethod
-    def of(cls, found: Measurement, buckets: Ints | None) -> Self | None:
+    def of(cls, measurement: Measurement, buckets: Ints | None) -> Self | None:
         """Return the influences by a formula, by cells, by any `buckets`, or None."""
-        if found.predicted and (influence := found.influence()) is not None:
-            metric, y = found.predicted.metric, found.predicted.y
+        if measurement.predicted and (influence := measurement.influence()) is not None:
+            metric, y = measurement.predicted.metric, measurement.predicted.y
             is_by_prediction = basis_of(metric, y) == "predictions"
-            return cls(influence, True, found.bases(y)[1] if is_by_prediction else None)
+            return cls(
+                influence, True, measurement.bases(y)[1] if is_by_prediction else None
+            )
         # A metric's warnings about part of a test set do not concern the user.
         with collecting([]):
-            if (influence := found.influence_of_cells()) is not None:
+            if (influence := measurement.influence_of_cells()) is not None:
                 return cls(influence, True)
             if buckets is None:
                 return None
-            return cls(found.influence_of_buckets(buckets), False)
+            return cls(measurement.influence_of_buckets(buckets), False)
 
 
 class RowStore:

@@ -49,7 +49,7 @@ def leading_steps(
     """
     if not is_plain_pipeline(estimator, fit_routes):
         return ()
-    found = []
+    steps = []
     key = str(source)
     for position, (name, step) in enumerate(estimator.steps[:-1]):
         if is_skipped(step):
@@ -62,8 +62,8 @@ def leading_steps(
             )
         except UnkeyableError:
             break
-        found.append(LeadingStep(position, key))
-    return tuple(found)
+        steps.append(LeadingStep(position, key))
+    return tuple(steps)
 
 
 def is_skipped(step: Any) -> bool:
@@ -329,17 +329,17 @@ class Contents:
     def __init__(self, values: Iterable[Any]) -> None:
         self.arrays: list[Any] = []
         self._objects: dict[int, Any] = {}
-        found = list(values)
-        while found:
-            kinds = {kind for kind in set(map(type, found)) if _may_be_written(kind)}
+        reached = list(values)
+        while reached:
+            kinds = {kind for kind in set(map(type, reached)) if _may_be_written(kind)}
             new = {
                 id(v): v
-                for v in found
+                for v in reached
                 if type(v) in kinds and id(v) not in self._objects
             }
             self._objects |= new
             self.arrays += [v for v in new.values() if isinstance(v, np.ndarray)]
-            found = gc.get_referents(*new.values())
+            reached = gc.get_referents(*new.values())
 
     def overlap(self, value: Any) -> bool:
         """Tell whether writing to `value` could change any of these contents."""
@@ -574,9 +574,9 @@ class SharedEnsemble:
 
 def plan_ensembles(models: Sequence[Shareable]) -> deque[SharedEnsemble | None]:
     """Return each model's shared ensemble. Popping the last lets it be freed."""
-    found: dict[str, SharedEnsemble] = defaultdict(SharedEnsemble)
+    ensembles: dict[str, SharedEnsemble] = defaultdict(SharedEnsemble)
     for model in models:
         if model.size is not None:
-            found[model.size.key].sizes.append(model.size.n)
-    shared = {key: each for key, each in found.items() if len(each.sizes) > 1}
+            ensembles[model.size.key].sizes.append(model.size.n)
+    shared = {key: each for key, each in ensembles.items() if len(each.sizes) > 1}
     return deque(shared.get(m.size.key) if m.size else None for m in models)

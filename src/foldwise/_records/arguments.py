@@ -192,9 +192,9 @@ def features_by_model(X: Any, names: Collection[str]) -> dict[str, Any]:
     """Return each model's X, if all have one and their rows agree."""
     features = values_by_model("X", X, names)
     if isinstance(X, PerModel):
-        if missing := [name for name, own in features.items() if own is None]:
+        if missing := [name for name, value in features.items() if value is None]:
             raise ValueError(f"X has no entry for {quoted(missing)}. Add one.")
-        check_same_rows({f"X[{name!r}]": own for name, own in features.items()})
+        check_same_rows({f"X[{name!r}]": value for name, value in features.items()})
     return features
 
 

@@ -385,14 +385,14 @@ class ScoreTable:
 
     def key_of(self, name: str) -> str:
         """Return the key in `metrics` of what reports call `name`, or else `name`."""
-        labelled = (key for key, own in self.metrics.items() if own.label == name)
+        labelled = (key for key, scored in self.metrics.items() if scored.label == name)
         return name if name in self.metrics else next(labelled, name)
 
     def standings(self, metric: str) -> Standings:
         """Return where the models stand on one metric."""
-        found = self.metrics[metric]
-        sign = 1 if found.greater_is_better else -1
-        return Standings(found.scores, self.n_tried, sign, self.eps, found.tie_order)
+        scored = self.metrics[metric]
+        sign = 1 if scored.greater_is_better else -1
+        return Standings(scored.scores, self.n_tried, sign, self.eps, scored.tie_order)
 
     def cause(self, metric: str, model: int, split: int) -> str:
         """Return why a score is missing."""

@@ -61,8 +61,10 @@ def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
 
 def _own(verdict: Verdict, field: str) -> list[float]:
     """Return one field of each model's own interval."""
-    own = (verdict.analysis.intervals.get(finding.name) for finding in verdict.findings)
-    return [getattr(interval, field, math.nan) for interval in own]
+    intervals = (
+        verdict.analysis.intervals.get(finding.name) for finding in verdict.findings
+    )
+    return [getattr(interval, field, math.nan) for interval in intervals]
 
 
 def as_printed(verdict: Verdict, prefix: str) -> dict[str, list[Any]]:
@@ -86,14 +88,14 @@ def score_columns(verdict: Verdict) -> dict[str, list[Any]]:
 
     def per_score(values: Any) -> list[Any]:
         listed = [None] * len(splits) if values is None else values.tolist()
-        return [value for own in scores.values() for value in listed[: len(own)]]
+        return [value for row in scores.values() for value in listed[: len(row)]]
 
     columns: dict[str, list[Any]] = {
-        "name": [name for name, own in scores.items() for _ in own],
+        "name": [name for name, row in scores.items() for _ in row],
         "split": per_score(splits),
         "n_train": per_score(verdict.design.n_train),
         "n_test": per_score(verdict.design.n_test),
-        "score": [score for own in scores.values() for score in own.tolist()],
+        "score": [score for row in scores.values() for score in row.tolist()],
     }
     # With these, compare_scores reads the frame back to the same verdict.
     if verdict.stopped:

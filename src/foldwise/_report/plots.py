@@ -139,8 +139,8 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
     ax = on.rows(list(labels.values()), 6.5)
     if verdict.analysis.intervals:
         for row, finding in enumerate(findings):
-            if (own := verdict.analysis.intervals.get(finding.name)) is not None:
-                ends = own.ci_low, own.estimate, own.ci_high
+            if (bounds := verdict.analysis.intervals.get(finding.name)) is not None:
+                ends = bounds.ci_low, bounds.estimate, bounds.ci_high
                 bars[row] = Bar(*ends, "own", bars[row].remark, bars[row].sets_scale)
         method = (
             "Bars are each model's own "

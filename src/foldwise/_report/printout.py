@@ -161,7 +161,10 @@ def about_a_reference(
 
 def _by_standing(standings: Mapping[str, Standing]) -> list[list[str]]:
     kinds = ("better", "worse", "undecided")
-    return [[name for name, own in standings.items() if own == kind] for kind in kinds]
+    return [
+        [name for name, standing in standings.items() if standing == kind]
+        for kind in kinds
+    ]
 
 
 def answer(verdicts: Sequence[Verdict]) -> str:
@@ -242,16 +245,16 @@ def _about_margins(gates: Sequence[Verdict], naming: Naming) -> str:
     shortfalls: dict[str, list[str]] = {finding.name: [] for finding in gates[0].rivals}
     for gate in gates:
         claims = {finding.name: finding.margin_verdict for finding in gate.rivals}
-        for name, own in shortfalls.items():
+        for name, missed in shortfalls.items():
             if claims.get(name) not in PASSING:
-                own.append(f"{claims.get(name) or 'not scored'} on {gate.metric}")
+                missed.append(f"{claims.get(name) or 'not scored'} on {gate.metric}")
     anchor, sentences = naming.one(gates[0].anchor), []
-    if passed := [name for name, own in shortfalls.items() if not own]:
+    if passed := [name for name, missed in shortfalls.items() if not missed]:
         metrics = listing(gate.metric for gate in gates)
         sentences.append(
             f"{naming.subject(passed)} non-inferior to {anchor} on {metrics}."
         )
-    if failed := [name for name, own in shortfalls.items() if own]:
+    if failed := [name for name, missed in shortfalls.items() if missed]:
         why = (
             f": it is {listing(shortfalls[failed[0]])}"
             if len(failed) == 1

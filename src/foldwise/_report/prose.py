@@ -125,21 +125,21 @@ def _figures(verdict: Verdict) -> str:
     naming, interval = verdict.naming(), methods.interval_name(alpha)
     (anchor,), rivals = verdict.having("anchor"), verdict.rivals
 
-    def own(finding: Finding) -> str:
+    def described(finding: Finding) -> str:
         verb = "averaged" if verdict.design.has_splits else "scored"
         name, score = naming.one(finding.name), shown.plain(finding.score)
         if n_splits := verdict.stopped.get(finding.name):
             return f"{name} is estimated at {score} from {n_splits} splits"
         text = f"{name} {verb} {score}"
         if finding is anchor and (
-            found := verdict.analysis.intervals.get(finding.name)
+            bounds := verdict.analysis.intervals.get(finding.name)
         ):
-            return f"{text} ({interval} {shown.span(found.ci_low, found.ci_high)})"
+            return f"{text} ({interval} {shown.span(bounds.ci_low, bounds.ci_high)})"
         return text
 
     tested = "" if verdict.options.margin is None else " for the margin"
     details = [
-        f"{own(rival)}, a difference of {shown.signed(rival.difference)} "
+        f"{described(rival)}, a difference of {shown.signed(rival.difference)} "
         f"({methods.interval_name(verdict.interval_alpha)} "
         f"{shown.interval(rival.low, rival.high)}, "
         f"{p_statement(rival.p_value, alpha)}{tested})"
@@ -147,4 +147,4 @@ def _figures(verdict: Verdict) -> str:
     ]
     if left_out := len(rivals[MOST_IN_DETAIL:]):
         details.append(f"{count(left_out, 'other model')} ranked lower")
-    return f"{own(anchor)}; {'; '.join(details)}."
+    return f"{described(anchor)}; {'; '.join(details)}."

@@ -41,8 +41,10 @@ def ranking(verdict: Verdict, parameters: Sequence[Column]) -> Table:
 
 def _own_intervals(verdict: Verdict) -> list[str]:
     digits = verdict.digits
-    own = (verdict.analysis.intervals.get(finding.name) for finding in verdict.findings)
-    return [digits.span(i.ci_low, i.ci_high) if i else "" for i in own]
+    intervals = (
+        verdict.analysis.intervals.get(finding.name) for finding in verdict.findings
+    )
+    return [digits.span(i.ci_low, i.ci_high) if i else "" for i in intervals]
 
 
 def metrics(verdicts: Sequence[Verdict]) -> Table:
@@ -52,7 +54,7 @@ def metrics(verdicts: Sequence[Verdict]) -> Table:
     if any(each.analysis.intervals for each in verdicts):
         k = len(verdict.findings)  # A model that failed on a metric comes last.
         cells = ([*_own_intervals(each), *[""] * k][:k] for each in verdicts)
-        columns.insert(3, Column("own interval", [c for own in cells for c in own]))
+        columns.insert(3, Column("own interval", [c for block in cells for c in block]))
     return standing_alone(
         replace(verdict, notes=tuple(notes_of(verdicts))),
         columns,

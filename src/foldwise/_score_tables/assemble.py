@@ -104,13 +104,15 @@ def assemble(
     if not roles.model:
         names, by_metric = models_and_metrics(roles.scores)
         # Names such as "boost_mse" may only say how a model was trained.
-        is_other = metric and not any(are_one_metric(metric, own) for own in by_metric)
+        is_other = metric and not any(
+            are_one_metric(metric, name) for name in by_metric
+        )
         if is_other or (unit == "block" and len(by_metric) == 1):
             names, by_metric = [c.name for c in roles.scores], {"": roles.scores}
     for prefix, columns in by_metric.items():
-        found = np.concatenate(list(map(table, columns)), axis=1)
+        cube = np.concatenate(list(map(table, columns)), axis=1)
         prefix = "" if kinds and len(by_metric) == 1 else prefix
-        for kind, scores in zip(kinds or [""], found, strict=True):
+        for kind, scores in zip(kinds or [""], cube, strict=True):
             name = "_".join(filter(None, (kind, prefix))) or "score"
             tables[name], sources[name] = scores, columns
     is_clean = {
@@ -240,21 +242,26 @@ def directed(
     direction is left out, with a note on the first.
     """
     judged, *others = metrics
-    found = {judged: _direction(judged, metrics[judged], given, follows_sklearn)}
-    if found[judged][0] is None and not is_unnamed(judged):
+    directions = {judged: _direction(judged, metrics[judged], given, follows_sklearn)}
+    if directions[judged][0] is None and not is_unnamed(judged):
         raise ValueError(unknown_direction(judged))
-    if found[judged][0] is None and len(odd := list(filter(_names_a_loss, models))) > 1:
+    if (
+        directions[judged][0] is None
+        and len(odd := list(filter(_names_a_loss, models))) > 1
+    ):
         raise ValueError(
             f"It is unclear whether {quoted(odd)} are models, or hold a loss. If each "
             "column is a model, pass metric or greater_is_better. If they hold several "
             "metrics, give every model a column for each, named like 'forest~RMSE'."
         )
-    found |= {n: _direction(n, metrics[n], None, follows_sklearn) for n in others}
-    if unknown := [name for name in others if found[name][0] is None]:
+    directions |= {n: _direction(n, metrics[n], None, follows_sklearn) for n in others}
+    if unknown := [name for name in others if directions[name][0] is None]:
         finding = f"Set aside because their direction is unknown: {quoted(unknown)}."
         advice = "To judge one, pass it as metric, with greater_is_better."
-        found[judged][1].append(Note("remark", finding, advice))
-    return {name: own for name, own in found.items() if name not in unknown}
+        directions[judged][1].append(Note("remark", finding, advice))
+    return {
+        name: direction for name, direction in directions.items() if name not in unknown
+    }
 
 
 def _names_a_loss(model: str) -> bool:

@@ -358,7 +358,7 @@ def _incidental(columns: Columns) -> list[RawColumn]:
     # Beside a model named "x", the name "y" is only a placeholder.
     target = None if "x" in map(str.lower, names) else "y"
     is_odd = [is_incidental(name) or name.lower() == target for name in names]
-    odd = [c for own in by_metric.values() for c in compress(own, is_odd)]
+    odd = [c for group in by_metric.values() for c in compress(group, is_odd)]
     return [] if all(is_odd) else odd
 
 

@@ -93,16 +93,16 @@ def read_roles(table: Any, unit: str, argument: str, columns: Any) -> Roles:
         _refuse_other_tables(names, argument)
         if len(names) != 1 or not any(level.repeats for level in index):
             check_names(argument, names)
-    found = list(map(_read_column, names, arguments, values))
+    read = list(map(_read_column, names, arguments, values))
     layout = Roles([])
     if columns is not None:
-        by_name = {column.name: column for column in index + found}
+        by_name = {column.name: column for column in index + read}
         layout = named_roles(columns, by_name, unit, argument)
         used = [*layout.scores, *layout.identity]
-        found = [c for c in found if c in used or len(c.cells) == len(used[0].cells)]
-    _check_lengths(found, unit, argument)
+        read = [c for c in read if c in used or len(c.cells) == len(used[0].cells)]
+    _check_lengths(read, unit, argument)
     index = index or index_columns(values[0])
-    roles = _checked_roles(layout, found, index, unit, argument)
+    roles = _checked_roles(layout, read, index, unit, argument)
     return replace(roles, notes=[*notes, *roles.notes])
 
 
@@ -153,26 +153,26 @@ def _on_rows(
 ) -> tuple[Roles, Columns, Columns]:
     new = {c: c if kept.all() else c.on_rows(kept) for c in [*columns, *index]}
     parts = "scores", "model", "keys", "runs", "metric"
-    found: Any = {part: [new[c] for c in getattr(roles, part)] for part in parts}
-    return Roles(**found), [new[c] for c in columns], [new[c] for c in index]
+    moved: Any = {part: [new[c] for c in getattr(roles, part)] for part in parts}
+    return Roles(**moved), [new[c] for c in columns], [new[c] for c in index]
 
 
 def _row_names(
     roles: Roles, labels: Columns, unit: str, argument: str
 ) -> RawColumn | None:
     """Return what names the rows of a wide table. For data sets it becomes the key."""
-    found = summary_rows.naming_column(labels)
-    if unit != "data set" or roles.keys or not found:
-        return found or next((c for c in labels if is_key(c) and is_label(c)), None)
-    if len(found.labels) < len(found.cells):
+    naming = summary_rows.naming_column(labels)
+    if unit != "data set" or roles.keys or not naming:
+        return naming or next((c for c in labels if is_key(c) and is_label(c)), None)
+    if len(naming.labels) < len(naming.cells):
         raise ValueError(
-            f"{argument} repeats labels in {found.name or 'its index'!r}. If one data "
+            f"{argument} repeats labels in {naming.name or 'its index'!r}. If one data "
             "set has several rows, such as its folds, they are not independent: "
             "average them first, or name the roles 'dataset', 'split' and 'score' in "
             "columns=. Otherwise name each data set in a column 'dataset'."
         )
-    roles.keys = [found]
-    return found
+    roles.keys = [naming]
+    return naming
 
 
 def _refuse_other_tables(labels: Sequence[str], argument: str) -> None:

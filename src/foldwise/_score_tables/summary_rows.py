@@ -151,15 +151,15 @@ def _comparable(row: Floats, body: Floats) -> tuple[Floats, Floats]:
 def _is_a_statistic(row: Floats, body: Floats) -> bool:
     """Tell whether a row is one of the summaries that people put beneath scores."""
     n, ranks = body.shape[1], stats.rankdata(body, axis=0).mean(axis=1)
-    found = [
+    statistics = [
         *(statistic(body, axis=1) for statistic in (np.mean, np.median, np.sum)),
         *(body.std(axis=1, ddof=d) / size for d in (0, 1) for size in (1, n**0.5)),
         ranks,
         len(body) + 1 - ranks,
     ]
     if (body > 0).all():
-        found.append(stats.gmean(body, axis=1))
-    return any(_matches(row, statistic, body) for statistic in found)
+        statistics.append(stats.gmean(body, axis=1))
+    return any(_matches(row, statistic, body) for statistic in statistics)
 
 
 def _matches(row: Floats, statistic: Floats, body: Floats) -> bool:

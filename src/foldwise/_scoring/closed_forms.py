@@ -21,7 +21,7 @@ from foldwise._stats.few_units import OUTSIDE
 from foldwise._utils.arrays import as_vector, plain_array
 from foldwise._utils.typing import Bools, Floats, Ints
 
-Found = tuple[Any, Floats]
+ValueAndRows = tuple[Any, Floats]
 
 
 def _by_level(
@@ -33,7 +33,7 @@ def _by_level(
     return level, positives, np.bincount(level, weights * ~is_positive)
 
 
-def roc_auc(is_positive: Bools, scores: Any, weights: Floats) -> Found:
+def roc_auc(is_positive: Bools, scores: Any, weights: Floats) -> ValueAndRows:
     """Use DeLong's placement values: the share of the other class that a row beats."""
     level, positives, negatives = _by_level(is_positive, scores, weights)
     prevalence, rest = positives.sum(), negatives.sum()
@@ -44,7 +44,7 @@ def roc_auc(is_positive: Bools, scores: Any, weights: Floats) -> Found:
     return auc, np.where(is_positive, of_positive[level], of_negative[level])
 
 
-def average_precision(is_positive: Bools, scores: Any, weights: Floats) -> Found:
+def average_precision(is_positive: Bools, scores: Any, weights: Floats) -> ValueAndRows:
     """A row counts for its own precision, and in that of each positive below it."""
     level, positives, negatives = _by_level(is_positive, scores, weights)
     hits, flagged = (x[::-1].cumsum()[::-1] for x in (positives, positives + negatives))
@@ -58,7 +58,7 @@ def average_precision(is_positive: Bools, scores: Any, weights: Floats) -> Found
 
 def roc_auc_of_classes(
     is_in: Bools, scores: Any, weights: Floats, is_one_vs_one: bool, is_weighted: bool
-) -> Found:
+) -> ValueAndRows:
     """Average the AUC of each class, against the rest or against each other class.
 
     `is_in` and `scores` have a column for each class.
@@ -67,13 +67,17 @@ def roc_auc_of_classes(
     parts: list[Any] = [(c, is_in[:, c], everyone) for c in range(k)]
     if is_one_vs_one:
         pairs = [(p, is_in[:, p].any(axis=1)) for p in combinations(range(k), 2)]
-        parts = [(c, own, np.flatnonzero(own)) for pair, own in pairs for c in pair]
+        parts = [
+            (c, is_either, np.flatnonzero(is_either))
+            for pair, is_either in pairs
+            for c in pair
+        ]
     total, total_share, slopes = 0.0, 0.0, np.zeros(len(weights))
     for c, is_counted, rows in parts:
-        auc, own = roc_auc(is_in[rows, c], scores[rows, c], weights[rows])
+        auc, of_part = roc_auc(is_in[rows, c], scores[rows, c], weights[rows])
         share = float(weights @ is_counted) if is_weighted else 1
         total, total_share = total + share * auc, total_share + share
-        slopes[rows] += share * own
+        slopes[rows] += share * of_part
         if is_weighted:  # A row also adds to the share of its class.
             slopes += auc * is_counted
     return total / total_share, slopes / total_share
@@ -88,7 +92,7 @@ _AGREEMENT = 1e-4
 class ClosedForm(NamedTuple):
     """A formula, its kind, the metric's range, and the keywords that it covers."""
 
-    compute: Callable[..., Found]
+    compute: Callable[..., ValueAndRows]
     kind: FormKind
     bounds: tuple[float, float]
     options: tuple[str, ...] = ()
@@ -206,12 +210,12 @@ class _NoFormulaError(Exception):
     """The targets are of a kind that the formula does not cover."""
 
 
-def _mean(rows: Any, weights: Floats) -> Found:
+def _mean(rows: Any, weights: Floats) -> ValueAndRows:
     rows = rows.reshape(len(rows), -1).mean(axis=1, dtype=np.float64)
     return weights @ rows, rows
 
 
-def _given(_: Any, scores: Any, weights: Floats) -> Found:
+def _given(_: Any, scores: Any, weights: Floats) -> ValueAndRows:
     return _mean(scores, weights)
 
 
@@ -220,51 +224,53 @@ def _errors(y: Any, response: Any) -> Floats:
     return np.asarray(np.subtract(y, response, dtype=np.float64).reshape(len(y), -1))
 
 
-def _accuracy(y: Any, response: Any, weights: Floats) -> Found:
+def _accuracy(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     if y.shape != response.shape or y.ndim == 0:
         raise _NoFormulaError
     return _mean((y == response).reshape(len(y), -1).all(axis=1), weights)
 
 
-def _squared_error(y: Any, response: Any, weights: Floats) -> Found:
+def _squared_error(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     return _mean(_errors(y, response) ** 2, weights)
 
 
-def _absolute_error(y: Any, response: Any, weights: Floats) -> Found:
+def _absolute_error(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     return _mean(np.abs(_errors(y, response)), weights)
 
 
-def _percentage_error(y: Any, response: Any, weights: Floats) -> Found:
+def _percentage_error(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     sizes = np.maximum(np.abs(y, dtype=np.float64), EPS).reshape(len(y), -1)
     return _mean(np.abs(_errors(y, response)) / sizes, weights)
 
 
-def _pinball_loss(y: Any, response: Any, weights: Floats, alpha: float = 0.5) -> Found:
+def _pinball_loss(
+    y: Any, response: Any, weights: Floats, alpha: float = 0.5
+) -> ValueAndRows:
     errors = _errors(y, response)
     return _mean(np.maximum(alpha * errors, (alpha - 1) * errors), weights)
 
 
-def _poisson_deviance(y: Any, response: Any, weights: Floats) -> Found:
+def _poisson_deviance(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     return _mean(2 * (xlogy(y, y / response) - y + response), weights)
 
 
-def _gamma_deviance(y: Any, response: Any, weights: Floats) -> Found:
+def _gamma_deviance(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     return _mean(2 * (np.log(response / y) + y / response - 1), weights)
 
 
 def _of_logs(
-    compute: Callable[..., Found], y: Any, response: Any, weights: Floats
-) -> Found:
+    compute: Callable[..., ValueAndRows], y: Any, response: Any, weights: Floats
+) -> ValueAndRows:
     return compute(np.log1p(y), np.log1p(response), weights)
 
 
-def _root_squared_error(y: Any, response: Any, weights: Floats) -> Found:
+def _root_squared_error(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     squares = _errors(y, response) ** 2
     roots = np.sqrt(weights @ squares)
     return roots.mean(), (squares / (2 * np.where(roots, roots, 1))).mean(axis=1)
 
 
-def _r2(y: Any, response: Any, weights: Floats) -> Found:
+def _r2(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     squares = _errors(y, response) ** 2
     spreads = _errors(y, np.average(y, axis=0, weights=weights)) ** 2
     variance = weights @ spreads
@@ -280,7 +286,9 @@ def _one_hot(y: Any, response: Any, labels: Any) -> Any:
     return y[:, None] == classes
 
 
-def _log_loss(y: Any, response: Any, weights: Floats, labels: Any = None) -> Found:
+def _log_loss(
+    y: Any, response: Any, weights: Floats, labels: Any = None
+) -> ValueAndRows:
     is_true = _one_hot(y, response, labels)
     eps = np.finfo(response.dtype if response.dtype.kind == "f" else float).eps
     if response.ndim == 1:
@@ -290,7 +298,7 @@ def _log_loss(y: Any, response: Any, weights: Floats, labels: Any = None) -> Fou
 
 def _brier(
     y: Any, response: Any, weights: Floats, pos_label: Any = None, labels: Any = None
-) -> Found:
+) -> ValueAndRows:
     if response.ndim > 1:
         errors = _errors(_one_hot(y, response, labels), response)
         return _mean((errors**2).sum(axis=1), weights)
@@ -305,7 +313,7 @@ def _roc_auc(
     weights: Floats,
     multi_class: str = "raise",
     average: str = "macro",
-) -> Found:
+) -> ValueAndRows:
     is_in = _one_hot(y, response, None)
     if response.ndim > 1:
         if average not in ("macro", "weighted"):
@@ -321,7 +329,7 @@ def _roc_auc(
 
 def _average_precision(
     y: Any, response: Any, weights: Floats, pos_label: Any = 1
-) -> Found:
+) -> ValueAndRows:
     if y.ndim != 1 or response.ndim != 1:
         raise _NoFormulaError
     return average_precision(y == pos_label, response, weights)
@@ -336,7 +344,7 @@ def _class_ratios(
     average: str = "binary",
     pos_label: Any = 1,
     zero_division: Any = "warn",
-) -> Found:
+) -> ValueAndRows:
     """Average hits / (share * true + (1 - share) * predicted) over the classes.
 
     A `recall_share` of 1 gives the recall, 0 the precision and a half F1.
@@ -375,7 +383,7 @@ def _class_ratios(
     return value, rows
 
 
-def _matthews(y: Any, response: Any, weights: Floats) -> Found:
+def _matthews(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     classes, codes = np.unique(np.concatenate([y, response]), return_inverse=True)
     truth, guess = codes.reshape(2, -1)
     if np.ptp(truth) == 0 or np.ptp(guess) == 0:

@@ -186,9 +186,9 @@ class Measurement:
         Rows with the same truth, label and metadata are interchangeable. So leaving
         out one row of each such cell gives the exact jackknife.
         """
-        if self.predicted is None or (found := _cells(self.predicted)) is None:
+        if self.predicted is None or (distinct := _cells(self.predicted)) is None:
             return None
-        firsts, cells = found
+        firsts, cells = distinct
         # Copies of the first rows show whether the metric reads anything else of a row.
         n, twice = len(cells), self.on_rows(np.tile(firsts[cells], 2))
         is_total = self._is_doubled(twice)
@@ -248,12 +248,14 @@ def measure(
     all_rows = cache(outputs.take_X)
 
     def call(rows: Ints | None, X: Any) -> dict[str, Any]:
-        own, targets, metadata = scorer, [] if y is None else [y], params
+        function, targets, metadata = scorer, [] if y is None else [y], params
         if rows is not None:
-            own, metadata = (on_rows(v, rows, count_rows(X)) for v in (scorer, params))
+            function, metadata = (
+                on_rows(v, rows, count_rows(X)) for v in (scorer, params)
+            )
             X, *targets = (take(values, rows) for values in (X, *targets))
         model = StandIn(outputs, X, rows) if is_reused else outputs.model
-        scores = own(model, X, *targets, **metadata)
+        scores = function(model, X, *targets, **metadata)
         return scores if isinstance(scores, dict) else {name: scores}
 
     def score_on(key: str, rows: Ints) -> Any:
@@ -282,8 +284,10 @@ def _cells(predicted: Predicted) -> tuple[Ints, Ints] | None:
     if metric.is_from_sklearn and not metric.is_for_classes:
         return None
     cells = np.zeros(len(y), np.intp)
-    metadata = (as_vector(own) for own in params.values() if count_rows(own) == len(y))
-    for column in (y, response, *(own for own in metadata if own is not None)):
+    metadata = (
+        as_vector(value) for value in params.values() if count_rows(value) == len(y)
+    )
+    for column in (y, response, *(value for value in metadata if value is not None)):
         values, codes = np.unique(column, return_inverse=True)
         cells = cells * len(values) + codes
     _, firsts, cells = np.unique(cells, return_index=True, return_inverse=True)
@@ -308,5 +312,5 @@ class MeasuredMetric(NamedTuple):
 
     def subset(self, rows: Ints) -> "MeasuredMetric":
         """Return the measurements on these rows only."""
-        found = {name: each.subset(rows) for name, each in self.measurements.items()}
-        return self._replace(measurements=found)
+        subsets = {name: each.subset(rows) for name, each in self.measurements.items()}
+        return self._replace(measurements=subsets)

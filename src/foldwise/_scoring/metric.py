@@ -185,8 +185,8 @@ class Metric:
 
     def positive_class(self, classes: Collection[Any]) -> Any:
         """Return the one of two classes that counts as positive."""
-        own = (label for label in classes if label == self.pos_label)
-        return next(own, max(classes))
+        matches = (label for label in classes if label == self.pos_label)
+        return next(matches, max(classes))
 
     def requested(self, metadata: Mapping[str, Any], weights: Any) -> dict[str, Any]:
         """Return the scorer's arguments from some metadata, as it has requested them.
@@ -194,9 +194,15 @@ class Metric:
         A scorer that says nothing about its weights gets `weights`.
         """
         requests = get_routing_for_object(self.scorer).score.requests
-        sources = {key: key if own is True else own for key, own in requests.items()}
-        params = {key: metadata[own] for key, own in sources.items() if own in metadata}
-        wanted = {key for key, own in sources.items() if own} - {"sample_weight"}
+        sources = {
+            key: key if source is True else source for key, source in requests.items()
+        }
+        params = {
+            key: metadata[source]
+            for key, source in sources.items()
+            if source in metadata
+        }
+        wanted = {key for key, source in sources.items() if source} - {"sample_weight"}
         if missing := sorted(wanted - params.keys() - self.bound.keys()):
             raise ValueError(
                 f"The scorer requests {quoted(missing)}, which these predictions "

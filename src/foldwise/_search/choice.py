@@ -92,13 +92,13 @@ def optimism_of(analysis: Analysis) -> Optimism:
 
 
 def _on_one_test_set(analysis: Analysis, gaps: Floats) -> tuple[Floats, Floats]:
-    found = analysis.scored.from_rows
-    assert found is not None
-    variances, best = found.variances, analysis.standings.order[0]
+    from_rows = analysis.scored.from_rows
+    assert from_rows is not None
+    variances, best = from_rows.variances, analysis.standings.order[0]
     # An order that follows from the numbers gives each model the same draws.
     order = np.lexsort((np.array(analysis.sample.names), np.diag(variances), -gaps))
-    own = np.diag(variances)[gaps == 0].max()
-    order = order[variances[best, order] <= _MOST_ON_ONE_TEST_SET**2 * own]
+    of_best = np.diag(variances)[gaps == 0].max()
+    order = order[variances[best, order] <= _MOST_ON_ONE_TEST_SET**2 * of_best]
     points = points_at_distances(variances[np.ix_(order, order)])
     return gaps[order], points - points[0]
 

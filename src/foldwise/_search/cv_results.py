@@ -258,15 +258,15 @@ def _doubt(names: list[str]) -> Note:
 
 def _split_columns(columns: Mapping[str, Any]) -> dict[str, list[str]]:
     """Return each metric's columns, in the numerical order of the splits."""
-    found: dict[str, dict[int, str]] = {}
+    by_metric: dict[str, dict[int, str]] = {}
     for match in filter(None, map(_SPLIT_COLUMN.fullmatch, columns)):
-        found.setdefault(match[2], {})[int(match[1])] = match[0]
-    if not found:
+        by_metric.setdefault(match[2], {})[int(match[1])] = match[0]
+    if not by_metric:
         raise ValueError(
             "search has no columns such as 'split0_test_score'. Pass cv_results_ with "
             "its per-split scores."
         )
-    first, *others = found.values()
+    first, *others = by_metric.values()
     if any(splits.keys() != first.keys() for splits in others):
         raise ValueError(
             "search has different splits for different metrics. Keep all the "
@@ -278,7 +278,8 @@ def _split_columns(columns: Mapping[str, Any]) -> dict[str, list[str]]:
             "splits. Run it with cv=ShuffleSplit(30, test_size=0.2, random_state=0)."
         )
     return {
-        metric: [splits[i] for i in sorted(splits)] for metric, splits in found.items()
+        metric: [splits[i] for i in sorted(splits)]
+        for metric, splits in by_metric.items()
     }
 
 
@@ -347,27 +348,27 @@ def _parameter_column(key: str, candidates: Sequence[dict[str, Any]]) -> Any:
 
 
 def _means_and_ranks(
-    found: Standings, n_candidates: int, is_raced: bool
+    standings: Standings, n_candidates: int, is_raced: bool
 ) -> tuple[Floats, Any]:
     """Return the comparable means, and ranks that put the stopped candidates last."""
     means, ranks = np.full(n_candidates, np.nan), np.ones(n_candidates, dtype=np.int32)
-    if not found.is_finished.any():
+    if not standings.is_finished.any():
         return means, ranks
     finished, stopped = (
-        found.models[found.is_finished],
-        found.models[~found.is_finished],
+        standings.models[standings.is_finished],
+        standings.models[~standings.is_finished],
     )
-    means[found.models] = found.comparable_means
+    means[standings.models] = standings.comparable_means
     if is_raced:
         # Programs pick a candidate by argmax, which must not be a stopped one.
         limits = -np.inf, np.nextafter(means[finished].max(), -np.inf)
     else:
         # On another metric a candidate need not follow the best one's ups and downs,
         # so its mean stays within its own scores.
-        own = found.scores[~found.is_finished]
-        limits = np.nanmin(own, axis=1), np.nanmax(own, axis=1)
+        of_stopped = standings.scores[~standings.is_finished]
+        limits = np.nanmin(of_stopped, axis=1), np.nanmax(of_stopped, axis=1)
     means[stopped] = np.clip(means[stopped], *limits)
-    ranks[found.failed] = len(found.models) + 1
+    ranks[standings.failed] = len(standings.models) + 1
     ranks[finished] = rankdata(-means[finished], method="min")
     ranks[stopped] = rankdata(-means[stopped], method="min") + len(finished)
     return means, ranks

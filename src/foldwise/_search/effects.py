@@ -76,14 +76,14 @@ def adjusted_means(
     there are too few candidates to fit them, or this parameter was drawn at random and
     its ranges happen to coincide with those of another.
     """
-    own, n = _indicators(values), len(values)
-    design = np.vstack([own, *map(_indicators, others)]).T
+    has_value, n = _indicators(values), len(values)
+    design = np.vstack([has_value, *map(_indicators, others)]).T
     has_room = n - np.linalg.matrix_rank(design) >= _FEWEST_RESIDUAL_DF
-    found = _least_squares(design, len(own), means) if has_room else None
+    contrasts = _least_squares(design, len(has_value), means) if has_room else None
     may_ignore_others = (is_drawn or not has_room) and n >= _FEWEST_UNADJUSTED
-    if found is None and may_ignore_others and n > len(own):
-        return _least_squares(own.T, len(own), means)
-    return found
+    if contrasts is None and may_ignore_others and n > len(has_value):
+        return _least_squares(has_value.T, len(has_value), means)
+    return contrasts
 
 
 def _least_squares(design: Floats, n_values: int, means: Floats) -> Contrasts | None:
@@ -142,11 +142,13 @@ def effects_of(verdict: Verdict) -> tuple[Breakdown, list[str]]:
     is_diverged = _is_diverged(analysis.standings)
     exact = {
         key: _parameter(
-            key, {i: text for i, text in own.items() if not is_diverged[i]}, candidates
+            key,
+            {i: text for i, text in labels.items() if not is_diverged[i]},
+            candidates,
         )
-        for key, (_, own) in varying_parameters(candidates).items()
+        for key, (_, labels) in varying_parameters(candidates).items()
     }
-    coarse = {key: _in_ranges(found) for key, found in exact.items()}
+    coarse = {key: _in_ranges(values) for key, values in exact.items()}
     tests, notes = {}, []
     if failed := len(analysis.sample.failures):
         notes.append(f"The effects leave out {count(failed, 'candidate')} that failed.")
@@ -154,14 +156,14 @@ def effects_of(verdict: Verdict) -> tuple[Breakdown, list[str]]:
         notes.append(
             f"The effects leave out {count(diverged, 'candidate')} that diverged."
         )
-    for key in (key for key, found in exact.items() if len(found.labels) > 1):
-        if (found := _test(analysis, key, exact, coarse)) is None:
+    for key in (key for key, values in exact.items() if len(values.labels) > 1):
+        if (test := _test(analysis, key, exact, coarse)) is None:
             notes.append(
                 f"{key} is left out: these candidates are too few, or too alike, to "
                 "separate its effect from those of the other parameters."
             )
         else:
-            tests[key] = found
+            tests[key] = test
     if not tests:
         raise ValueError(
             f"No parameter of this search can be compared. {' '.join(notes)}".strip()
@@ -223,24 +225,24 @@ def _parameter(
     return _Parameter(ordered, codes, [values[label] for label in numeric])
 
 
-def _in_ranges(found: _Parameter) -> _Parameter:
+def _in_ranges(exact: _Parameter) -> _Parameter:
     """Put many numbers into a few ranges with about equally many candidates."""
-    n = len(found.numbers)
+    n = len(exact.numbers)
     if n <= _MOST_SAMPLED:
-        return found
-    counts = np.bincount(found.codes[found.codes >= 0])[:n]
+        return exact
+    counts = np.bincount(exact.codes[exact.codes >= 0])[:n]
     n_ranges = int(np.clip(counts.sum() // 3, 2, _N_RANGES))
     middles = (np.cumsum(counts) - counts / 2) / counts.sum()
     _, firsts, ranges = np.unique((middles * n_ranges).astype(int), True, True)
     ends = zip(firsts, [*(firsts[1:] - 1), n - 1], strict=True)
     labels = [
-        found.labels[i] if i == j else f"{found.labels[i]} to {found.labels[j]}"
+        exact.labels[i] if i == j else f"{exact.labels[i]} to {exact.labels[j]}"
         for i, j in ends
     ]
-    others = len(labels) + np.arange(len(found.labels) - n)
-    codes = np.r_[ranges, others, _ABSENT][found.codes]
+    others = len(labels) + np.arange(len(exact.labels) - n)
+    codes = np.r_[ranges, others, _ABSENT][exact.codes]
     return _Parameter(
-        [*labels, *found.labels[n:]], codes, [found.numbers[i] for i in firsts]
+        [*labels, *exact.labels[n:]], codes, [exact.numbers[i] for i in firsts]
     )
 
 
@@ -268,21 +270,21 @@ def _test(
     ]
     # Numbers that seldom repeat were drawn at random, and not listed in a grid.
     is_drawn = len(exact[key].numbers) > max(_MOST_SAMPLED, len(values) / 2)
-    found = (
+    contrasts = (
         plain_means(values)
         if is_even
         else adjusted_means(values, fitted, gaps / unit, is_drawn)
     )
-    if found is None:
+    if contrasts is None:
         return None
-    variances, df = _variances(analysis, found.weights, has_it, unit)
-    total = variances + found.variances
+    variances, df = _variances(analysis, contrasts.weights, has_it, unit)
+    total = variances + contrasts.variances
     doubt = (
         ratio_or_limit(variances, total) ** 2 / df
-        + ratio_or_limit(found.variances, total) ** 2 / found.df
+        + ratio_or_limit(contrasts.variances, total) ** 2 / contrasts.df
     )
     np.fill_diagonal(total, 0)
-    scores, sizes = found.weights @ gaps, np.abs(found.weights) @ largest
+    scores, sizes = contrasts.weights @ gaps, np.abs(contrasts.weights) @ largest
     eps = standings.eps if is_even else max(standings.eps, _FIT_EPS)
     noise = rounding_noise(np.maximum.outer(sizes, sizes), eps)
     return parameter, Differences(

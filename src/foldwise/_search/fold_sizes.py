@@ -69,8 +69,8 @@ def from_settings(cv: Any) -> SplitSizes | None:
 
 def facts_without_data(cv: Any) -> SplitFacts:
     """Return what `cv` shows by itself."""
-    found = from_settings(cv) if _is_split_list(cv) else None
-    return facts_of_splitter(cv) if found is None else found[1]
+    sizes = from_settings(cv) if _is_split_list(cv) else None
+    return facts_of_splitter(cv) if sizes is None else sizes[1]
 
 
 def _is_split_list(cv: Any) -> bool:

@@ -408,8 +408,8 @@ def _gaps_by_row(
     observed = Gaps.corrected(scores[np.ix_(models, splits)], anchor, r_bar, eps)
     blocks = []
     for block in _blocks_with(rows, models[anchor], models):
-        found, of_one_split, _ = rows.spread(scores, block, splits, splits)
-        matrices = found.variances, found.df, of_one_split, *(found.terms or ())
+        spread, of_one_split, _ = rows.spread(scores, block, splits, splits)
+        matrices = spread.variances, spread.df, of_one_split, *(spread.terms or ())
         blocks.append([matrix[0, 1:] for matrix in matrices])
     variances, df, of_one_split, slope, jump = np.hstack(blocks)
     # A variance that overflowed is unknown, and stops no model.
@@ -423,13 +423,15 @@ def effective_units(
     rows: MetricRows, scores: Floats, models: Ints, splits: Ints, anchor: int
 ) -> Floats:
     """Return how many units, in effect, carry each difference from `anchor`."""
-    found = []
+    counts = []
     for block in _blocks_with(rows, anchor, models):
         totals = rows.totals(scores, block, splits)
         gaps = totals.units.totals(totals.parts[1:] - totals.parts[0])
         squares = ratio_or_limit(gaps, np.abs(gaps).max(axis=1, keepdims=True)) ** 2
-        found.append(ratio_or_limit(squares.sum(axis=1) ** 2, (squares**2).sum(axis=1)))
-    return np.concatenate(found)
+        counts.append(
+            ratio_or_limit(squares.sum(axis=1) ** 2, (squares**2).sum(axis=1))
+        )
+    return np.concatenate(counts)
 
 
 def _blocks_with(rows: MetricRows, anchor: int, models: Ints) -> Iterator[Ints]:

@@ -65,12 +65,12 @@ def with_rows(
         n_tried = np.full(k, n_splits) if table.n_tried is None else table.n_tried
         n_fitted = _refit_until_enough(refits, table.standings(refits.metric), n_tried)
         validation.results.raise_warnings(n_fitted)
-        for name, found in table.metrics.items():
+        for name, scored in table.metrics.items():
             rows = refits.rows(name)
-            from_rows, cautions = rows.variances(found.scores, n_tried, n_fitted)
+            from_rows, cautions = rows.variances(scored.scores, n_tried, n_fitted)
             validation.notes.warn_of(cautions)
-            notes = *found.notes, *cautions
-            metrics[name] = replace(found, from_rows=from_rows, notes=notes)
+            notes = *scored.notes, *cautions
+            metrics[name] = replace(scored, from_rows=from_rows, notes=notes)
     notes = tuple(dict.fromkeys([*table.notes, *validation.notes.kept]))
     return replace(table, metrics=metrics, design=validation.design, notes=notes)
 
@@ -130,11 +130,11 @@ class _Refits:
         """Find the candidates in the table, whose first metric is the judged one."""
         places = {name: place for place, name in enumerate(table.names)}
         rows = [places[name] for name in candidates.models]
-        metric, found = next(iter(table.metrics.items()))
+        metric, scored = next(iter(table.metrics.items()))
         params = table.candidate_params or []
         searches = np.array([str(params[row].get(SEARCH)) for row in rows])
         models = list(candidates.models.values())
-        return cls(validation, metric, found.scores[rows], searches, models)
+        return cls(validation, metric, scored.scores[rows], searches, models)
 
     def _own_name(self, metric: str) -> str:
         """Return a metric's name in the refits. A search calls a lone one "score"."""
@@ -152,7 +152,7 @@ class _Refits:
         notes = self.validation.notes.kept
         if not is_odd.any() or _UNVERIFIED in notes:
             return
-        for search in set(self.searches[models[is_odd]]):
+        for search in np.unique(self.searches[models[is_odd]]):
             is_own = self.searches[models] == search
             odd = models[is_odd & is_own]
             # A few odd scores of unseeded models prove nothing. They may even repeat.
@@ -241,10 +241,10 @@ class FittedSearches:
     def checked(self) -> ScoreTable:
         """Return the table, if the best candidate of each search repeats its score."""
         table, best = self.table, dict[str, str]()
-        found = table.standings(next(iter(table.metrics)))
-        if not found.is_finished.any():
+        standings = table.standings(next(iter(table.metrics)))
+        if not standings.is_finished.any():
             return table  # The analysis explains why nothing can be compared.
-        for model in found.models[found.order].tolist():
+        for model in standings.models[standings.order].tolist():
             best.setdefault(self.owners[table.names[model]], table.names[model])
         checked = [best[key] for key in best if not _is_pruned(self.searches[key])]
         notes = check_on_one_split(table, self._candidates(best.values()), checked)
@@ -259,16 +259,16 @@ class FittedSearches:
         settings = dict(zip(table.names, table.candidate_params or [], strict=True))
         searches = {name: self.searches[self.owners[name]] for name in names}
         for name, search in searches.items():
-            own = dict(settings[name])
+            setting = dict(settings[name])
             if len(self.searches) > 1:
-                del own[SEARCH]
-            models |= models_of(search.estimator, [name], [own])
+                del setting[SEARCH]
+            models |= models_of(search.estimator, [name], [setting])
         given = values_by_model("params", self.params, self.searches)
         params = PerModel({name: given[self.owners[name]] for name in names})
         config = replace(
             self.config,
-            weighs_scores={n for n, own in searches.items() if _weighs_scores(own)},
-            without_groups={n for n, own in searches.items() if withholds_groups(own)},
+            weighs_scores={n for n, s in searches.items() if _weighs_scores(s)},
+            without_groups={n for n, s in searches.items() if withholds_groups(s)},
         )
         return Candidates(models, *Dataset.checked(models, *self.data, params), config)
 

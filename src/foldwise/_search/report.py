@@ -42,8 +42,8 @@ def rows_of(verdict: Verdict, labels: Labels) -> list[SearchRow]:
     for finding in verdict.findings:
         members[labels.get(SEARCH, {}).get(finding.name, SEARCH)].append(finding)
     rows = []
-    for search, own in members.items():
-        best, n_contenders = own[0], sum(f.name in standing for f in own)
+    for search, findings in members.items():
+        best, n_contenders = findings[0], sum(f.name in standing for f in findings)
         word = word_of(verdict, best)
         # A noisier candidate may remain a contender though the search's best is not.
         if word == "worse" and verdict.anchor_role == "best" and n_contenders:
@@ -53,7 +53,9 @@ def rows_of(verdict: Verdict, labels: Labels) -> list[SearchRow]:
             for key, values in labels.items()
             if key != SEARCH and best.name in values
         )
-        rows.append(SearchRow(search, best, candidate, n_contenders, len(own), word))
+        rows.append(
+            SearchRow(search, best, candidate, n_contenders, len(findings), word)
+        )
     return rows
 
 
@@ -189,7 +191,9 @@ def about_contenders(verdict: Verdict, labels: Labels) -> str:
     names, owners = [finding.name for finding in contenders], labels.get(SEARCH, {})
     standing = {owners.get(name) for name in names}
     beaten = [
-        f'"{own}"' for own in dict.fromkeys(owners.values()) if own not in standing
+        f'"{search}"'
+        for search in dict.fromkeys(owners.values())
+        if search not in standing
     ]
     sentences = []
     if beaten:
@@ -211,15 +215,15 @@ def about_contenders(verdict: Verdict, labels: Labels) -> str:
 
 def _in_common(names: Sequence[str], labels: Labels) -> list[str]:
     """Return the limits on these candidates' parameters, tightest first."""
-    found = []
+    limits = []
     for key, values in labels.items():
         if key != SEARCH and all(name in values for name in names):
             kept = {values[name] for name in names}
             others = [value for value in values.values() if value not in kept]
             if limit := _limit(sorted(kept), sorted(set(others))):
-                found.append((len(others), f"{elide(key, 30)}{limit}"))
-    found.sort(key=lambda item: -item[0])
-    return [phrase for _, phrase in found[:_MOST_IN_COMMON]]
+                limits.append((len(others), f"{elide(key, 30)}{limit}"))
+    limits.sort(key=lambda item: -item[0])
+    return [phrase for _, phrase in limits[:_MOST_IN_COMMON]]
 
 
 def _limit(kept: Sequence[str], others: Sequence[str]) -> str:

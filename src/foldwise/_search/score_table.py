@@ -88,29 +88,33 @@ def joined(tables: Mapping[str, ScoreTable]) -> ScoreTable:
     """Return the judged scores of several searches, with their names as a parameter."""
     first, parts = next(iter(tables.values())), list(tables.values())
     params = [
-        {SEARCH: name, **own}
+        {SEARCH: name, **setting}
         for name, table in tables.items()
-        for own in table.candidate_params or []
+        for setting in table.candidate_params or []
     ]
     names, judged = (
         candidate_names(params),
         [next(iter(t.metrics.values())) for t in parts],
     )
     causes = [
-        found.errors.get(name)
-        for table, found in zip(parts, judged, strict=True)
+        scored.errors.get(name)
+        for table, scored in zip(parts, judged, strict=True)
         for name in table.names
     ]
     metric = replace(
         judged[0],
-        scores=np.vstack([found.scores for found in judged]),
-        errors={name: own for name, own in zip(names, causes, strict=True) if own},
+        scores=np.vstack([scored.scores for scored in judged]),
+        errors={
+            name: cause for name, cause in zip(names, causes, strict=True) if cause
+        },
         tie_order=None,
     )
 
     def column(field: str, default: float) -> Any:
-        own = ((getattr(table, field), len(table.names)) for table in parts)
-        return np.concatenate([np.full(k, default) if x is None else x for x, k in own])
+        pieces = ((getattr(table, field), len(table.names)) for table in parts)
+        return np.concatenate(
+            [np.full(k, default) if x is None else x for x, k in pieces]
+        )
 
     return ScoreTable(
         names,
@@ -131,9 +135,9 @@ def shared_scoring(
     for name, search in searches.items():
         by_name = named_scorers(search.scoring)
         scorer = by_name.get(next(iter(tables[name].metrics)), search.scoring)
-        own = own_metric(search.estimator) if scorer is None else None
-        scorer = get_scorer(str(own)) if metric_of_name(own) else scorer
-        text = repr(own if scorer is None else scorer)
+        default = own_metric(search.estimator) if scorer is None else None
+        scorer = get_scorer(str(default)) if metric_of_name(default) else scorer
+        text = repr(default if scorer is None else scorer)
         if callable(search.scoring):  # It may return a dict of several metrics.
             text = f"{next(iter(tables[name].metrics))!r} from {text}"
         scorers[name] = scorer, text
@@ -185,9 +189,9 @@ def _with_directions(
 ) -> ScoreTable:
     """Set the direction of saved results, which other libraries may have written."""
     metrics, judged = dict(table.metrics), next(iter(table.metrics))
-    for name, found in table.metrics.items():
+    for name, scored in table.metrics.items():
         is_greater = results.direction(name, given, is_judged=name == judged)
-        metrics[name] = replace(found, greater_is_better=is_greater)
+        metrics[name] = replace(scored, greater_is_better=is_greater)
     return replace(table, metrics=metrics)
 
 
@@ -213,7 +217,9 @@ def _with_scorers(
     """Add what the search's scorers tell of its metrics."""
     metrics = dict(table.metrics)
     if search.scoring is None and isinstance(label := own_metric(_scored(search)), str):
-        metrics = {name: replace(found, label=label) for name, found in metrics.items()}
+        metrics = {
+            name: replace(scored, label=label) for name, scored in metrics.items()
+        }
     for name, scorer in named_scorers(search.scoring).items():
         if name in metrics and (parts := metric_of_scorer(scorer)) is not None:
             metrics[name] = replace(
@@ -262,14 +268,14 @@ def _recovered_sizes(
         )
     has_all_rows = getattr(search, "subsample", 1) == 1
     if X is not None and has_all_rows and fold_sizes.can_replay(search.cv):
-        found: fold_sizes.SplitSizes | None = fold_sizes.from_replay(
+        sizes: fold_sizes.SplitSizes | None = fold_sizes.from_replay(
             search, X, y, groups
         )
     else:
-        found = fold_sizes.from_settings(search.cv)
-    if found is None:
+        sizes = fold_sizes.from_settings(search.cv)
+    if sizes is None:
         raise ValueError(fold_sizes.why_unknown(search.cv))
-    design, facts = found
+    design, facts = sizes
     if len(design.ratios) != search.n_splits_:
         raise ValueError(
             f"The search's cv now gives {len(design.ratios)} splits, but it was fitted "

@@ -91,7 +91,7 @@ def _by_expansion(pieces: Floats, sums_of: Callable[..., list[Floats]]) -> Float
     One row serves as the origin, which is exact for its own pairs. Pairs that are too
     close for that origin are taken again, around one of their own rows.
     """
-    found, is_open = None, np.ones((len(pieces),) * 2, dtype=bool)
+    matrices, is_open = None, np.ones((len(pieces),) * 2, dtype=bool)
     while is_open.any():
         origin = is_open.sum(axis=1).argmax()
         near = np.union1d(np.flatnonzero(is_open[origin]), [origin])
@@ -104,11 +104,13 @@ def _by_expansion(pieces: Floats, sums_of: Callable[..., list[Floats]]) -> Float
         is_done = (squares >= _CLOSEST * apart) | np.eye(len(near), dtype=bool)
         is_done[near == origin] = is_done[:, near == origin] = True
         sums = sums_of(rows, norms, squares)
-        found = np.zeros((len(sums), *is_open.shape)) if found is None else found
-        for matrix, own in zip(found, sums, strict=True):
-            matrix[cells] = np.where(is_open[cells], own, matrix[cells])
+        matrices = (
+            np.zeros((len(sums), *is_open.shape)) if matrices is None else matrices
+        )
+        for matrix, new in zip(matrices, sums, strict=True):
+            matrix[cells] = np.where(is_open[cells], new, matrix[cells])
         is_open[cells] &= ~is_done
-    return np.asarray(found)
+    return np.asarray(matrices)
 
 
 def _expanded_shapes(units: Floats, norms: Floats, squares: Floats) -> list[Floats]:

@@ -74,15 +74,17 @@ def describe_by_row(df: float, is_forward: bool) -> Description:
     if is_forward:
         short = "Diebold-Mariano test"
         title = f"{short} on the test rows in order"
-        own = ADAPTIVE_STEP, FEW_ROWS_STEP
-        return Description("by-row", title, short, ADAPTIVE_SOURCE, df, unpublished=own)
+        steps = ADAPTIVE_STEP, FEW_ROWS_STEP
+        return Description(
+            "by-row", title, short, ADAPTIVE_SOURCE, df, unpublished=steps
+        )
     title = "by-row t-test"
     source = (
         "on the variance of the test rows' scores, after Bayle, Bayle, Janson and "
         "Mackey, 2020"
     )
-    own = "the by-row test's allowance for overlapping training sets", FEW_ROWS_STEP
-    return Description("by-row", title, title, source, df, unpublished=own)
+    steps = "the by-row test's allowance for overlapping training sets", FEW_ROWS_STEP
+    return Description("by-row", title, title, source, df, unpublished=steps)
 
 
 class ByRow(Inference):
@@ -96,33 +98,33 @@ class ByRow(Inference):
         self,
         scores: Floats,
         ratios: Floats,
-        found: RowVariances,
+        from_rows: RowVariances,
         eps: float,
         is_forward: bool,
     ) -> None:
-        self._scores, self._found, self._is_forward = scores, found, is_forward
+        self._scores, self._from_rows, self._is_forward = scores, from_rows, is_forward
         self._corrected = CorrectedT(scores, ratios, eps)
         self._noise = rounding_noise(np.nanmax(np.abs(scores), axis=1), eps)
-        self.description = describe_by_row(least_df(found.df), is_forward)
+        self.description = describe_by_row(least_df(from_rows.df), is_forward)
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the tests of a minus b."""
         corrected = self._corrected.differences(a, b)
-        variance = np.where(a == b, 0, self._found.variances[a, b])
+        variance = np.where(a == b, 0, self._from_rows.variances[a, b])
         noise = np.maximum(self._noise[a], self._noise[b])
         is_known = ~np.isnan(variance)
         std_error = without_noise(np.sqrt(variance), noise)
         tests = with_df(
             corrected.mean,
             np.where(is_known, std_error, corrected.std_error),
-            np.where(is_known, self._found.df[a, b], corrected.df),
+            np.where(is_known, self._from_rows.df[a, b], corrected.df),
             (-np.inf, np.inf),
         )
-        return at_the_null(tests, self._found.terms, a, b)
+        return at_the_null(tests, self._from_rows.terms, a, b)
 
-    def own(self, models: Ints) -> Differences:
+    def own_scores(self, models: Ints) -> Differences:
         """Return the own means of models that have all the splits."""
-        return self._found.own(models, self._scores[models].mean(axis=1))
+        return self._from_rows.own_scores(models, self._scores[models].mean(axis=1))
 
     def limit_with_more_splits(self, a: Ints, b: Ints) -> Differences:
         """Return the tests without the variance that comes from drawing splits."""
@@ -138,4 +140,4 @@ class ByRow(Inference):
     @cached_property
     def coordinates(self) -> Floats:
         """A point per model."""
-        return points_at_distances(self._found.variances)
+        return points_at_distances(self._from_rows.variances)

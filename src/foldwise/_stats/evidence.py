@@ -71,7 +71,7 @@ class RowVariances:
         low, high = self.bounds
         return replace(self, bounds=(0 - high, 0 - low), terms=terms)
 
-    def own(self, models: Ints, scores: Floats) -> Differences:
+    def own_scores(self, models: Ints, scores: Floats) -> Differences:
         """Return the tests of these models' own scores."""
         std_error, df = np.sqrt(self.variances[models, models]), self.df[models, models]
         tests = with_df(scores, std_error, df, self.bounds)
@@ -116,11 +116,11 @@ class Evidence:
 
     def spread(self) -> RowVariances:
         """Return the pair variances, with their df and their terms at the null."""
-        found = self.at_the_estimate()
-        terms, df = self.null_terms(found.variances), found.df
+        observed = self.at_the_estimate()
+        terms, df = self.null_terms(observed.variances), observed.df
         if not self.is_share and self.units.horizon is None:
-            df = few_units.skewed_df(df, terms, found.variances, self._steps)
-        return replace(found, df=df, terms=terms)
+            df = few_units.skewed_df(df, terms, observed.variances, self._steps)
+        return replace(observed, df=df, terms=terms)
 
     def null_terms(self, variances: Floats) -> NullTerms:
         """Return how these variances would change with the value under test."""
@@ -175,8 +175,8 @@ class Evidence:
         means = self.units.totals(self.influences)[:, some] / weights[some]
         noise = _TIE_TOLERANCE * np.abs(means).mean(axis=1, keepdims=True)
         do_tie = np.empty((len(means),) * 2, dtype=bool)
-        for i, own in enumerate(means):
-            gaps = np.vstack([own, own - means[i + 1 :]])
+        for i, of_model in enumerate(means):
+            gaps = np.vstack([of_model, of_model - means[i + 1 :]])
             gaps -= np.median(gaps, axis=1, keepdims=True)
             is_tie = abs(gaps) <= np.maximum(noise[i], noise[i:])
             do_tie[i, i:] = do_tie[i:, i] = is_tie.mean(axis=1) > 0.5
@@ -245,7 +245,7 @@ def span_of(influences: Floats, scores: Floats, units: Units) -> Floats:
     weights = units.row_weights
     is_counted, scale = weights > 0, weights[weights > 0] / weights.mean()
     values = (row[is_counted] / scale for row in influences)
-    low, high = np.transpose([(own.min(), own.max()) for own in values]) + scores
+    low, high = np.transpose([(row.min(), row.max()) for row in values]) + scores
     spans: Floats = np.maximum.outer(high, high) - np.minimum.outer(low, low)
     np.fill_diagonal(spans, spans.max())
     return spans
@@ -267,9 +267,9 @@ def spread_over_runs(evidence: Evidence, scores: Floats, owners: Ints) -> RowVar
     residuals = replace(evidence, influences=_residuals(evidence.influences, owners))
     if (resamples := evidence.resamples) is not None:
         resamples = resamples._replace(scores=_residuals(resamples.scores, owners))
-    own = replace(residuals, resamples=resamples).at_the_estimate().variances
+    within = replace(residuals, resamples=resamples).at_the_estimate().variances
     divisor = np.maximum(n_runs * (n_runs - 1), 1)
-    cells = np.bincount(owners, np.diag(own)) / divisor
+    cells = np.bincount(owners, np.diag(within)) / divisor
     runs = np.bincount(owners, _residuals(scores, owners) ** 2) / divisor
     variances = rows.variances + _of_pairs(np.maximum(runs - cells, 0))
     # Satterthwaite's degrees of freedom, at most those of all the parts together.
@@ -294,7 +294,9 @@ def _of_methods(evidence: Evidence, owners: Ints) -> Evidence:
 
     def weakest(supports: Sequence[Support]) -> list[Support]:
         runs = (np.flatnonzero(owners == i).tolist() for i in range(owners.max() + 1))
-        return [min((supports[r] for r in own), key=lambda s: s.df) for own in runs]
+        return [
+            min((supports[r] for r in members), key=lambda s: s.df) for members in runs
+        ]
 
     if (resamples := evidence.resamples) is not None:
         scores, units, supports = resamples

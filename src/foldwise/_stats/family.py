@@ -57,12 +57,12 @@ class Adjuster(NamedTuple):
             return Adjusted(bonferroni(raw, m), alpha / m)
         if self.method == "fdr_bh":
             # This level is Benjamini and Yekutieli's (JASA 100, 2005).
-            found = stats.false_discovery_control(raw)
-            return Adjusted(found, alpha * max(np.sum(found < alpha), 1) / m)
+            adjusted = stats.false_discovery_control(raw)
+            return Adjusted(adjusted, alpha * max(np.sum(adjusted < alpha), 1) / m)
         if self.method == "max-t" and self.joint:
             return _max_t(raw, self.joint, n_tails, alpha)
-        found = holm(raw)
-        return Adjusted(found, alpha / max(int(np.sum(found >= alpha)), 1))
+        adjusted = holm(raw)
+        return Adjusted(adjusted, alpha / max(int(np.sum(adjusted >= alpha)), 1))
 
 
 def just_below(p_values: Any) -> Any:

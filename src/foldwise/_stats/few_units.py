@@ -194,17 +194,17 @@ class Support(NamedTuple):
 
 def supports_of(units: Units, bases: Sequence[Ints | None]) -> list[Support]:
     """Return each model's support, which most metrics make the same for all."""
-    found: list[Support] = []
-    for i, own in enumerate(bases):
-        is_repeat = i and np.array_equal(own, bases[i - 1])  # type: ignore[arg-type]
-        found.append(found[-1] if is_repeat else _support(units, own))
-    return found
+    supports: list[Support] = []
+    for i, of_model in enumerate(bases):
+        is_repeat = i and np.array_equal(of_model, bases[i - 1])  # type: ignore[arg-type]
+        supports.append(supports[-1] if is_repeat else _support(units, of_model))
+    return supports
 
 
 def pair_df(supports: Sequence[Support], ample_df: Floats | float) -> Floats:
     """Return each pair's df: the lesser of its two models', and at most `ample_df`."""
-    own = [np.inf if support.is_ample else support.df for support in supports]
-    return np.asarray(np.minimum(np.minimum.outer(own, own), ample_df), dtype=float)
+    dfs = [np.inf if support.is_ample else support.df for support in supports]
+    return np.asarray(np.minimum(np.minimum.outer(dfs, dfs), ample_df), dtype=float)
 
 
 def suits_delong(units: Units, support: Support) -> bool:

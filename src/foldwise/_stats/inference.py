@@ -108,7 +108,7 @@ class Differences:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wider(Differences):
+class WiderOfTwo(Differences):
     """Two tests of the same differences, which reject a value only if both do.
 
     This is an intersection-union test, so it is valid if either of the two is.
@@ -118,7 +118,7 @@ class Wider(Differences):
     second: Differences
 
     @classmethod
-    def of(cls, first: Differences, second: Differences) -> "Wider":
+    def of(cls, first: Differences, second: Differences) -> "WiderOfTwo":
         """Widen the first test, whose standard errors are reported, by the second."""
         return cls(first.mean, first.std_error, first.df, first=first, second=second)
 
@@ -177,7 +177,7 @@ class Stacked(Differences):
     def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
         """Return the p-values of all the sets."""
         pieces = zip(self.parts, self._divided(null), strict=True)
-        return np.hstack([part.p_value(alternative, own) for part, own in pieces])
+        return np.hstack([part.p_value(alternative, value) for part, value in pieces])
 
     def _divided(self, values: Any) -> list[Floats]:
         ends = np.cumsum([len(part.mean) for part in self.parts])
@@ -186,7 +186,9 @@ class Stacked(Differences):
     def interval(self, alpha: Any, alternative: Alternative) -> tuple[Floats, Floats]:
         """Return the intervals of all the sets."""
         pieces = zip(self.parts, self._divided(alpha), strict=True)
-        low, high = np.hstack([part.interval(own, alternative) for part, own in pieces])
+        low, high = np.hstack(
+            [part.interval(level, alternative) for part, level in pieces]
+        )
         return low, high
 
 
@@ -274,7 +276,7 @@ class Inference(ABC):
         between the lines that join each pair's points.
         """
 
-    def own(self, models: Ints) -> Differences | None:
+    def own_scores(self, models: Ints) -> Differences | None:
         """Return the models' own means, or None if the test cannot bound them."""
         return None
 
@@ -287,7 +289,7 @@ class Inference(ABC):
         return np.asarray(self.coordinates[a] - self.coordinates[b])
 
 
-class Widened(Inference):
+class WidenedInference(Inference):
     """A named test, widened wherever a second test is less sure."""
 
     def __init__(self, named: Inference, second: Inference) -> None:
@@ -296,17 +298,19 @@ class Widened(Inference):
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the wider of the two tests of a minus b."""
-        return Wider.of(self._named.differences(a, b), self._second.differences(a, b))
+        return WiderOfTwo.of(
+            self._named.differences(a, b), self._second.differences(a, b)
+        )
 
     def limit_with_more_splits(self, a: Ints, b: Ints) -> Differences:
         """Return the tests with the standard errors of infinitely many splits."""
         both = self._named, self._second
-        return Wider.of(*(test.limit_with_more_splits(a, b) for test in both))
+        return WiderOfTwo.of(*(test.limit_with_more_splits(a, b) for test in both))
 
-    def own(self, models: Ints) -> Differences | None:
+    def own_scores(self, models: Ints) -> Differences | None:
         """Return the models' own means, by whichever of the tests can bound them."""
-        named, second = self._named.own(models), self._second.own(models)
-        return Wider.of(named, second) if named and second else named or second
+        named, second = self._named.own_scores(models), self._second.own_scores(models)
+        return WiderOfTwo.of(named, second) if named and second else named or second
 
     @property
     def coordinates(self) -> Floats:

@@ -45,8 +45,8 @@ def describe(test: str, df: float, by_group: bool, is_adaptive: bool) -> Descrip
     full_title = f"group-clustered {title}" if by_group else title
     if by_group and test != "bootstrap":
         source += ", with the variance of Bell and McCaffrey, 2002"
-    own = (ADAPTIVE_STEP,) if is_adaptive else ()
-    return Description(test, full_title, title, source, df, unpublished=own)
+    steps = (ADAPTIVE_STEP,) if is_adaptive else ()
+    return Description(test, full_title, title, source, df, unpublished=steps)
 
 
 class PairedRows(Inference):
@@ -55,36 +55,36 @@ class PairedRows(Inference):
     def __init__(
         self,
         estimates: Floats,
-        found: RowVariances,
+        from_rows: RowVariances,
         eps: float,
         description: Description,
     ) -> None:
-        self._estimates, self._found, self._eps = estimates, found, eps
+        self._estimates, self._from_rows, self._eps = estimates, from_rows, eps
         self.description = description
 
     def differences(self, a: Ints, b: Ints) -> Differences:
         """Return the tests of a minus b."""
         first, second = self._estimates[a], self._estimates[b]
         noise = rounding_noise(np.maximum(np.abs(first), np.abs(second)), self._eps)
-        found = self._found
-        std_error = np.sqrt(np.where(a == b, 0, found.variances[a, b]))
-        width = found.bounds[1] - found.bounds[0]
+        from_rows = self._from_rows
+        std_error = np.sqrt(np.where(a == b, 0, from_rows.variances[a, b]))
+        width = from_rows.bounds[1] - from_rows.bounds[0]
         tests = with_df(
             without_noise(first - second, noise),
             without_noise(std_error, noise),
-            found.df[a, b],
+            from_rows.df[a, b],
             (-width, width),
         )
-        return at_the_null(tests, found.terms, a, b)
+        return at_the_null(tests, from_rows.terms, a, b)
 
-    def own(self, models: Ints) -> Differences:
+    def own_scores(self, models: Ints) -> Differences:
         """Return the models' own scores."""
-        return self._found.own(models, self._estimates[models])
+        return self._from_rows.own_scores(models, self._estimates[models])
 
     @cached_property
     def coordinates(self) -> Floats:
         """A point per model."""
-        return points_at_distances(self._found.variances)
+        return points_at_distances(self._from_rows.variances)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,9 +179,13 @@ class McNemar(PairedRows):
     """Accuracies on the same independent, unweighted rows."""
 
     def __init__(
-        self, shares: Floats, found: RowVariances, n_rows: int, description: Description
+        self,
+        shares: Floats,
+        from_rows: RowVariances,
+        n_rows: int,
+        description: Description,
     ) -> None:
-        super().__init__(shares, found, EPS, description)
+        super().__init__(shares, from_rows, EPS, description)
         self._n_rows = n_rows
 
     def differences(self, a: Ints, b: Ints) -> Differences:
@@ -199,7 +203,7 @@ class McNemar(PairedRows):
             n_rows=n,
         )
 
-    def own(self, models: Ints) -> Differences:
+    def own_scores(self, models: Ints) -> Differences:
         """Return the models' own accuracies."""
         share = self._estimates[models]
         std_error = np.sqrt(share * (1 - share) / self._n_rows)

@@ -162,9 +162,9 @@ _MOST_ROWS = 30
 _MOST_NAMED = 3
 
 
-def tested(found: Breakdown) -> list[BreakdownRow]:
+def tested(result: Breakdown) -> list[BreakdownRow]:
     """Return the rows that have numbers."""
-    return [row for row in found.rows if row.p_value is not None]
+    return [row for row in result.rows if row.p_value is not None]
 
 
 def interval(row: BreakdownRow) -> tuple[float, float]:
@@ -174,10 +174,12 @@ def interval(row: BreakdownRow) -> tuple[float, float]:
     return row.margin_low, row.margin_high
 
 
-def interval_name(found: Breakdown) -> str:
+def interval_name(result: Breakdown) -> str:
     """Return the level of those intervals. Tests with a margin are one-sided."""
-    has_margin = any(row.margin_low is not None for row in found.rows)
-    return methods.interval_name(min(2 * found.alpha, 1) if has_margin else found.alpha)
+    has_margin = any(row.margin_low is not None for row in result.rows)
+    return methods.interval_name(
+        min(2 * result.alpha, 1) if has_margin else result.alpha
+    )
 
 
 def most_telling(rows: Sequence[BreakdownRow], most: int) -> list[BreakdownRow]:
@@ -188,39 +190,40 @@ def most_telling(rows: Sequence[BreakdownRow], most: int) -> list[BreakdownRow]:
     return [rows[i] for i in sorted(order[:most])]
 
 
-def digits(found: Breakdown) -> Digits:
+def digits(result: Breakdown) -> Digits:
     """Return the decimals for the differences."""
-    ends = ((r.difference or 0, r.ci_low or 0, r.ci_high or 0) for r in found.rows)
+    ends = ((r.difference or 0, r.ci_low or 0, r.ci_high or 0) for r in result.rows)
     return Digits.fitting(0, starmap(size_of_estimate, ends))
 
 
-def word(row: BreakdownRow, found: Breakdown) -> str:
+def word(row: BreakdownRow, result: Breakdown) -> str:
     """Return the verdict on a, or the reason why there is none."""
     if row.a == row.b:
-        return "best" if found.is_of_parameters else ""
-    if found.is_of_parameters and row.winner is None:
+        return "best" if result.is_of_parameters else ""
+    if result.is_of_parameters and row.winner is None:
         return "could be best"
     return row.reason or row.margin_verdict or word_of_test(row)
 
 
-def _place(found: Breakdown, row: BreakdownRow) -> str:
+def _place(result: Breakdown, row: BreakdownRow) -> str:
     return elide(
-        row.level if list(found.varies) == ["by"] else f"{row.variable}={row.level}", 30
+        row.level if list(result.varies) == ["by"] else f"{row.variable}={row.level}",
+        30,
     )
 
 
-def subgroup_sentences(found: Breakdown) -> list[str]:
+def subgroup_sentences(result: Breakdown) -> list[str]:
     """Return which levels differ after adjustment, and whether the gap varies."""
-    naming = Naming({name for row in found.rows for name in (row.a, row.b)}, False)
+    naming = Naming({name for row in result.rows for name in (row.a, row.b)}, False)
     places: dict[tuple[str, str, str], list[str]] = {}
-    for row in sorted(tested(found), key=lambda row: row.p_value or 0):
+    for row in sorted(tested(result), key=lambda row: row.p_value or 0):
         # With a margin, the table's verdicts are about the margin alone.
-        is_clear = row.significant and found.margin is None
+        is_clear = row.significant and result.margin is None
         if is_clear or row.margin_verdict == "inferior":
             claim = "better than" if row.winner == row.a else "worse than"
             if row.margin_verdict == "inferior":
                 claim = "inferior to"
-            places.setdefault((claim, row.a, row.b), []).append(_place(found, row))
+            places.setdefault((claim, row.a, row.b), []).append(_place(result, row))
     # A harm comes first, since that is what most readers look for.
     claims = [
         f"{naming.one(a)} is {claim} {naming.one(b)} in {listing(where, _MOST_NAMED)}"
@@ -228,11 +231,11 @@ def subgroup_sentences(found: Breakdown) -> list[str]:
             places.items(), key=lambda item: item[0][0] == "better than"
         )
     ]
-    n_levels = len({(row.variable, row.level) for row in tested(found)})
-    n_untested = len({(row.variable, row.level) for row in found.rows}) - n_levels
+    n_levels = len({(row.variable, row.level) for row in tested(result)})
+    n_untested = len({(row.variable, row.level) for row in result.rows}) - n_levels
     if not n_levels:
-        return [f"No subgroup could be tested: {found.rows[0].reason}."]
-    is_directed = any(map(is_one_sided, found.rows))
+        return [f"No subgroup could be tested: {result.rows[0].reason}."]
+    is_directed = any(map(is_one_sided, result.rows))
     first = (
         f"None of {count(n_levels, 'tested subgroup' if n_untested else 'subgroup')} "
         "shows a significant difference"
@@ -241,28 +244,28 @@ def subgroup_sentences(found: Breakdown) -> list[str]:
     if claims:
         rest = "; and more" if len(claims) > 2 else ""
         first = f"By subgroup, {'; '.join(claims[:2])}{rest}."
-    sentences = [first] if claims or found.margin is None else []
-    if found.margin is not None:
-        sentences.append(_within_the_margin(found, naming))
+    sentences = [first] if claims or result.margin is None else []
+    if result.margin is not None:
+        sentences.append(_within_the_margin(result, naming))
     # The test of variation has too little power for its silence to matter.
-    if _mattering(found):
-        sentences.append(_variation(found, naming))
+    if _mattering(result):
+        sentences.append(_variation(result, naming))
     if n_untested:
         sentences.append(f"{count(n_untested, 'subgroup')} could not be tested.")
     return sentences
 
 
-def _variation(found: Breakdown, naming: Naming) -> str:
-    models = dict(zip(found.varies, found._most_varying, strict=False))
-    names_models = len({row.a for row in found.rows}) > 1
+def _variation(result: Breakdown, naming: Naming) -> str:
+    models = dict(zip(result.varies, result._most_varying, strict=False))
+    names_models = len({row.a for row in result.rows}) > 1
     varying = [
         ("the level" if name == "by" else name)
         + (f" for {naming.one(models[name])}" if names_models and models else "")
-        + f" ({p_statement(p, found.alpha)})"
-        for name, p in found.varies.items()
-        if name in _mattering(found)
+        + f" ({p_statement(p, result.alpha)})"
+        for name, p in result.varies.items()
+        if name in _mattering(result)
     ]
-    anchor = f" from {naming.one(found.rows[0].b)}" if names_models else ""
+    anchor = f" from {naming.one(result.rows[0].b)}" if names_models else ""
     return f"The difference{anchor} varies with {listing(varying, _MOST_NAMED)}."
 
 
@@ -275,30 +278,30 @@ def about_subgroups(analysis: Analysis, breakdowns: Sequence[Breakdown]) -> list
         return subgroup_sentences(breakdowns[0]) if breakdowns else []
     return [
         " ".join(
-            f"On {visible(breakdown.metric)}, {sentence[0].lower()}{sentence[1:]}"
-            for sentence in subgroup_sentences(breakdown)
+            f"On {visible(result.metric)}, {sentence[0].lower()}{sentence[1:]}"
+            for sentence in subgroup_sentences(result)
         )
-        for breakdown in breakdowns
+        for result in breakdowns
     ]
 
 
-def _within_the_margin(found: Breakdown, naming: Naming) -> str:
+def _within_the_margin(result: Breakdown, naming: Naming) -> str:
     """Say in how many subgroups a loss as large as the margin is ruled out.
 
     The sentence names its models, because they may not be those of the main verdict.
     Without a reference, subgroups test the first of two models against the second,
     even if the first is the best. They also leave out a model that failed.
     """
-    levels = {(row.variable, row.level) for row in found.rows}
+    levels = {(row.variable, row.level) for row in result.rows}
     in_doubt = {
         (row.variable, row.level)
-        for row in found.rows
+        for row in result.rows
         if row.margin_verdict not in PASSING
     }
     n_safe = len(levels - in_doubt)
-    models = list(dict.fromkeys(row.a for row in found.rows))
-    pro_rata = ", pro rata," if found._shares_margin else ""
-    loss = f"{found.margin:g} or more{pro_rata} to {naming.one(found.rows[0].b)}"
+    models = list(dict.fromkeys(row.a for row in result.rows))
+    pro_rata = ", pro rata," if result._shares_margin else ""
+    loss = f"{result.margin:g} or more{pro_rata} to {naming.one(result.rows[0].b)}"
     if not n_safe:
         who = naming.one(models[0]) if len(models) == 1 else "some model"
         return f"In each subgroup, {who} may lose {loss}."
@@ -308,88 +311,91 @@ def _within_the_margin(found: Breakdown, naming: Naming) -> str:
     return f"For {naming.some(models)}, a loss of {loss} is ruled out in {where}."
 
 
-def _short(found: Breakdown, key: str) -> str:
+def _short(result: Breakdown, key: str) -> str:
     """Return a parameter's name without its step, unless another has that name too."""
-    endings = [name.rpartition("__")[2] for name in found.varies]
+    endings = [name.rpartition("__")[2] for name in result.varies]
     ending = key.rpartition("__")[2]
     return elide(ending if endings.count(ending) == 1 else key, 30)
 
 
-def _mattering(found: Breakdown) -> list[str]:
+def _mattering(result: Breakdown) -> list[str]:
     return sorted(
-        (k for k, p in found.varies.items() if p < found.alpha),
-        key=found.varies.__getitem__,
+        (k for k, p in result.varies.items() if p < result.alpha),
+        key=result.varies.__getitem__,
     )
 
 
-def which_matter(found: Breakdown) -> str:
+def which_matter(result: Breakdown) -> str:
     """Return a sentence on the parameters whose values differ significantly."""
-    names = [_short(found, key) for key in _mattering(found)]
+    names = [_short(result, key) for key in _mattering(result)]
     if not names:
         return "On average over the grid, no value is shown to beat another."
     verb = "matters" if len(names) == 1 else "matter"
     return f"On average over the grid, {listing(names, _MOST_NAMED)} {verb}."
 
 
-def subgroups_in_a_paper(verdict: Verdict, found: Breakdown) -> str:
+def subgroups_in_a_paper(verdict: Verdict, result: Breakdown) -> str:
     """Return the method of the subgroups for a methods section."""
-    where = f"each level of {listing(map(visible, found.varies), len(found.varies))}"
-    if list(found.varies) == ["by"]:
+    where = f"each level of {listing(map(visible, result.varies), len(result.varies))}"
+    if list(result.varies) == ["by"]:
         where = "each subgroup"
     test = "in the same way"
     if verdict.design.has_splits:
         method = describe_by_row(np.inf, verdict.design.horizon is not None)
         test = f"by the {method.title} alone on the pooled predictions"
     family = methods.adjusted_for(
-        verdict.options.adjust, count(len(tested(found)), "test")
+        verdict.options.adjust, count(len(tested(result)), "test")
     )
     variation = ", with Brown and Forsythe's (1974) test for variation"
     return (
-        f"The models were also compared on {visible(found.metric)} within {where}, "
-        f"{test}, {family}{variation if _mattering(found) else ''}."
+        f"The models were also compared on {visible(result.metric)} within {where}, "
+        f"{test}, {family}{variation if _mattering(result) else ''}."
     )
 
 
-def page(found: Breakdown) -> Page:
+def page(result: Breakdown) -> Page:
     """Return the overview."""
-    shown = most_telling(found.rows, _MOST_ROWS)
-    columns = _columns(found, shown)
+    shown = most_telling(result.rows, _MOST_ROWS)
+    columns = _columns(result, shown)
     # The differences and the verdicts are the last to give way.
     *figures, _ = (c for c in columns if c.is_numeric and c.heading != "p")
     for spare in [*(c for c in columns if c.heading == "p"), *figures]:
         if not text.fits(columns, wrap_headings=True):
             columns = [column for column in columns if column is not spare]
-    hidden = left_out(len(found.rows) - len(shown))
+    hidden = left_out(len(result.rows) - len(shown))
     answer = (
-        [which_matter(found)] if found.is_of_parameters else subgroup_sentences(found)
+        [which_matter(result)]
+        if result.is_of_parameters
+        else subgroup_sentences(result)
     )
     return Page(
         answer,
         Table(columns, hidden),
-        [_method(found)],
-        list(map(Note.from_text, found.notes)),
+        [_method(result)],
+        list(map(Note.from_text, result.notes)),
     )
 
 
-def _method(found: Breakdown) -> str:
-    metric = methods.directed(found.metric, found.greater_is_better)
-    margin = "" if found.margin is None else f", with a margin of {found.margin:g}"
-    if margin and found._shares_margin:
+def _method(result: Breakdown) -> str:
+    metric = methods.directed(result.metric, result.greater_is_better)
+    margin = "" if result.margin is None else f", with a margin of {result.margin:g}"
+    if margin and result._shares_margin:
         margin += ", of which each subgroup gets its share"
-    return f"Differences in {metric}{margin}. {found.method}"
+    return f"Differences in {metric}{margin}. {result.method}"
 
 
-def table(found: Breakdown, kind: str) -> Table:
+def table(result: Breakdown, kind: str) -> Table:
     """Return a whole table, with a caption that lets it stand alone."""
     if kind == "rows":
-        return Table(_columns(found, found.rows), _method(found))
-    p_values = [p_text(p, found.alpha) for p in found.varies.values()]
+        return Table(_columns(result, result.rows), _method(result))
+    p_values = [p_text(p, result.alpha) for p in result.varies.values()]
     caption = (
-        f"Adjusted p-values that the effect on {found.metric} differs between the "
+        f"Adjusted p-values that the effect on {result.metric} differs between the "
         "levels."
     )
     return Table(
-        [Column("variable", list(found.varies), False), Column("p", p_values)], caption
+        [Column("variable", list(result.varies), False), Column("p", p_values)],
+        caption,
     )
 
 
@@ -399,14 +405,14 @@ def _with_the_anchor(rows: Sequence[BreakdownRow]) -> Iterator[BreakdownRow]:
         yield from (replace(first, a=first.b, score_a=first.score_b), first, *rest)
 
 
-def _columns(found: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
-    shown, first = digits(found), rows[0]
-    has_one_pair = len({(row.a, row.b) for row in found.rows}) == 1
+def _columns(result: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
+    shown, first = digits(result), rows[0]
+    has_one_pair = len({(row.a, row.b) for row in result.rows}) == 1
     subject = f"{elide(first.a, 12)} minus {elide(first.b, 12)}"
-    if not has_one_pair and not found.is_of_parameters:
+    if not has_one_pair and not result.is_of_parameters:
         subject, rows = "difference", list(_with_the_anchor(rows))
     variable, level = "variable", "level"
-    if found.is_of_parameters:
+    if result.is_of_parameters:
         variable, level = "parameter", "value"
         subject, has_one_pair = "minus best", True
     estimates = [
@@ -420,14 +426,14 @@ def _columns(found: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
     p_values = [
         ""
         if row.p_adjusted is None or row.a == row.b
-        else p_text(row.p_adjusted, found.alpha)
+        else p_text(row.p_adjusted, result.alpha)
         for row in rows
     ]
     names = [
         (row.variable if i == 0 or row.variable != rows[i - 1].variable else "")
         for i, row in enumerate(rows)
     ]
-    columns = [] if list(found.varies) == ["by"] else [Column(variable, names, False)]
+    columns = [] if list(result.varies) == ["by"] else [Column(variable, names, False)]
     columns.append(Column(level, [row.level for row in rows], False))
     columns.append(Column("n", [f"{row.n:,}" for row in rows]))
     if not has_one_pair:
@@ -435,31 +441,31 @@ def _columns(found: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
     if any(row.score_a is not None for row in rows):
         scores = [(first.a if has_one_pair else "score", [r.score_a for r in rows])]
         scores += [(first.b, [row.score_b for row in rows])] if has_one_pair else []
-        for name, own in scores:
-            cells = ["" if score is None else shown.plain(score) for score in own]
+        for name, values in scores:
+            cells = ["" if score is None else shown.plain(score) for score in values]
             columns.append(Column(elide(name, 12), cells))
-    columns.append(Column(f"{subject} ({interval_name(found)})", estimates))
+    columns.append(Column(f"{subject} ({interval_name(result)})", estimates))
     # These p-values test for a difference, and would not match a margin's verdict.
-    if found.margin is None:
+    if result.margin is None:
         columns.append(Column("p", p_values))
-    words = [word(row, found) for row in rows]
+    words = [word(row, result) for row in rows]
     return [*columns, Column("verdict", words, False, is_verdict=True)]
 
 
 _MOST_PANELS = 8
 
 
-def forest(found: Breakdown, on: Canvas) -> "Axes":
+def forest(result: Breakdown, on: Canvas) -> "Axes":
     """Draw each row's difference with its interval, in a panel for each variable."""
     panels = {
         name: most_telling(
-            [r for r in found.rows if r.variable == name], canvas.MOST_MODELS
+            [r for r in result.rows if r.variable == name], canvas.MOST_MODELS
         )
-        for name in found.varies
-        if name in sorted(found.varies, key=found.varies.__getitem__)[:_MOST_PANELS]
+        for name in result.varies
+        if name in sorted(result.varies, key=result.varies.__getitem__)[:_MOST_PANELS]
     }
     shown = [row for rows in panels.values() for row in rows]
-    names_models = not found.is_of_parameters and len({row.a for row in shown}) > 1
+    names_models = not result.is_of_parameters and len({row.a for row in shown}) > 1
     models = {row.a: f", {row.a}" if names_models else "" for row in shown}
     texts = {id(r): f"{r.level}{models[r.a]} (n = {r.n:,})" for r in shown}
     labels = canvas.labels(texts.values())
@@ -469,40 +475,40 @@ def forest(found: Breakdown, on: Canvas) -> "Axes":
         6 + canvas.room_for(labels.values()),
         sum(heights) + 0.6 * len(panels) + 0.5,
     )
-    margin = None if found._shares_margin else found.margin
+    margin = None if result._shares_margin else result.margin
     # All the panels show the same range, so that their bars can be compared.
-    in_view = [end for row in shown for end in _bar(found, row)[:3]]
+    in_view = [end for row in shown for end in _bar(result, row)[:3]]
     for ax, (name, rows) in zip(axes, panels.items(), strict=True):
         canvas.name_rows(ax, [labels[texts[id(row)]] for row in rows])
-        draw_differences(ax, [_bar(found, row) for row in rows], margin, in_view)
-        p = p_statement(found.varies[name], found.alpha)
-        claim = "the values differ" if found.is_of_parameters else "the gap varies"
+        draw_differences(ax, [_bar(result, row) for row in rows], margin, in_view)
+        p = p_statement(result.varies[name], result.alpha)
+        claim = "the values differ" if result.is_of_parameters else "the gap varies"
         title = f"{visible(name)} (test of whether {claim}: {p})"
         ax.set_title(title, fontsize="small", loc="left", **canvas.literal())
     subject = (
         "Difference from the best value"
-        if found.is_of_parameters
+        if result.is_of_parameters
         else (
             f"{'Each model' if names_models else visible(shown[0].a)} minus "
             f"{visible(shown[0].b)}"
         )
     )
-    part = f"Showing {len(shown)} of {len(found.rows):,} rows."
+    part = f"Showing {len(shown)} of {len(result.rows):,} rows."
     on.describe_panels(
         axes,
-        f"{subject} in {methods.directed(found.metric, found.greater_is_better)}",
+        f"{subject} in {methods.directed(result.metric, result.greater_is_better)}",
         methods.sentences(
-            f"Bars are {interval_name(found)}s.",
+            f"Bars are {interval_name(result)}s.",
             f"The margin of {margin:g} is shaded." if margin else "",
-            found.method,
-            part if len(shown) < len(found.rows) else "",
+            result.method,
+            part if len(shown) < len(result.rows) else "",
         ),
     )
     return axes[0]
 
 
-def _bar(found: Breakdown, row: BreakdownRow) -> Bar:
-    remark = word(row, found)
+def _bar(result: Breakdown, row: BreakdownRow) -> Bar:
+    remark = word(row, result)
     if row.difference is None:
         return Bar(math.nan, math.nan, math.nan, "undecided", remark)
     mark = "anchor" if row.a == row.b else row.margin_verdict or word_of_test(row)

@@ -67,7 +67,7 @@ def subgroups_of(verdict: Verdict) -> Breakdown:
         most_varying.append(names[a[larger.argmin()]])
         for level, second in zip(variable.levels, in_time.levels, strict=True):
             reason = level.reason or second.reason or _NO_VARIANCE
-            own = [
+            of_level = [
                 BreakdownRow(
                     variable.name,
                     level.name,
@@ -82,13 +82,13 @@ def subgroups_of(verdict: Verdict) -> Breakdown:
             ]
             if (inference := _inference(analysis, level, second)) is not None:
                 tests = inference.differences(a, b)
-                is_usable = _screen(tests, own, _n_units(level, a, b))
+                is_usable = _screen(tests, of_level, _n_units(level, a, b))
                 places += (len(rows) + np.flatnonzero(is_usable)).tolist()
                 if not is_usable.all():
                     tests = inference.differences(a[is_usable], b[is_usable])
                 parts.append(tests)
-            rows += own
-            shares += [level.share] * len(own)
+            rows += of_level
+            shares += [level.share] * len(of_level)
     if places:
         usable = [rows[place] for place in places]
         tested = _tested(analysis, Stacked.of(parts), usable, np.array(shares)[places])

@@ -65,7 +65,7 @@ def variables(
 
     `measure` tests some rows, or raises ValueError with the reason why it cannot.
     """
-    found = []
+    tested = []
     for variable, (labels, codes) in by.items():
         order = counted[np.argsort(codes[counted], kind="stable")]
         levels, parts = [], []
@@ -88,17 +88,19 @@ def variables(
                     )
                 )
                 parts.append(part)
-        found.append(Variable(variable, tuple(levels), _p_varies(parts, n_models)))
-    return tuple(found)
+        tested.append(Variable(variable, tuple(levels), _p_varies(parts, n_models)))
+    return tuple(tested)
 
 
 def check_size(units: Units, rows: Ints) -> None:
     """Refuse a level with too few of these units."""
     if len(rows) < _FEWEST_ROWS:
         raise ValueError("too few rows")
-    own = units.subset(rows)
-    if own.count < 2 * (own.horizon if isinstance(own.horizon, int) else 1):
-        raise ValueError(f"too few {own.kind}s")
+    of_level = units.subset(rows)
+    if of_level.count < 2 * (
+        of_level.horizon if isinstance(of_level.horizon, int) else 1
+    ):
+        raise ValueError(f"too few {of_level.kind}s")
 
 
 def check_defined(measured: MeasuredMetric, targets: Targets) -> None:
@@ -199,18 +201,21 @@ def _errors(
     n_runs, k = np.bincount(owners), owners.max() + 1
     if codes is None and len(owners) == k:
         return np.empty(0, np.intp), np.empty((k, 0))
-    own = rows if codes is None else codes[rows]
+    source_of_row = rows if codes is None else codes[rows]
     influences = evidence.influences
     if evidence.resamples is not None:
-        own = (
-            own % _N_BUCKETS
+        source_of_row = (
+            source_of_row % _N_BUCKETS
             if codes is not None
-            else own[np.arange(len(own)) % _N_BUCKETS]
+            else source_of_row[np.arange(len(source_of_row)) % _N_BUCKETS]
         )
         influences = np.array(
-            [m.influence_of_buckets(own) for m in measured.measurements.values()]
+            [
+                m.influence_of_buckets(source_of_row)
+                for m in measured.measurements.values()
+            ]
         )
-    sources, places = np.unique(own, return_inverse=True)
+    sources, places = np.unique(source_of_row, return_inverse=True)
     totals = [
         np.bincount(places, row) / len(rows)
         for row in mean_over_runs(influences, owners)
@@ -296,21 +301,23 @@ class Stack:
         entries = self._entries(rows)
         some = self.measured.subset(entries)
         check_defined(some, self.targets.entries(rows))
-        found, evidence = self._spread(some, rows, entries, self._span)
-        if np.isnan(found.variances).any():
+        from_rows, evidence = self._spread(some, rows, entries, self._span)
+        if np.isnan(from_rows.variances).any():
             raise ValueError(UNDEFINED)
-        found = with_biases(found, self._biases)
-        scores = np.array([own.score for own in some.measurements.values()])
+        from_rows = with_biases(from_rows, self._biases)
+        scores = np.array([m.score for m in some.measurements.values()])
         weights = self.targets.units.row_weights[self.rows]
         extent = weights[entries].sum() / weights.sum() if self.is_total else 1
         if (codes := self.splits.units.independent_codes) is None:
             nothing = np.empty(0, np.intp), np.empty((len(scores), 0))
-            return Part(scores, found, len(rows), *nothing, extent)
+            return Part(scores, from_rows, len(rows), *nothing, extent)
         sources, places = np.unique(codes[rows], return_inverse=True)
         errors = Units(places, "group").totals(evidence.influences) / len(rows)
         # The variance from training is taken to be each level's own.
-        shared = np.minimum(ratio_or_limit(pair_squares(errors), found.variances), 1)
-        part = Part(scores, found, len(rows), sources, errors, extent)
+        shared = np.minimum(
+            ratio_or_limit(pair_squares(errors), from_rows.variances), 1
+        )
+        part = Part(scores, from_rows, len(rows), sources, errors, extent)
         return part if self.splits.is_forward else part._replace(shared=shared)
 
     @cached_property

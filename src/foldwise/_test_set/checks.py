@@ -64,7 +64,7 @@ def prediction_cautions(held: HeldOut, name: str) -> Iterator[Note]:
     predicted = {run: Predicted.of(*held.inputs(name, run, splits)) for run in runs}
     targets = held.targets.entries(np.concatenate(held.test_sets(splits)))
     metric, y = next(iter(predicted.values())).metric, as_vector(targets.y)
-    responses = {model: as_vector(own.response) for model, own in predicted.items()}
+    responses = {model: as_vector(each.response) for model, each in predicted.items()}
     if y is None or any(response is None for response in responses.values()):
         return
     classes = list(targets.class_sizes)
@@ -113,7 +113,9 @@ def disagreement_cautions(is_right: Mapping[str, Any]) -> Iterator[Note]:
 
 
 def _reversal_cautions(scores: Mapping[str, Any], y: Any, label: Any) -> Iterator[Note]:
-    if backwards := [m for m, own in scores.items() if runs_against(own, y == label)]:
+    if backwards := [
+        m for m, values in scores.items() if runs_against(values, y == label)
+    ]:
         yield Note(
             "caution",
             f"The scores of {quoted(backwards)} are lower for the positive class, "
@@ -216,8 +218,11 @@ def check_are_stacked(
     # A weak model follows another model more closely than it follows the truth.
     guides = y, next(iter(responses.values()))
     added = [item for item in responses.items() if item[0] not in in_order]
-    for (name, own), guide in product(added, guides):
-        if _association(own[rows], guide) > _association(own, guide) + _CLEARLY_CLOSER:
+    for (name, response), guide in product(added, guides):
+        if (
+            _association(response[rows], guide)
+            > _association(response, guide) + _CLEARLY_CLOSER
+        ):
             raise ValueError(
                 f"predictions[{name!r}] seems to be in the order of X, and y is in the "
                 "order of the splits. With folds=held, reorder it by [held.rows]."

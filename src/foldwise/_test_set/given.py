@@ -88,21 +88,23 @@ def by_model(predictions: Any, y: Any, reads_scores: bool) -> list[tuple[Any, An
         key = next(ends, str(label).rpartition(": ")[2])
         parts[str(label).removesuffix(f": {key}")][key] = values
     models, joined = {}, set()
-    for model, own in parts.items():
-        if own.keys() >= known.keys() and _are_of_one_model(own, target, reads_scores):
-            labels = [known[k] if k in known else keys.dtype.type(k) for k in own]
+    for model, by_class in parts.items():
+        if by_class.keys() >= known.keys() and _are_of_one_model(
+            by_class, target, reads_scores
+        ):
+            labels = [known[k] if k in known else keys.dtype.type(k) for k in by_class]
             ordered = np.array(labels).tolist()
-            models[model] = dict(zip(ordered, own.values(), strict=True))
-            joined |= {f"{model}: {key}" for key in own}
+            models[model] = dict(zip(ordered, by_class.values(), strict=True))
+            joined |= {f"{model}: {key}" for key in by_class}
     return [*models.items(), *(each for each in columns if str(each[0]) not in joined)]
 
 
 def _are_of_one_model(columns: Mapping[str, Any], y: Any, reads_scores: bool) -> bool:
     """Tell whether these can only be the columns of one model's predictions."""
     vectors = list(map(as_vector, columns.values()))
-    if any(own is None or len(own) != len(y) for own in vectors):
+    if any(vector is None or len(vector) != len(y) for vector in vectors):
         return False
-    if y.ndim > 1 or not all(own.dtype.kind == "f" for own in vectors):
+    if y.ndim > 1 or not all(vector.dtype.kind == "f" for vector in vectors):
         return bool(y.ndim > 1)
     total = np.sum(vectors, axis=0)
     are_chances_or_opposites = np.allclose(total, 1, atol=0.02) or not total.any()

@@ -119,11 +119,11 @@ def _taken_out(
     table: Any, about: Mapping[str, Any], keeps_columns: bool
 ) -> tuple[Any, dict[str, Any]]:
     """Replace the names of columns with those columns, which are then no models."""
-    available, used, found = dict(named_columns(table)), set[str](), dict(about)
+    available, used, about = dict(named_columns(table)), set[str](), dict(about)
     n_rows = max(
         (len(v) for v in available.values() if isinstance(v, Sized)), default=0
     )
-    for argument, given in about.items():
+    for argument, given in list(about.items()):
         names: Any = (
             [given] if isinstance(given, str) else given if argument == "by" else None
         )
@@ -140,7 +140,7 @@ def _taken_out(
                 "reset_index()."
             )
         used.update(names)
-        found[argument] = (
+        about[argument] = (
             {n: available[n] for n in names} if argument == "by" else available[given]
         )
     titles = {name: " ".join(words_of(str(name))) for name in available}
@@ -156,12 +156,12 @@ def _taken_out(
         )
     }
     if not used:
-        return table, found
+        return table, about
     if row_labels(table) is not None:
-        return table.drop(columns=list(used)), found
+        return table.drop(columns=list(used)), about
     return {
         name: values for name, values in available.items() if name not in used
-    }, found
+    }, about
 
 
 def _by_run(

@@ -121,8 +121,8 @@ def tabulate(
             assert check.from_rows is not None
             in_time = InTime(check.from_rows, check.subgroups)
             metrics[name] = replace(metrics[name], in_time=in_time)
-    warn_of_cautions(note for found in metrics.values() for note in found.notes)
-    tests = [found.from_rows and found.from_rows.test for found in metrics.values()]
+    warn_of_cautions(note for each in metrics.values() for note in each.notes)
+    tests = [each.from_rows and each.from_rows.test for each in metrics.values()]
     design = Design(
         np.zeros(1),
         n_test=np.array([len(targets.y)]),
@@ -246,7 +246,7 @@ def scores_and_evidence(
             f"{np.max(evidence.span):.3g}, which is the range of these scores."
         )
         notes.append(Note("remark", finding))
-    found = MetricScores(
+    metric_scores = MetricScores(
         mean_over_runs(scores, lineup.owners)[:, None],
         measured.greater_is_better is not False,
         is_negated=metric is not None and metric.sign < 0,
@@ -255,7 +255,7 @@ def scores_and_evidence(
         positives=positives_of(metric, targets.y),
         is_direction_assumed=measured.greater_is_better is None,
     )
-    return found, evidence
+    return metric_scores, evidence
 
 
 def choose_row_test(
@@ -282,12 +282,12 @@ def variances_for(test: RowTest, evidence: Evidence) -> RowVariances:
     variances, which infinite degrees of freedom mark.
     """
     if test == "mcnemar":  # Tango's statistic has its own variance at the null.
-        found = evidence.as_if_ample().at_the_estimate()
+        spread = evidence.as_if_ample().at_the_estimate()
     elif test == "delong" and suits_delong(evidence.units, evidence.supports[0]):
-        found = evidence.as_if_ample().spread()
+        spread = evidence.as_if_ample().spread()
     else:
         return evidence.spread()
-    return replace(found, df=np.full_like(found.df, np.inf))
+    return replace(spread, df=np.full_like(spread.df, np.inf))
 
 
 def _evidence(
@@ -311,7 +311,7 @@ def _evidence(
     if (influences := _influences(measurements)) is not None:
         if not is_share:
             given = filter(None, (each.predicted for each in measurements))
-            worst = [worst_loss(own.metric, own.response) for own in given]
+            worst = [worst_loss(each.metric, each.response) for each in given]
             seen = span_of(influences, scores, units)
             span = np.maximum(np.maximum.outer(worst, worst), seen)
         return Evidence(influences, units, supports, span, is_share)
@@ -366,23 +366,25 @@ def _with_bound_weights(units: Units, measurement: Measurement) -> Units:
 
 def _influences(measurements: Sequence[Measurement]) -> Floats | None:
     """Return a row of influences per model, or None unless a formula gives them all."""
-    found = None
+    influences = None
     for model, measurement in enumerate(measurements):
         if (influence := measurement.influence()) is None:
             return None
-        if found is None:
-            found = np.empty((len(measurements), len(influence)))
-        found[model] = influence
-    return found
+        if influences is None:
+            influences = np.empty((len(measurements), len(influence)))
+        influences[model] = influence
+    return influences
 
 
-def _order_cautions(name: str, found: Measurement, units: Units) -> Iterator[Note]:
+def _order_cautions(
+    name: str, measurement: Measurement, units: Units
+) -> Iterator[Note]:
     """Yield a caution if a metric seems to read values that resamples leave behind."""
     if units.horizon is not None:
         return
     with warnings.catch_warnings(action="ignore"):
-        again = found.on_rows(np.roll(np.arange(len(units.codes)), 1))
-    if not math.isclose(again, found.score, rel_tol=1e-4, abs_tol=1e-9):
+        again = measurement.on_rows(np.roll(np.arange(len(units.codes)), 1))
+    if not math.isclose(again, measurement.score, rel_tol=1e-4, abs_tol=1e-9):
         yield Note(
             "caution",
             f"{name} changes with the order of the rows, so the bootstrap may misjudge "

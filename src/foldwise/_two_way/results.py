@@ -310,25 +310,25 @@ def tukey_of(
     )
 
 
-def _with_rows(found: TukeyResult, inference: Inference) -> TukeyResult:
+def _with_rows(result: TukeyResult, inference: Inference) -> TukeyResult:
     """Widen Tukey's test by the rows, or use them alone, as `inference` does."""
-    k, (a, b) = found.n_models, np.triu_indices(found.n_models, 1)
+    k, (a, b) = result.n_models, np.triu_indices(result.n_models, 1)
     tests = inference.differences(a, b).each[-1]
     df = (inference.description.widened_by or inference.description).df
     # The studentized range of two means is sqrt(2) times their t statistic.
-    critical = studentized_range.isf(found.alpha, k, df) / np.sqrt(2)
+    critical = studentized_range.isf(result.alpha, k, df) / np.sqrt(2)
     p_values, low = np.ones((k, k)), np.zeros((k, k))
     p_values[a, b] = studentized_range.sf(np.sqrt(2) * abs(tests.statistic()), k, df)
     p_values[b, a] = p_values[a, b]
     low[a, b], low[b, a] = tests.limit(critical), -tests.limit(-critical)
     if inference.description.widened_by is None:
-        found = replace(found, method="by-row")
+        result = replace(result, method="by-row")
     else:
-        p_values = np.maximum(p_values, found.p_values)
-        low = np.minimum(low, found.ci_low)
+        p_values = np.maximum(p_values, result.p_values)
+        low = np.minimum(low, result.ci_low)
     # Subtracting from 0, unlike negating, keeps -0.0 off the diagonal.
     p_values, low, high = map(read_only, (p_values, low, 0 - low.T))
-    return replace(found, p_values=p_values, ci_low=low, ci_high=high, uses_rows=True)
+    return replace(result, p_values=p_values, ci_low=low, ci_high=high, uses_rows=True)
 
 
 _WITHOUT_ROWS = Note(
@@ -388,61 +388,63 @@ def _sheet(analysis: Analysis, member: str) -> ScoreSheet:
 SOURCES = ("models", "blocks", "residual")
 
 
-def _title(test: str, found: "AnovaResult | TukeyResult") -> str:
+def _title(test: str, result: "AnovaResult | TukeyResult") -> str:
     blocks = (
-        "splits, corrected for their overlap" if found.r_bar else "independent blocks"
+        "splits, corrected for their overlap" if result.r_bar else "independent blocks"
     )
-    return f"{test} of {found.n_models:,} models on {found.n_blocks:,} {blocks}"
+    return f"{test} of {result.n_models:,} models on {result.n_blocks:,} {blocks}"
 
 
-def tukey_title(found: "TukeyResult") -> str:
+def tukey_title(result: "TukeyResult") -> str:
     """Return a sentence on the test and on what it was applied to."""
-    text = _title("Tukey's HSD", found)
-    if found.method == "by-row":
+    text = _title("Tukey's HSD", result)
+    if result.method == "by-row":
         return f"{text}, with each pair's variance taken from the rows."
-    if found.method == "games-howell":
+    if result.method == "games-howell":
         text += ", with each pair's own variance as in Games and Howell's test"
-    if found.method == "randomized":
-        text += f", from {found.n_resamples:,} shuffles with seed {found.random_state}"
+    if result.method == "randomized":
+        text += (
+            f", from {result.n_resamples:,} shuffles with seed {result.random_state}"
+        )
     return text + (
-        ", and widened by the variance of the rows." if found.uses_rows else "."
+        ", and widened by the variance of the rows." if result.uses_rows else "."
     )
 
 
-def _anova_title(found: "AnovaResult") -> str:
-    return f"{_title('Two-way ANOVA', found)}."
+def _anova_title(result: "AnovaResult") -> str:
+    return f"{_title('Two-way ANOVA', result)}."
 
 
-def anova_page(found: "AnovaResult") -> Page:
+def anova_page(result: "AnovaResult") -> Page:
     """Return the overview."""
-    p_value, models = found.models.p_value or 0, f"the {found.n_models:,} models"
-    p = p_statement(p_value, found.alpha)
+    p_value, models = result.models.p_value or 0, f"the {result.n_models:,} models"
+    p = p_statement(p_value, result.alpha)
     answer = f"The differences between {models} are too close to call ({p})."
-    if p_value < found.alpha:
+    if p_value < result.alpha:
         answer = f"At least two of {models} differ ({p}). Tukey's test says which."
-    notes = list(map(Note.from_text, found.notes))
-    return Page([answer], Table(_source_columns(found)), [_anova_title(found)], notes)
+    notes = list(map(Note.from_text, result.notes))
+    return Page([answer], Table(_source_columns(result)), [_anova_title(result)], notes)
 
 
-def anova_table(found: "AnovaResult", kind: str) -> Table:
+def anova_table(result: "AnovaResult", kind: str) -> Table:
     """Return the sources of variance, or the models' means."""
-    columns = _source_columns(found)
+    columns = _source_columns(result)
     if kind == "means":
-        digits = Digits.fitting(found.model_means.max(), [found.margin_of_error])
-        means = list(map(digits.plain, found.model_means.tolist()))
-        columns = [Column("model", found.names, False), Column("mean", means)]
+        digits = Digits.fitting(result.model_means.max(), [result.margin_of_error])
+        means = list(map(digits.plain, result.model_means.tolist()))
+        columns = [Column("model", result.names, False), Column("mean", means)]
     caption = (
-        f"The {confidence_level(found.alpha)} margin of error of a model's mean is "
-        f"{found.margin_of_error:.3g}."
+        f"The {confidence_level(result.alpha)} margin of error of a model's mean is "
+        f"{result.margin_of_error:.3g}."
     )
-    findings = methods.findings_of(found.notes)
-    return Table(columns, methods.sentences(_anova_title(found), caption, *findings))
+    findings = methods.findings_of(result.notes)
+    return Table(columns, methods.sentences(_anova_title(result), caption, *findings))
 
 
-def _source_columns(found: "AnovaResult") -> list[Column]:
-    rows = found.models, found.blocks, found.residual
+def _source_columns(result: "AnovaResult") -> list[Column]:
+    rows = result.models, result.blocks, result.residual
     f_stats = [f"{row.f_stat:.4g}" for row in rows[:2]]
-    p_values = [p_text(row.p_value or 0, found.alpha) for row in rows[:2]]
+    p_values = [p_text(row.p_value or 0, result.alpha) for row in rows[:2]]
     return [
         Column("source", SOURCES, False),
         Column("sum of squares", [f"{row.sum_of_squares:.4g}" for row in rows]),
@@ -453,19 +455,19 @@ def _source_columns(found: "AnovaResult") -> list[Column]:
     ]
 
 
-def largest_pairs(found: "TukeyResult", most: int) -> tuple[Ints, Ints, str]:
+def largest_pairs(result: "TukeyResult", most: int) -> tuple[Ints, Ints, str]:
     """Return all pairs, or the largest of too many with a sentence that says so."""
-    a, b = np.triu_indices(found.n_models, 1)
+    a, b = np.triu_indices(result.n_models, 1)
     if len(a) <= most:
         return a, b, ""
-    shown = np.argsort(-np.abs(found.differences[a, b]))[:most]
+    shown = np.argsort(-np.abs(result.differences[a, b]))[:most]
     return a[shown], b[shown], f"Shown: the {most} largest of {len(a):,}."
 
 
-def tukey_page(found: "TukeyResult") -> Page:
+def tukey_page(result: "TukeyResult") -> Page:
     """Return the overview."""
-    a, b, remark = largest_pairs(found, MOST_ROWS)
-    differ = found._is_significant[np.triu_indices(found.n_models, 1)]
+    a, b, remark = largest_pairs(result, MOST_ROWS)
+    differ = result._is_significant[np.triu_indices(result.n_models, 1)]
     n_differing, n_pairs = int(differ.sum()), len(differ)
     verb = "differs" if n_differing == 1 else "differ"
     answer = f"{n_differing:,} of {n_pairs:,} pairs of models {verb} significantly."
@@ -474,53 +476,53 @@ def tukey_page(found: "TukeyResult") -> Page:
         answer = f"The two models {claim}."
     elif n_differing < n_pairs:
         answer += f" The {'rest' if n_differing else 'models'} are too close to call."
-    table = Table(_pair_columns(found, a, b), remark)
+    table = Table(_pair_columns(result, a, b), remark)
     return Page(
-        [answer], table, [tukey_title(found)], [*map(Note.from_text, found.notes)]
+        [answer], table, [tukey_title(result)], [*map(Note.from_text, result.notes)]
     )
 
 
-def tukey_table(found: "TukeyResult") -> Table:
+def tukey_table(result: "TukeyResult") -> Table:
     """Return all the pairs, with their effect sizes."""
-    a, b = np.triu_indices(found.n_models, 1)
-    columns, sizes = _pair_columns(found, a, b), found.effect_sizes[a, b]
+    a, b = np.triu_indices(result.n_models, 1)
+    columns, sizes = _pair_columns(result, a, b), result.effect_sizes[a, b]
     columns.insert(3, Column("effect size", [f"{size:+.3g}" for size in sizes]))
     caption = "P-values and intervals allow for all pairs."
-    findings = methods.findings_of(found.notes)
-    return Table(columns, methods.sentences(tukey_title(found), caption, *findings))
+    findings = methods.findings_of(result.notes)
+    return Table(columns, methods.sentences(tukey_title(result), caption, *findings))
 
 
-def _pair_columns(found: "TukeyResult", a: Ints, b: Ints) -> list[Column]:
-    low, high = found.ci_low[a, b].tolist(), found.ci_high[a, b].tolist()
-    differences, p_values = found.differences[a, b], found.p_values[a, b]
+def _pair_columns(result: "TukeyResult", a: Ints, b: Ints) -> list[Column]:
+    low, high = result.ci_low[a, b].tolist(), result.ci_high[a, b].tolist()
+    differences, p_values = result.differences[a, b], result.p_values[a, b]
     digits = Digits.fitting(0, [*differences, (high[0] - low[0]) / 4])
     estimates = list(map(digits.estimate, differences.tolist(), low, high))
     # A table of scores does not say which direction is the better one.
     sides = np.where(differences > 0, "higher", "lower")
-    words = np.where(found._is_significant[a, b], sides, "undecided")
+    words = np.where(result._is_significant[a, b], sides, "undecided")
     return [
-        Column("a", [found.names[i] for i in a], False),
-        Column("b", [found.names[j] for j in b], False),
-        Column(f"a minus b ({methods.interval_name(found.alpha)})", estimates),
-        Column("p", [p_text(p, found.alpha) for p in p_values.tolist()]),
+        Column("a", [result.names[i] for i in a], False),
+        Column("b", [result.names[j] for j in b], False),
+        Column(f"a minus b ({methods.interval_name(result.alpha)})", estimates),
+        Column("p", [p_text(p, result.alpha) for p in p_values.tolist()]),
         Column("verdict on a", words.tolist(), False, is_verdict=True),
     ]
 
 
-def tukey_plot(found: "TukeyResult", on: Canvas) -> "Axes":
+def tukey_plot(result: "TukeyResult", on: Canvas) -> "Axes":
     """Draw a row for each pair of models, a minus b."""
-    a, b, remark = largest_pairs(found, canvas.MOST_MODELS)
-    ends = found.ci_low[a, b], found.differences[a, b], found.ci_high[a, b]
-    p_values = found.p_values[a, b].tolist()
-    marks = np.where(found._is_significant[a, b], "own", "undecided").tolist()
-    remarks = [p_statement(p, found.alpha) for p in p_values]
-    pairs = [(found.names[i], found.names[j]) for i, j in zip(a, b, strict=True)]
+    a, b, remark = largest_pairs(result, canvas.MOST_MODELS)
+    ends = result.ci_low[a, b], result.differences[a, b], result.ci_high[a, b]
+    p_values = result.p_values[a, b].tolist()
+    marks = np.where(result._is_significant[a, b], "own", "undecided").tolist()
+    remarks = [p_statement(p, result.alpha) for p in p_values]
+    pairs = [(result.names[i], result.names[j]) for i, j in zip(a, b, strict=True)]
     labels = canvas.labels(name for pair in pairs for name in pair)
     gap = " " if max(map(len, labels.values())) < 24 else "\n"
     ax = on.rows([f"{labels[x]}{gap}\N{MINUS SIGN} {labels[y]}" for x, y in pairs], 6)
     draw_differences(ax, list(map(Bar, *ends, marks, remarks)), None)
     method = (
-        f"{tukey_title(found)} Bars are {methods.interval_name(found.alpha)}s "
+        f"{tukey_title(result)} Bars are {methods.interval_name(result.alpha)}s "
         "that hold for all pairs at once. Filled marks are significant."
     )
     on.describe(ax, "Differences of the means", method, remark)

@@ -77,8 +77,8 @@ def array(kind: type, ndim: int, null: Any = np.nan) -> Codec:
     cell = COUNT if kind is int else optional(NUMBER)
 
     def write(values: Any) -> Any:
-        found = np.asarray(values)
-        return np.where(np.isfinite(found), found.astype(object), None).tolist()  # type: ignore[call-overload]
+        cells = np.asarray(values)
+        return np.where(np.isfinite(cells), cells.astype(object), None).tolist()  # type: ignore[call-overload]
 
     def read(values: Any) -> Any:
         rows = sequence(sequence(cell)).read([values] if ndim == 1 else values)
@@ -86,8 +86,8 @@ def array(kind: type, ndim: int, null: Any = np.nan) -> Codec:
         check_length("a row", shortest, width)
         if np.ndim(null):
             check_length("the list", values, len(null))
-        found: Any = np.array(values, dtype=kind)
-        return found if kind is int else np.where(np.isnan(found), null, found)
+        cells: Any = np.array(values, dtype=kind)
+        return cells if kind is int else np.where(np.isnan(cells), null, cells)
 
     return Codec(write, read)
 
@@ -109,13 +109,13 @@ def record(build: Callable[..., Any], **entries: Codec | tuple[str, Codec]) -> C
         }
 
     def read(document: Any) -> Any:
-        found, document = {}, plain(dict).read(document)
+        attributes, document = {}, plain(dict).read(document)
         for attribute, (key, codec) in described.items():
             try:
-                found[attribute] = codec.read(document[key])
+                attributes[attribute] = codec.read(document[key])
             except (TypeError, ValueError) as error:
                 raise ValueError(f"in {key!r}, {error}") from error
-        return build(**found)
+        return build(**attributes)
 
     return Codec(write, read)
 
@@ -158,9 +158,9 @@ def read(path: str | os.PathLike[str], kind: str, build: Callable[[Document], T]
     """Return what `build` makes of a file of this kind. Errors name the file."""
     file = Path(path).expanduser()
     document = _parsed(file)
-    found = document.get("format") if isinstance(document, dict) else None
-    if found != kind:
-        other = CLASSES.get(str(found))
+    named = document.get("format") if isinstance(document, dict) else None
+    if named != kind:
+        other = CLASSES.get(str(named))
         raise ValueError(
             f"{file} holds a {other}. Open it with {other}.load."
             if other

@@ -54,12 +54,12 @@ def stacked(tables: Mapping[Any, Any], argument: str) -> dict[str, Any]:
     """Return one long table from a table for each model, with their shared columns."""
     parts = []
     for name, table in zip(check_names(argument, tables), tables.values(), strict=True):
-        own = (
+        columns = (
             {str(k): as_array(v) for k, v in named_columns(table)}
             if has_named_columns(table)
             else {}
         )
-        if not (own and all(cells.ndim for cells in own.values())):
+        if not (columns and all(cells.ndim for cells in columns.values())):
             raise TypeError(
                 f"{argument}[{name!r}] must be a frame with a row per item, as every "
                 "model's then is. Turn a dict of dicts into one data frame."
@@ -67,9 +67,9 @@ def stacked(tables: Mapping[Any, Any], argument: str) -> dict[str, Any]:
         if (index := row_labels(table)) is not None:
             for level in map(index.get_level_values, range(index.nlevels)):
                 if level.name or level.dtype.kind != "i":
-                    own.setdefault(level.name or "item", as_array(level))
-        n_rows = len(next(iter(own.values())))
-        parts.append(own | {"model": np.full(n_rows, name, dtype=object)})
+                    columns.setdefault(level.name or "item", as_array(level))
+        n_rows = len(next(iter(columns.values())))
+        parts.append(columns | {"model": np.full(n_rows, name, dtype=object)})
     shared = [key for key in parts[0] if all(key in part for part in parts)]
     return {key: np.concatenate([part[key] for part in parts]) for key in shared}
 
@@ -78,8 +78,10 @@ def stacked_results(results: Any, unit: str, argument: str) -> dict[str, Any]:
     """Return results of ``cross_validate`` as scores, then splits, then models."""
     tables, shapes = {}, {}
     for name, result in named_columns(results):
-        own = dict(named_columns(result)) if has_named_columns(result) else {}
-        shapes[name] = {k: len(v) for k, v in own.items() if str(k).startswith("test_")}
+        columns = dict(named_columns(result)) if has_named_columns(result) else {}
+        shapes[name] = {
+            k: len(v) for k, v in columns.items() if str(k).startswith("test_")
+        }
         if not (shape := shapes[name]) or unit == "data set":
             raise ValueError(
                 f"{argument}[{name!r}] is no result of cross_validate, with an entry "
@@ -94,7 +96,9 @@ def stacked_results(results: Any, unit: str, argument: str) -> dict[str, Any]:
                 "model the same cv and scoring."
             )
         kept = {
-            k: v for k, v in own.items() if re.match("test_|train_|fit_time", str(k))
+            k: v
+            for k, v in columns.items()
+            if re.match("test_|train_|fit_time", str(k))
         }
         tables[name] = kept | {"split": np.arange(max(shape.values()))}
     return stacked(tables, argument)

@@ -13,7 +13,7 @@ from foldwise._stats.arithmetic import sample_std
 from foldwise._stats.by_row import ByRow
 from foldwise._stats.corrected import CorrectedT
 from foldwise._stats.evidence import RowVariances
-from foldwise._stats.inference import Inference, Posterior, Widened, least_df
+from foldwise._stats.inference import Inference, Posterior, WidenedInference, least_df
 from foldwise._stats.paired_rows import DeLong, McNemar, PairedRows, describe
 from foldwise._utils.checks import check_tolerance
 from foldwise._utils.immutable import Parameters
@@ -31,44 +31,56 @@ from foldwise._verdict.pairs import Columns, PairTests, Sample
 def inference_for(
     standings: Standings,
     design: Design,
-    found: RowVariances | None,
+    from_rows: RowVariances | None,
     method: Method,
     in_time: RowVariances | None = None,
 ) -> Inference:
     """Return the test of these scores. `in_time` is for a test set that has dates."""
     if not design.has_splits:
-        assert found is not None
-        named = _on_one_test_set(standings, design, found)
+        assert from_rows is not None
+        named = _on_one_test_set(standings, design, from_rows)
         if in_time is None:
             return named
         dated = replace(design, horizon="auto")
-        return Widened(named, _on_one_test_set(standings, dated, in_time))
+        return WidenedInference(named, _on_one_test_set(standings, dated, in_time))
     scores, eps = standings.scores, standings.eps
     corrected = CorrectedT(scores, design.ratios, eps)
-    if found is None and method == "by-row":
+    if from_rows is None and method == "by-row":
         raise ValueError(
             "The by-row test needs a score for each row, and these were recorded per "
             'split. Pass method="by-row" to compare_estimators or compare_search.'
         )
-    if found is None or method == "corrected":
+    if from_rows is None or method == "corrected":
         return corrected
-    found, is_forward = found.of_models(standings.models), design.horizon is not None
-    by_row = ByRow(scores, design.ratios, found, eps, is_forward)
+    from_rows, is_forward = (
+        from_rows.of_models(standings.models),
+        design.horizon is not None,
+    )
+    by_row = ByRow(scores, design.ratios, from_rows, eps, is_forward)
     if method == "by-row" or design.prefers_rows:
         return by_row
-    return Widened(corrected, by_row)
+    return WidenedInference(corrected, by_row)
 
 
 def _on_one_test_set(
-    standings: Standings, design: Design, found: RowVariances
+    standings: Standings, design: Design, from_rows: RowVariances
 ) -> Inference:
-    found, is_adaptive = found.of_models(standings.models), design.horizon == "auto"
+    from_rows, is_adaptive = (
+        from_rows.of_models(standings.models),
+        design.horizon == "auto",
+    )
     by_group = design.n_groups is not None
-    description = describe(found.test, least_df(found.df), by_group, is_adaptive)
-    if found.test == "mcnemar":
-        return McNemar(standings.means, found, design.size or 0, description)
-    kind = DeLong if found.test == "delong" and np.isinf(found.df).all() else PairedRows
-    return kind(standings.means, found, standings.eps, description)
+    description = describe(
+        from_rows.test, least_df(from_rows.df), by_group, is_adaptive
+    )
+    if from_rows.test == "mcnemar":
+        return McNemar(standings.means, from_rows, design.size or 0, description)
+    kind = (
+        DeLong
+        if from_rows.test == "delong" and np.isinf(from_rows.df).all()
+        else PairedRows
+    )
+    return kind(standings.means, from_rows, standings.eps, description)
 
 
 # With this many splits, winning this share of them is no chance. A mean lead of this
@@ -90,7 +102,7 @@ class Analysis:
                     f"{quoted(options.margins)}. Keep one of them."
                 )
             options = replace(options, margins=margins)
-        labels = [own.label or key for key, own in table.metrics.items()]
+        labels = [scored.label or key for key, scored in table.metrics.items()]
         self.options = options = options.on_metric(metric, table.metrics, labels)
         self.scored = recorded = table.metrics[metric]
         self.sample = Sample(table, metric, options.reference)
@@ -115,17 +127,17 @@ class Analysis:
     @cached_property
     def has_all_rows(self) -> bool:
         """Whether the test is the by-row test, and knows every pair's variance."""
-        found = self.scored.from_rows
-        if found is None or self.inference.description.name != "by-row":
+        from_rows = self.scored.from_rows
+        if from_rows is None or self.inference.description.name != "by-row":
             return False
-        found = found.of_models(self.standings.models)
-        return bool(np.isfinite(found.variances).all() and found.df.all())
+        from_rows = from_rows.of_models(self.standings.models)
+        return bool(np.isfinite(from_rows.variances).all() and from_rows.df.all())
 
     @cached_property
     def cautions(self) -> tuple[Note, ...]:
         """What this analysis finds doubtful, beyond the notes of the table."""
-        found = *self._constant_differences(), *self._margins_without_variance()
-        return *self.sample.cautions, *found, *self._swayed_by_few_splits()
+        of_variance = *self._constant_differences(), *self._margins_without_variance()
+        return *self.sample.cautions, *of_variance, *self._swayed_by_few_splits()
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -204,7 +216,9 @@ class Analysis:
         """A record per model, best first."""
         table, standings = self.table, self.standings
         of_best = {"difference": 0, "ci_low": 0, "ci_high": 0, "p_adjusted": 1}
-        gaps = np.transpose([np.r_[own, self._gaps[k]] for k, own in of_best.items()])
+        gaps = np.transpose(
+            [np.r_[first, self._gaps[k]] for k, first in of_best.items()]
+        )
         stds = sample_std(standings.scores) if table.design.has_splits else None
         times, params = table.fit_time, table.candidate_params
 
@@ -236,12 +250,12 @@ class Analysis:
         """Each finished model's own interval, if the test gives one."""
         sample = self.sample
         finished = np.flatnonzero(self.standings.is_finished)
-        if (own := self.inference.own(finished)) is None:
+        if (tests := self.inference.own_scores(finished)) is None:
             return {}
         columns = (
-            own.mean,
-            own.std_error,
-            *own.interval(self.options.alpha, "two-sided"),
+            tests.mean,
+            tests.std_error,
+            *tests.interval(self.options.alpha, "two-sided"),
         )
         return {
             sample.names[model]: Interval(*numbers)
@@ -311,9 +325,9 @@ class Analysis:
 
     def _constant_differences(self) -> list[Note]:
         a, b = self._likely_pairs()
-        found = np.flatnonzero(self.inference.differences(a, b).is_constant)
+        constant = np.flatnonzero(self.inference.differences(a, b).is_constant)
         unit = "split" if self.sample.design.has_splits else "row"
-        return [constant_difference(self._both(a[i], b[i]), unit) for i in found[:1]]
+        return [constant_difference(self._both(a[i], b[i]), unit) for i in constant[:1]]
 
     def _swayed_by_few_splits(self) -> list[Note]:
         """Return a caution if a model loses nearly every split, and is not worse."""

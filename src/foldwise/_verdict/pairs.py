@@ -80,12 +80,12 @@ class Sample(Roster):
     """What is tested on one metric: the models that did not fail, on usable splits."""
 
     def __init__(self, table: ScoreTable, metric: str, reference: str | None) -> None:
-        self.standings = found = table.standings(metric)
+        self.standings = standings = table.standings(metric)
         super().__init__(
-            (table.names[model] for model in found.models),
+            (table.names[model] for model in standings.models),
             {
-                table.names[model]: table.failure(metric, model, found.splits)
-                for model in found.failed.tolist()
+                table.names[model]: table.failure(metric, model, standings.splits)
+                for model in standings.failed.tolist()
             },
         )
         self.messages = _causes(table.metrics[metric].messages)
@@ -96,14 +96,16 @@ class Sample(Roster):
                 error.add_note(self.messages)
             raise
         self.cautions = (*dropped, *self.failure_cautions())
-        self.design, self.sign = table.design.select(found.splits), found.sign
+        self.design, self.sign = table.design.select(standings.splits), standings.sign
         # No interval of a difference needs to reach beyond this, to judge by the name.
-        is_within = np.nanmin(found.scores) >= 0 and np.nanmax(found.scores) <= 1
+        is_within = (
+            np.nanmin(standings.scores) >= 0 and np.nanmax(standings.scores) <= 1
+        )
         label = table.metrics[metric].label or metric
         self.widest_gap = 1 if is_within and is_share(label) else np.inf
         self.stopped = FrozenDict(
-            (self.names[i], int(found.n_scores[i]))
-            for i in np.flatnonzero(~found.is_finished)
+            (self.names[i], int(standings.n_scores[i]))
+            for i in np.flatnonzero(~standings.is_finished)
         )
 
     def _checked(
@@ -140,11 +142,11 @@ def _causes(failures: Mapping[str, str]) -> str:
     return "\n".join(lines)
 
 
-def _dropped_splits(table: ScoreTable, metric: str, found: Standings) -> list[Note]:
+def _dropped_splits(table: ScoreTable, metric: str, standings: Standings) -> list[Note]:
     n_splits = len(table.design.ratios)
-    if not len(dropped := np.setdiff1d(np.arange(n_splits), found.splits)):
+    if not len(dropped := np.setdiff1d(np.arange(n_splits), standings.splits)):
         return []
-    cause = table.cause(metric, found.models[0], dropped[0])
+    cause = table.cause(metric, standings.models[0], dropped[0])
     return [
         Note(
             "caution",
@@ -251,16 +253,18 @@ class PairTests:
         )
         a, b = self.layout.a, self.layout.b
         self.tests, adjust = self._family(a, b)
-        found, self.tail = claims_of_difference(self.tests, adjust, options.alternative)
+        claims, self.tail = claims_of_difference(
+            self.tests, adjust, options.alternative
+        )
         names = np.array([*sample.names, None], dtype=object)
         better = np.where(sample.sign * self.tests.mean > 0, a, b)
-        self._of_differences = self._clipped(found) | {
+        self._of_differences = self._clipped(claims) | {
             "a": names[a],
             "b": names[b],
             "std_error": self.tests.std_error,
             "t_stat": self.tests.named.statistic(),
             "df": np.broadcast_to(self.tests.df, len(a)),
-            "winner": names[np.where(found["significant"], better, -1)],
+            "winner": names[np.where(claims["significant"], better, -1)],
         }
 
     def _clipped(self, columns: Columns) -> Columns:
@@ -311,31 +315,33 @@ class PairTests:
     def between(self, a: Ints, b: Ints) -> Columns:
         """Return the tests of a minus b, whichever way round the family holds them."""
         places = self.layout.places(a, b)
-        own = {key: cells[places] for key, cells in self._of_differences.items()}
+        columns = {key: cells[places] for key, cells in self._of_differences.items()}
         # Subtracting from 0 avoids a negative zero.
-        mirrored = {key: 0 - own[key] for key in ("difference", "t_stat")}
-        mirrored |= {"ci_low": 0 - own["ci_high"], "ci_high": 0 - own["ci_low"]}
-        mirrored |= {"a": own["b"], "b": own["a"]}
+        mirrored = {key: 0 - columns[key] for key in ("difference", "t_stat")}
+        mirrored |= {"ci_low": 0 - columns["ci_high"], "ci_high": 0 - columns["ci_low"]}
+        mirrored |= {"a": columns["b"], "b": columns["a"]}
         is_held = self.layout.a[places] == a
-        own |= {key: np.where(is_held, own[key], mirrored[key]) for key in mirrored}
+        columns |= {
+            key: np.where(is_held, columns[key], mirrored[key]) for key in mirrored
+        }
         if self._of_margins is not None:
             first, (forward, _), (backward, _) = self._of_margins
             is_first = first[places] == a
-            own |= self._clipped(
+            columns |= self._clipped(
                 {
                     key: np.where(is_first, cells[places], backward[key][places])
                     for key, cells in forward.items()
                 }
             )
-        return own
+        return columns
 
     @cached_property
     def columns(self) -> Columns:
         """The fields of all the pairs, in the order of the record."""
-        found = self._of_differences
+        columns = self._of_differences
         if self._of_margins is not None:
-            found = self.between(self.layout.a, self.layout.b)
-        return {name: found[name] for name in _FIELDS if name in found}
+            columns = self.between(self.layout.a, self.layout.b)
+        return {name: columns[name] for name in _FIELDS if name in columns}
 
     def among(self, names: Sequence[str]) -> dict[tuple[str, str], Pair]:
         """Return the tested pairs of these models, both ways round."""

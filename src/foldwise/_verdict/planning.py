@@ -36,7 +36,7 @@ def plan_of(
         )
     tests = inference.differences(a, b)
     gap = margin or difference or 0
-    at_gap = [own.std_error_at(gap).item() for own in tests.for_margins.each]
+    at_gap = [test.std_error_at(gap).item() for test in tests.for_margins.each]
     if not 0 < max(at_gap) < math.inf:
         raise ValueError(
             f"The difference of {names[0]!r} and {names[1]!r} has no variance to plan "
@@ -49,17 +49,17 @@ def plan_of(
     def reach(design: Differences, level: float, lead: float) -> float:
         """Return the lead that has this power, with the null's variance at `lead`."""
         leads = [
-            stats.t.isf(level, own.df) * own.std_error_at(-lead)
-            + stats.t.ppf(power, own.df) * own.std_error
-            for own in design.each
+            stats.t.isf(level, test.df) * test.std_error_at(-lead)
+            + stats.t.ppf(power, test.df) * test.std_error
+            for test in design.each
         ]
         return float(np.max(leads))
 
     def detectable(design: Differences) -> float:
-        found = design.std_error.item() or 1.0
+        lead = design.std_error.item() or 1.0
         for _ in range(_N_ITERATIONS):
-            found = reach(design, tail, side * found)
-        return found
+            lead = reach(design, tail, side * lead)
+        return lead
 
     def rows_for(design: Differences, lead: float, level: float) -> int | None:
         # More rows would not reduce the variance between training runs.

@@ -192,12 +192,12 @@ def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
             continue
         ranked = (f for f in other.findings if f.name in places)
         findings = sorted(ranked, key=lambda finding: places[finding.name])
-        own = (
+        new_notes = (
             _with_metric_name(note, other.metric)
             for note in other.notes
             if note not in judged.notes
         )
-        others.append(replace(other, findings=tuple(findings), notes=tuple(own)))
+        others.append(replace(other, findings=tuple(findings), notes=tuple(new_notes)))
     return [replace(judged, notes=tuple(notes)), *others]
 
 
@@ -224,12 +224,12 @@ def _findings(
     sides = np.where(standings.sign * tests["difference"] > 0, "better", "worse")
     tests["standing"] = np.where(tests["significant"], sides, "undecided")
     sources = _OF_A_DIFFERENCE if analysis.options.margin is None else _OF_A_MARGIN
-    found = {
+    fields = {
         model: {field: tests[key].item(i) for field, key in sources.items()}
         for i, model in enumerate(rivals.tolist())
     }
-    found[position], scores = {"standing": "anchor"}, standings.comparable_means
+    fields[position], scores = {"standing": "anchor"}, standings.comparable_means
     return tuple(
-        Finding(**vars(model), score=scores.item(i), **found[i])
+        Finding(**vars(model), score=scores.item(i), **fields[i])
         for model, i in zip(analysis.ranking, standings.order.tolist(), strict=True)
     )
