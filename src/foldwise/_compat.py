@@ -36,7 +36,7 @@ def _restore(old: Any, metric: str, options: Options) -> Comparison:
         notes=tuple(map(Note.from_text, old.notes)),
         versions=old.versions,
     )
-    return Comparison(Analysis(table, metric, options))
+    return Comparison(Analysis(table, options, metric))
 
 
 def register_old_modules(public: dict[str, Any]) -> None:

@@ -49,10 +49,10 @@ def choose_splitter(
     groups: Any,
     *,
     classifies: bool,
-    cv: Any,
-    n_splits: int | None,
-    test_size: float | None,
     random_state: Any,
+    test_size: float | None,
+    cv: Any = None,
+    n_splits: int | None = None,
 ) -> Any:
     """Return the splitter for `cv`, or the default shuffle splits."""
     if cv is not None:

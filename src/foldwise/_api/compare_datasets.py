@@ -190,7 +190,7 @@ def _judged(dataset: object, result: Any, metric: str | None) -> Analysis:
     options = checked_options(
         names, alpha=options.alpha, adjust=options.adjust, method=options.method
     )
-    return Analysis(analysis.table, metric, options)
+    return Analysis(analysis.table, options, metric)
 
 
 def _wins(analysis: Analysis) -> Ints:

@@ -26,6 +26,7 @@ from foldwise._subgroups.levels import check_models_fit, levels_of_rows
 from foldwise._subgroups.measuring import check_suit_subgroups
 from foldwise._utils.checks import check_flag, first_labels
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method, OnError
+from foldwise._verdict.analysis import Analysis
 
 
 def compare_estimators(
@@ -228,4 +229,4 @@ def compare_estimators(
     if keep_predictions is False:
         held, why = None, f"it was made with keep_predictions=False. {REMEDY}"
     table = replace(table, why_unkept=why)
-    return judge(table, next(iter(table.metrics)), options, held=held)
+    return judge(Analysis(table, options), held=held)

@@ -51,6 +51,7 @@ from foldwise._utils.arrays import classes_of
 from foldwise._utils.checks import check_seed, first_labels
 from foldwise._utils.messages import Note
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
+from foldwise._verdict.analysis import Analysis
 
 
 def compare_fitted(
@@ -184,7 +185,7 @@ def compare_fitted(
     kept = {run: [output.without_model()] for run, output in outputs.items()}
     lineup = lineup._replace(members=dict.fromkeys(models))  # A result holds no model.
     held = replace(held, lineup=lineup, outputs=kept)
-    return judge(table, next(iter(measured)), options, held=held)
+    return judge(Analysis(table, options), held=held)
 
 
 def _private_copy(X: Any) -> Any:

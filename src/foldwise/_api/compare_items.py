@@ -15,6 +15,7 @@ from foldwise._test_set.rows import read_targets
 from foldwise._test_set.tabulate import check_lineup_fits, tabulate
 from foldwise._utils.checks import check_metric_name
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
+from foldwise._verdict.analysis import Analysis
 
 
 def compare_items(
@@ -112,4 +113,4 @@ def compare_items(
         notes=(*items.notes, *score_table.notes),
         why_unkept="it was made from scores. For subgroups, pass by= to compare_items.",
     )
-    return judge(score_table, next(iter(measured)), options)
+    return judge(Analysis(score_table, options))

@@ -44,6 +44,7 @@ from foldwise._utils.arrays import dates_of, take
 from foldwise._utils.checks import check_flag, check_names, check_seed, first_labels
 from foldwise._utils.frames import has_named_columns
 from foldwise._utils.typing import Adjustment, Alternative, Horizon, Ints, Margin
+from foldwise._verdict.analysis import Analysis
 
 
 def compare_predictions(
@@ -242,7 +243,7 @@ def compare_predictions(
             splits = replace(held.splits, pooled=check_flag("pooled", pooled))
             held = replace(held, splits=splits)
         table = tabulate_folds(held)
-    return judge(table, next(iter(metrics)), options, held=held)
+    return judge(Analysis(table, options), held=held)
 
 
 def _with_outputs(

@@ -15,6 +15,7 @@ from foldwise._utils.checks import check_metric_name
 from foldwise._utils.frames import has_named_columns
 from foldwise._utils.messages import warn_of_cautions
 from foldwise._utils.typing import Adjustment, Alternative, Margin
+from foldwise._verdict.analysis import Analysis
 
 
 def compare_scores(
@@ -110,4 +111,4 @@ def compare_scores(
         fit_time=sheet.fit_time,
         notes=(*sheet.notes, *size_cautions(design)),
     )
-    return judge(table, next(iter(metrics)), options)
+    return judge(Analysis(table, options))

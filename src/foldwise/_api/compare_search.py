@@ -29,6 +29,7 @@ from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.frames import has_named_columns
 from foldwise._utils.messages import Note, warn_of
 from foldwise._utils.typing import Adjustment, Alternative, Margin, Method
+from foldwise._verdict.analysis import Analysis
 
 
 def compare_search(
@@ -139,7 +140,7 @@ def compare_search(
                 margin,
             )
         options = checked_options(analysis.table.names, *settings)
-        return judge(analysis.table, analysis.metric, options, analysis.notes)
+        return judge(Analysis(analysis.table, options, analysis.metric), analysis.notes)
 
     is_several, splitter = len(searches) > 1, None
     if is_several or method == "by-row":
@@ -189,7 +190,7 @@ def compare_search(
         owners = dict(zip(table.names, sources, strict=True))
         refits = FittedSearches(searches, table, owners, data, params, config)
         table = refits.by_row(known) if method == "by-row" else refits.checked()
-    return judge(table, next(iter(table.metrics)), options)
+    return judge(Analysis(table, options))
 
 
 def _fitted_searches(search: Any) -> dict[str, Any]:

@@ -169,8 +169,6 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
             y,
             groups,
             classifies=is_classifier(self),
-            cv=None,
-            n_splits=None,
             test_size=self.validation_fraction,
             random_state=self.random_state,
         )

@@ -127,7 +127,7 @@ class PreferSimplest(BaseEstimator):
         metric = results.metrics[0] if is_settled else str(self.metric)
         check_choice("metric", metric, results.metrics)
         table = results.table(design, {metric: metric})
-        return results, Analysis(table, metric, checked_options(table.names))
+        return results, Analysis(table, checked_options(table.names), metric)
 
     def _best_finite_mean(self, cv_results: Mapping[str, Any]) -> int:
         columns = [

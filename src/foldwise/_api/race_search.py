@@ -327,7 +327,7 @@ class RaceSearchCV(GridSearchCV):
         analysis = self.comparison_ = None
         with suppress(ValueError):  # A search may well have one candidate.
             options = checked_options(table.names, method=self.method)
-            analysis = Analysis(table, metric, options)
+            analysis = Analysis(table, options, metric)
             self.comparison_ = Comparison(analysis)
         if self.verbose:
             n_fits, n_all = self.cv_results_["n_splits_run"].sum(), results.is_done.size

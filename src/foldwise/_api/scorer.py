@@ -18,6 +18,7 @@ from foldwise._fitting.model import FitConfig
 from foldwise._records.arguments import checked_options
 from foldwise._utils.checks import check_choice
 from foldwise._utils.messages import warn
+from foldwise._verdict.analysis import Analysis
 
 Output = Literal["lower_bound", "t_stat"]
 SplitTest = Literal["corrected", "by-row"]
@@ -139,7 +140,7 @@ class CorrectedTTestScorer(BaseEstimator):
         )
         data, shares = Dataset.checked(models, X, y, groups, params)
         table = CrossValidation(models, data, shares, config).run()
-        return judge(table, next(iter(table.metrics)), options)
+        return judge(Analysis(table, options))
 
 
 def _warn_of_a_test_fold() -> None:

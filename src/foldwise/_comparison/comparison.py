@@ -20,9 +20,8 @@ from foldwise._comparison.predictions import Predictions, frame_of_rows
 from foldwise._display import canvas
 from foldwise._display.cells import Page, Table
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._records.arguments import Options, checked_options
+from foldwise._records.arguments import checked_options
 from foldwise._records.public import Interval, Pair, Plan, Probabilities, RankedModel
-from foldwise._records.score_table import ScoreTable
 from foldwise._report import frames, methods, plots, printout, prose, tables
 from foldwise._report.base import Ranked
 from foldwise._search import report
@@ -126,9 +125,9 @@ class Comparison(Ranked[Analysis]):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        table, metric, options = read_comparison(state["document"])
+        table, options, metric = read_comparison(state["document"])
         table = replace(table, candidate_params=state["params"])
-        object.__setattr__(self, "_analysis", Analysis(table, metric, options))
+        object.__setattr__(self, "_analysis", Analysis(table, options, metric))
 
     @cached_property
     def _verdict(self) -> Verdict:
@@ -538,8 +537,8 @@ class Comparison(Ranked[Analysis]):
             table, name, held = with_metric(
                 analysis.table, self._predictions_for(purpose), name
             )
-            analysis = Analysis(table, analysis.metric, analysis.options)
-        result = _announced(analysis.on_metric(name), analysis.notes, held)
+            analysis = Analysis(table, analysis.options, analysis.metric)
+        result = judge(analysis.on_metric(name), analysis.notes, held)
         shows_losses = held is not None and held.shows_losses
         is_negated = analysis.table.metrics[name].is_negated
         return result.as_loss() if shows_losses and is_negated else result
@@ -560,12 +559,10 @@ class Comparison(Ranked[Analysis]):
         ('RMSE', 54.2)
         """
         analysis, held = self._analysis, self._held
-        flipped = Analysis(
-            *as_losses(analysis.table, analysis.metric, analysis.options)
-        )
+        flipped = as_losses(analysis)
         if held is not None:
             held = held.as_losses(loss_names(analysis.table))
-        return _announced(flipped, flipped.cautions, held)
+        return judge(flipped, flipped.cautions, held)
 
     def with_options(
         self,
@@ -625,7 +622,7 @@ class Comparison(Ranked[Analysis]):
         elif by is not ...:
             held = with_levels(self._predictions_for("by"), by)
             table = with_subgroups(table, held)
-        return judge(table, self.metric, options, self._analysis.notes, held)
+        return judge(Analysis(table, options, self.metric), self._analysis.notes, held)
 
     def summary(self) -> str:
         """Return plain sentences for a methods and results section.
@@ -712,19 +709,9 @@ class Comparison(Ranked[Analysis]):
 
 
 def judge(
-    table: ScoreTable,
-    metric: str,
-    options: Options,
-    known: tuple[Note, ...] = (),
-    held: HeldOut | None = None,
+    analysis: Analysis, known: tuple[Note, ...] = (), held: HeldOut | None = None
 ) -> Comparison:
-    """Test the table, and raise the cautions that the user has not had yet."""
-    return _announced(Analysis(table, metric, options), known, held)
-
-
-def _announced(
-    analysis: Analysis, known: tuple[Note, ...], held: HeldOut | None
-) -> Comparison:
+    """Return the result, and raise the cautions that the user has not had yet."""
     sample = analysis.sample
     for note in (note for note in analysis.cautions if note not in known):
         # The errors' messages may quote the data, so only this warning has them.

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._records.arguments import OPPOSITE, Options
+from foldwise._records.arguments import OPPOSITE
 from foldwise._records.score_table import (
     InTime,
     Level,
@@ -22,6 +22,7 @@ from foldwise._test_set.given import with_checked_metric
 from foldwise._test_set.tabulate import scored
 from foldwise._utils.messages import Notes, quoted
 from foldwise._utils.metric_names import direction_of_name
+from foldwise._verdict.analysis import Analysis
 
 
 def with_subgroups(table: ScoreTable, held: HeldOut) -> ScoreTable:
@@ -109,10 +110,9 @@ def loss_names(table: ScoreTable) -> dict[str, str]:
     }
 
 
-def as_losses(
-    table: ScoreTable, metric: str, options: Options
-) -> tuple[ScoreTable, str, Options]:
+def as_losses(analysis: Analysis) -> Analysis:
     """Return the same comparison with every negated metric as its positive loss."""
+    table, options, metric = analysis.table, analysis.options, analysis.metric
     negated = loss_names(table)
     if not negated and all(m.greater_is_better for m in table.metrics.values()):
         raise ValueError(
@@ -135,7 +135,7 @@ def as_losses(
         options = replace(options, margins=margins)
     if metric in negated:
         options = replace(options, alternative=OPPOSITE[options.alternative])
-    return replace(table, metrics=metrics), renamed(metric), options
+    return Analysis(replace(table, metrics=metrics), options, renamed(metric))
 
 
 def _is_negated(name: str, recorded: MetricScores) -> bool:

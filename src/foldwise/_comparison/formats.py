@@ -144,7 +144,7 @@ def comparison_document(table: ScoreTable, metric: str, options: Options) -> Doc
     }
 
 
-def read_comparison(document: Document) -> tuple[ScoreTable, str, Options]:
+def read_comparison(document: Document) -> tuple[ScoreTable, Options, str]:
     """Read a document of any version back, checking all of it."""
     document = upgraded(document)
     table = _TABLE.read(document)
@@ -156,7 +156,7 @@ def read_comparison(document: Document) -> tuple[ScoreTable, str, Options]:
     if (metric := document["metric"]) not in list(table.metrics):
         raise ValueError(f"it has no scores for the metric {metric!r}.")
     options = {key: document["options"][key] for key in _OPTIONS}
-    return table, metric, checked_options(table.names, **document["options"] | options)
+    return table, checked_options(table.names, **document["options"] | options), metric
 
 
 def _check_table(table: ScoreTable) -> None:

@@ -321,10 +321,8 @@ class DatasetAnalysis:
             wins[some], losses[some] = (gains > 0).sum(axis=1), (gains < 0).sum(axis=1)
             if self.test == "wilcoxon":
                 ranks = signed_ranks(gains, noise)
-                lead[some], p_value[some] = (
-                    ranks.sum(axis=1),
-                    wilcoxon_p_values(ranks),
-                )
+                lead[some] = ranks.sum(axis=1)
+                p_value[some] = wilcoxon_p_values(ranks)
         if self.test == "nemenyi":
             lead = self._mean_ranks[b] - self._mean_ranks[a]
             p_adjusted = p_value = nemenyi_p_values(lead, k, n)

@@ -248,6 +248,9 @@ _OVERHANG = 0.012  # How far a bar extends past its models, as a share of the ax
 _MOST_LINKS = 12
 _LABEL_WIDTH = 28  # There are labels on both sides.
 
+_BAR: Any = {"color": "k", "linewidth": 3.2, "solid_capstyle": "butt", "gid": "bar"}
+_LINK: Any = {"color": "k", "linewidth": 1, "markersize": 3.5, "gid": "link"}
+
 
 def joins(
     ranking: Sequence[MeanRank], differ: Collection[frozenset[str]]
@@ -311,30 +314,12 @@ def diagram(analysis: DatasetAnalysis, on: Canvas) -> "Axes":
             _mark(ax, analysis, model)
     overhang = _overhang(shown, reach)
     for level, (first, last) in enumerate([*bars, *links[:_MOST_LINKS]]):
-        ends, heights = (
-            [first.mean_rank, last.mean_rank],
-            [0.14 + _BAR_STEP * level] * 2,
-        )
+        ends = [first.mean_rank, last.mean_rank]
+        heights = [0.14 + _BAR_STEP * level] * 2
         if level < len(bars):
-            ends = [ends[0] - overhang, ends[1] + overhang]
-            ax.plot(
-                ends,
-                heights,
-                color="black",
-                linewidth=3.2,
-                solid_capstyle="butt",
-                gid="bar",
-            )
+            ax.plot([ends[0] - overhang, ends[1] + overhang], heights, **_BAR)
         else:
-            ax.plot(
-                ends,
-                heights,
-                "o:",
-                color="black",
-                linewidth=1,
-                markersize=3.5,
-                gid="link",
-            )
+            ax.plot(ends, heights, "o:", **_LINK)
     n_undrawn = len(links) - _MOST_LINKS
     undrawn = f"{n_undrawn} more pairs that share no bar do not differ either."
     on.describe(

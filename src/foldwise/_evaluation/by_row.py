@@ -148,10 +148,8 @@ class MetricRows:
 
     def settled(self, spread: RowVariances) -> RowVariances:
         """Return some variances as a result records them, with NaN where unknown."""
-        df, terms = (
-            spread.df,
-            spread.terms or NullTerms(*np.zeros((2, *spread.df.shape))),
-        )
+        df = spread.df
+        terms = spread.terms or NullTerms(*np.zeros((2, *spread.df.shape)))
         # One unit has no variance, and allows no verdict.
         variances = np.where(df == 0, 0, spread.variances)
         # A model that diverged may overflow. The corrected test copes with that.
@@ -168,10 +166,8 @@ class MetricRows:
         The means are over the splits `scored`, of which the `fitted` ones have rows.
         """
         with np.errstate(over="ignore", invalid="ignore"):
-            totals, of_models = (
-                self.totals(scores, models, fitted),
-                scores[models][:, scored],
-            )
+            totals = self.totals(scores, models, fitted)
+            of_models = scores[models][:, scored]
             means, within = of_models.mean(axis=1), totals.within_units(len(fitted))
             evidence = self._evidence(totals, models, fitted, means)
             if self.whole_span is not None:
@@ -202,10 +198,8 @@ class MetricRows:
             if not len(test := self.splits.test_rows(split)):
                 continue
             influences = [self.store.influence(i, split) for i in models.tolist()]
-            values, places = (
-                (np.array(influences) + offset[:, None]) / len(test),
-                place[test],
-            )
+            values = (np.array(influences) + offset[:, None]) / len(test)
+            places = place[test]
             for total, row in zip(parts, values, strict=True):
                 np.add.at(total, places, row)  # A test set may hold a row twice.
             squares += pair_squares(units.subset(test).totals(values))

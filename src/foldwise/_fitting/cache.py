@@ -75,10 +75,10 @@ def _read_entry(slot: Slot, model: int, split: int, tags: Tags) -> Outcome | Non
         ):
             return None
         outcome = Outcome(model, split, **{key: content[key] for key in _NUMBERS})
-        for key in ("warnings", "score_warnings"):
-            setattr(
-                outcome, key, [Caught(tuple(kind), text) for kind, text in content[key]]
-            )
+        outcome.warnings, outcome.score_warnings = (
+            [Caught(tuple(kind), text) for kind, text in content[key]]
+            for key in ("warnings", "score_warnings")
+        )
         for name, parts in content["rows"].items() if slot.rows_key else ():
             outcome.rows[name] = RowScores(*map(_unpacked, parts))
         outputs = {
@@ -146,13 +146,12 @@ class Cache:
         keys, seen = KeyMaker(self._data), Counter[str]()
         for index, model in enumerate(self._models):
             try:
-                key = keys.key(model)
-                self.code_checks[index] = key.check()
-                name = key.digest[:_KEY_LENGTH]
+                key, self.code_checks[index] = keys.key(model)
+                name = key[:_KEY_LENGTH]
                 # Equal models without a seed score differently, so each gets a folder.
-                if n_earlier := seen[key.digest]:
+                if n_earlier := seen[key]:
                     name += f"-{n_earlier}"
-                seen[key.digest] += 1
+                seen[key] += 1
                 self._folders[index] = root / f"v{EPOCH}" / name
                 _make_private(self._folders[index])
             except UnkeyableError as error:
@@ -244,13 +243,10 @@ class Cache:
             )
             notes.append(Note("caution", finding, advice))
         if self._write_error:
-            finding = (
-                "cache_dir could not be written, so fits are not kept "
-                f"({self._write_error.strerror})."
-            )
-            notes.append(
-                Note("remark", finding, "Pass a folder that you can write to.")
-            )
+            cause = self._write_error.strerror
+            finding = f"cache_dir could not be written, so fits are not kept ({cause})."
+            advice = "Pass a folder that you can write to."
+            notes.append(Note("remark", finding, advice))
         return notes
 
 

@@ -27,7 +27,7 @@ from types import (
     MemberDescriptorType,
     ModuleType,
 )
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -192,20 +192,10 @@ def _class(cls: type) -> Any:
 
 def _bytecode(code: CodeType) -> Any:
     """Leave out the file and the line numbers, so that moving code changes nothing."""
-    return (
-        code.co_code,
-        code.co_consts,
-        code.co_names,
-        code.co_varnames,
-        code.co_freevars,
-        code.co_exceptiontable,
-        (
-            code.co_argcount,
-            code.co_posonlyargcount,
-            code.co_kwonlyargcount,
-            code.co_flags,
-        ),
-    )
+    names = code.co_names, code.co_varnames, code.co_freevars
+    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+    signature = (*counts, code.co_flags)
+    return code.co_code, code.co_consts, *names, code.co_exceptiontable, signature
 
 
 def _function(function: FunctionType) -> Any:
@@ -228,21 +218,13 @@ def _function(function: FunctionType) -> Any:
 
     cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
     enclosed = [keyed(name, cell.cell_contents) for name, cell in cells]
-    outside = release or (
-        {
-            name: keyed(name, value)
-            for name, value in _globals_read(function, instructions)
-        },
-        list(_imported_releases(function, instructions)),
-    )
-    return (
-        code,
-        function.__defaults__,
-        function.__kwdefaults__,
-        vars(function),
-        enclosed,
-        outside,
-    )
+    outside = release
+    if not release:
+        read = _globals_read(function, instructions)
+        values = {name: keyed(name, value) for name, value in read}
+        outside = values, list(_imported_releases(function, instructions))
+    defaults = function.__defaults__, function.__kwdefaults__
+    return code, *defaults, vars(function), enclosed, outside
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -340,63 +322,6 @@ def _used_part(value: Any, names: list[str], parents: tuple[Any, ...] = ()) -> A
 EPOCH = 4
 
 
-class Key(NamedTuple):
-    """A digest, and the code that it covers."""
-
-    digest: str
-    code: list[Any]
-
-    def check(self) -> "CodeCheck":
-        """Return the means to prove that a worker has that code."""
-        return CodeCheck.of(self.code)
-
-
-class KeyMaker:
-    """Makes the keys of models on one data set, whose parts it digests once each."""
-
-    def __init__(self, data: Dataset) -> None:
-        self._data = data
-        self._environment = (library_versions() | {"foldwise": EPOCH}, get_config())
-        self._digests: dict[int | str, str] = {}
-
-    def key(self, model: Model) -> Key:
-        """Return the model's key, or raise UnkeyableError."""
-        code = []
-
-        def describe(value: Any) -> Any:
-            code.append(value)
-            return describe_code(value)
-
-        # Stored predictions serve any metric, so the metric is no part of their key.
-        recipe, routes = [whole_state(model.estimator)], [model.fit_routes]
-        if not model.is_scored_on_predictions:
-            recipe += [model.scoring, list(model.scorers), model.scores_training_rows]
-            routes.append(model.score_routes)
-        metadata = [
-            sorted((argument, self._digest(key)) for argument, key in some.items())
-            for some in routes
-        ]
-        parts = (
-            self._environment,
-            (self._digest(model.features), metadata),
-            tuple(recipe),
-        )
-        return Key(fingerprint(parts, describe), code)
-
-    def _digest(self, source: int | str) -> str:
-        """Return the digest of an X with y, or of some metadata."""
-        if source not in self._digests:
-            data = self._data
-            is_metadata = isinstance(source, str)
-            value = (
-                data.metadata[str(source)]
-                if is_metadata
-                else (data.features[int(source)], data.y)
-            )
-            self._digests[source] = fingerprint(value, describe_code)
-        return self._digests[source]
-
-
 # Identifies this process. Threads and forks share the value, as they share the code.
 _THIS_PROCESS = uuid.uuid4()
 
@@ -428,6 +353,46 @@ class CodeCheck:
             return self.process == _THIS_PROCESS or _digest(self.code) == self.digest
         except UnkeyableError:
             return False
+
+
+class KeyMaker:
+    """Makes the keys of models on one data set, whose parts it digests once each."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+        self._environment = (library_versions() | {"foldwise": EPOCH}, get_config())
+        self._digests: dict[int | str, str] = {}
+
+    def key(self, model: Model) -> tuple[str, CodeCheck]:
+        """Return the model's key and a check of its code, or raise UnkeyableError."""
+        code = []
+
+        def describe(value: Any) -> Any:
+            code.append(value)
+            return describe_code(value)
+
+        # Stored predictions serve any metric, so the metric is no part of their key.
+        recipe, routes = [whole_state(model.estimator)], [model.fit_routes]
+        if not model.is_scored_on_predictions:
+            recipe += [model.scoring, list(model.scorers), model.scores_training_rows]
+            routes.append(model.score_routes)
+        metadata = [
+            sorted((argument, self._digest(key)) for argument, key in some.items())
+            for some in routes
+        ]
+        of_data = self._digest(model.features), metadata
+        parts = self._environment, of_data, tuple(recipe)
+        return fingerprint(parts, describe), CodeCheck.of(code)
+
+    def _digest(self, source: int | str) -> str:
+        """Return the digest of an X with y, or of some metadata."""
+        if source not in self._digests:
+            if isinstance(source, str):
+                value = self._data.metadata[source]
+            else:
+                value = self._data.features[source], self._data.y
+            self._digests[source] = fingerprint(value, describe_code)
+        return self._digests[source]
 
 
 def _digest(code: tuple[Any, ...]) -> str:

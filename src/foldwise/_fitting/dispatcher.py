@@ -81,10 +81,8 @@ class Task:
 
 def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
     """Yield the outcome of each fit as it finishes."""
-    fold, models = (
-        Fold(data, *task.rows.rows()),
-        [model.shareable for model in task.models.values()],
-    )
+    fold = Fold(data, *task.rows.rows())
+    models = [model.shareable for model in task.models.values()]
     chains, ensembles = plan_chains(models, fold), plan_ensembles(models)
     for index, model in task.models.items():
         outcome, check = Outcome(index, task.split), task.code_checks.get(index)

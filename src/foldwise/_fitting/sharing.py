@@ -205,10 +205,8 @@ class Shareable(NamedTuple):
 
 def kind_of(estimator: Any) -> Kind | None:
     """Return the table's entry for this very class. A subclass has none."""
-    package, name = (
-        type(estimator).__module__.partition(".")[0],
-        type(estimator).__name__,
-    )
+    package = type(estimator).__module__.partition(".")[0]
+    name = type(estimator).__name__
     return _KINDS.get(
         f"{package}.{name.removesuffix('Classifier').removesuffix('Regressor')}"
     )

@@ -32,7 +32,7 @@ from foldwise._utils.arrays import (
 )
 from foldwise._utils.checks import count_rows
 from foldwise._utils.messages import Note
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Bools, Floats, Ints
 
 # Predictions of labels are scored once more for each cell, if there are no more cells.
 _MOST_CELLS = 50
@@ -139,30 +139,21 @@ class Measurement:
     def bases(self, y: Any) -> tuple[Basis, Ints | None]:
         """Return which rows the metric averages over, and each row's base."""
         metric, _, response, _ = self.predicted or (None,) * 4
-        is_unknown = metric is not None and (
-            np.ndim(y) > 1 or not metric.is_from_sklearn
-        )
-        if (
-            is_unknown
-            and (np.ndim(y) > 1 or not closed_forms.closed_form(metric))
-            and self.reads_labels(y)
-        ):
+        is_known = metric and (metric.is_from_sklearn or closed_form(metric))
+        if (np.ndim(y) > 1 or not is_known) and self.reads_labels(y):
             # If dropping the other rows leaves the metric unchanged, as for precision,
             # only the predicted positives count as evidence.
             labels = plain_array(response).reshape(len(y), -1)
             flagged = (labels != _commonest(labels)).any(axis=1)
-            with warnings.catch_warnings(action="ignore"):
-                alone = (
-                    self.on_rows(np.flatnonzero(flagged)) if flagged.any() else math.nan
-                )
-                rest = (
-                    self.on_rows(np.flatnonzero(~flagged))
-                    if not flagged.all()
-                    else alone
-                )
-            if math.isclose(alone, self.score) and not math.isclose(rest, self.score):
+            is_enough = not flagged.all() and self._is_same_on(flagged)
+            if is_enough and not self._is_same_on(~flagged):
                 return "predictions", np.where(flagged, 0, OUTSIDE)
         return closed_forms.basis_of(metric, y), closed_forms.bases(metric, y, response)
+
+    def _is_same_on(self, is_kept: Bools) -> bool:
+        rows = np.flatnonzero(is_kept)
+        with warnings.catch_warnings(action="ignore"):
+            return bool(len(rows)) and math.isclose(self.on_rows(rows), self.score)
 
     def reads_labels(self, y: Any) -> bool:
         """Tell whether the truth and the predictions are labels of two classes."""

@@ -148,7 +148,9 @@ def cost_of(
 ) -> float:
     """Return one model's complexity."""
     if isinstance(complexity, Mapping):
-        costs = complexity if name in complexity else _by_text(complexity)
+        costs = complexity
+        if name not in costs:
+            costs = {str(key): cost for key, cost in complexity.items()}
         if name not in costs:
             raise ValueError(f"complexity has no entry for {name!r}. Add one.")
         return _checked(name, costs[name])
@@ -170,10 +172,6 @@ def cost_of(
     value = _parameter(complexity, name, params)
     # In scikit-learn, None lifts a limit such as max_depth.
     return math.inf if value is None else _checked(name, value)
-
-
-def _by_text(costs: Mapping[Any, float]) -> dict[str, float]:
-    return {str(name): cost for name, cost in costs.items()}
 
 
 def _parameter(key: str, name: str, params: Mapping[str, Any]) -> object:

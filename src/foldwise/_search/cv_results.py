@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from numbers import Number
 from typing import Any, Self
@@ -140,17 +141,10 @@ class SearchResults:
     def direction(self, metric: str, given: bool | None, is_judged: bool) -> bool:
         """Return whether greater is better, by the ranks, the name and `given`."""
         by_rank, by_name = self._direction_of_ranks(metric), known_direction(metric)
+        is_scorer = metric in ("score", *get_scorer_names())
         if not (self.scores(metric) > 0).any():
             by_name = None  # scikit-learn negates a loss, whatever it is called.
-        elif (
-            by_rank is None
-            and by_name is None
-            and metric
-            not in (
-                "score",
-                *get_scorer_names(),
-            )
-        ):
+        elif by_rank is None and by_name is None and not is_scorer:
             if is_judged and given is None:
                 raise ValueError(unknown_direction(metric))
             by_name = None if is_judged else direction_of_name(metric)
@@ -168,19 +162,14 @@ class SearchResults:
         return next(known for known in (claim, by_rank, True) if known is not None)
 
     def _direction_of_ranks(self, metric: str) -> bool | None:
-        ranks, means = (
-            self.numbers(f"rank_test_{metric}"),
-            self.scores(metric).mean(axis=1),
-        )
+        ranks = self.numbers(f"rank_test_{metric}")
+        means = self.scores(metric).mean(axis=1)
         if ranks is None or (is_known := np.isfinite(ranks + means)).sum() < 2:
             return None
         ranks, means = ranks[is_known], means[is_known]
         lead = means[ranks.argmin()] - means[ranks.argmax()]
-        return (
-            None
-            if np.isclose(lead, 0, atol=1e-9 * abs(means).max())
-            else bool(lead > 0)
-        )
+        is_tie = np.isclose(lead, 0, atol=1e-9 * abs(means).max())
+        return None if is_tie else bool(lead > 0)
 
     def _failures(self, scores: Floats, error_score: float | None) -> tuple[Bools, str]:
         """Return the finite scores that stand for failed fits, and the cause."""
@@ -295,37 +284,27 @@ def cv_results(
 ) -> dict[str, Any]:
     """Return the usual columns. `keys` gives each metric's name in them."""
     candidates = [dict(params) for params in table.candidate_params or []]
-    columns: dict[str, Any] = {}
-    for name, times in (
-        ("fit_time", results.fit_times),
-        ("score_time", results.score_times),
-    ):
-        columns |= _moments(name, until_stopped(times, table.n_tried))
+    until_the_stop = partial(until_stopped, n_tried=table.n_tried)
+    columns: dict[str, Any] = _moments("fit_time", until_the_stop(results.fit_times))
+    columns |= _moments("score_time", until_the_stop(results.score_times))
     for key in dict.fromkeys(key for params in candidates for key in params):
         columns[f"param_{key}"] = _parameter_column(key, candidates)
     columns["params"] = candidates
-    columns["n_splits_run"] = was_tried(results.is_done.shape, table.n_tried).sum(
-        axis=1
-    )
+    k, n_splits = results.is_done.shape
+    columns["n_splits_run"] = was_tried((k, n_splits), table.n_tried).sum(axis=1)
     for metric, key in keys.items():
-        scores = table.metrics[metric].scores
-        means, ranks = _means_and_ranks(
-            table.standings(metric), len(scores), metric == raced
-        )
-        columns |= _per_split(f"test_{key}", scores) | _moments(f"test_{key}", scores)
+        columns |= _per_split(f"test_{key}", table.metrics[metric].scores)
+        means, ranks = _means_and_ranks(table.standings(metric), k, metric == raced)
         columns |= {f"mean_test_{key}": means, f"rank_test_{key}": ranks}
         if metric in results.train_scores:
-            scores = until_stopped(results.train_scores[metric], table.n_tried)
-            columns |= _per_split(f"train_{key}", scores) | _moments(
-                f"train_{key}", scores
-            )
+            scores = until_the_stop(results.train_scores[metric])
+            columns |= _per_split(f"train_{key}", scores)
     return columns
 
 
 def _per_split(name: str, scores: Floats) -> dict[str, Floats]:
-    return {
-        f"split{split}_{name}": column.copy() for split, column in enumerate(scores.T)
-    }
+    columns = {f"split{i}_{name}": column.copy() for i, column in enumerate(scores.T)}
+    return columns | _moments(name, scores)
 
 
 def _moments(name: str, values: Floats) -> dict[str, Floats]:
@@ -354,10 +333,8 @@ def _means_and_ranks(
     means, ranks = np.full(n_candidates, np.nan), np.ones(n_candidates, dtype=np.int32)
     if not standings.is_finished.any():
         return means, ranks
-    finished, stopped = (
-        standings.models[standings.is_finished],
-        standings.models[~standings.is_finished],
-    )
+    finished = standings.models[standings.is_finished]
+    stopped = standings.models[~standings.is_finished]
     means[standings.models] = standings.comparable_means
     if is_raced:
         # Programs pick a candidate by argmax, which must not be a stopped one.

@@ -217,10 +217,8 @@ def _parameter(
     numeric = [x for x, value in values.items() if is_number(value) and value == value]
     numeric.sort(key=values.__getitem__)
     ordered = [*numeric, *sorted(values.keys() - numeric)]
-    places, codes = (
-        {x: i for i, x in enumerate(ordered)},
-        np.full(len(candidates), _ABSENT),
-    )
+    places = {x: i for i, x in enumerate(ordered)}
+    codes = np.full(len(candidates), _ABSENT)
     codes[list(labels)] = [places[label] for label in labels.values()]
     return _Parameter(ordered, codes, [values[label] for label in numeric])
 

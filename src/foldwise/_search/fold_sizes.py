@@ -48,9 +48,8 @@ def from_settings(cv: Any) -> SplitSizes | None:
     if cv is None or isinstance(cv, Integral):
         n_folds = ms.check_cv(cv).get_n_splits()
         check_size(n_folds)
-        return Design(
-            np.full(n_folds, 1 / (n_folds - 1)), splitter=f"{n_folds}-fold"
-        ), SplitFacts()
+        ratios = np.full(n_folds, 1 / (n_folds - 1))
+        return Design(ratios, splitter=f"{n_folds}-fold"), SplitFacts()
     if type(cv) in (*_K_FOLDS, *_SHUFFLES):
         check_size(cv.get_n_splits())
     if type(cv) in _K_FOLDS:
@@ -190,10 +189,8 @@ def subsampled(design: Design, fraction: float | None) -> Design:
     """Return the sizes after halving took this share of the rows, if it is known."""
     if fraction is None or design.n_train is None or design.n_test is None:
         return replace(design, n_train=None, n_test=None, n_rows=None)
-    n_train, n_test = (
-        np.floor(fraction * design.n_train),
-        np.floor(fraction * design.n_test),
-    )
+    n_train = np.floor(fraction * design.n_train)
+    n_test = np.floor(fraction * design.n_test)
     smaller = Design.from_sizes(n_train, n_test, len(design.ratios))
     return replace(smaller, splitter=design.splitter, seed=design.seed)
 
@@ -208,10 +205,8 @@ def why_unknown(cv: Any) -> str:
             "n_train and n_test."
         )
     if type(cv) in _SIZES_DEPEND_ON_SEED:
-        reason, remedy = (
-            "it shuffles groups without an integer seed",
-            "an integer random_state",
-        )
+        reason = "it shuffles groups without an integer seed"
+        remedy = "an integer random_state"
     elif isinstance(cv, Iterator):
         reason, remedy = "a generator can be read only once", "a list of splits"
     else:

@@ -192,11 +192,9 @@ class _Heat:
     def __init__(
         self, race: Race, validation: CrossValidation, failed_after: dict[int, int]
     ) -> None:
-        self._race, self._validation, self._failed_after = (
-            race,
-            validation,
-            failed_after,
-        )
+        self._race = race
+        self._validation = validation
+        self._failed_after = failed_after
         self._dispatcher, self._results = validation.dispatcher, validation.results
         k, self._n_splits = self._results.is_done.shape
         self._rule = StoppingRule(

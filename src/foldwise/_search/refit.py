@@ -1,15 +1,15 @@
 """Refits of a finished search, which check its scores and give scores per row."""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from foldwise._evaluation.by_row import MetricRows
 from foldwise._evaluation.cross_validation import CrossValidation
-from foldwise._fitting.data import Dataset, Share
+from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import is_routing_on, sklearn_is_at_least
 from foldwise._fitting.model import FitConfig
 from foldwise._records.arguments import PerModel, values_by_model
@@ -41,78 +41,6 @@ _SHARED_RESPONSE = (
 )
 
 
-class Candidates(NamedTuple):
-    """Unfitted candidates of one or more searches, and all that their fits need."""
-
-    models: Mapping[str, Any]
-    data: Dataset
-    shares: Mapping[str, Share]
-    config: FitConfig
-
-
-def with_rows(
-    table: ScoreTable, candidates: Candidates, raised: Iterable[Note]
-) -> ScoreTable:
-    """Return the search's table, with the variances of the by-row test.
-
-    `raised` are the cautions that the user has had.
-    """
-    validation = CrossValidation(*candidates, raised=raised)
-    validation.check_suit_method()
-    with validation:
-        refits, metrics = _Refits.of(validation, table, candidates), {}
-        k, n_splits = refits.scores.shape
-        n_tried = np.full(k, n_splits) if table.n_tried is None else table.n_tried
-        n_fitted = _refit_until_enough(refits, table.standings(refits.metric), n_tried)
-        validation.results.raise_warnings(n_fitted)
-        for name, scored in table.metrics.items():
-            rows = refits.rows(name)
-            from_rows, cautions = rows.variances(scored.scores, n_tried, n_fitted)
-            validation.notes.warn_of(cautions)
-            notes = *scored.notes, *cautions
-            metrics[name] = replace(scored, from_rows=from_rows, notes=notes)
-    notes = tuple(dict.fromkeys([*table.notes, *validation.notes.kept]))
-    return replace(table, metrics=metrics, design=validation.design, notes=notes)
-
-
-def check_on_one_split(
-    table: ScoreTable, candidates: Candidates, checked: Sequence[str]
-) -> list[Note]:
-    """Refuse searches unless these candidates repeat their scores on one split."""
-    # The search has already given its cautions about the splits and the metric.
-    with (
-        warnings.catch_warnings(action="ignore"),
-        CrossValidation(*candidates) as validation,
-    ):
-        refits, names = (
-            _Refits.of(validation, table, candidates),
-            list(candidates.models),
-        )
-        models = np.array(list(map(names.index, checked)), dtype=np.intp)
-        refits.fit(models, int(np.argmax(np.isfinite(refits.scores).all(axis=0))))
-    return [note for note in validation.notes.kept if note is _UNVERIFIED]
-
-
-def _refit_until_enough(refits: "_Refits", usable: Standings, n_tried: Ints) -> Ints:
-    """Refit split after split, and return how many of them each candidate got."""
-    design, n_fitted = refits.validation.design, np.zeros_like(n_tried)
-    is_one_k_fold = np.asarray(design.n_test).sum() == design.n_tested == design.n_rows
-    live, best = usable.models, usable.models[usable.order[0]]
-    for count, split in enumerate(usable.splits.tolist(), 1):
-        live = live[n_tried[live] > split]
-        refits.fit(live, split)
-        n_fitted[live] = split + 1
-        if is_one_k_fold and usable.is_finished.all():
-            # A candidate goes on while its gap to the best rests on few units.
-            rows, scores = refits.rows(refits.metric), refits.scores
-            n_units = effective_units(rows, scores, live, usable.splits[:count], best)
-            differs = (scores[live] != scores[best])[:, usable.splits].any(axis=1)
-            live = live[(differs & (n_units < _ENOUGH_UNITS)) | (live == best)]
-            if len(live) < 2:
-                break
-    return n_fitted
-
-
 @dataclass(frozen=True)
 class _Refits:
     """Fits that must repeat the `scores` that the models had in their `searches`."""
@@ -121,20 +49,6 @@ class _Refits:
     metric: str
     scores: Floats
     searches: Any
-    models: Sequence[Any]
-
-    @classmethod
-    def of(
-        cls, validation: CrossValidation, table: ScoreTable, candidates: Candidates
-    ) -> "_Refits":
-        """Find the candidates in the table, whose first metric is the judged one."""
-        places = {name: place for place, name in enumerate(table.names)}
-        rows = [places[name] for name in candidates.models]
-        metric, scored = next(iter(table.metrics.items()))
-        params = table.candidate_params or []
-        searches = np.array([str(params[row].get(SEARCH)) for row in rows])
-        models = list(candidates.models.values())
-        return cls(validation, metric, scored.scores[rows], searches, models)
 
     def _own_name(self, metric: str) -> str:
         """Return a metric's name in the refits. A search calls a lone one "score"."""
@@ -156,7 +70,7 @@ class _Refits:
             is_own = self.searches[models] == search
             odd = models[is_odd & is_own]
             # A few odd scores of unseeded models prove nothing. They may even repeat.
-            seeded = [model for model in odd if _is_seeded(self.models[model])]
+            seeded = [i for i in odd if _is_seeded(self.validation.models[i].estimator)]
             if seeded or 2 * len(odd) > is_own.sum():
                 self._refuse_unless_random([*seeded, *odd][0])
         notes.append(_UNVERIFIED)
@@ -206,6 +120,26 @@ class _Refits:
             )
 
 
+def _refit_until_enough(refits: _Refits, usable: Standings, n_tried: Ints) -> Ints:
+    """Refit split after split, and return how many of them each candidate got."""
+    design, n_fitted = refits.validation.design, np.zeros_like(n_tried)
+    is_one_k_fold = np.asarray(design.n_test).sum() == design.n_tested == design.n_rows
+    live, best = usable.models, usable.models[usable.order[0]]
+    for count, split in enumerate(usable.splits.tolist(), 1):
+        live = live[n_tried[live] > split]
+        refits.fit(live, split)
+        n_fitted[live] = split + 1
+        if is_one_k_fold and usable.is_finished.all():
+            # A candidate goes on while its gap to the best rests on few units.
+            rows, scores = refits.rows(refits.metric), refits.scores
+            n_units = effective_units(rows, scores, live, usable.splits[:count], best)
+            differs = (scores[live] != scores[best])[:, usable.splits].any(axis=1)
+            live = live[(differs & (n_units < _ENOUGH_UNITS)) | (live == best)]
+            if len(live) < 2:
+                break
+    return n_fitted
+
+
 def _is_seeded(model: Any) -> bool:
     """Tell whether the model has seeds, and all of them are fixed numbers."""
     params = model.get_params()
@@ -231,12 +165,30 @@ class FittedSearches:
     config: FitConfig
 
     def by_row(self, raised: Iterable[Note]) -> ScoreTable:
-        """Return the table with the variances that refits give."""
+        """Return the table with the variances that refits give.
+
+        `raised` are the cautions that the user has had.
+        """
         if any(map(_is_pruned, self.searches.values())):
             raise ValueError(f'{_PRUNED}. Leave out method="by-row".')
         if not self.table.standings(next(iter(self.table.metrics))).is_finished.any():
             return self.table  # The analysis explains why nothing can be compared.
-        return with_rows(self.table, self._candidates(self.table.names), raised)
+        table, refits = self.table, self._refits(self.table.names, raised)
+        refits.validation.check_suit_method()
+        with refits.validation as validation:
+            k, n_splits = refits.scores.shape
+            n_tried = np.full(k, n_splits) if table.n_tried is None else table.n_tried
+            usable, metrics = table.standings(refits.metric), {}
+            n_fitted = _refit_until_enough(refits, usable, n_tried)
+            validation.results.raise_warnings(n_fitted)
+            for name, scored in table.metrics.items():
+                rows = refits.rows(name)
+                from_rows, cautions = rows.variances(scored.scores, n_tried, n_fitted)
+                validation.notes.warn_of(cautions)
+                notes = *scored.notes, *cautions
+                metrics[name] = replace(scored, from_rows=from_rows, notes=notes)
+        notes = tuple(dict.fromkeys([*table.notes, *validation.notes.kept]))
+        return replace(table, metrics=metrics, design=validation.design, notes=notes)
 
     def checked(self) -> ScoreTable:
         """Return the table, if the best candidate of each search repeats its score."""
@@ -246,14 +198,22 @@ class FittedSearches:
             return table  # The analysis explains why nothing can be compared.
         for model in standings.models[standings.order].tolist():
             best.setdefault(self.owners[table.names[model]], table.names[model])
-        checked = [best[key] for key in best if not _is_pruned(self.searches[key])]
-        notes = check_on_one_split(table, self._candidates(best.values()), checked)
+        checked = [
+            i for i, key in enumerate(best) if not _is_pruned(self.searches[key])
+        ]
+        # The search has already given its cautions about the splits and the metric.
+        with warnings.catch_warnings(action="ignore"):
+            refits = self._refits(best.values())
+            split = int(np.argmax(np.isfinite(refits.scores).all(axis=0)))
+            with refits.validation as validation:
+                refits.fit(np.array(checked, dtype=np.intp), split)
+        notes = [note for note in validation.notes.kept if note is _UNVERIFIED]
         if len(checked) < len(best):
             finding = f"{_PRUNED}, so it is assumed to have had these data."
             notes.append(Note("remark", finding))
         return replace(table, notes=(*table.notes, *notes))
 
-    def _candidates(self, names: Collection[str]) -> Candidates:
+    def _refits(self, names: Collection[str], raised: Iterable[Note] = ()) -> _Refits:
         """Set up these candidates to be fitted and scored as their searches did."""
         table, models = self.table, dict[str, Any]()
         settings = dict(zip(table.names, table.candidate_params or [], strict=True))
@@ -270,7 +230,13 @@ class FittedSearches:
             weighs_scores={n for n, s in searches.items() if _weighs_scores(s)},
             without_groups={n for n, s in searches.items() if withholds_groups(s)},
         )
-        return Candidates(models, *Dataset.checked(models, *self.data, params), config)
+        data, shares = Dataset.checked(models, *self.data, params)
+        validation = CrossValidation(models, data, shares, config, raised=raised)
+        metric, scored = next(iter(table.metrics.items()))
+        by_name = dict(zip(table.names, scored.scores, strict=True))
+        scores = np.array([by_name[name] for name in names])
+        owners = np.array([self.owners[name] for name in names])
+        return _Refits(validation, metric, scores, owners)
 
 
 def _weighs_scores(search: Any) -> bool:

@@ -117,10 +117,8 @@ def page(verdicts: Sequence[Verdict], labels: Labels) -> Page:
     verdict, digits, edges = verdicts[0], verdicts[0].digits, list[str]()
     with suppress(ValueError):  # The rest of the page stands without the effects.
         _, edges = effects_of(verdict)
-    by_search, optimism = (
-        rows_of(verdict, labels),
-        optimism_of(verdict.analysis),
-    )
+    by_search = rows_of(verdict, labels)
+    optimism = optimism_of(verdict.analysis)
     answers = [
         _answer(verdicts, labels),
         *most_lost(verdict, "the first below"),

@@ -92,10 +92,8 @@ def joined(tables: Mapping[str, ScoreTable]) -> ScoreTable:
         for name, table in tables.items()
         for setting in table.candidate_params or []
     ]
-    names, judged = (
-        candidate_names(params),
-        [next(iter(t.metrics.values())) for t in parts],
-    )
+    names = candidate_names(params)
+    judged = [next(iter(t.metrics.values())) for t in parts]
     causes = [
         scored.errors.get(name)
         for table, scored in zip(parts, judged, strict=True)
@@ -283,10 +281,8 @@ def _recovered_sizes(
             "its cv unchanged, or pass n_train and n_test."
         )
     if getattr(search, "resource", None) == "n_samples":
-        n_resources, n_rows = (
-            results.columns["n_resources"][results.positions[0]],
-            count_rows(X),
-        )
+        n_resources = results.columns["n_resources"][results.positions[0]]
+        n_rows = count_rows(X)
         design = fold_sizes.subsampled(design, n_resources / n_rows if n_rows else None)
     return design, facts
 

@@ -45,7 +45,7 @@ def subgroups_on_other_margins(verdicts: Sequence[Verdict]) -> list[Breakdown]:
         if verdict.options.margin is not None and analysis.scored.subgroups:
             if len(judged.findings) > 2:  # Another metric may have another best model.
                 options = replace(analysis.options, reference=judged.anchor)
-                analysis = Analysis(analysis.table, analysis.metric, options)
+                analysis = Analysis(analysis.table, options, analysis.metric)
             breakdowns.append(subgroups_of(verdict_of(analysis)))
     return breakdowns
 

@@ -72,10 +72,8 @@ def read_items(
     warn_of_cautions(sheet.notes)
     n_rows = len(roles.scores[0].cells)
     item_of_row = factorize(roles.keys, ", ")[1] if roles.keys else np.arange(n_rows)
-    lineup, metrics = (
-        given or Lineup.of(dict.fromkeys(sheet.names)),
-        dict(sheet.metrics),
-    )
+    lineup = given or Lineup.of(dict.fromkeys(sheet.names))
+    metrics = dict(sheet.metrics)
     if roles.runs:
         lineup, metrics = _by_run(sheet, roles, item_of_row)
     for scores in metrics.values():

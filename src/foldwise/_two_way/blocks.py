@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from foldwise._records.score_table import Design
 from foldwise._score_tables import summary_rows
 from foldwise._score_tables.assemble import ScoreSheet, assemble
 from foldwise._score_tables.columns import RawColumn, index_columns
 from foldwise._score_tables.roles import Roles, check_splits
 from foldwise._score_tables.scores import read_scores
-from foldwise._utils.checks import as_sizes, check_finite, check_flag
+from foldwise._utils.checks import check_finite, check_flag
 from foldwise._utils.frames import aligned
 
 
@@ -70,8 +71,4 @@ def _overlap(n_train: Any, n_test: Any, independent: bool, n_blocks: int) -> flo
             "the test is corrected for that. If they share no data, as separate "
             "queries or data sets do, pass independent=True for the textbook test."
         )
-    train, test = (
-        as_sizes("n_train", n_train, n_blocks),
-        as_sizes("n_test", n_test, n_blocks),
-    )
-    return float(np.mean(test / train))
+    return Design.from_sizes(n_train, n_test, n_blocks).r_bar

@@ -378,10 +378,8 @@ def _sheet(analysis: Analysis, member: str) -> ScoreSheet:
             f"{member}() needs every model on every split, and a race stopped some. "
             "Read pairs, or compare with race=False."
         )
-    scores, splits = (
-        {analysis.metric: standings.scores},
-        list(map(str, standings.splits)),
-    )
+    scores = {analysis.metric: standings.scores}
+    splits = list(map(str, standings.splits))
     return ScoreSheet(sample.names, scores, splits, standings.eps, ())
 
 

@@ -52,10 +52,8 @@ def inference_for(
         )
     if from_rows is None or method == "corrected":
         return corrected
-    from_rows, is_forward = (
-        from_rows.of_models(standings.models),
-        design.horizon is not None,
-    )
+    from_rows = from_rows.of_models(standings.models)
+    is_forward = design.horizon is not None
     by_row = ByRow(scores, design.ratios, from_rows, eps, is_forward)
     if method == "by-row" or design.prefers_rows:
         return by_row
@@ -65,10 +63,8 @@ def inference_for(
 def _on_one_test_set(
     standings: Standings, design: Design, from_rows: RowVariances
 ) -> Inference:
-    from_rows, is_adaptive = (
-        from_rows.of_models(standings.models),
-        design.horizon == "auto",
-    )
+    from_rows = from_rows.of_models(standings.models)
+    is_adaptive = design.horizon == "auto"
     by_group = design.n_groups is not None
     description = describe(
         from_rows.test, least_df(from_rows.df), by_group, is_adaptive
@@ -89,11 +85,16 @@ _FEWEST_SPLITS_TO_COUNT, _NEARLY_ALL, _SKEWED = 20, 0.9, 1.5
 
 
 class Analysis:
-    """The test is chosen at once, and all else is worked out on demand."""
+    """One metric of a table, by default its first, judged with some options.
 
-    def __init__(self, table: ScoreTable, metric: str, options: Options) -> None:
+    The test is chosen at once, and all else is worked out on demand.
+    """
+
+    def __init__(
+        self, table: ScoreTable, options: Options, metric: str | None = None
+    ) -> None:
         self.table = table
-        self.metric = metric
+        self.metric = metric = next(iter(table.metrics)) if metric is None else metric
         if options.margins is not None:
             margins = {table.key_of(name): m for name, m in options.margins.items()}
             if len(margins) < len(options.margins):
@@ -290,7 +291,7 @@ class Analysis:
             options = replace(options, alternative=OPPOSITE[options.alternative])
         if options.method == "by-row" and self.table.metrics[metric].from_rows is None:
             options = replace(options, method="auto")
-        return Analysis(self.table, metric, options)
+        return Analysis(self.table, options, metric)
 
     def posterior(self, a: str, b: str) -> Posterior:
         """Return the posterior of the mean of a minus b."""

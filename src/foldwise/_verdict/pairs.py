@@ -211,10 +211,8 @@ class PairLayout:
             check_all_pairs_fit(k)
             self.a, self.b = np.triu_indices(k, 1)
         else:
-            self.a, self.b = (
-                np.delete(np.arange(k), reference),
-                np.full(k - 1, reference),
-            )
+            self.a = np.delete(np.arange(k), reference)
+            self.b = np.full(k - 1, reference)
 
     def includes(self, i: Any, j: Any) -> Any:
         """Tell whether models i and j are tested against each other."""
