@@ -1,21 +1,23 @@
 """The terms, floors and thresholds of the test on rows, and how to switch each off."""
 
-import inspect
-import textwrap
-from collections.abc import Callable
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
+from unittest.mock import patch
 
+import numpy as np
+
+from foldwise._evaluation import by_row, held_out
 from foldwise._scoring import closed_forms
-from foldwise._stats import few_units, time_series
+from foldwise._stats import evidence, few_units, time_series
 from foldwise._stats.by_row import by_row_spread
 from foldwise._stats.evidence import Evidence
+from foldwise._stats.few_units import NullTerms, pair_df
+from foldwise._test_set import tabulate
 
 
 @dataclass(frozen=True)
 class Term:
-    """A term is switched off by writing `new` for `old` in the source of a function.
+    """A term is switched off by putting `stand_in` for the attribute `name` of `owner`.
 
     `designs` matches the labels of the designs that it can change. Most terms change
     only the variances. With `shapes_evidence`, the sample must be scored again. With
@@ -23,135 +25,146 @@ class Term:
     """
 
     label: str
-    function: Callable
-    old: str
-    new: str
+    owner: Any
+    name: str
+    stand_in: Any
     designs: str = ""
     shapes_evidence: bool = False
     shapes_test: bool = False
 
-    @cached_property
-    def _code(self):
-        source = textwrap.dedent(inspect.getsource(self.function))
-        assert self.old in source, f"The source of {self.label!r} has changed."
-        module = compile(source.replace(self.old, self.new), "<term>", "exec")
-        return next(filter(inspect.iscode, module.co_consts))
-
-    @contextmanager
     def switched_off(self):
-        original, self.function.__code__ = self.function.__code__, self._code
-        try:
-            yield
-        finally:
-            self.function.__code__ = original
+        return patch.object(self.owner, self.name, self.stand_in)
+
+
+# The stand-ins build on these, which are out of reach while they are replaced.
+SUPPORT, EXCESS = few_units._support, evidence._excess
+SHAPES, STEPS = Evidence._shapes.func, Evidence._steps.func
+WORST_LOSS = tabulate.worst_loss
+
+
+def without_covariance(rows, unexplained, within, r_bar, coverage):
+    return by_row_spread(rows, unexplained, 0, r_bar, coverage)
+
+
+def without_training(rows, unexplained, within, r_bar, coverage):
+    return by_row_spread(rows, 0, within, r_bar, coverage)
+
+
+def ample_df(supports, df):
+    return pair_df([support._replace(is_ample=True) for support in supports], df)
+
+
+def plain_totals(self):
+    units = self.units
+    return units.totals(self.influences) * (units.count / len(units.codes))
+
+
+def never_ample(units, bases):
+    return SUPPORT(units, bases)._replace(is_ample=False)
+
+
+def shapes_without_skew(self):
+    return SHAPES(self) * np.array([1, 0, 1])[:, None, None]
+
+
+def every_term(self, variances):
+    return NullTerms(self.slopes * (self.jumps > 0), self.jumps)
+
+
+def no_steps_for_shares(self):
+    return STEPS(self) * (not self.is_share)
+
+
+def all_cosines(influence):
+    return np.full((2, 2), time_series.n_cosines(influence.shape[1]))
+
+
+def no_worst_log_loss(metric, response):
+    return 0 if metric.name == "log_loss" else WORST_LOSS(metric, response)
 
 
 SPLITS, TEST_SET, IN_TIME = "^splits", "^test set", "periods|time"
 SHARES = "AUC|auc|recall|accura|f1|F1|precision|specif|MCC|right or"
-STEPS = Evidence._steps.func
 TERMS = [
-    Term("the covariance", by_row_spread, "maximum(covariance", "maximum(0", SPLITS),
-    Term("the term for training", by_row_spread, "r_bar * unexplained", "0", SPLITS),
-    Term("the df of few units", few_units.pair_df, "if support.is_ample", "if True"),
+    Term("the covariance", by_row, "by_row_spread", without_covariance, SPLITS),
+    Term("the term for training", by_row, "by_row_spread", without_training, SPLITS),
+    Term("the df of few units", few_units, "pair_df", ample_df),
     Term(
-        "the factor 1 / sqrt(1 - p)",
-        Evidence._unit_totals.func,
-        "np.sqrt(1 - shares)",
-        "np.sqrt(1 - 1 / m)",
+        "the factor 1 / sqrt(1 - p)", Evidence, "_unit_totals", property(plain_totals)
     ),
-    Term("the threshold of 49 df", few_units._support, ">= _AMPLE", ">= np.inf"),
+    Term("the threshold of 49 df", few_units, "_support", never_ample),
     Term(
-        "Satterthwaite's rule for classes", few_units._combined, "<= 2", "> 0", "macro"
-    ),
-    Term(
-        "the bootstrap's divisor",
-        few_units.lost_shares,
-        "outer(lost, lost)",
-        "outer(lost, lost) * 0",
-        "bootstrap",
+        "Satterthwaite's rule for classes",
+        few_units,
+        "_combined",
+        lambda dfs, _: dfs.min(),
+        "macro",
     ),
     Term(
-        "20 rows of a class for DeLong",
-        few_units.suits_delong,
-        "_FEWEST_FOR_DELONG",
-        "0",
-        "AUC|auc",
-    ),
-    Term("the slope", Evidence.null_terms, "= thirds *", "= 0 *"),
-    Term(
-        "the fourth moment",
-        Evidence.null_terms,
-        "np.maximum(excess, 0)",
-        "1e-99 * (excess > 0)",
-    ),
-    Term("3 V / n_eff", Evidence.null_terms, "- 3 /", "- 0 /"),
-    Term("n_eff in place of n", Evidence.null_terms, "(s.mass @ s.mass)", "1e-99"),
-    Term("the jump's floor, the slope", Evidence.null_terms, "abs(slopes)", "0"),
-    Term(
-        "the floor V",
-        few_units.AtTheNull.limit,
-        "np.maximum(root, plain)",
-        "root",
-        shapes_test=True,
+        "the bootstrap's divisor", few_units, "lost_shares", lambda *_: 0, "bootstrap"
     ),
     Term(
-        "the threshold V / 50",
-        few_units.NullTerms.where_needed,
-        "variances / _AMPLE",
-        "0",
+        "20 rows of a class for DeLong", few_units, "_FEWEST_FOR_DELONG", 0, "AUC|auc"
     ),
+    Term("the slope", Evidence, "_shapes", property(shapes_without_skew)),
+    Term("the fourth moment", evidence, "_excess", lambda *a: 1e-99 * (EXCESS(*a) > 0)),
     Term(
-        "the df of skewed losses",
-        Evidence.spread,
-        "if not self.is_share",
-        "if False",
-        TEST_SET,
+        "3 V / n_eff", evidence, "_excess", lambda fourths, _: EXCESS(fourths, np.inf)
     ),
-    Term("the step for losses that tie", STEPS, "self._mostly_tie()", "False"),
+    Term("n_eff in place of n", Evidence, "_effective_units", lambda e: e.units.count),
+    Term("the jump's floor, the slope", evidence, "_at_least_slopes", lambda j, _: j),
+    Term("the floor V", few_units, "_floored", lambda root, _: root, shapes_test=True),
+    Term("the threshold V / 50", NullTerms, "where_needed", every_term),
+    Term(
+        "the df of skewed losses", few_units, "skewed_df", lambda df, *_: df, TEST_SET
+    ),
+    Term("the step for losses that tie", Evidence, "_mostly_tie", lambda _: False),
     Term(
         "the step for successes",
-        STEPS,
-        "    if any(not",
-        "    return 0 * steps\n    if any(not",
+        Evidence,
+        "_steps",
+        property(no_steps_for_shares),
         SHARES,
     ),
-    Term("the step within each base", STEPS, "first.n_bases > 1", "False", SHARES),
     Term(
-        "each model's own step",
-        STEPS,
-        "np.diag(steps), np.diag(steps)",
-        "[0], [0]",
-        "precision",
+        "the step within each base",
+        Evidence,
+        "_within_each_base",
+        lambda _, steps: steps,
+        SHARES,
+    ),
+    Term(
+        "each model's own step", evidence, "_with_own_steps", lambda s: s, "precision"
     ),
     Term(
         "the span of 2",
-        closed_forms.span_of_share,
-        "return 2",
-        "return 1",
+        closed_forms,
+        "_WIDEST_SPAN",
+        1,
         "gate.*(auc|average|MCC)",
         shapes_evidence=True,
     ),
     Term(
         "the worst loss as the span",
-        closed_forms.worst_loss,
-        "-np.log(max(least, EPS))",
-        "0",
+        tabulate,
+        "worst_loss",
+        no_worst_log_loss,
         "log.loss",
         shapes_evidence=True,
     ),
-    Term("merging periods", time_series.evened_out, "_MOST_UNEVEN", "np.inf", IN_TIME),
+    Term("merging periods", time_series, "_MOST_UNEVEN", np.inf, IN_TIME),
     Term(
         "fewer cosines for persistent errors",
-        time_series.cosine_variances,
-        "n_slow_cosines(influence)",
-        "np.full((2, 2), most)",
+        time_series,
+        "n_slow_cosines",
+        all_cosines,
         IN_TIME,
     ),
     Term(
         "cosines for a long horizon",
-        time_series.usable_horizon,
-        "if is_long",
-        "if False",
+        held_out,
+        "usable_horizon",
+        lambda horizon, _: horizon,
         "horizon",
         shapes_evidence=True,
     ),

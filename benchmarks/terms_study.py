@@ -28,14 +28,14 @@ from foldwise._comparison.comparison import analysis_of
 from foldwise._evaluation import by_row
 from foldwise._stats.evidence import Evidence
 from foldwise._stats.few_units import supports_of
-from foldwise._test_set import tabulate as variances
+from foldwise._test_set import tabulate
 from foldwise._verdict.analysis import inference_for
 
 # The functions that turn evidence into variances, by the module that calls them.
 RECORDED = (
     (by_row, "by_row_spread"),
-    (variances, "variances_for"),
-    (variances, "spread_over_runs"),
+    (tabulate, "variances_for"),
+    (tabulate, "spread_over_runs"),
 )
 # Real learners are slow to fit, so their designs get this share of the samples.
 SHARE_WITH_FITS = 0.3

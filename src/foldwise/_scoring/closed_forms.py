@@ -88,6 +88,10 @@ FormKind = Literal["share of hits", "ranking", "mean", "function of means"]
 # Some models predict in single precision, so a formula may miss the score by this much.
 _AGREEMENT = 1e-4
 
+# In a ranking, a row answers for its whole class, and not for half of a mean. So it may
+# in a metric without a formula, which could be the recall of one class.
+_WIDEST_SPAN = 2
+
 
 class ClosedForm(NamedTuple):
     """A formula, its kind, the metric's range, and the keywords that it covers."""
@@ -127,11 +131,9 @@ def bounds_of(metric: Metric | None) -> tuple[float, float]:
 
 def span_of_share(metric: Metric | None) -> float:
     """Return the range of a row's score, for a metric that counts successes."""
-    # In a ranking, a row answers for its whole class, and not for half of a mean. So it
-    # may in a metric without a formula, which could be the recall of one class.
     form = closed_form(metric)
     if metric is None or form is None or "predict_proba" in metric.methods:
-        return 2
+        return _WIDEST_SPAN
     return form.bounds[1] - form.bounds[0]
 
 
@@ -193,12 +195,8 @@ def bases(metric: Metric | None, y: Any, response: Any = None) -> Ints | None:
         return None
     y = plain_array(y)
     predicted = y if response is None or basis == "classes" else np.ravel(response)
-    is_binary = (
-        basis != "classes"
-        and metric
-        and metric.kwargs.get("average", "binary") == "binary"
-    )
-    if metric is None or not is_binary:
+    is_averaged = metric and metric.kwargs.get("average", "binary") != "binary"
+    if metric is None or basis == "classes" or is_averaged:
         return np.unique(predicted, return_inverse=True)[1].astype(np.int32)
     is_true, is_predicted = y == metric.pos_label, predicted == metric.pos_label
     counts = {"recall_score": is_true, "precision_score": is_predicted}

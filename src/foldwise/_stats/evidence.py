@@ -126,13 +126,15 @@ class Evidence:
         """Return how these variances would change with the value under test."""
         (_, thirds, fourths), n = self._shapes, self.units.count
         slopes = thirds * (1 - 1 / n) ** 1.5 * np.sqrt(variances)
-        # Normal values have the fourth moment 3 / n, with n the units in effect.
-        sizes = [min(s.mass.sum() ** 2 / (s.mass @ s.mass), n) for s in self.supports]
-        excess = fourths * (1 - 1 / n) ** 2 - 3 / np.maximum.outer(sizes, sizes)
-        jumps = np.maximum(np.sqrt(np.maximum(excess, 0) * variances), self._steps)
-        # With a jump of at least the slope, the statistic falls as the null rises.
-        jumps = np.where(jumps > 0, np.maximum(jumps, abs(slopes)), 0)
-        return NullTerms(slopes, jumps).where_needed(variances)
+        excess = _excess(fourths * (1 - 1 / n) ** 2, self._effective_units())
+        jumps = np.maximum(np.sqrt(excess * variances), self._steps)
+        return NullTerms(slopes, _at_least_slopes(jumps, slopes)).where_needed(
+            variances
+        )
+
+    def _effective_units(self) -> Floats:
+        sizes = [s.mass.sum() ** 2 / (s.mass @ s.mass) for s in self.supports]
+        return np.asarray(np.minimum(np.maximum.outer(sizes, sizes), self.units.count))
 
     @cached_property
     def _shapes(self) -> Floats:
@@ -147,8 +149,11 @@ class Evidence:
         if not self.is_share:
             return np.where(self._mostly_tie(), steps, 0)
         if any(not np.array_equal(s.bases, first.bases) for s in self.supports):
-            # Each model has its own rows, as for precision, so its own step counts too.
-            return np.maximum(steps, np.maximum.outer(np.diag(steps), np.diag(steps)))
+            return _with_own_steps(steps)
+        return self._within_each_base(steps)
+
+    def _within_each_base(self, steps: Floats) -> Floats:
+        first = self.supports[0]
         # Disagreements on one class must not hide that another class shows none.
         for base in np.unique(first.bases) if first.n_bases > 1 else ():
             rows = np.flatnonzero(first.bases == base)
@@ -235,6 +240,23 @@ class Evidence:
             shares = units.shares[units.codes] if support.is_ample else support.shares
             total[:] = np.bincount(units.codes, row / np.sqrt(1 - shares))
         return np.asarray(totals * np.sqrt(m * (m - 1)) / len(units.codes))
+
+
+def _excess(fourths: Floats, n_units: Floats) -> Floats:
+    """Return how far fourth moments exceed those of normal values, which are 3 / n."""
+    return np.maximum(fourths - 3 / n_units, 0)
+
+
+def _at_least_slopes(jumps: Floats, slopes: Floats) -> Floats:
+    """Raise the jumps, so that the statistic falls as the null rises."""
+    return np.where(jumps > 0, np.maximum(jumps, abs(slopes)), 0)
+
+
+def _with_own_steps(steps: Floats) -> Floats:
+    """Count each model's own step too, if each has its own rows, as for precision."""
+    return np.asarray(
+        np.maximum(steps, np.maximum.outer(np.diag(steps), np.diag(steps)))
+    )
 
 
 def span_of(influences: Floats, scores: Floats, units: Units) -> Floats:

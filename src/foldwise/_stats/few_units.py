@@ -343,8 +343,13 @@ class AtTheNull(Differences):
             radius = np.hypot(plain, critical**2 * self.jump) / np.sqrt(3)
             z = side * critical**2 * self.slope * (plain / radius) ** 2 / (2 * radius)
             root = 2 * radius * np.cos(np.arccos(z + 0j) / 3).real
-        distance = np.where((self.jump > 0) & (z >= -1), np.maximum(root, plain), plain)
+        distance = np.where((self.jump > 0) & (z >= -1), _floored(root, plain), plain)
         return np.asarray(np.clip(self.mean + side * distance, *self.bounds))
+
+
+def _floored(root: Floats, plain: Floats) -> Floats:
+    """Return the distance to a limit, given that V(g) is at least V."""
+    return np.maximum(root, plain)
 
 
 def at_the_null(
