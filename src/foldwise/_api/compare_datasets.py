@@ -216,10 +216,6 @@ def _inherited(analyses: Mapping[str, Analysis]) -> tuple[Note, ...]:
     if doubtful := [
         n for n, a in analyses.items() if any(x.kind != "remark" for x in a.notes)
     ]:
-        notes.append(
-            Note(
-                "remark",
-                f"The comparisons on {quoted(doubtful)} have notes of their own.",
-            )
-        )
+        finding = f"The comparisons on {quoted(doubtful)} have notes of their own."
+        notes.append(Note("remark", finding))
     return tuple(notes)

@@ -130,11 +130,8 @@ def compare_fitted(
     seed, own_X = check_seed(random_state), features_by_model(X, lineup.names)
     if X is None:
         raise ValueError("X must hold the test rows; got None.")
-    given = (
-        {f"X[{n!r}]": features for n, features in own_X.items()}
-        if isinstance(X, PerModel)
-        else {"X": X}
-    )
+    by_model = {f"X[{name!r}]": features for name, features in own_X.items()}
+    given = by_model if isinstance(X, PerModel) else {"X": X}
     targets = read_targets(
         y,
         given,

@@ -316,11 +316,8 @@ def _metrics(
                 f"scoring {name!r} is a plain function, so its direction is unknown. "
                 "Pass greater_is_better=True or False, or wrap it in make_scorer."
             )
-        metric = (
-            metric_of_scorer(scorer)
-            if is_standard(scorer)
-            else metric_of_function(scorer)
-        )
+        read = metric_of_scorer if is_standard(scorer) else metric_of_function
+        metric = read(scorer)
         if metric is None:
             raise TypeError(
                 f"The scorer {name!r} cannot be read. Pass its function instead."

@@ -126,36 +126,23 @@ def compare_search(
     if (n_train is None) != (n_test is None):
         raise ValueError("Pass both n_train and n_test, or neither.")
     sizes = None if n_train is None else (n_train, n_test)
-    settings = reference, alpha, alternative, adjust, method, margin
+    settings = reference, alpha, alternative, adjust
     only = next(iter(searches.values())) if len(searches) == 1 else None
     if sizes is None and (raced := _result_of_race(only, metric, method)):
         analysis = analysis_of(raced)
-        if method == "auto":
-            settings = (
-                reference,
-                alpha,
-                alternative,
-                adjust,
-                analysis.options.method,
-                margin,
-            )
-        options = checked_options(analysis.table.names, *settings)
+        method = analysis.options.method if method == "auto" else method
+        options = checked_options(analysis.table.names, *settings, method, margin)
         return judge(Analysis(analysis.table, options, analysis.metric), analysis.notes)
 
     is_several, splitter = len(searches) > 1, None
     if is_several or method == "by-row":
         splitter = _shared_splitter(searches, data)
+    fewest = 1 if is_several else 2
     read = {
         name: table_of_search(
-            fitted,
-            search,
-            data,
-            sizes,
-            metric,
-            greater_is_better,
-            1 if is_several else 2,
+            each, search, data, sizes, metric, greater_is_better, fewest
         )
-        for name, fitted in (searches or {"": None}).items()
+        for name, each in (searches or {"": None}).items()
     }
     tables = {name: table for name, (table, _) in read.items()}
     table, scoring = next(iter(tables.values())), None
@@ -163,7 +150,7 @@ def compare_search(
         table, scoring = joined(tables), shared_scoring(searches, tables)
     elif searches:
         scoring = next(iter(searches.values())).scoring
-    options = checked_options(table.names, *settings)
+    options = checked_options(table.names, *settings, method, margin)
     test = "by-row" if method == "by-row" else "corrected"
     cautions = dict.fromkeys(note for _, notes in read.values() for note in notes)
     if groups is not None and any(

@@ -6,6 +6,7 @@ exactly its own part of the mean.
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,13 +66,8 @@ def contributions(
     ]
     parts = np.zeros(len(places))
     with warnings.catch_warnings(action="ignore"):  # The comparison has raised these.
-        runs = [
-            [
-                held.measurement(metric, run, splits)
-                for run in held.lineup.runs_of(model)
-            ]
-            for model in pair
-        ]
+        measure = partial(held.measurement, metric, splits=splits)
+        runs = [list(map(measure, held.lineup.runs_of(model))) for model in pair]
         for entries in blocks:
             a, b = ([run.subset(entries) for run in of_model] for of_model in runs)
             shares = _of_ranks(a, b, weights[entries])

@@ -47,14 +47,10 @@ def with_subgroups(table: ScoreTable, held: HeldOut) -> ScoreTable:
 
 def without_subgroups(table: ScoreTable) -> ScoreTable:
     """Return the table of all the rows alone."""
-    metrics = {
-        name: replace(
-            old,
-            subgroups=(),
-            in_time=old.in_time and replace(old.in_time, subgroups=()),
-        )
-        for name, old in table.metrics.items()
-    }
+    metrics = {}
+    for name, old in table.metrics.items():
+        in_time = old.in_time and replace(old.in_time, subgroups=())
+        metrics[name] = replace(old, subgroups=(), in_time=in_time)
     return replace(table, metrics=metrics)
 
 
@@ -81,11 +77,8 @@ def with_metric(
         Notes("by-row" if design.prefers_rows else None).warn_of(added.notes)
     elif added.from_rows and added.from_rows.test == "bootstrap":
         design = replace(design, seed=held.seed)
-    return (
-        replace(table, metrics={**table.metrics, name: added}, design=design),
-        name,
-        held,
-    )
+    metrics = {**table.metrics, name: added}
+    return replace(table, metrics=metrics, design=design), name, held
 
 
 def _unused_name(name: str, metric: Metric, table: ScoreTable) -> str:

@@ -286,15 +286,10 @@ def upgraded(document: Document) -> Document:
 
 def _with_shares(entries: Document) -> Document:
     """Give each subgroup the whole margin, as old files do not mark totals."""
-    subgroups = [
-        each
-        | {
-            "levels": [
-                level | {"share": 1.0} for level in _OBJECTS.read(each["levels"])
-            ]
-        }
-        for each in _OBJECTS.read(entries["subgroups"])
-    ]
+    subgroups = []
+    for variable in _OBJECTS.read(entries["subgroups"]):
+        levels = [level | {"share": 1.0} for level in _OBJECTS.read(variable["levels"])]
+        subgroups.append(variable | {"levels": levels})
     in_time = entries.get("in_time")
     entries = entries | {"subgroups": subgroups}
     return entries | {"in_time": _with_shares(in_time)} if in_time else entries

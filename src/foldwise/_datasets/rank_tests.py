@@ -421,12 +421,8 @@ class DatasetAnalysis:
         else:
             # At best one model wins everywhere, and p is 2 / 2**n before adjustment.
             is_strict = self.options.adjust in ("holm", "bonferroni")
-            needed = (
-                math.floor(
-                    math.log2(2 * (len(self._layout.a) if is_strict else 1) / alpha)
-                )
-                + 1
-            )
+            n_tests = len(self._layout.a) if is_strict else 1
+            needed = math.floor(math.log2(2 * n_tests / alpha)) + 1
         if n < needed:
             yield Note(
                 "caution",

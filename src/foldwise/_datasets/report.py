@@ -208,15 +208,12 @@ def _ranking_columns(
 
 def _pair_columns(analysis: DatasetAnalysis) -> list[Column]:
     pairs = analysis.pairs
+    words = [methods.word(_standing(pair), "reference") for pair in pairs]
     return [
         Column("a", [pair.a for pair in pairs], False),
         Column("b", [pair.b for pair in pairs], False),
         *_result_columns(analysis, pairs),
-        Column(
-            "verdict on a",
-            [methods.word(_standing(pair), "reference") for pair in pairs],
-            False,
-        ),
+        Column("verdict on a", words, False),
     ]
 
 

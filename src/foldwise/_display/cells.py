@@ -72,11 +72,9 @@ class Digits:
             is_open_above = math.isinf(high)
             end = self.signed(low if is_open_above else high)
             return f"{'above' if is_open_above else 'below'} {end}"
-        return (
-            "unknown"
-            if math.isinf(low)
-            else f"{self.signed(low)} to {self.signed(high)}"
-        )
+        if math.isinf(low):
+            return "unknown"
+        return f"{self.signed(low)} to {self.signed(high)}"
 
     def estimate(self, difference: float, low: float, high: float) -> str:
         """Format a difference with its interval."""
@@ -89,14 +87,10 @@ def p_text(p: float, alpha: float) -> str:
     if p < floor:
         return f"<{floor:g}"
     candidates = (f"{p:.{decimals}f}" for decimals in range(3, 18))
-    return next(
-        (
-            text
-            for text in candidates
-            if float(text) > 0 and (float(text) < alpha) == (p < alpha)
-        ),
-        repr(p),
-    )
+    for text in candidates:
+        if float(text) > 0 and (float(text) < alpha) == (p < alpha):
+            return text
+    return repr(p)
 
 
 def p_statement(p: float, alpha: float) -> str:

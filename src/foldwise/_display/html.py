@@ -26,18 +26,12 @@ _CAUTION = (
 
 def render(page: Page) -> str:
     """Return an HTML fragment in which all text is escaped."""
-    parts = [
-        *(_paragraph(text, "font-weight:bold") for text in page.answer),
-        _table(page.table),
-        *(_paragraph(text, "font-size:0.9em") for text in page.footer),
-        *(
-            _paragraph(
-                printed_note(note),
-                "font-size:0.9em" if note.kind == "remark" else _CAUTION,
-            )
-            for note in page.notes
-        ),
-    ]
+    parts = [_paragraph(text, "font-weight:bold") for text in page.answer]
+    parts.append(_table(page.table))
+    parts += [_paragraph(text, "font-size:0.9em") for text in page.footer]
+    for note in page.notes:
+        style = "font-size:0.9em" if note.kind == "remark" else _CAUTION
+        parts.append(_paragraph(printed_note(note), style))
     body = "\n".join(parts)
     # These classes keep notebooks from typesetting a name such as $x$ as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">\n{body}\n</div>'

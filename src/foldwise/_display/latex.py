@@ -149,11 +149,8 @@ def _fitting(columns: Sequence[Column]) -> tuple[str, int] | None:
 def _length(text: str) -> int:
     """Count characters, with room for the stand-ins of those that pdfLaTeX lacks."""
     n_exponents = len(_EXPONENT.findall(text))  # Each is set as a power of ten.
-    return (
-        len(text)
-        + 4 * n_exponents
-        + 9 * sum(_lacks_font(c) for c in text if c not in _SYMBOLS)
-    )
+    n_stand_ins = sum(_lacks_font(char) for char in text if char not in _SYMBOLS)
+    return len(text) + 4 * n_exponents + 9 * n_stand_ins
 
 
 def _lacks_font(char: str) -> bool:

@@ -30,16 +30,23 @@ def render(page: Page) -> str:
     return "\n\n".join(filter(None, parts))
 
 
+def first_fitting(
+    choices: Iterable[Sequence[Column]], wrap_headings: bool = False
+) -> Sequence[Column]:
+    """Return the first table that fits the page with no cell wrapped, or the last."""
+    for columns in choices:
+        if fits(columns, wrap_headings):
+            break
+    return columns
+
+
 def fits(columns: Sequence[Column], wrap_headings: bool = False) -> bool:
     """Tell whether a table fits the page without wrapping any cell."""
-    widths = (
-        max(
-            _heading_width(c) if wrap_headings else _width(c.heading),
-            *map(_width, c.entries),
-        )
-        for c in columns
-    )
-    return _total(list(widths)) <= WIDTH
+    widths = []
+    for column in columns:
+        heading = _heading_width(column) if wrap_headings else _width(column.heading)
+        widths.append(max(heading, *map(_width, column.entries)))
+    return _total(widths) <= WIDTH
 
 
 def _paragraphs(texts: Iterable[str]) -> str:
@@ -101,11 +108,8 @@ def _heading_width(column: Column) -> int:
 def _least_width(column: Column) -> int:
     """Return the width below which a column should not be wrapped."""
     cells = max(map(_width, column.entries))
-    return max(
-        _heading_width(column),
-        cells if column.is_numeric else min(cells, _NARROWEST_NAMES),
-        1,
-    )
+    cells = cells if column.is_numeric else min(cells, _NARROWEST_NAMES)
+    return max(_heading_width(column), cells, 1)
 
 
 def _total(widths: Sequence[int]) -> int:

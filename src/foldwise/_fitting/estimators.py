@@ -264,11 +264,8 @@ def own_metric(estimator: Any) -> object:
     if kind in _USE_THEIR_SCORING | _WRAPPERS:
         if (inner := getattr(estimator, "estimator", None)) is not None:
             metrics = dict.fromkeys(map(own_metric, _variants(inner, estimator)))
-            return (
-                " or ".join(map(str, metrics))
-                if len(metrics) > 1
-                else next(iter(metrics))
-            )
+            first, *others = metrics
+            return " or ".join(map(str, metrics)) if others else first
         return "accuracy" if is_classifier(estimator) else "r2"
     params = (
         estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}

@@ -214,11 +214,8 @@ def kind_of(estimator: Any) -> Kind | None:
 
 def final_step(estimator: Any) -> Any:
     """Return a pipeline's last step, or any other estimator itself."""
-    return (
-        estimator.steps[-1][1]
-        if type(estimator) is Pipeline and estimator.steps
-        else estimator
-    )
+    is_pipeline = type(estimator) is Pipeline and estimator.steps
+    return estimator.steps[-1][1] if is_pipeline else estimator
 
 
 def with_final_step(estimator: Any, final: Any) -> Any:

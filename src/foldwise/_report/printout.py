@@ -35,8 +35,7 @@ def page(verdicts: Sequence[Verdict], findings: Sequence[str]) -> Page:
         if several
         else tables.ranking_columns(verdict, shown)
     )
-    choices = list(_ever_narrower(columns, verdict))
-    fitting = next((choice for choice in choices if text.fits(choice)), choices[-1])
+    fitting = text.first_fitting(_ever_narrower(columns, verdict))
     footer = [tables.several_metrics(verdicts)] if several else []
     table = Table(fitting, left_out(len(verdict.findings) - len(shown)))
     # A subgroup can fail the gate, so with a margin it is part of the answer.

@@ -198,12 +198,8 @@ def metric_columns(
             [*failed],
             *([cell] * len(failed) for cell in ("n/a", "", "", "failed")),
         )
-        blocks.append(
-            [
-                replace(c, cells=[*c.cells, *more])
-                for c, more in zip([*block, words], filling, strict=True)
-            ]
-        )
+        filled = zip([*block, words], filling, strict=True)
+        blocks.append([replace(c, cells=[*c.cells, *more]) for c, more in filled])
         remarks = [] if verdict.greater_is_better else ["(lower is better)"]
         if verdict.interval_alpha != verdicts[0].interval_alpha:
             remarks.append(f"({methods.interval_name(verdict.interval_alpha)})")
@@ -213,9 +209,5 @@ def metric_columns(
         replace(parts[0], cells=[cell for part in parts for cell in part.cells])
         for parts in zip(*blocks, strict=True)
     )
-    return [
-        Column("metric", labels, False),
-        name,
-        replace(score, heading="score"),
-        *rest,
-    ]
+    score = replace(score, heading="score")
+    return [Column("metric", labels, False), name, score, *rest]

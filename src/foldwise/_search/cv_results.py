@@ -69,11 +69,8 @@ class SearchResults:
         positions = np.asarray(
             columns.get("Unnamed: 0", getattr(cv_results, "index", None))
         )
-        columns["position"] = (
-            positions
-            if positions.dtype.kind in "iu" and len(positions) == n_rows
-            else np.arange(n_rows)
-        )
+        are_positions = positions.dtype.kind in "iu" and len(positions) == n_rows
+        columns["position"] = positions if are_positions else np.arange(n_rows)
         return cls(columns, rows, split_columns)
 
     @property

@@ -73,11 +73,8 @@ def facts_without_data(cv: Any) -> SplitFacts:
 
 
 def _is_split_list(cv: Any) -> bool:
-    return (
-        isinstance(cv, Sequence | np.ndarray)
-        and not isinstance(cv, str)
-        and len(cv) > 0
-    )
+    is_sequence = isinstance(cv, Sequence | np.ndarray) and not isinstance(cv, str)
+    return is_sequence and len(cv) > 0
 
 
 def _shuffle_design(cv: Any) -> Design | None:

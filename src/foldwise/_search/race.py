@@ -360,11 +360,8 @@ class _Heat:
         if race.costs is not None:
             costs = race.costs[live]
             needs_margin = costs < costs[np.argmax(scores.mean(axis=1))]
-        reference = (
-            live.tolist().index(race.reference)
-            if race.reference in live.tolist()
-            else None
-        )
+        places = {model: place for place, model in enumerate(live.tolist())}
+        reference = places.get(race.reference)
         if (behind := self._test(live, np.array(self._defined))) is None:
             return
         leader, stops = self._rule.stops(scores, behind, reference, needs_margin)

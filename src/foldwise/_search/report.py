@@ -233,11 +233,8 @@ def _limit(kept: Sequence[str], others: Sequence[str]) -> str:
     if (numbers := _as_numbers([*kept, *others])) is None:
         if len(kept) <= min(_MOST_IN_COMMON, len(others) + 1):
             return f"={' or '.join(kept)}"
-        return (
-            f" other than {' or '.join(others)}"
-            if len(others) < _MOST_IN_COMMON
-            else ""
-        )
+        are_few = len(others) < _MOST_IN_COMMON
+        return f" other than {' or '.join(others)}" if are_few else ""
     low, high = min(kept, key=numbers.__getitem__), max(kept, key=numbers.__getitem__)
     has_floor = numbers[low] > min(numbers.values())
     has_ceiling = numbers[high] < max(numbers.values())

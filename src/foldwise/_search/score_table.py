@@ -198,11 +198,8 @@ def _error_score(search: Any) -> float | None:
     if search is None:
         return None
     is_used = is_number(search.error_score) and not hasattr(search, "comparison_")
-    return (
-        float(search.error_score)
-        if is_used and math.isfinite(search.error_score)
-        else math.nan
-    )
+    is_finite = is_used and math.isfinite(search.error_score)
+    return float(search.error_score) if is_finite else math.nan
 
 
 def _scored(search: Any) -> Any:

@@ -359,21 +359,15 @@ def page(result: Breakdown) -> Page:
     columns = _columns(result, shown)
     # The differences and the verdicts are the last to give way.
     *figures, _ = (c for c in columns if c.is_numeric and c.heading != "p")
+    choices = [columns]
     for spare in [*(c for c in columns if c.heading == "p"), *figures]:
-        if not text.fits(columns, wrap_headings=True):
-            columns = [column for column in columns if column is not spare]
+        choices.append([column for column in choices[-1] if column is not spare])
     hidden = left_out(len(result.rows) - len(shown))
-    answer = (
-        [which_matter(result)]
-        if result.is_of_parameters
-        else subgroup_sentences(result)
-    )
-    return Page(
-        answer,
-        Table(columns, hidden),
-        [_method(result)],
-        list(map(Note.from_text, result.notes)),
-    )
+    fitted = Table(text.first_fitting(choices, wrap_headings=True), hidden)
+    notes = list(map(Note.from_text, result.notes))
+    if result.is_of_parameters:
+        return Page([which_matter(result)], fitted, [_method(result)], notes)
+    return Page(subgroup_sentences(result), fitted, [_method(result)], notes)
 
 
 def _method(result: Breakdown) -> str:
@@ -415,20 +409,13 @@ def _columns(result: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
     if result.is_of_parameters:
         variable, level = "parameter", "value"
         subject, has_one_pair = "minus best", True
-    estimates = [
-        ""
-        if row.difference is None or row.a == row.b
-        else shown.signed(row.difference)
-        if row.p_value is None
-        else shown.estimate(row.difference, *interval(row))
-        for row in rows
-    ]
-    p_values = [
-        ""
-        if row.p_adjusted is None or row.a == row.b
-        else p_text(row.p_adjusted, result.alpha)
-        for row in rows
-    ]
+    estimates, p_values = [""] * len(rows), [""] * len(rows)
+    for i, row in enumerate(rows):
+        if row.difference is not None and row.a != row.b:
+            estimates[i] = shown.signed(row.difference)
+            if row.p_adjusted is not None:
+                estimates[i] = shown.estimate(row.difference, *interval(row))
+                p_values[i] = p_text(row.p_adjusted, result.alpha)
     names = [
         (row.variable if i == 0 or row.variable != rows[i - 1].variable else "")
         for i, row in enumerate(rows)
@@ -485,14 +472,10 @@ def forest(result: Breakdown, on: Canvas) -> "Axes":
         claim = "the values differ" if result.is_of_parameters else "the gap varies"
         title = f"{visible(name)} (test of whether {claim}: {p})"
         ax.set_title(title, fontsize="small", loc="left", **canvas.literal())
-    subject = (
-        "Difference from the best value"
-        if result.is_of_parameters
-        else (
-            f"{'Each model' if names_models else visible(shown[0].a)} minus "
-            f"{visible(shown[0].b)}"
-        )
-    )
+    who = "Each model" if names_models else visible(shown[0].a)
+    subject = f"{who} minus {visible(shown[0].b)}"
+    if result.is_of_parameters:
+        subject = "Difference from the best value"
     part = f"Showing {len(shown)} of {len(result.rows):,} rows."
     on.describe_panels(
         axes,

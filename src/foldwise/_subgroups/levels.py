@@ -147,8 +147,6 @@ def levels_of(variables: Mapping[str, tuple[str, Any]], n_models: int) -> Levels
 
 def level_name(label: Any) -> str:
     """Return a label as text."""
-    return str(
-        np.datetime_as_string(label, "auto")
-        if isinstance(label, np.datetime64)
-        else label
-    )
+    if isinstance(label, np.datetime64):
+        return str(np.datetime_as_string(label, "auto"))
+    return str(label)

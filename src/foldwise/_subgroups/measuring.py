@@ -50,7 +50,7 @@ class Part(NamedTuple):
     """
 
     scores: Floats
-    found: RowVariances
+    spread: RowVariances
     n_rows: int
     sources: Ints
     errors: Floats
@@ -78,15 +78,8 @@ def variables(
             except ValueError as error:
                 levels.append(Level(label, len(rows), reason=str(error)))
             else:
-                levels.append(
-                    Level(
-                        label,
-                        len(rows),
-                        part.scores,
-                        part.found,
-                        share=float(part.extent),
-                    )
-                )
+                tests = part.scores, part.spread
+                levels.append(Level(label, len(rows), *tests, share=float(part.extent)))
                 parts.append(part)
         tested.append(Variable(variable, tuple(levels), _p_varies(parts, n_models)))
     return tuple(tested)
@@ -122,20 +115,13 @@ def _p_varies(parts: Sequence[Part], n_models: int) -> Floats:
     """
     p_values = np.ones((n_models, n_models))
     for i, j in combinations(range(n_models), 2):
-        usable = [part for part in parts if part.found.df[i, j] > 0]
+        usable = [part for part in parts if part.spread.df[i, j] > 0]
         if len(usable) < 2:
             continue
-        gaps, variances, df, sizes = np.transpose(
-            [
-                (
-                    (p.scores[i] - p.scores[j]) / p.extent,
-                    p.found.variances[i, j] / p.extent**2,
-                    min(p.found.df[i, j], p.n_rows - 1),
-                    p.n_rows,
-                )
-                for p in usable
-            ]
-        )
+        gaps = np.array([(p.scores[i] - p.scores[j]) / p.extent for p in usable])
+        variances = np.array([p.spread.variances[i, j] / p.extent**2 for p in usable])
+        sizes = np.array([p.n_rows for p in usable], dtype=float)
+        df = np.minimum([p.spread.df[i, j] for p in usable], sizes - 1)
         p_values[i, j] = p_values[j, i] = p_of_equal_means(
             gaps, variances, df, sizes, _correlations(usable, i, j)
         )
@@ -209,12 +195,8 @@ def _errors(
             if codes is not None
             else source_of_row[np.arange(len(source_of_row)) % _N_BUCKETS]
         )
-        influences = np.array(
-            [
-                m.influence_of_buckets(source_of_row)
-                for m in measured.measurements.values()
-            ]
-        )
+        runs = measured.measurements.values()
+        influences = np.array([run.influence_of_buckets(source_of_row) for run in runs])
     sources, places = np.unique(source_of_row, return_inverse=True)
     totals = [
         np.bincount(places, row) / len(rows)

@@ -144,15 +144,10 @@ def _taken_out(
     titles = {name: " ".join(words_of(str(name))) for name in available}
     is_long = any(map(MODEL.fullmatch, titles.values()))
     # A column that may also tell the items apart has to stay in the table.
-    used -= {
-        name
-        for name in used
-        if keeps_columns
-        or (
-            is_long
-            and (is_item_title(titles[name]) or DATA_SET.fullmatch(titles[name]))
-        )
-    }
+    for name in list(used):
+        is_key = is_item_title(titles[name]) or DATA_SET.fullmatch(titles[name])
+        if keeps_columns or (is_long and is_key):
+            used.remove(name)
     if not used:
         return table, about
     if row_labels(table) is not None:

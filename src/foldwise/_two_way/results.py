@@ -127,11 +127,8 @@ def anova_of(sheet: ScoreSheet, r_bar: float, alpha: float) -> AnovaResult:
         return AnovaRow(variance * df, df, variance, *test)
 
     def tested(variance: float, df: int, inflation: float) -> AnovaRow:
-        return row(
-            variance,
-            df,
-            *additive_model.f_test(variance, fit.variance * inflation, df, fit.df),
-        )
+        test = additive_model.f_test(variance, fit.variance * inflation, df, fit.df)
+        return row(variance, df, *test)
 
     residual = row(fit.variance, fit.df)
     std_error = float(np.sqrt(fit.variance * factor)) * fit.unit

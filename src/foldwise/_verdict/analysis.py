@@ -71,11 +71,8 @@ def _on_one_test_set(
     )
     if from_rows.test == "mcnemar":
         return McNemar(standings.means, from_rows, design.size or 0, description)
-    kind = (
-        DeLong
-        if from_rows.test == "delong" and np.isinf(from_rows.df).all()
-        else PairedRows
-    )
+    is_published = from_rows.test == "delong" and np.isinf(from_rows.df).all()
+    kind = DeLong if is_published else PairedRows
     return kind(standings.means, from_rows, standings.eps, description)
 
 
@@ -143,11 +140,7 @@ class Analysis:
     @cached_property
     def notes(self) -> tuple[Note, ...]:
         """All the notes that hold for this metric and for its test."""
-        notes = (
-            *self.table.notes,
-            *self.scored.notes,
-            *self.cautions,
-        )
+        notes = *self.table.notes, *self.scored.notes, *self.cautions
         test = "by-row" if self.uses_rows else "corrected"
         return tuple(note for note in notes if note.holds_for(test))
 
@@ -253,17 +246,10 @@ class Analysis:
         finished = np.flatnonzero(self.standings.is_finished)
         if (tests := self.inference.own_scores(finished)) is None:
             return {}
-        columns = (
-            tests.mean,
-            tests.std_error,
-            *tests.interval(self.options.alpha, "two-sided"),
-        )
-        return {
-            sample.names[model]: Interval(*numbers)
-            for model, numbers in zip(
-                finished, np.transpose(columns).tolist(), strict=True
-            )
-        }
+        ends = tests.interval(self.options.alpha, "two-sided")
+        rows = np.transpose([tests.mean, tests.std_error, *ends]).tolist()
+        names = (sample.names[model] for model in finished)
+        return {name: Interval(*row) for name, row in zip(names, rows, strict=True)}
 
     def interval(self, name: str) -> Interval:
         """Return one model's own interval, or explain why it has none."""
