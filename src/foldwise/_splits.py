@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.model_selection import (
+    BaseCrossValidator,
     GroupKFold,
     GroupShuffleSplit,
     LeaveOneOut,
@@ -26,7 +27,7 @@ from foldwise._stats.few_units import Units
 from foldwise._utils.arrays import as_vector, dates_of, group_codes, period_codes
 from foldwise._utils.checks import check_count, is_number
 from foldwise._utils.messages import Note
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Data, Ints
 
 DEFAULT_N_SPLITS = 30
 DEFAULT_TEST_SIZE = 0.2
@@ -44,9 +45,9 @@ _SPLITTING_METHODS = {
 
 
 def choose_splitter(
-    X: Any,
-    y: Any,
-    groups: Any,
+    X: Data,
+    y: Data,
+    groups: Data,
     *,
     classifies: bool,
     random_state: Any,
@@ -119,7 +120,7 @@ def check_size(n_splits: int, n_rows: int = 1) -> None:
 
 
 def check_announced_size(
-    splitter: Any, X: Any, y: Any, groups: Any, n_rows: int
+    splitter: BaseCrossValidator, X: Data, y: Data, groups: Data, n_rows: int
 ) -> None:
     """Refuse too many splits before any is made, if the splitter tells their number."""
     try:
@@ -130,7 +131,11 @@ def check_announced_size(
 
 
 def splits_of(
-    splitter: Any, X: Any, y: Any, metadata: Mapping[str, Any], n_rows: int
+    splitter: BaseCrossValidator,
+    X: Data,
+    y: Data,
+    metadata: Mapping[str, Any],
+    n_rows: int,
 ) -> Iterator[tuple[Ints, Ints]]:
     """Yield the splits as positions."""
     if "groups" in inspect.signature(splitter.split).parameters:
@@ -148,7 +153,7 @@ def _checked_test_size(test_size: Any) -> float:
     return int(test_size) if is_count else float(test_size)
 
 
-def _can_stratify(X: Any, y: Any, test_size: float) -> bool:
+def _can_stratify(X: Data, y: Data, test_size: float) -> bool:
     # check_cv stratifies exactly the targets that have one class per row.
     if "Stratified" not in type(check_cv(2, y, classifier=True)).__name__:
         return False
@@ -253,7 +258,7 @@ class Splits:
     facts: SplitFacts
     units: Units
     buckets: Ints
-    y: Any
+    y: Data
     test_rows: Callable[[int], Ints]
     uses_rows: bool = True
     pooled: bool | None = None
@@ -302,10 +307,10 @@ class Audit:
         self,
         splitter: Any,
         n_rows: int,
-        X: Any = None,
-        groups: Any = None,
+        X: Data = None,
+        groups: Data = None,
         time: Ints | None = None,
-        y: Any = None,
+        y: Data = None,
     ) -> None:
         self._y = as_vector(y)
         self._splitter, self._has_time = splitter, time is not None
@@ -404,7 +409,7 @@ class Audit:
             **describe(self._splitter),
         )
 
-    def splits(self, test_rows: Callable[[int], Ints], y: Any) -> Splits:
+    def splits(self, test_rows: Callable[[int], Ints], y: Data) -> Splits:
         """Return the splits that were seen, given the rows that each tests."""
         design, units = self.design(), self.units()
         if units.horizon is not None:
@@ -417,7 +422,7 @@ class Audit:
         return Splits(design, self.facts, units, buckets[units.codes], y, test_rows)
 
 
-def _periods_of_index(X: Any) -> Ints | None:
+def _periods_of_index(X: Data) -> Ints | None:
     dates = dates_of(X)
     return None if dates is None or dates.hasnans else period_codes(dates)
 

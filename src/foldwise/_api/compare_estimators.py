@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from foldwise._comparison.comparison import Comparison, judge
 from foldwise._comparison.derived import with_subgroups
@@ -25,17 +26,24 @@ from foldwise._search.race import Race
 from foldwise._subgroups.levels import check_models_fit, levels_of_rows
 from foldwise._subgroups.measuring import check_suit_subgroups
 from foldwise._utils.checks import check_flag, first_labels
-from foldwise._utils.typing import Adjustment, Alternative, Margin, Method, OnError
+from foldwise._utils.typing import (
+    Adjustment,
+    Alternative,
+    Data,
+    Margin,
+    Method,
+    OnError,
+)
 from foldwise._verdict.analysis import Analysis
 
 
 def compare_estimators(
     estimators: Mapping[str, Any] | Iterable[Any],
-    X: Any,
-    y: Any = None,
+    X: Data,
+    y: Data = None,
     *,
-    groups: Any = None,
-    time: Any = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
     scoring: Any = None,
     params: Mapping[str, Any] | PerModel | None = None,
     cv: Any = None,
@@ -53,7 +61,7 @@ def compare_estimators(
     method: Method = "auto",
     race: bool = False,
     margin: Margin = None,
-    by: Any = None,
+    by: Data = None,
     pooled: bool | None = None,
     keep_predictions: bool | None = None,
 ) -> Comparison:

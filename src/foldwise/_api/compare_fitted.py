@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from numpy.typing import ArrayLike
 from sklearn.metrics import check_scoring, get_scorer
 
 from foldwise._comparison.comparison import Comparison, judge
@@ -50,21 +51,21 @@ from foldwise._test_set.tabulate import (
 from foldwise._utils.arrays import classes_of
 from foldwise._utils.checks import check_seed, first_labels
 from foldwise._utils.messages import Note
-from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
+from foldwise._utils.typing import Adjustment, Alternative, Data, Horizon, Margin
 from foldwise._verdict.analysis import Analysis
 
 
 def compare_fitted(
     estimators: Mapping[str, Any] | Iterable[Any],
-    X: Any,
-    y: Any,
+    X: Data,
+    y: Data,
     *,
     scoring: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    time: Any = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
     horizon: Horizon = None,
-    by: Any = None,
+    by: Data = None,
     greater_is_better: bool | None = None,
     reference: str | None = None,
     alpha: float = 0.05,
@@ -185,12 +186,12 @@ def compare_fitted(
     return judge(Analysis(table, options), held=held)
 
 
-def _private_copy(X: Any) -> Any:
+def _private_copy(X: Data) -> Any:
     """Return a copy of arrays, frames and lists, which a model may change in place."""
     return copy.deepcopy(X) if hasattr(X, "copy") else X
 
 
-def _own_score(model: Any, X: Any, y: Any, **params: Any) -> Any:
+def _own_score(model: Any, X: Data, y: Data, **params: Any) -> Any:
     return model.score(X, y, **params)
 
 
@@ -241,7 +242,7 @@ def _by_model(
     scorer: Any,
     is_greater: bool,
     outputs: Mapping[str, Outputs],
-    y: Any,
+    y: Data,
     params: Mapping[str, Any],
 ) -> dict[str, MeasuredMetric]:
     """Measure by a scorer that needs the model, and may return several metrics."""

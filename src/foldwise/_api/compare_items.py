@@ -14,7 +14,7 @@ from foldwise._test_set.items import read_items
 from foldwise._test_set.rows import read_targets
 from foldwise._test_set.tabulate import check_lineup_fits, tabulate
 from foldwise._utils.checks import check_metric_name
-from foldwise._utils.typing import Adjustment, Alternative, Horizon, Margin
+from foldwise._utils.typing import Adjustment, Alternative, Data, Horizon, Margin
 from foldwise._verdict.analysis import Analysis
 
 
@@ -24,11 +24,11 @@ def compare_items(
     columns: Mapping[str, Any] | None = None,
     metric: str | None = None,
     greater_is_better: bool | None = None,
-    sample_weight: Any = None,
-    groups: Any = None,
+    sample_weight: Data = None,
+    groups: Data = None,
     time: Any = None,
     horizon: Horizon = None,
-    by: Any = None,
+    by: Data = None,
     reference: str | None = None,
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 
 from foldwise._comparison.comparison import Comparison, judge
@@ -43,23 +44,23 @@ from foldwise._test_set.tabulate import (
 from foldwise._utils.arrays import dates_of, take
 from foldwise._utils.checks import check_flag, check_names, check_seed, first_labels
 from foldwise._utils.frames import has_named_columns
-from foldwise._utils.typing import Adjustment, Alternative, Horizon, Ints, Margin
+from foldwise._utils.typing import Adjustment, Alternative, Data, Horizon, Ints, Margin
 from foldwise._verdict.analysis import Analysis
 
 
 def compare_predictions(
     predictions: Any,
-    y: Any,
+    y: Data,
     *,
     scoring: Any,
     folds: Any = None,
-    rows: Any = None,
+    rows: ArrayLike | None = None,
     pooled: bool | None = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    time: Any = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    time: ArrayLike | None = None,
     horizon: Horizon = None,
-    by: Any = None,
+    by: Data = None,
     greater_is_better: bool | None = None,
     reference: str | None = None,
     alpha: float = 0.05,
@@ -248,7 +249,7 @@ def compare_predictions(
 
 def _with_outputs(
     held: HeldOut,
-    y: Any,
+    y: Data,
     truth: Any,
     order: Ints,
     metrics: Sequence[Metric],

@@ -28,16 +28,16 @@ from foldwise._search.score_table import (
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.frames import has_named_columns
 from foldwise._utils.messages import Note, warn_of
-from foldwise._utils.typing import Adjustment, Alternative, Margin, Method
+from foldwise._utils.typing import Adjustment, Alternative, Data, Margin, Method
 from foldwise._verdict.analysis import Analysis
 
 
 def compare_search(
     search: Any,
-    X: Any = None,
-    y: Any = None,
+    X: Data = None,
+    y: Data = None,
     *,
-    groups: Any = None,
+    groups: ArrayLike | None = None,
     metric: str | None = None,
     n_train: ArrayLike | None = None,
     n_test: ArrayLike | None = None,

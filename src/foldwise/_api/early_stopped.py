@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
@@ -27,7 +28,7 @@ from foldwise._fitting.estimators import explaining_clone_errors, innermost_step
 from foldwise._splits import choose_splitter
 from foldwise._utils.checks import is_number
 from foldwise._utils.messages import warn
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Data, Ints
 
 Split = tuple[Ints, Ints]
 # The libraries' names for the queries of a ranker, and for each row's starting score.
@@ -91,7 +92,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         validation_fraction: float = 0.1,
         random_state: int | np.random.RandomState | None = 0,
@@ -102,10 +103,10 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: Data,
+        y: Data,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
         """Hold out a validation set, and fit the model on the other rows.
@@ -162,7 +163,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         self.estimator_ = estimator
         return self
 
-    def _split(self, X: Any, y: Any, groups: Any) -> Split:
+    def _split(self, X: Data, y: Data, groups: Data) -> Split:
         """Return the training rows and the validation rows."""
         splitter = choose_splitter(
             X,
@@ -178,7 +179,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         check_classification_targets(y)
         return _with_classes_on_both_sides(splits, np.asarray(y))
 
-    def _check(self, y: Any, weights: Any, params: dict[str, Any]) -> None:
+    def _check(self, y: Data, weights: Any, params: dict[str, Any]) -> None:
         fraction = self.validation_fraction
         if not (is_number(fraction) and 0 < fraction < 1):
             raise ValueError(
@@ -196,21 +197,21 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
                 "EarlyStopped requires y to be passed, but the target y is None."
             )
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Data) -> Any:
         """Return the model's predictions for the rows `X`."""
         return self._fitted.predict(X)
 
     @available_if(_estimator_has("predict_proba"))  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Data) -> Any:
         """Return the model's probabilities for the rows `X`."""
         return self._fitted.predict_proba(X)
 
     @available_if(_estimator_has("decision_function"))  # type: ignore[untyped-decorator]
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Data) -> Any:
         """Return the model's decision values for the rows `X`."""
         return self._fitted.decision_function(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    def score(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> Any:
         """Return the model's own score on the rows `X` and the targets `y`."""
         if sample_weight is None:
             return self._fitted.score(X, y)
@@ -289,21 +290,21 @@ def _check_params(params: dict[str, Any]) -> None:
             )
 
 
-def _leading_steps(estimator: Any) -> Iterator[Any]:
+def _leading_steps(estimator: BaseEstimator) -> Iterator[Any]:
     """Yield the transformers and samplers before the last step of nested pipelines."""
     while isinstance(estimator, Pipeline) and estimator.steps:
         *leading, estimator = (step for _, step in estimator.steps)
         yield from (step for step in leading if step not in (None, "passthrough"))
 
 
-def _fit_transform(step: Any, X: Any, y: Any) -> Any:
+def _fit_transform(step: Any, X: Data, y: Data) -> Any:
     # fit_transform may differ from fit and transform, as it does in TargetEncoder.
     if hasattr(step, "fit_transform"):
         return step.fit_transform(X, y)
     return step.fit(X, y).transform(X)
 
 
-def _with_classes_on_both_sides(splits: Iterable[Split], y: Any) -> Split:
+def _with_classes_on_both_sides(splits: Iterable[Split], y: Data) -> Split:
     """Return the first split that trains on all classes, and validates on several."""
     n_classes, usable = len(np.unique(y)), None
     for train, held in splits:

@@ -9,7 +9,8 @@ from numbers import Integral
 from typing import Any, ClassVar, NoReturn, Self, get_args
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -32,7 +33,7 @@ from foldwise._search.cv_results import cv_results
 from foldwise._search.race import Race
 from foldwise._utils.checks import check_choice, check_count, is_number
 from foldwise._utils.messages import count, elide, quoted, warn
-from foldwise._utils.typing import Floats, Method
+from foldwise._utils.typing import Data, Floats, Method
 from foldwise._verdict.analysis import Analysis
 
 
@@ -108,7 +109,7 @@ class RaceSearchCV(GridSearchCV):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         param_grid: Any = None,
         *,
         n_iter: int | None = None,
@@ -147,7 +148,9 @@ class RaceSearchCV(GridSearchCV):
         self.verbose = verbose
         self.pre_dispatch = pre_dispatch
 
-    def fit(self, X: Any, y: Any = None, *, groups: Any = None, **params: Any) -> Self:
+    def fit(
+        self, X: Data, y: Data = None, *, groups: ArrayLike | None = None, **params: Any
+    ) -> Self:
         """Race the candidates, and refit the chosen one on all the rows.
 
         Parameters
@@ -203,7 +206,7 @@ class RaceSearchCV(GridSearchCV):
                 self.feature_names_in_ = self.best_estimator_.feature_names_in_
         return self
 
-    def score(self, X: Any, y: Any = None, **params: Any) -> Any:
+    def score(self, X: Data, y: Data = None, **params: Any) -> Any:
         """Return the refitted model's score on the raced metric.
 
         Parameters

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -18,6 +19,7 @@ from foldwise._fitting.model import FitConfig
 from foldwise._records.arguments import checked_options
 from foldwise._utils.checks import check_choice
 from foldwise._utils.messages import warn
+from foldwise._utils.typing import Data
 from foldwise._verdict.analysis import Analysis
 
 Output = Literal["lower_bound", "t_stat"]
@@ -63,7 +65,7 @@ class CorrectedTTestScorer(BaseEstimator):
 
     def __init__(
         self,
-        baseline: Any = None,
+        baseline: BaseEstimator | None = None,
         *,
         scoring: Any = None,
         output: Output = "lower_bound",
@@ -90,7 +92,7 @@ class CorrectedTTestScorer(BaseEstimator):
         # A pickle from an earlier release lacks the parameters that came later.
         super().__setstate__(vars(CorrectedTTestScorer()) | state)
 
-    def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
+    def __call__(self, estimator: BaseEstimator, X: Data, y: Data = None) -> float:
         """Return the lower bound of the gain over the baseline, or its t."""
         check_choice("output", self.output, get_args(Output))
         _warn_of_a_test_fold()
@@ -99,11 +101,11 @@ class CorrectedTTestScorer(BaseEstimator):
 
     def compare(
         self,
-        estimator: Any,
-        X: Any,
-        y: Any = None,
+        estimator: BaseEstimator,
+        X: Data,
+        y: Data = None,
         *,
-        groups: Any = None,
+        groups: ArrayLike | None = None,
         params: Mapping[str, Any] | None = None,
     ) -> Comparison:
         """Return the whole one-sided comparison of "estimator" with "baseline".
@@ -157,7 +159,7 @@ def _warn_of_a_test_fold() -> None:
         )
 
 
-def _dummy_for(estimator: Any) -> Any:
+def _dummy_for(estimator: BaseEstimator) -> Any:
     if is_classifier(estimator):
         dummy = DummyClassifier(strategy="prior")
     elif is_regressor(estimator):

@@ -48,6 +48,7 @@ from foldwise._utils.messages import Note, quoted, warn, warn_of
 from foldwise._utils.typing import (
     Adjustment,
     Alternative,
+    Data,
     Floats,
     Ints,
     Margin,
@@ -573,7 +574,7 @@ class Comparison(Ranked[Analysis]):
         adjust: Adjustment | EllipsisType = ...,
         method: str | EllipsisType = ...,
         margin: Margin | EllipsisType = ...,
-        by: Any = ...,
+        by: Data = ...,
     ) -> "Comparison":
         """Return the same scores tested with other options. Nothing is refitted.
 

@@ -26,7 +26,7 @@ from foldwise._utils.arrays import (
     period_codes,
     plain_array,
 )
-from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.typing import Array, Bools, Floats, Ints
 from foldwise._verdict.analysis import Analysis
 
 Measurements = Sequence[Measurement]  # One for each training run of a model.
@@ -211,7 +211,7 @@ def _mean(values: Floats, places: Ints) -> Floats:
     return np.bincount(places, values) / np.bincount(places)
 
 
-def _mode(values: Any, places: Ints) -> Any:
+def _mode(values: Array, places: Ints) -> Any:
     labels, codes = np.unique(values, return_inverse=True)
     cells, counts = np.unique(places * len(labels) + codes, return_counts=True)
     rows, codes = np.divmod(cells, len(labels))

@@ -18,7 +18,7 @@ from foldwise._utils.arrays import is_among, is_per_output, plain_array
 from foldwise._utils.checks import check_choice, import_extra
 from foldwise._utils.immutable import read_only
 from foldwise._utils.messages import count, quoted, warn
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Array, Data, Ints
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -189,7 +189,7 @@ def _as_one_array(output: Any) -> Any:
 
 
 def _columns(
-    name: str, values: Any, y: Any, classes: Any = None
+    name: str, values: Any, y: Array, classes: Any = None
 ) -> list[tuple[str, Any]]:
     """Return a target or a model's predictions as named vectors."""
     if isinstance(values, list):
@@ -227,7 +227,7 @@ def frame_of_rows(
     return _frame([*columns, ("contribution", by_row.values)], index, "row_differences")
 
 
-def check_folds_come_along(y: Any, folds: Any, rows: Any) -> None:
+def check_folds_come_along(y: Data, folds: Any, rows: Any) -> None:
     """Refuse the truth of stacked predictions, if their design is left behind."""
     truth = getattr(y, "base", None)
     if not isinstance(truth, _StackedTruth) or isinstance(folds, Predictions):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from foldwise._stats.by_row import by_row_spread
 from foldwise._stats.evidence import Evidence, RowVariances, span_of
 from foldwise._stats.few_units import NullTerms, Support, Units, supports_of
 from foldwise._utils.messages import Note, advice_on_extremes, count, quoted
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Data, Floats, Ints
 
 # Models are taken in blocks with this many scores per row, to bound the memory.
 _NUMBERS_PER_BLOCK = 2**22
@@ -381,7 +381,7 @@ _LARGER_FOLDS = "Use larger or stratified folds, such as StratifiedGroupKFold's.
 
 
 def metric_notes(
-    name: str, metric: Metric | None, y: Any, facts: SplitFacts, pooled: bool | None
+    name: str, metric: Metric | None, y: Data, facts: SplitFacts, pooled: bool | None
 ) -> tuple[Note, ...]:
     """Return the cautions about one metric on this target and these splits."""
     if metric is not None:
@@ -394,7 +394,7 @@ def metric_notes(
 
 
 def pooling_cautions(
-    name: str, metric: Metric | None, y: Any, facts: SplitFacts, pooled: bool | None
+    name: str, metric: Metric | None, y: Data, facts: SplitFacts, pooled: bool | None
 ) -> Iterator[Note]:
     """Yield a caution if the test sets do not suit a metric, as `pooled` takes it.
 
@@ -420,7 +420,7 @@ def pooling_cautions(
         yield Note("caution", finding, _LARGER_FOLDS)
 
 
-def _lack(metric: Metric, y: Any, facts: SplitFacts) -> str:
+def _lack(metric: Metric, y: Data, facts: SplitFacts) -> str:
     """Say what many test sets lack, unless the metric is a plain mean over rows."""
     form, most = closed_form(metric), _MOST_DEGENERATE * facts.n_splits
     is_mean = form is not None and form.kind in ("mean", "share of hits")

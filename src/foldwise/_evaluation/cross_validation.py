@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import BaseCrossValidator
 
 from foldwise._evaluation.by_row import MetricRows, metric_notes
 from foldwise._evaluation.held_out import Directed, HeldOut, Targets, check_can_pool
@@ -69,7 +70,7 @@ from foldwise._utils.arrays import (
 )
 from foldwise._utils.checks import as_floats, check_same_rows, count_rows, first_labels
 from foldwise._utils.messages import Note, Notes
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Data, Ints
 
 _TOO_MANY_FOR_ROWS = Note(
     "remark",
@@ -99,7 +100,7 @@ class CrossValidation:
 
     def __init__(
         self,
-        estimators: Mapping[str, Any],
+        estimators: Mapping[str, BaseEstimator],
         data: Dataset,
         shares: Mapping[str, Share],
         config: FitConfig,
@@ -140,7 +141,7 @@ class CrossValidation:
         self.design = replace(self.splits.design, prefers_rows=prefers_rows)
         self.held: HeldOut | None = None
 
-    def _made_splits(self, splitter: Any, routes: Routes) -> Splits:
+    def _made_splits(self, splitter: BaseCrossValidator, routes: Routes) -> Splits:
         data, time = self.data, self.config.time
         if time is not None:
             check_same_rows({"X": data.X, "time": time})
@@ -317,7 +318,9 @@ def _weighs_fits_only(models: Sequence[Model]) -> bool:
     return is_weighted and not any("sample_weight" in m.score_routes for m in models)
 
 
-def _splitter(estimators: Mapping[str, Any], data: Dataset, config: FitConfig) -> Any:
+def _splitter(
+    estimators: Mapping[str, BaseEstimator], data: Dataset, config: FitConfig
+) -> Any:
     splitter = choose_splitter(
         data.X,
         data.y,
@@ -333,7 +336,7 @@ def _splitter(estimators: Mapping[str, Any], data: Dataset, config: FitConfig) -
 
 
 def _name_of_metric(
-    estimators: Mapping[str, Any], scoring: Any
+    estimators: Mapping[str, BaseEstimator], scoring: Any
 ) -> tuple[str, list[Note]]:
     """Return the name for a scorer that gives one number, and any cautions."""
     if scoring is None:
@@ -342,7 +345,7 @@ def _name_of_metric(
 
 
 def _metrics(
-    estimators: Mapping[str, Any], scoring: Any, name: str
+    estimators: Mapping[str, BaseEstimator], scoring: Any, name: str
 ) -> dict[str, Metric | None]:
     if scoring is None:
         is_standard = all(map(metric_of_predictions, estimators.values()))
@@ -412,7 +415,7 @@ def fit_request(
     ), why
 
 
-def size_of_outputs(models: Collection[Any], y: Any, n_predictions: int) -> int:
+def size_of_outputs(models: Collection[Any], y: Data, n_predictions: int) -> int:
     """Estimate the bytes of all the predictions, with the rows that they are for."""
     labels = as_vector(y)
     shape = y.shape if hasattr(y, "shape") else plain_array(y).shape

@@ -37,7 +37,7 @@ from foldwise._stats.time_series import usable_horizon
 from foldwise._utils.arrays import as_vector, plain_array, take
 from foldwise._utils.checks import as_floats, check_count, count_rows
 from foldwise._utils.messages import Note, warn
-from foldwise._utils.typing import Floats, Horizon, Ints
+from foldwise._utils.typing import Data, Floats, Horizon, Ints
 
 # For each variable, the names of its levels and each row's place among them.
 Levels: TypeAlias = Mapping[str, tuple[list[str], Ints]]
@@ -54,7 +54,7 @@ class Stacking(NamedTuple):
 class Targets:
     """What is known about each row, whether or not it was tested."""
 
-    y: Any
+    y: Data
     units: Units
     by: Levels = field(default_factory=dict)
     dates: Units | None = None  # The periods in the index, if they were not asked for.
@@ -81,7 +81,7 @@ class Targets:
         )
         return type(self)(self.y[rows], units)
 
-    def metadata(self, groups: Any = None) -> dict[str, Any]:
+    def metadata(self, groups: Data = None) -> dict[str, Any]:
         """Return what a scorer may get: any weights, and a copy of any `groups`."""
         values = {"sample_weight": self.units.weights, "groups": copy.deepcopy(groups)}
         return {name: value for name, value in values.items() if value is not None}
@@ -172,7 +172,7 @@ class HeldOut:
 
     lineup: Lineup
     targets: Targets
-    y: Any
+    y: Data
     labels: Any
     outputs: Mapping[str, Sequence[Outputs | None]] = field(default_factory=dict)
     failures: Failures = field(default_factory=dict)

@@ -18,7 +18,7 @@ from foldwise._fitting.estimators import sklearn_is_at_least
 from foldwise._records.arguments import PerModel, features_by_model, values_by_model
 from foldwise._utils.arrays import complete_rows
 from foldwise._utils.checks import check_rows, count_rows
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Data, Ints
 
 Part = Literal["train", "test"]
 
@@ -72,14 +72,14 @@ class Dataset:
     """Each distinct X, y, and each distinct value that fits and scorers may ask for."""
 
     features: tuple[Any, ...]
-    y: Any
+    y: Data
     metadata: Mapping[str, Any]
     n_rows: int
     request: Request = field(default_factory=Request)
 
     @classmethod
     def checked(
-        cls, names: Collection[str], X: Any, y: Any, groups: Any, params: Any
+        cls, names: Collection[str], X: Data, y: Data, groups: Data, params: Any
     ) -> tuple[Self, dict[str, Share]]:
         """Make the data indexable, and say which of it each model gets."""
         own_X = features_by_model(X, names)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import has_fit_parameter
@@ -22,7 +22,7 @@ from foldwise._fitting.estimators import (
     is_routing_on,
 )
 from foldwise._utils.messages import Note
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Data, Ints
 
 VALIDATION_SETS = ("X_val", "eval_X", "eval_set")
 SWITCHES = (
@@ -43,7 +43,7 @@ ADVICE = (
 )
 
 
-def stops_early(estimator: Any, params: Mapping[str, Any]) -> bool:
+def stops_early(estimator: BaseEstimator, params: Mapping[str, Any]) -> bool:
     """Tell whether the estimator, or `params` for its fit, switch early stopping on."""
     settings = estimator.get_params(deep=False) | dict(params)
     switches = [settings.get(key) for key in SWITCHES]
@@ -62,7 +62,9 @@ def is_stopping_callback(value: object) -> bool:
     return "EarlyStopping" in type(value).__name__
 
 
-def validation_weights(estimator: Any, y_train: Any, y_held: Any, weights: Any) -> Any:
+def validation_weights(
+    estimator: BaseEstimator, y_train: Data, y_held: Data, weights: Any
+) -> Any:
     """Return the held-out rows' `weights`, times the model's emphasis on their class.
 
     Most libraries apply that emphasis to the training loss alone. An unweighted
@@ -80,7 +82,7 @@ def validation_weights(estimator: Any, y_train: Any, y_held: Any, weights: Any) 
     return emphasis if weights is None else emphasis * weights
 
 
-def _class_emphasis(estimator: Any, codes: Ints) -> Any:
+def _class_emphasis(estimator: BaseEstimator, codes: Ints) -> Any:
     """Return each class's factor in the loss, given the training rows' classes."""
     settings, counts = estimator.get_params(), np.bincount(codes)
     if has_fit_parameter(estimator, "X_val"):  # Histogram boosting.
@@ -103,7 +105,7 @@ def _class_emphasis(estimator: Any, codes: Ints) -> Any:
 
 
 def validation_params(
-    estimator: Any, X: Any, y: Any, weights: Any, params: Mapping[str, Any]
+    estimator: BaseEstimator, X: Data, y: Data, weights: Any, params: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Return the arguments that hand a validation set to the estimator's ``fit``."""
     if has_fit_parameter(estimator, "X_val"):  # Histogram boosting.
@@ -166,7 +168,7 @@ class _Validation(NamedTuple):
 
 
 def check_validation_sets(
-    estimators: Mapping[str, Any], data: Dataset, shares: Mapping[str, Share]
+    estimators: Mapping[str, BaseEstimator], data: Dataset, shares: Mapping[str, Share]
 ) -> list[Note]:
     """Refuse a fixed validation set with rows of X, and remark on any other.
 
@@ -192,7 +194,9 @@ def check_validation_sets(
     return [_FIXED_SET] if in_use else []
 
 
-def _validations(estimator: Any, data: Dataset, share: Share) -> list[_Validation]:
+def _validations(
+    estimator: BaseEstimator, data: Dataset, share: Share
+) -> list[_Validation]:
     """Return the validation sets in `share` that change what the estimator learns."""
     keys = {name.rpartition("__")[2]: key for name, key in share.sources.items()}
     given = {argument: data.metadata[key] for argument, key in keys.items()}
@@ -203,7 +207,7 @@ def _validations(estimator: Any, data: Dataset, share: Share) -> list[_Validatio
     return [_Validation(a, keys[a], share.features, deciding) for a in arguments]
 
 
-def _deciding_sets(estimator: Any) -> frozenset[int] | None:
+def _deciding_sets(estimator: BaseEstimator) -> frozenset[int] | None:
     """Return the positions of the sets that XGBoost stops on, or None for all sets."""
     parts = list(_parts(estimator))
     models = (part for part in parts if has_fit_parameter(part, "eval_set"))
@@ -219,7 +223,7 @@ def _deciding_sets(estimator: Any) -> frozenset[int] | None:
     return frozenset(positions)
 
 
-def _check_samplers(estimator: Any) -> None:
+def _check_samplers(estimator: BaseEstimator) -> None:
     """Refuse an EarlyStopped behind a sampler, also if a grid puts either one there."""
     parts = list(_parts(estimator))
     grids = [{}, *(part for part in parts if isinstance(part, Mapping))]
@@ -238,7 +242,7 @@ def _check_samplers(estimator: Any) -> None:
             is_resampled |= any(map(is_sampler, _parts(choices)))
 
 
-def remarks_on_search(search: Any) -> list[Note]:
+def remarks_on_search(search: BaseEstimator) -> list[Note]:
     """Remark on a fitted search that cannot have run without a fixed validation set.
 
     A search with an EarlyStopped behind a sampler is refused.
@@ -255,7 +259,7 @@ def remarks_on_search(search: Any) -> list[Note]:
     return []
 
 
-def check_groups_arrive(name: str, estimator: Any) -> None:
+def check_groups_arrive(name: str, estimator: BaseEstimator) -> None:
     """Refuse an EarlyStopped that the groups cannot reach."""
     estimator = innermost_step(estimator)
     if is_early_stopped(estimator) or not holds_early_stopped(estimator):
@@ -273,7 +277,7 @@ def check_groups_arrive(name: str, estimator: Any) -> None:
     )
 
 
-def holds_early_stopped(estimator: Any) -> bool:
+def holds_early_stopped(estimator: BaseEstimator) -> bool:
     """Tell whether an estimator is or holds an EarlyStopped, if only in a grid."""
     return any(map(is_early_stopped, _parts(estimator)))
 
@@ -334,7 +338,7 @@ def _is_pair(value: Any) -> bool:
     return isinstance(value, list | tuple) and len(value) == 2
 
 
-def _share_rows(rows: Any, X: Any) -> bool:
+def _share_rows(rows: Any, X: Data) -> bool:
     """Tell whether two tables have more rows in common than chance explains."""
     columns = getattr(X, "shape", ())[1:]
     if not columns or np.shape(rows)[1:] != columns:
@@ -358,7 +362,7 @@ def _are_among(keys: list[Any], others: list[Any]) -> bool:
     return bool(excess > max(limits))
 
 
-def _row_sums(X: Any) -> list[Any]:
+def _row_sums(X: Data) -> list[Any]:
     """Return a key for each row, which its sparse and its dense form share."""
     rows = X if sparse.issparse(X) else np.asarray(X, dtype=np.float32)
     rows = sparse.csr_array(rows, dtype=np.float32).sorted_indices()
@@ -367,7 +371,7 @@ def _row_sums(X: Any) -> list[Any]:
     return list(rows @ np.cos(np.arange(rows.shape[1])))
 
 
-def _row_hashes(X: Any) -> list[Any]:
+def _row_hashes(X: Data) -> list[Any]:
     """Return a key for each row, which equal rows share in single precision too."""
     rows = np.asarray(X)
     if rows.dtype.kind in "biuf":

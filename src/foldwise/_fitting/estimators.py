@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import sklearn
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -25,21 +25,21 @@ def is_estimator(value: object) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
 
 
-def components(estimator: Any) -> Iterator[Any]:
+def components(estimator: BaseEstimator) -> Iterator[Any]:
     """Yield an estimator and all the estimators nested in it."""
     yield estimator
     if hasattr(estimator, "get_params"):
         yield from filter(is_estimator, estimator.get_params(deep=True).values())
 
 
-def innermost_step(estimator: Any) -> Any:
+def innermost_step(estimator: BaseEstimator) -> Any:
     """Return the last step of nested pipelines, or any other estimator itself."""
     while isinstance(estimator, Pipeline) and estimator.steps:
         estimator = estimator.steps[-1][1]
     return estimator
 
 
-def whole_state(estimator: Any) -> Any:
+def whole_state(estimator: BaseEstimator) -> Any:
     """Return all that a clone inherits, for a fingerprint.
 
     The parameters miss set_output and metadata requests, and the pickled state misses
@@ -58,7 +58,7 @@ def sklearn_is_at_least(major: int, minor: int) -> bool:
     return tuple(map(int, sklearn.__version__.split(".")[:2])) >= (major, minor)
 
 
-def is_early_stopped(estimator: Any) -> bool:
+def is_early_stopped(estimator: BaseEstimator) -> bool:
     """Tell whether this is an EarlyStopped, which this layer may not import."""
     return any(base.__name__ == "EarlyStopped" for base in type(estimator).__mro__)
 
@@ -79,7 +79,7 @@ def named_estimators(estimators: Any) -> dict[str, Any]:
     return dict(zip(names, (estimator for _, estimator in entries), strict=True))
 
 
-def clones(estimators: Mapping[str, Any]) -> dict[str, Any]:
+def clones(estimators: Mapping[str, BaseEstimator]) -> dict[str, Any]:
     """Return an unfitted copy of each estimator."""
     return {name: _checked_clone(name, e) for name, e in estimators.items()}
 
@@ -142,7 +142,7 @@ def explaining_clone_errors() -> Iterator[None]:
         raise
 
 
-def frozen_cautions(estimators: Mapping[str, Any]) -> Iterator[Note]:
+def frozen_cautions(estimators: Mapping[str, BaseEstimator]) -> Iterator[Note]:
     """Yield a caution if some model is, or holds, a frozen estimator."""
     frozen = [
         name
@@ -159,7 +159,7 @@ def frozen_cautions(estimators: Mapping[str, Any]) -> Iterator[Note]:
 
 
 def refitting_cautions(
-    estimators: Mapping[str, Any], copies: Mapping[str, Any]
+    estimators: Mapping[str, BaseEstimator], copies: Mapping[str, Any]
 ) -> Iterator[Note]:
     """Yield a caution if cloning has discarded what some model had learnt."""
     fitted = [
@@ -177,7 +177,7 @@ def refitting_cautions(
         )
 
 
-def _is_fitted(estimator: Any) -> bool:
+def _is_fitted(estimator: BaseEstimator) -> bool:
     try:
         check_is_fitted(estimator)
     except (NotFittedError, AttributeError, TypeError):  # Or it cannot be told.
@@ -204,7 +204,7 @@ _SCORE_SETTINGS = ("metric", "scor", "objective", "loss")
 _SEARCHED = ("scoring", "refit", "power")
 
 
-def common_metric(estimators: Mapping[str, Any]) -> tuple[str, list[Note]]:
+def common_metric(estimators: Mapping[str, BaseEstimator]) -> tuple[str, list[Note]]:
     """Return the name of what all the score methods measure, and any cautions."""
     tagged = [e for e in estimators.values() if hasattr(e, "__sklearn_tags__")]
     if any(map(is_classifier, tagged)) and any(map(is_regressor, tagged)):
@@ -236,7 +236,7 @@ def common_metric(estimators: Mapping[str, Any]) -> tuple[str, list[Note]]:
     ]
 
 
-def own_metric(estimator: Any) -> object:
+def own_metric(estimator: BaseEstimator) -> object:
     """Return the name of what ``estimator.score`` provably measures.
 
     Otherwise, return a stand-in that is equal for methods that should measure the same.
@@ -278,14 +278,14 @@ def own_metric(estimator: Any) -> object:
     return owner, "" if kind else repr(settings)
 
 
-def metric_of_predictions(estimator: Any) -> Metric | None:
+def metric_of_predictions(estimator: BaseEstimator) -> Metric | None:
     """Return a metric of the estimator's predictions that can replace its ``score``."""
     if any(map(_scores_otherwise, components(estimator))):
         return None
     return metric_of_name(own_metric(estimator))
 
 
-def _scores_otherwise(estimator: Any) -> bool:
+def _scores_otherwise(estimator: BaseEstimator) -> bool:
     """Tell whether ``score`` may differ from scikit-learn's metric of ``predict``."""
     kind = _known_owner(estimator, "score")
     if kind in _FIXED:  # accuracy_score refuses several outputs with many classes.
@@ -295,12 +295,12 @@ def _scores_otherwise(estimator: Any) -> bool:
     return kind is not None and not all(_known_owner(estimator, m) for m in methods)
 
 
-def _owner(estimator: Any, method: str) -> type | None:
+def _owner(estimator: BaseEstimator, method: str) -> type | None:
     """Return the class that defines one of the estimator's methods."""
     return next((c for c in type(estimator).__mro__ if method in vars(c)), None)
 
 
-def _known_owner(estimator: Any, method: str) -> str | None:
+def _known_owner(estimator: BaseEstimator, method: str) -> str | None:
     """Return the name of the class that defines a method, if its package is known."""
     owner = _owner(estimator, method)
     if owner is None or owner.__module__.partition(".")[0] not in _KNOWN_PACKAGES:
@@ -308,14 +308,14 @@ def _known_owner(estimator: Any, method: str) -> str | None:
     return owner.__name__
 
 
-def _grids(search: Any) -> list[Mapping[str, Any]]:
+def _grids(search: BaseEstimator) -> list[Mapping[str, Any]]:
     """Return the grids of a search. Any other estimator has one that is empty."""
     space = getattr(search, "param_grid", None)
     space = space or getattr(search, "param_distributions", None) or {}
     return [space] if isinstance(space, Mapping) else list(space)
 
 
-def _variants(inner: Any, search: Any) -> list[Any]:
+def _variants(inner: BaseEstimator, search: BaseEstimator) -> list[Any]:
     """Return a search's estimator with each model that the search swaps into it."""
     variants = []
     for grid in _grids(search):
@@ -330,7 +330,7 @@ def _variants(inner: Any, search: Any) -> list[Any]:
     return variants
 
 
-def _chosen_scoring(estimator: Any) -> Any:
+def _chosen_scoring(estimator: BaseEstimator) -> Any:
     scoring, refit = estimator.scoring, getattr(estimator, "refit", None)
     if isinstance(scoring, Mapping):
         return scoring.get(refit, scoring)

@@ -11,7 +11,9 @@ from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias, get_args
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.metrics import check_scoring
+from sklearn.model_selection import BaseCrossValidator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import (
@@ -41,7 +43,9 @@ from foldwise._utils.typing import Method, OnError
 Routes: TypeAlias = dict[str, str]
 
 
-def splitter_routes(splitter: Any, metadata: Mapping[str, Any]) -> Routes:
+def splitter_routes(
+    splitter: BaseCrossValidator, metadata: Mapping[str, Any]
+) -> Routes:
     """Return the routes into ``splitter.split``."""
     routes: Routes = {}
     if "groups" in metadata and needs_groups(splitter):
@@ -54,7 +58,11 @@ def splitter_routes(splitter: Any, metadata: Mapping[str, Any]) -> Routes:
 
 
 def model_routes(
-    estimator: Any, scorer: Any, required: list[str], optional: list[str], caller: str
+    estimator: BaseEstimator,
+    scorer: Any,
+    required: list[str],
+    optional: list[str],
+    caller: str,
 ) -> tuple[Routes, Routes]:
     """Return the routes into ``estimator.fit`` and into the scorer.
 
@@ -85,7 +93,7 @@ def _router(owner: str, **children: tuple[Any, str]) -> Any:
     return router
 
 
-def _group_arguments(estimator: Any) -> Iterator[str]:
+def _group_arguments(estimator: BaseEstimator) -> Iterator[str]:
     """Yield the arguments of ``fit`` that carry groups, when routing is off."""
     if isinstance(estimator, Pipeline):
         for name, step in estimator.steps:
@@ -100,7 +108,7 @@ def _group_arguments(estimator: Any) -> Iterator[str]:
         yield "groups"
 
 
-def _splits_by_groups(estimator: Any) -> bool:
+def _splits_by_groups(estimator: BaseEstimator) -> bool:
     """Tell whether ``fit`` may hand groups to its splitter.
 
     Of scikit-learn's own estimators, all others would pass them on to an inner fit.
@@ -176,7 +184,7 @@ class Model:
     """One of the models under comparison. It holds none of the data."""
 
     name: str
-    estimator: Any
+    estimator: BaseEstimator
     features: int
     scoring: Any
     scorers: Mapping[str, Scoring]  # One that needs the model may return a dict.
@@ -208,7 +216,7 @@ class ModelFactory:
     metric: str
     splitter_metadata: Collection[str]
 
-    def build(self, name: str, estimator: Any, share: Share) -> Model:
+    def build(self, name: str, estimator: BaseEstimator, share: Share) -> Model:
         """Check an estimator against the data and the scoring, before any fit."""
         config, X = self.config, self.data.features[share.features]
         tags = get_tags(estimator)
@@ -251,7 +259,7 @@ class ModelFactory:
         )
 
     def _scorers(
-        self, estimator: Any, scorer: Any, routes: Routes
+        self, estimator: BaseEstimator, scorer: Any, routes: Routes
     ) -> dict[str, Scoring]:
         """Take a scorer of several metrics apart, and give each its own metadata."""
         if self.config.scoring is None:
@@ -269,7 +277,7 @@ class ModelFactory:
         return scorers
 
     def _routes(
-        self, name: str, estimator: Any, scorer: Any, given: Mapping[str, str]
+        self, name: str, estimator: BaseEstimator, scorer: Any, given: Mapping[str, str]
     ) -> tuple[Routes, Routes]:
         weights_only = name in self.config.weights_only
         if weights_only and not is_routing_on():
@@ -291,7 +299,7 @@ class ModelFactory:
         return fit_routes, score_routes
 
     def _takes_weights(
-        self, name: str, estimator: Any, given: Collection[str]
+        self, name: str, estimator: BaseEstimator, given: Collection[str]
     ) -> dict[str, bool]:
         """Return whether each metric is weighted, where a search would weight any."""
         if (
@@ -306,7 +314,7 @@ class ModelFactory:
         }
 
     def weight_cautions(
-        self, name: str, estimator: Any, share: Share
+        self, name: str, estimator: BaseEstimator, share: Share
     ) -> Iterator[Note]:
         """Yield a caution if the fits are weighted and some scores cannot be."""
         weighted = self._takes_weights(name, estimator, share.sources)

@@ -22,7 +22,7 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -31,6 +31,7 @@ from foldwise._fitting.data import Fold
 from foldwise._fitting.estimators import is_routing_on, whole_state
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.results import Caught, collecting
+from foldwise._utils.typing import Data
 
 
 class LeadingStep(NamedTuple):
@@ -41,7 +42,7 @@ class LeadingStep(NamedTuple):
 
 
 def leading_steps(
-    estimator: Any, fit_routes: Mapping[str, str], source: object
+    estimator: BaseEstimator, fit_routes: Mapping[str, str], source: object
 ) -> tuple[LeadingStep, ...]:
     """Return the steps that may be shared, up to the first that may not.
 
@@ -71,7 +72,7 @@ def is_skipped(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
-def is_plain_pipeline(estimator: Any, fit_routes: Mapping[str, str]) -> bool:
+def is_plain_pipeline(estimator: BaseEstimator, fit_routes: Mapping[str, str]) -> bool:
     """Rule out whatever treats steps in its own way: subclasses, memory, callbacks."""
     arguments = {argument.rpartition("__")[2] for argument in fit_routes}
     return (
@@ -203,7 +204,7 @@ class Shareable(NamedTuple):
         return self._replace(size=None) if self.size else self._replace(steps=())
 
 
-def kind_of(estimator: Any) -> Kind | None:
+def kind_of(estimator: BaseEstimator) -> Kind | None:
     """Return the table's entry for this very class. A subclass has none."""
     package = type(estimator).__module__.partition(".")[0]
     name = type(estimator).__name__
@@ -212,13 +213,13 @@ def kind_of(estimator: Any) -> Kind | None:
     )
 
 
-def final_step(estimator: Any) -> Any:
+def final_step(estimator: BaseEstimator) -> Any:
     """Return a pipeline's last step, or any other estimator itself."""
     is_pipeline = type(estimator) is Pipeline and estimator.steps
     return estimator.steps[-1][1] if is_pipeline else estimator
 
 
-def with_final_step(estimator: Any, final: Any) -> Any:
+def with_final_step(estimator: BaseEstimator, final: BaseEstimator) -> Any:
     """Put `final` in the place of a clone's last step, or of the clone itself."""
     if type(estimator) is not Pipeline:
         return final
@@ -227,7 +228,7 @@ def with_final_step(estimator: Any, final: Any) -> Any:
 
 
 def size_of(
-    estimator: Any,
+    estimator: BaseEstimator,
     steps: Sequence[LeadingStep],
     fit_routes: Mapping[str, str],
     source: object,
@@ -373,7 +374,7 @@ class SharedStep:
     def _lineage(self) -> list["SharedStep"]:
         return [*(self._parent._lineage() if self._parent else []), self]
 
-    def fit(self, step: Any, y: Any, params: dict[str, Any]) -> None:
+    def fit(self, step: Any, y: Data, params: dict[str, Any]) -> None:
         """Fit `step` as a Pipeline would, unless an equal step has been tried."""
         if not self._was_tried:
             self._was_tried = True
@@ -384,7 +385,7 @@ class SharedStep:
         if self.fitted is None:
             raise Unshareable
 
-    def _fit(self, step: Any, y: Any, params: dict[str, Any]) -> None:
+    def _fit(self, step: Any, y: Data, params: dict[str, Any]) -> None:
         parent, before = self._parent, fingerprint((y, params))
         X = parent.take_train() if parent else self._fold.X("train", *self._source)
         if hasattr(step, "fit_transform"):
@@ -442,7 +443,7 @@ class _StandIn:
         self._shared, self._step, self._is_last = shared, step, is_last
         self.n_calls = 0
 
-    def fit_transform(self, X: None, y: Any = None, **params: Any) -> Any:
+    def fit_transform(self, X: None, y: Data = None, **params: Any) -> Any:
         self._shared.fit(self._step, y, params)
         return self._shared.take_train() if self._is_last else None
 
@@ -488,7 +489,7 @@ def plan_chains(models: Sequence[Shareable], fold: Fold) -> deque[list[SharedSte
 
 
 def insert_stand_ins(
-    pipeline: Any, model: Shareable, chain: Sequence[SharedStep]
+    pipeline: BaseEstimator, model: Shareable, chain: Sequence[SharedStep]
 ) -> None:
     """Make an unfitted clone of the model draw on the shared steps."""
     pipeline.steps = list(pipeline.steps)
@@ -497,14 +498,16 @@ def insert_stand_ins(
         pipeline.steps[position] = (name, _StandIn(shared, step, shared is chain[-1]))
 
 
-def rewind(pipeline: Any) -> None:
+def rewind(pipeline: BaseEstimator) -> None:
     """Make the next prediction read the shared steps' first output again."""
     for _, step in pipeline.steps:
         if isinstance(step, _StandIn):
             step.n_calls = 0
 
 
-def restore_steps(pipeline: Any, model: Shareable, chain: Sequence[SharedStep]) -> None:
+def restore_steps(
+    pipeline: BaseEstimator, model: Shareable, chain: Sequence[SharedStep]
+) -> None:
     """Put real fitted steps back, for a scorer that may inspect or even refit them."""
     for (position, _), shared in zip(model.steps, chain, strict=False):
         name, _ = pipeline.steps[position]
@@ -557,7 +560,7 @@ class SharedEnsemble:
                 setattr(view, name, update_wrapper(limited, method))
         return view
 
-    def _staged(self, name: str, n: int, X: Any) -> Any:
+    def _staged(self, name: str, n: int, X: Data) -> Any:
         """Return one size's response. One pass over the trees serves all the sizes."""
         key = name, fingerprint(X)
         if key not in self._stages:

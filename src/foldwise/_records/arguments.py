@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise._utils.checks import check_alpha, check_choice, check_same_rows, is_number
 from foldwise._utils.messages import quoted
-from foldwise._utils.typing import Adjustment, Alternative, Ints, Margin, Method
+from foldwise._utils.typing import Adjustment, Alternative, Data, Ints, Margin, Method
 
 MOST_MODELS_FOR_ALL_PAIRS = 2_000
 MOST_PAIRS_FOR_MAX_T = 50_000
@@ -188,7 +188,7 @@ def values_by_model(
     return {name: given.values.get(name) for name in names}
 
 
-def features_by_model(X: Any, names: Collection[str]) -> dict[str, Any]:
+def features_by_model(X: Data, names: Collection[str]) -> dict[str, Any]:
     """Return each model's X, if all have one and their rows agree."""
     features = values_by_model("X", X, names)
     if isinstance(X, PerModel):

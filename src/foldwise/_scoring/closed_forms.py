@@ -19,13 +19,13 @@ from foldwise._scoring.metric import Metric, mean_score, share_of_hits
 from foldwise._stats.arithmetic import EPS
 from foldwise._stats.few_units import OUTSIDE
 from foldwise._utils.arrays import as_vector, plain_array
-from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.typing import Array, Bools, Data, Floats, Ints
 
 ValueAndRows = tuple[Any, Floats]
 
 
 def _by_level(
-    is_positive: Bools, scores: Any, weights: Floats
+    is_positive: Bools, scores: Array, weights: Floats
 ) -> tuple[Ints, Any, Any]:
     """Return each row's rank among the distinct scores, and each rank's weights."""
     level = np.unique(scores, return_inverse=True)[1]
@@ -33,7 +33,7 @@ def _by_level(
     return level, positives, np.bincount(level, weights * ~is_positive)
 
 
-def roc_auc(is_positive: Bools, scores: Any, weights: Floats) -> ValueAndRows:
+def roc_auc(is_positive: Bools, scores: Array, weights: Floats) -> ValueAndRows:
     """Use DeLong's placement values: the share of the other class that a row beats."""
     level, positives, negatives = _by_level(is_positive, scores, weights)
     prevalence, rest = positives.sum(), negatives.sum()
@@ -44,7 +44,9 @@ def roc_auc(is_positive: Bools, scores: Any, weights: Floats) -> ValueAndRows:
     return auc, np.where(is_positive, of_positive[level], of_negative[level])
 
 
-def average_precision(is_positive: Bools, scores: Any, weights: Floats) -> ValueAndRows:
+def average_precision(
+    is_positive: Bools, scores: Array, weights: Floats
+) -> ValueAndRows:
     """A row counts for its own precision, and in that of each positive below it."""
     level, positives, negatives = _by_level(is_positive, scores, weights)
     hits, flagged = (x[::-1].cumsum()[::-1] for x in (positives, positives + negatives))
@@ -57,7 +59,7 @@ def average_precision(is_positive: Bools, scores: Any, weights: Floats) -> Value
 
 
 def roc_auc_of_classes(
-    is_in: Bools, scores: Any, weights: Floats, is_one_vs_one: bool, is_weighted: bool
+    is_in: Bools, scores: Array, weights: Floats, is_one_vs_one: bool, is_weighted: bool
 ) -> ValueAndRows:
     """Average the AUC of each class, against the rest or against each other class.
 
@@ -146,7 +148,7 @@ def worst_loss(metric: Metric, response: Any) -> float:
 
 
 def influence(
-    metric: Metric, y: Any, response: Any, params: Mapping[str, Any], score: float
+    metric: Metric, y: Data, response: Any, params: Mapping[str, Any], score: float
 ) -> Floats | None:
     """Return the rows' centred influences, or None if no formula gives `score`."""
     form = closed_form(metric)
@@ -166,7 +168,7 @@ def influence(
     return rows if agrees and np.isfinite(rows).all() else None
 
 
-def basis_of(metric: Metric | None, y: Any) -> Basis:
+def basis_of(metric: Metric | None, y: Data) -> Basis:
     """Return which rows a metric averages over. Without a formula, this is a guess."""
     y = as_vector(y)
     if y is None or (metric and metric.function in (mean_score, share_of_hits)):
@@ -186,7 +188,7 @@ def basis_of(metric: Metric | None, y: Any) -> Basis:
     return {"binary": "positives", "weighted": "all rows"}.get(average, "classes")  # type: ignore[return-value]
 
 
-def bases(metric: Metric | None, y: Any, response: Any = None) -> Ints | None:
+def bases(metric: Metric | None, y: Data, response: Any = None) -> Ints | None:
     """Return each row's base, or None if all the rows are in one.
 
     Without a `response`, the true classes stand in for the predicted ones.
@@ -208,67 +210,67 @@ class _NoFormulaError(Exception):
     """The targets are of a kind that the formula does not cover."""
 
 
-def _mean(rows: Any, weights: Floats) -> ValueAndRows:
+def _mean(rows: Array, weights: Floats) -> ValueAndRows:
     rows = rows.reshape(len(rows), -1).mean(axis=1, dtype=np.float64)
     return weights @ rows, rows
 
 
-def _given(_: Any, scores: Any, weights: Floats) -> ValueAndRows:
+def _given(_: Any, scores: Array, weights: Floats) -> ValueAndRows:
     return _mean(scores, weights)
 
 
-def _errors(y: Any, response: Any) -> Floats:
+def _errors(y: Array, response: Array) -> Floats:
     """Return the errors, with a column per output."""
     return np.asarray(np.subtract(y, response, dtype=np.float64).reshape(len(y), -1))
 
 
-def _accuracy(y: Any, response: Any, weights: Floats) -> ValueAndRows:
+def _accuracy(y: Array, response: Array, weights: Floats) -> ValueAndRows:
     if y.shape != response.shape or y.ndim == 0:
         raise _NoFormulaError
     return _mean((y == response).reshape(len(y), -1).all(axis=1), weights)
 
 
-def _squared_error(y: Any, response: Any, weights: Floats) -> ValueAndRows:
+def _squared_error(y: Array, response: Array, weights: Floats) -> ValueAndRows:
     return _mean(_errors(y, response) ** 2, weights)
 
 
-def _absolute_error(y: Any, response: Any, weights: Floats) -> ValueAndRows:
+def _absolute_error(y: Array, response: Array, weights: Floats) -> ValueAndRows:
     return _mean(np.abs(_errors(y, response)), weights)
 
 
-def _percentage_error(y: Any, response: Any, weights: Floats) -> ValueAndRows:
+def _percentage_error(y: Array, response: Array, weights: Floats) -> ValueAndRows:
     sizes = np.maximum(np.abs(y, dtype=np.float64), EPS).reshape(len(y), -1)
     return _mean(np.abs(_errors(y, response)) / sizes, weights)
 
 
 def _pinball_loss(
-    y: Any, response: Any, weights: Floats, alpha: float = 0.5
+    y: Array, response: Array, weights: Floats, alpha: float = 0.5
 ) -> ValueAndRows:
     errors = _errors(y, response)
     return _mean(np.maximum(alpha * errors, (alpha - 1) * errors), weights)
 
 
-def _poisson_deviance(y: Any, response: Any, weights: Floats) -> ValueAndRows:
+def _poisson_deviance(y: Array, response: Array, weights: Floats) -> ValueAndRows:
     return _mean(2 * (xlogy(y, y / response) - y + response), weights)
 
 
-def _gamma_deviance(y: Any, response: Any, weights: Floats) -> ValueAndRows:
+def _gamma_deviance(y: Array, response: Array, weights: Floats) -> ValueAndRows:
     return _mean(2 * (np.log(response / y) + y / response - 1), weights)
 
 
 def _of_logs(
-    compute: Callable[..., ValueAndRows], y: Any, response: Any, weights: Floats
+    compute: Callable[..., ValueAndRows], y: Array, response: Array, weights: Floats
 ) -> ValueAndRows:
     return compute(np.log1p(y), np.log1p(response), weights)
 
 
-def _root_squared_error(y: Any, response: Any, weights: Floats) -> ValueAndRows:
+def _root_squared_error(y: Array, response: Array, weights: Floats) -> ValueAndRows:
     squares = _errors(y, response) ** 2
     roots = np.sqrt(weights @ squares)
     return roots.mean(), (squares / (2 * np.where(roots, roots, 1))).mean(axis=1)
 
 
-def _r2(y: Any, response: Any, weights: Floats) -> ValueAndRows:
+def _r2(y: Array, response: Array, weights: Floats) -> ValueAndRows:
     squares = _errors(y, response) ** 2
     spreads = _errors(y, np.average(y, axis=0, weights=weights)) ** 2
     variance = weights @ spreads
@@ -277,7 +279,7 @@ def _r2(y: Any, response: Any, weights: Floats) -> ValueAndRows:
     return 1 - unexplained.mean(), rows.mean(axis=1)
 
 
-def _one_hot(y: Any, response: Any, labels: Any) -> Any:
+def _one_hot(y: Array, response: Array, labels: Any) -> Any:
     classes = np.unique(y if labels is None else labels)
     if y.ndim != 1 or len(classes) != (response.shape[1] if response.ndim > 1 else 2):
         raise _NoFormulaError
@@ -285,7 +287,7 @@ def _one_hot(y: Any, response: Any, labels: Any) -> Any:
 
 
 def _log_loss(
-    y: Any, response: Any, weights: Floats, labels: Any = None
+    y: Array, response: Array, weights: Floats, labels: Any = None
 ) -> ValueAndRows:
     is_true = _one_hot(y, response, labels)
     eps = np.finfo(response.dtype if response.dtype.kind == "f" else float).eps
@@ -295,7 +297,11 @@ def _log_loss(
 
 
 def _brier(
-    y: Any, response: Any, weights: Floats, pos_label: Any = None, labels: Any = None
+    y: Array,
+    response: Array,
+    weights: Floats,
+    pos_label: Any = None,
+    labels: Any = None,
 ) -> ValueAndRows:
     if response.ndim > 1:
         errors = _errors(_one_hot(y, response, labels), response)
@@ -306,8 +312,8 @@ def _brier(
 
 
 def _roc_auc(
-    y: Any,
-    response: Any,
+    y: Array,
+    response: Array,
     weights: Floats,
     multi_class: str = "raise",
     average: str = "macro",
@@ -326,7 +332,7 @@ def _roc_auc(
 
 
 def _average_precision(
-    y: Any, response: Any, weights: Floats, pos_label: Any = 1
+    y: Array, response: Array, weights: Floats, pos_label: Any = 1
 ) -> ValueAndRows:
     if y.ndim != 1 or response.ndim != 1:
         raise _NoFormulaError
@@ -334,8 +340,8 @@ def _average_precision(
 
 
 def _class_ratios(
-    y: Any,
-    response: Any,
+    y: Array,
+    response: Array,
     weights: Floats,
     *,
     recall_share: float,
@@ -381,7 +387,7 @@ def _class_ratios(
     return value, rows
 
 
-def _matthews(y: Any, response: Any, weights: Floats) -> ValueAndRows:
+def _matthews(y: Array, response: Array, weights: Floats) -> ValueAndRows:
     classes, codes = np.unique(np.concatenate([y, response]), return_inverse=True)
     truth, guess = codes.reshape(2, -1)
     if np.ptp(truth) == 0 or np.ptp(guess) == 0:

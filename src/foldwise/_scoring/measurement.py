@@ -32,7 +32,7 @@ from foldwise._utils.arrays import (
 )
 from foldwise._utils.checks import count_rows
 from foldwise._utils.messages import Note
-from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.typing import Array, Bools, Data, Floats, Ints
 
 # Predictions of labels are scored once more for each cell, if there are no more cells.
 _MOST_CELLS = 50
@@ -50,7 +50,7 @@ def as_number(score: Any) -> float:
     return float(score)
 
 
-def _commonest(labels: Any) -> Any:
+def _commonest(labels: Array) -> Any:
     values, counts = np.unique(labels, return_counts=True)
     return values[counts.argmax()]
 
@@ -59,13 +59,13 @@ class Predicted(NamedTuple):
     """A metric with all that it is computed from."""
 
     metric: Metric
-    y: Any
+    y: Data
     response: Any
     params: Mapping[str, Any]
 
     @classmethod
     def of(
-        cls, metric: Metric, outputs: Outputs, y: Any, params: Mapping[str, Any]
+        cls, metric: Metric, outputs: Outputs, y: Data, params: Mapping[str, Any]
     ) -> Self:
         """Let the metric's scorer read a model's outputs."""
         response = metric.response(outputs, y)
@@ -136,7 +136,7 @@ class Measurement:
         """Return the rows' centred influences, if a formula gives them."""
         return self.predicted and closed_forms.influence(*self.predicted, self.score)
 
-    def bases(self, y: Any) -> tuple[Basis, Ints | None]:
+    def bases(self, y: Data) -> tuple[Basis, Ints | None]:
         """Return which rows the metric averages over, and each row's base."""
         metric, _, response, _ = self.predicted or (None,) * 4
         is_known = metric and (metric.is_from_sklearn or closed_form(metric))
@@ -155,7 +155,7 @@ class Measurement:
         with warnings.catch_warnings(action="ignore"):
             return bool(len(rows)) and math.isclose(self.on_rows(rows), self.score)
 
-    def reads_labels(self, y: Any) -> bool:
+    def reads_labels(self, y: Data) -> bool:
         """Tell whether the truth and the predictions are labels of two classes."""
         if self.predicted is None or not is_sortable(y):
             return False
@@ -223,7 +223,7 @@ def measure(
     name: str,
     scorer: Metric | Callable[..., Any],
     outputs: Outputs,
-    y: Any,
+    y: Data,
     params: Mapping[str, Any],
     predicts_once: bool = True,
 ) -> dict[str, Measurement]:
@@ -238,7 +238,7 @@ def measure(
     is_reused = predicts_once and outputs.seen_classes is None
     all_rows = cache(outputs.take_X)
 
-    def call(rows: Ints | None, X: Any) -> dict[str, Any]:
+    def call(rows: Ints | None, X: Data) -> dict[str, Any]:
         function, targets, metadata = scorer, [] if y is None else [y], params
         if rows is not None:
             function, metadata = (

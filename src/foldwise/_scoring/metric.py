@@ -24,7 +24,7 @@ from foldwise._utils.arrays import as_vector, take
 from foldwise._utils.checks import count_rows
 from foldwise._utils.messages import Note, quoted
 from foldwise._utils.metric_names import direction_of_name
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Data, Ints
 
 UNNAMED = "score"
 
@@ -39,12 +39,12 @@ _READ_PROBABILITIES = {
 _INFER_CLASSES = {*_READ_PROBABILITIES, "top_k_accuracy_score"}
 
 
-def mean_score(_: Any, scores: Any, sample_weight: Any = None) -> Any:
+def mean_score(_: Any, scores: Any, sample_weight: Data = None) -> Any:
     """Return the mean of scores that are already computed for each item."""
     return np.average(scores, weights=sample_weight)
 
 
-def share_of_hits(_: Any, hits: Any, sample_weight: Any = None) -> Any:
+def share_of_hits(_: Any, hits: Any, sample_weight: Data = None) -> Any:
     """Return the mean of scores that are all 0 or 1, which is tested as an accuracy."""
     return np.average(hits, weights=sample_weight)
 
@@ -125,11 +125,11 @@ class Metric:
         parameter = _parameters(self.function).get("pos_label")
         return None if parameter is None else parameter.default
 
-    def __call__(self, y: Any, response: Any, **params: Any) -> Any:
+    def __call__(self, y: Data, response: Any, **params: Any) -> Any:
         """Return the score."""
         return self.sign * self.function(y, response, **{**self.kwargs, **params})
 
-    def response(self, outputs: Outputs, y: Any) -> Any:
+    def response(self, outputs: Outputs, y: Data) -> Any:
         """Return what the scorer hands to its function, given a model's outputs.
 
         Only the scorer knows which column or sign it reads. So a copy of it is called,
@@ -140,7 +140,7 @@ class Metric:
         responses = []
 
         @wraps(self.function)
-        def take_note(y: Any, response: Any, **kwargs: Any) -> float:
+        def take_note(y: Data, response: Any, **kwargs: Any) -> float:
             responses.append(response)
             return 0.0
 
@@ -169,7 +169,7 @@ class Metric:
                 error.add_note(f"Score with make_scorer({self.name}, pos_label=...).")
             raise
 
-    def with_classes(self, classes: Any, y: Any) -> "Metric":
+    def with_classes(self, classes: Any, y: Data) -> "Metric":
         """Name all the classes for a metric that would infer them from its own rows.
 
         Some rows may lack a class, and the metric would then misread the probabilities.
@@ -214,7 +214,7 @@ class Metric:
         return params
 
 
-def two_classes(y: Any) -> dict[Any, int]:
+def two_classes(y: Data) -> dict[Any, int]:
     """Return the rows of each class, or nothing unless there are exactly two."""
     if (labels := as_vector(y)) is None:
         return {}
@@ -225,7 +225,7 @@ def two_classes(y: Any) -> dict[Any, int]:
     return {first: len(labels) - len(others), second: len(others)}
 
 
-def positives_of(metric: Metric | None, y: Any) -> Positives | None:
+def positives_of(metric: Metric | None, y: Data) -> Positives | None:
     """Return the metric's positive class, if it is a metric for two classes."""
     if not (metric and metric.is_for_classes and (sizes := two_classes(y))):
         return None

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import Tags, TargetTags, get_tags
 
 from foldwise._utils.arrays import concatenate, plain_array, take
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Data, Ints
 
 RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 # Between them, these serve every metric that scikit-learn names.
@@ -138,7 +138,7 @@ class StandIn:
     other question goes to the model, if that is still at hand.
     """
 
-    def __init__(self, outputs: Outputs, X: Any = None, rows: Any = None) -> None:
+    def __init__(self, outputs: Outputs, X: Data = None, rows: Any = None) -> None:
         self._outputs, self._X, self._rows = outputs, X, rows
 
     def __getattr__(self, name: str) -> Any:
@@ -150,7 +150,7 @@ class StandIn:
         if name not in outputs.methods:
             return getattr(outputs.model, name)
 
-        def respond(X: Any, *args: Any, **kwargs: Any) -> Any:
+        def respond(X: Data, *args: Any, **kwargs: Any) -> Any:
             if X is not self._X or args or kwargs:
                 return getattr(outputs.model, name)(X, *args, **kwargs)
             if self._rows is None:  # The scorer may change its copy in place.

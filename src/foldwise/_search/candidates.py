@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from foldwise._records.score_table import SEARCH
@@ -254,7 +254,9 @@ def candidates_of(
 
 
 def models_of(
-    estimator: Any, names: Sequence[str], candidates: Sequence[Mapping[str, Any]]
+    estimator: BaseEstimator,
+    names: Sequence[str],
+    candidates: Sequence[Mapping[str, Any]],
 ) -> dict[str, Any]:
     """Return an unfitted model for each candidate, built as a search builds it."""
     return {

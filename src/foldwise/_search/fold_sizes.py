@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 from sklearn import model_selection as ms
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import BaseCrossValidator
 
 from foldwise._records.score_table import Design
 from foldwise._splits import (
@@ -25,7 +26,7 @@ from foldwise._splits import (
     repeats_its_splits,
 )
 from foldwise._utils.checks import check_rows, count_rows
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Data, Ints
 
 # Types are matched exactly throughout, because a subclass may split in any way.
 _K_FOLDS = (ms.KFold, ms.StratifiedKFold, ms.RepeatedKFold, ms.RepeatedStratifiedKFold)
@@ -96,14 +97,14 @@ def can_replay(cv: Any) -> bool:
     return is_known or cv is None or isinstance(cv, Integral) or _is_split_list(cv)
 
 
-def from_replay(search: Any, X: Any, y: Any, groups: Any) -> SplitSizes:
+def from_replay(search: BaseEstimator, X: Data, y: Data, groups: Data) -> SplitSizes:
     """Return the sizes of the search's splits of these data."""
     splitter = splitter_of(search, X, y, groups)
     audit = Audit(splitter, check_rows(X, y, groups), X, groups, y=y)
     return _audited(audit, replayed(splitter, X, y, groups))
 
 
-def splitter_of(search: Any, X: Any, y: Any, groups: Any) -> Any:
+def splitter_of(search: BaseEstimator, X: Data, y: Data, groups: Data) -> Any:
     """Return the splitter that the search used, if these data could be its own."""
     n_rows, classifies = check_rows(X, y, groups), is_classifier(search.estimator)
     _check_is_search_data(search, X, n_rows)
@@ -124,7 +125,9 @@ def splitter_of(search: Any, X: Any, y: Any, groups: Any) -> Any:
     return splitter
 
 
-def replayed(splitter: Any, X: Any, y: Any, groups: Any) -> Iterator[tuple[Ints, Ints]]:
+def replayed(
+    splitter: BaseCrossValidator, X: Data, y: Data, groups: Data
+) -> Iterator[tuple[Ints, Ints]]:
     """Yield the splits again."""
     # A copy leaves the splitter's own RandomState, if it has one, where it was.
     splits = copy.deepcopy(splitter).split(
@@ -133,7 +136,7 @@ def replayed(splitter: Any, X: Any, y: Any, groups: Any) -> Iterator[tuple[Ints,
     return index_arrays(splits, count_rows(X))
 
 
-def shared_splitter(searches: Mapping[str, Any], X: Any, y: Any, groups: Any) -> Any:
+def shared_splitter(searches: Mapping[str, Any], X: Data, y: Data, groups: Data) -> Any:
     """Return a splitter that provably gives the very splits of all these searches."""
     splitters = {}
     for name, search in searches.items():
@@ -162,7 +165,7 @@ def shared_splitter(searches: Mapping[str, Any], X: Any, y: Any, groups: Any) ->
     return splitter
 
 
-def _check_is_search_data(search: Any, X: Any, n_rows: int) -> None:
+def _check_is_search_data(search: BaseEstimator, X: Data, n_rows: int) -> None:
     """Refuse other data, as far as the search remembers its own."""
     shape: tuple[int, ...] = getattr(X, "shape", ())
     n_features = getattr(search, "n_features_in_", None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from foldwise._evaluation.by_row import MetricRows
 from foldwise._evaluation.cross_validation import CrossValidation
@@ -239,16 +240,16 @@ class FittedSearches:
         return _Refits(validation, metric, scores, owners)
 
 
-def _weighs_scores(search: Any) -> bool:
+def _weighs_scores(search: BaseEstimator) -> bool:
     """Tell whether the search hands the sample_weight of its fit to its scorer."""
     return sklearn_is_at_least(1, 7) and not is_optuna(search)
 
 
-def _is_pruned(search: Any) -> bool:
+def _is_pruned(search: BaseEstimator) -> bool:
     return is_optuna(search) and bool(search.enable_pruning)
 
 
-def withholds_groups(search: Any) -> bool:
+def withholds_groups(search: BaseEstimator) -> bool:
     """Tell whether the search gives its groups to the splitter alone."""
     is_race = hasattr(search, "comparison_")
     return not (is_routing_on() or is_race)

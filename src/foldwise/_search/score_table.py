@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer
 
@@ -32,6 +33,7 @@ from foldwise._splits import (
 from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.immutable import Parameters
 from foldwise._utils.messages import Note
+from foldwise._utils.typing import Data
 
 # By name, because importing the halving searches would enable them for the user.
 _SEARCHES = (
@@ -155,7 +157,7 @@ def _function_of(scorer: Any) -> Any:
     return metric and metric.function
 
 
-def _results_of(search: Any) -> Any:
+def _results_of(search: BaseEstimator) -> Any:
     if not is_optuna(search):
         # From scikit-learn 1.10, a halving search's cv_results_ is its last iteration.
         return getattr(search, "all_cv_results_", search.cv_results_)
@@ -177,7 +179,7 @@ def _results_of(search: Any) -> Any:
     return dict(search.trials_dataframe()) | {"params": params}
 
 
-def is_optuna(search: Any) -> bool:
+def is_optuna(search: BaseEstimator) -> bool:
     """Tell whether a search is an OptunaSearchCV."""
     return hasattr(type(search), "trials_dataframe")
 
@@ -202,12 +204,12 @@ def _error_score(search: Any) -> float | None:
     return float(search.error_score) if is_finite else math.nan
 
 
-def _scored(search: Any) -> Any:
+def _scored(search: BaseEstimator) -> Any:
     return search.estimator if is_optuna(search) else search
 
 
 def _with_scorers(
-    table: ScoreTable, search: Any, y: Any, facts: SplitFacts
+    table: ScoreTable, search: BaseEstimator, y: Data, facts: SplitFacts
 ) -> ScoreTable:
     """Add what the search's scorers tell of its metrics."""
     metrics = dict(table.metrics)
@@ -250,7 +252,7 @@ def checked_search(search: Any) -> Any:
 
 
 def _recovered_sizes(
-    search: Any, results: SearchResults, X: Any, y: Any, groups: Any
+    search: Any, results: SearchResults, X: Data, y: Data, groups: Data
 ) -> fold_sizes.SplitSizes:
     if search is None:
         raise ValueError(

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist, squareform
 
 from foldwise._utils.typing import Floats
@@ -28,17 +29,17 @@ def precision(is_single: bool) -> float:
     return float(np.finfo(np.float32).eps) if is_single else EPS
 
 
-def rounding_noise(largest_score: Any, eps: float) -> Any:
+def rounding_noise(largest_score: Floats | float, eps: float) -> Any:
     """Return the size below which a difference of such scores means nothing."""
     return _ROUNDING_MARGIN * eps * largest_score
 
 
-def without_noise(values: Any, noise: Any) -> Floats:
+def without_noise(values: Floats | float, noise: Floats | float) -> Floats:
     """Set values to zero where rounding can explain them."""
     return np.where(np.abs(values) <= noise, 0.0, values)
 
 
-def binary_scale(largest_score: Any) -> Any:
+def binary_scale(largest_score: Floats | float) -> Any:
     """Return a power of two near the scores: an exact unit in which squares fit.
 
     The error of a model that diverged can be too large to square.
@@ -53,7 +54,7 @@ def sample_std(scores: Floats) -> Floats:
     return std
 
 
-def ratio_or_limit(numerator: Any, denominator: Any) -> Floats:
+def ratio_or_limit(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """Divide, taking 0 / 0 as 0 and any other x / 0 as a signed infinity."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(numerator == 0, 0.0, np.divide(numerator, denominator))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from foldwise._stats import few_units, time_series
 from foldwise._stats.arithmetic import pair_shapes, pair_squares, ratio_or_limit
 from foldwise._stats.few_units import NullTerms, Support, Units
 from foldwise._stats.inference import Differences, with_df
-from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.typing import Array, Bools, Floats, Ints
 
 # This many units, drawn at random, show whether most of them tie.
 _TIE_SAMPLE = 101
@@ -332,6 +332,6 @@ def _of_methods(evidence: Evidence, owners: Ints) -> Evidence:
     )
 
 
-def _of_pairs(values: Any) -> Floats:
+def _of_pairs(values: Array) -> Floats:
     """Return each pair's sum of two values, with a model's own on the diagonal."""
     return np.asarray(np.add.outer(values, values) - np.diag(values))

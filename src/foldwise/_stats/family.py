@@ -65,7 +65,7 @@ class Adjuster(NamedTuple):
         return Adjusted(adjusted, alpha / max(int(np.sum(adjusted >= alpha)), 1))
 
 
-def just_below(p_values: Any) -> Any:
+def just_below(p_values: Floats | float) -> Any:
     """Return levels at which these tests do not reject, whatever the rounding."""
     return p_values * (1 - 1e-6)
 
@@ -210,7 +210,7 @@ def claims_of_margin(
     return Claims(columns, levels[1])
 
 
-def _end(tests: Differences, level: Any, side: Alternative) -> Any:
+def _end(tests: Differences, level: Floats | float, side: Alternative) -> Any:
     """Return the bound of a one-sided test with a margin, which may stop at zero."""
     if side == "greater":
         at_zero = np.where(tests.p_value(side) < level, 0, -np.inf)

@@ -324,7 +324,7 @@ class AtTheNull(Differences):
         is_skewed = self.jump**2 > self.std_error**2 / _FEWEST_FOR_FULL_DF
         return replace(self, slope=self.slope * is_skewed, jump=self.jump * is_skewed)
 
-    def std_error_at(self, gap: Any) -> Floats:
+    def std_error_at(self, gap: Floats | float) -> Floats:
         """Return the standard errors if the truth is the estimate plus `gap`."""
         with np.errstate(all="ignore"):
             # In this unit, fourth powers of very large or small scores stay in range.
@@ -334,7 +334,7 @@ class AtTheNull(Differences):
             widened = unit * np.sqrt(half + np.sqrt(half**2 + added))
         return np.where(added > 0, widened, self.std_error)
 
-    def limit(self, critical: Any) -> Floats:
+    def limit(self, critical: Floats | float) -> Floats:
         """Return the null value at which the statistic is `critical`."""
         # The distance h to the limit solves h^2 = critical^2 V(g). That is the cubic
         # h^3 = p h + q, whose largest root has this closed form.

@@ -12,7 +12,9 @@ from foldwise._stats.arithmetic import ratio_or_limit
 from foldwise._utils.typing import Alternative, Bools, Floats, Ints
 
 
-def critical_value(df: Any, alpha: Any, alternative: Alternative) -> Any:
+def critical_value(
+    df: Floats | float, alpha: Floats | float, alternative: Alternative
+) -> Any:
     """Return the t at which the test starts to reject; negative for "less"."""
     upper = stats.t.isf(alpha / 2 if alternative == "two-sided" else alpha, df)
     return -upper if alternative == "less" else upper
@@ -71,11 +73,11 @@ class Differences:
         """Whether some variance is raised because few units carry it."""
         return False
 
-    def statistic(self, null: Any = 0.0) -> Floats:
+    def statistic(self, null: Floats | float = 0.0) -> Floats:
         """Return the statistics for the hypothesis that the difference is `null`."""
         return ratio_or_limit(self.mean - null, self.std_error_at(null - self.mean))
 
-    def std_error_at(self, gap: Any) -> Floats:
+    def std_error_at(self, gap: Floats | float) -> Floats:
         """Return the standard errors if the truth is the estimate plus `gap`."""
         return self.std_error
 
@@ -84,14 +86,16 @@ class Differences:
         """Where the test is certain, because a difference never varies."""
         return np.asarray((self.std_error == 0) & (self.p_value("two-sided") == 0))
 
-    def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
+    def p_value(self, alternative: Alternative, null: Floats | float = 0.0) -> Floats:
         """Return the p-values. Identical scores give 1 under every alternative."""
         t = self.statistic(null)
         tail = stats.t.sf({"greater": t, "less": -t}.get(alternative, abs(t)), self.df)
         p_value = 2 * tail if alternative == "two-sided" else tail
         return np.where((self.mean == null) & (self.std_error == 0), 1.0, p_value)
 
-    def interval(self, alpha: Any, alternative: Alternative) -> tuple[Floats, Floats]:
+    def interval(
+        self, alpha: Floats | float, alternative: Alternative
+    ) -> tuple[Floats, Floats]:
         """Return the 1 - alpha intervals, open-ended for a one-sided test."""
         critical = critical_value(self.df, alpha, alternative)
         endless = np.full_like(self.mean, np.inf)
@@ -101,7 +105,7 @@ class Differences:
             return -endless, self.limit(critical)
         return self.limit(critical), self.limit(-critical)
 
-    def limit(self, critical: Any) -> Floats:
+    def limit(self, critical: Floats | float) -> Floats:
         """Return the null value at which the statistic is `critical`."""
         limit: Floats = np.clip(self.mean - critical * self.std_error, *self.bounds)
         return limit
@@ -142,11 +146,13 @@ class WiderOfTwo(Differences):
         """The same tests, for null values other than zero."""
         return self.of(self.first.for_margins, self.second.for_margins)
 
-    def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
+    def p_value(self, alternative: Alternative, null: Floats | float = 0.0) -> Floats:
         """Return the larger of the two p-values."""
         return np.maximum(*(test.p_value(alternative, null) for test in self.each))
 
-    def interval(self, alpha: Any, alternative: Alternative) -> tuple[Floats, Floats]:
+    def interval(
+        self, alpha: Floats | float, alternative: Alternative
+    ) -> tuple[Floats, Floats]:
         """Return the intervals that cover those of both tests."""
         first, second = (test.interval(alpha, alternative) for test in self.each)
         return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
@@ -174,16 +180,18 @@ class Stacked(Differences):
         """The same tests, for null values other than zero."""
         return self.of([part.for_margins for part in self.parts])
 
-    def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
+    def p_value(self, alternative: Alternative, null: Floats | float = 0.0) -> Floats:
         """Return the p-values of all the sets."""
         pieces = zip(self.parts, self._divided(null), strict=True)
         return np.hstack([part.p_value(alternative, value) for part, value in pieces])
 
-    def _divided(self, values: Any) -> list[Floats]:
+    def _divided(self, values: Floats | float) -> list[Floats]:
         ends = np.cumsum([len(part.mean) for part in self.parts])
         return np.split(np.broadcast_to(values, ends[-1]), ends[:-1])
 
-    def interval(self, alpha: Any, alternative: Alternative) -> tuple[Floats, Floats]:
+    def interval(
+        self, alpha: Floats | float, alternative: Alternative
+    ) -> tuple[Floats, Floats]:
         """Return the intervals of all the sets."""
         pieces = zip(self.parts, self._divided(alpha), strict=True)
         low, high = np.hstack(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -101,7 +100,7 @@ class _Published(AtTheNull):
     def for_margins(self) -> Differences:
         return self.cautious
 
-    def std_error_at(self, gap: Any) -> Floats:
+    def std_error_at(self, gap: Floats | float) -> Floats:
         # The rows that a sample lacks are like the few that it has, so they lie on the
         # side of the skew. Widening the other side would only cost power. If no row
         # differs, there is no skew, and they may lie on either side.
@@ -109,12 +108,12 @@ class _Published(AtTheNull):
             gap * self.slope >= 0, super().std_error_at(gap), self.std_error
         )
 
-    def limit(self, critical: Any) -> Floats:
+    def limit(self, critical: Floats | float) -> Floats:
         is_skewed_side = critical * self.slope <= 0
         plain = self.named.limit(critical)
         return np.where(is_skewed_side, super().limit(critical), plain)
 
-    def p_value(self, alternative: Alternative, null: Any = 0.0) -> Floats:
+    def p_value(self, alternative: Alternative, null: Floats | float = 0.0) -> Floats:
         # A wider variance would lower a one-sided p-value that is above a half.
         published = self.named.p_value(alternative, null)
         return np.maximum(super().p_value(alternative, null), published)
@@ -139,15 +138,15 @@ class _Tango(Differences):
     only_b: Floats
     n_rows: int
 
-    def statistic(self, null: Any = 0.0) -> Floats:
+    def statistic(self, null: Floats | float = 0.0) -> Floats:
         null = np.clip(null, -1, 1)
         lead = (self.only_a - self.only_b) / self.n_rows
         return ratio_or_limit(lead - null, self._std_error_if(null))
 
-    def std_error_at(self, gap: Any) -> Floats:
+    def std_error_at(self, gap: Floats | float) -> Floats:
         return self._std_error_if(np.clip(self.mean + gap, -1, 1))
 
-    def _std_error_if(self, truth: Any) -> Floats:
+    def _std_error_if(self, truth: Floats | float) -> Floats:
         n, only_a, only_b = self.n_rows, self.only_a, self.only_b
         # The likeliest share of rows that only b gets right, given the difference.
         slope = (2 * n - only_a + only_b) * truth - only_a - only_b
@@ -155,7 +154,7 @@ class _Tango(Differences):
         share = (root - slope) / (4 * n)
         return np.asarray(np.sqrt(np.maximum(2 * share + truth * (1 - truth), 0) / n))
 
-    def limit(self, critical: Any) -> Floats:
+    def limit(self, critical: Floats | float) -> Floats:
         limit, step = np.zeros_like(self.mean), 0.5
         while step > EPS:
             limit += np.where(self.statistic(limit) > critical, step, -step)
@@ -169,7 +168,7 @@ class _Wilson(Differences):
 
     n_rows: int
 
-    def limit(self, critical: Any) -> Floats:
+    def limit(self, critical: Floats | float) -> Floats:
         pull = critical**2 / self.n_rows
         reach = critical * np.sqrt(self.std_error**2 + pull / (4 * self.n_rows))
         return np.asarray(np.clip((self.mean + pull / 2 - reach) / (1 + pull), 0, 1))

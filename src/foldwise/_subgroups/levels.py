@@ -10,7 +10,7 @@ from foldwise._evaluation.held_out import HeldOut, Levels, Stacking
 from foldwise._utils.arrays import factorized
 from foldwise._utils.checks import check_same_rows, count_rows, first_labels
 from foldwise._utils.frames import has_named_columns, named_columns
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Data, Ints
 
 _MOST_MODELS = 100
 _MOST_LEVELS = 1000
@@ -27,7 +27,7 @@ def check_models_fit(n_models: int) -> None:
         )
 
 
-def with_levels(held: HeldOut, by: Any) -> HeldOut:
+def with_levels(held: HeldOut, by: Data) -> HeldOut:
     """Return the same predictions, with the rows divided into other subgroups."""
     if by is not None:
         check_models_fit(len(held.lineup.names))
@@ -37,7 +37,7 @@ def with_levels(held: HeldOut, by: Any) -> HeldOut:
 
 
 def levels_of_rows(
-    by: Any, n_models: int, n_rows: int, labels: Any, stacked: Stacking | None = None
+    by: Data, n_models: int, n_rows: int, labels: Any, stacked: Stacking | None = None
 ) -> Levels:
     """Return the levels of the data's rows, whose pandas labels are `labels`.
 
@@ -107,7 +107,7 @@ def _per_row(codes: Ints, stacked: Ints, n_rows: int) -> Ints:
     return per_row
 
 
-def variables_of(by: Any) -> dict[str, tuple[str, Any]]:
+def variables_of(by: Data) -> dict[str, tuple[str, Any]]:
     """Return each variable of `by`, with what a message would call it."""
     if by is None:
         return {}

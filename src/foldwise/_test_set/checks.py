@@ -22,7 +22,7 @@ from foldwise._utils.arrays import as_array, as_vector, is_among
 from foldwise._utils.frames import named_columns
 from foldwise._utils.messages import Note, count, quoted
 from foldwise._utils.metric_names import words_of
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Array, Data, Ints
 
 _FEWEST_DISAGREEMENTS = 10
 _MOST_UNKNOWN_LABELS = 0.1
@@ -112,7 +112,9 @@ def disagreement_cautions(is_right: Mapping[str, Any]) -> Iterator[Note]:
         )
 
 
-def _reversal_cautions(scores: Mapping[str, Any], y: Any, label: Any) -> Iterator[Note]:
+def _reversal_cautions(
+    scores: Mapping[str, Any], y: Array, label: Any
+) -> Iterator[Note]:
     if backwards := [
         m for m, values in scores.items() if runs_against(values, y == label)
     ]:
@@ -125,13 +127,13 @@ def _reversal_cautions(scores: Mapping[str, Any], y: Any, label: Any) -> Iterato
         )
 
 
-def _is_the_target(response: Any, y: Any) -> bool:
+def _is_the_target(response: Array, y: Array) -> bool:
     if y.dtype.kind not in "iuf" or not np.array_equal(response, y):
         return False
     return bool((y % 1).any()) or len(np.unique(y)) > _MOST_CLASSES
 
 
-def runs_against(scores: Any, is_positive: Any) -> bool:
+def runs_against(scores: Array, is_positive: Array) -> bool:
     """Tell whether the positives have clearly lower scores than the other rows."""
     if scores.dtype.kind not in "biuf":
         return False
@@ -146,7 +148,7 @@ _CLEARLY_CLOSER = 4
 _COUNTER = re.compile(r".* (id|idx|index|number|row)")
 
 
-def check_are_models(predictions: Any, y: Any) -> None:
+def check_are_models(predictions: Any, y: Data) -> None:
     """Refuse a long table, and a column that holds a fact about the rows."""
     given, columns = named_columns(predictions), []
     for label, values in given:
@@ -172,7 +174,7 @@ def check_are_models(predictions: Any, y: Any) -> None:
             )
 
 
-def _check_is_wide(columns: Columns, y: Any) -> None:
+def _check_is_wide(columns: Columns, y: Data) -> None:
     has_numbers = any(column.finite.size for column in columns)
     for column in columns:
         is_suspect = has_numbers or MODEL.fullmatch(column.title)
@@ -206,7 +208,7 @@ def _check_name(name: str) -> None:
 
 
 def check_are_stacked(
-    responses: Mapping[str, Any], y: Any, rows: Ints, in_order: Collection[str]
+    responses: Mapping[str, Any], y: Array, rows: Ints, in_order: Collection[str]
 ) -> None:
     """Refuse predictions in the order of X, where y follows the stacked `rows`.
 
@@ -229,7 +231,7 @@ def check_are_stacked(
             )
 
 
-def _association(first: Any, second: Any) -> float:
+def _association(first: Array, second: Array) -> float:
     """Return the rank correlation of the last columns, in its standard errors."""
     a, b = (
         np.unique(values.reshape(len(values), -1)[:, -1], return_inverse=True)[1]

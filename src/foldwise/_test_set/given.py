@@ -26,7 +26,7 @@ from foldwise._utils.arrays import (
     take,
 )
 from foldwise._utils.frames import has_named_columns, named_columns
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Array, Data, Ints
 
 Kind = Literal["labels", "numbers", "probabilities", "scores"]
 # These are the classes of a multi-label model, whose columns a scorer leaves alone.
@@ -71,7 +71,7 @@ def _needs(metric: Metric) -> tuple[set[Kind], str, str]:
     return set(), "", ""
 
 
-def by_model(predictions: Any, y: Any, reads_scores: bool) -> list[tuple[Any, Any]]:
+def by_model(predictions: Any, y: Data, reads_scores: bool) -> list[tuple[Any, Any]]:
     """Return each model's predictions. Columns like "forest: setosa" are joined.
 
     Models may have such names too, so the values must show that they belong together.
@@ -99,7 +99,7 @@ def by_model(predictions: Any, y: Any, reads_scores: bool) -> list[tuple[Any, An
     return [*models.items(), *(each for each in columns if str(each[0]) not in joined)]
 
 
-def _are_of_one_model(columns: Mapping[str, Any], y: Any, reads_scores: bool) -> bool:
+def _are_of_one_model(columns: Mapping[str, Any], y: Data, reads_scores: bool) -> bool:
     """Tell whether these can only be the columns of one model's predictions."""
     vectors = list(map(as_vector, columns.values()))
     if any(vector is None or len(vector) != len(y) for vector in vectors):
@@ -122,8 +122,8 @@ def read_outputs(
     run: str,
     values: Any,
     rows: Ints,
-    y: Any,
-    truth: Any,
+    y: Data,
+    truth: Array,
     metrics: Collection[Metric],
     is_stacked: bool,
 ) -> tuple[list[Kind], Outputs]:
@@ -176,7 +176,7 @@ def _as_outputs(by_method: dict[str, Any], classes: Any) -> Outputs:
     return Outputs(tags, tuple(by_method), classes, by_method)
 
 
-def _kinds_of(values: Any, truth: Any) -> list[Kind]:
+def _kinds_of(values: Array, truth: Array) -> list[Kind]:
     if values.dtype.kind not in "biuf":
         return ["labels"]
     classes, is_by_class = classes_of(truth.ravel()), values.ndim > truth.ndim
@@ -193,7 +193,12 @@ def _kinds_of(values: Any, truth: Any) -> list[Kind]:
 
 
 def _of_two_classes(
-    run: str, values: Any, truth: Any, classes: Any, is_first: bool, is_stacked: bool
+    run: str,
+    values: Array,
+    truth: Array,
+    classes: Array,
+    is_first: bool,
+    is_stacked: bool,
 ) -> tuple[Any, Any]:
     """Return the values as a classifier's probabilities, and as its decisions.
 
@@ -214,7 +219,7 @@ def _of_two_classes(
     return np.column_stack([values, 1 - values]), -values
 
 
-def _check_coding(run: str, labels: Any, truth: Any) -> None:
+def _check_coding(run: str, labels: Array, truth: Array) -> None:
     predicted, true = (array.ravel()[:1].tolist()[0] for array in (labels, truth))
     if isinstance(predicted, str) != isinstance(true, str):
         raise ValueError(
@@ -223,7 +228,7 @@ def _check_coding(run: str, labels: Any, truth: Any) -> None:
         )
 
 
-def _in_label_order(values: Any, y: Any, classes: Any) -> tuple[Any, Any]:
+def _in_label_order(values: Any, y: Data, classes: Any) -> tuple[Any, Any]:
     """Order named columns as the classes or outputs are, and return the classes too."""
     if not has_named_columns(values):
         return (as_array(values) if hasattr(values, "toarray") else values), classes

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import BaseCrossValidator, PredefinedSplit
 
 from foldwise._evaluation.held_out import Targets, checked_horizon
 from foldwise._splits import (
@@ -27,18 +27,18 @@ from foldwise._utils.arrays import (
     period_codes,
 )
 from foldwise._utils.checks import as_floats, check_same_rows, count_rows
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Data, Floats, Ints
 
 
 def read_targets(
-    y: Any,
+    y: Data,
     others: Mapping[str, Any],
     *,
     weights: Any,
-    groups: Any,
+    groups: Data,
     time: Any,
     horizon: Any,
-    by: Any,
+    by: Data,
     n_models: int,
 ) -> Targets:
     """Check a test set's arguments against each other, and against `others`."""
@@ -88,7 +88,7 @@ def _checked_weights(given: Any) -> Floats:
     return weights
 
 
-def _units(n_rows: int, groups: Any, time: Any, horizon: Any) -> Units:
+def _units(n_rows: int, groups: Data, time: Any, horizon: Any) -> Units:
     if groups is not None:
         if horizon is not None or time is not None:
             raise ValueError(
@@ -112,7 +112,7 @@ def _units(n_rows: int, groups: Any, time: Any, horizon: Any) -> Units:
 
 
 def splits_of_folds(
-    folds: Any, y: Any, groups: Any, has_rows: bool
+    folds: Any, y: Data, groups: Data, has_rows: bool
 ) -> list[tuple[Ints, Ints]]:
     """Return the splits, if each prediction is from one fold, or from none."""
     if has_rows and (hasattr(folds, "split") or isinstance(folds, Iterator)):
@@ -136,7 +136,7 @@ def splits_of_folds(
     return splits
 
 
-def _given_splits(folds: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]]:
+def _given_splits(folds: Any, y: Data, groups: Data) -> Iterable[tuple[Ints, Ints]]:
     if hasattr(folds, "split") and not isinstance(folds, str):
         return _replayed(folds, y, groups)
     if isinstance(folds, Iterator):
@@ -156,7 +156,9 @@ def _given_splits(folds: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]
     return list(PredefinedSplit(np.where(is_tested, codes, -1)).split())
 
 
-def _replayed(splitter: Any, y: Any, groups: Any) -> Iterable[tuple[Ints, Ints]]:
+def _replayed(
+    splitter: BaseCrossValidator, y: Data, groups: Data
+) -> Iterable[tuple[Ints, Ints]]:
     name = type(splitter).__name__
     if not repeats_its_splits(splitter):
         raise ValueError(
@@ -184,7 +186,7 @@ class Folded(NamedTuple):
 
 
 def folded(
-    folds: Any, rows: Any, y: Any, groups: Any, entries: Targets, dated: Any
+    folds: Any, rows: Any, y: Data, groups: Data, entries: Targets, dated: Data
 ) -> Folded:
     """Find the splits of some predictions. `entries` has a row for each of them."""
     given = splits_of_folds(folds, y, groups, rows is not None)

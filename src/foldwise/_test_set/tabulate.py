@@ -48,7 +48,7 @@ from foldwise._subgroups.measuring import subgroups_of_test_set, subgroups_on_sp
 from foldwise._test_set.checks import prediction_cautions
 from foldwise._utils.checks import as_floats, check_flag, count_rows
 from foldwise._utils.messages import Note, Notes, warn_of, warn_of_cautions
-from foldwise._utils.typing import Floats, Ints
+from foldwise._utils.typing import Data, Floats, Ints
 
 _DATED = Note(
     "caution",
@@ -175,7 +175,7 @@ def tabulate_folds(held: HeldOut) -> ScoreTable:
     return ScoreTable(held.lineup.names, metrics, design, notes=tuple(notes.kept))
 
 
-def check_lineup_fits(lineup: Lineup, by: Any) -> None:
+def check_lineup_fits(lineup: Lineup, by: Data) -> None:
     """Refuse more models or runs than their variances can be held for."""
     check_rows_fit(len(lineup.members))
     if by is not None:
@@ -344,7 +344,7 @@ def _jackknifed(
     return influences, Units(codes, kind)
 
 
-def _are_hit_rates(measured: MeasuredMetric, y: Any) -> bool:
+def _are_hit_rates(measured: MeasuredMetric, y: Data) -> bool:
     """Tell whether the scores are shares of successes, or seem to be."""
     if (metric := measured.metric) is None:
         return False

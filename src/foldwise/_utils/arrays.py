@@ -18,7 +18,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from foldwise._utils.checks import is_missing, is_number, row_labels
-from foldwise._utils.typing import Bools, Ints
+from foldwise._utils.typing import Array, Bools, Data, Ints
 
 _ISO_DATE = re.compile(r"\d{4}(-\d\d.*)?")
 
@@ -50,14 +50,14 @@ def plain_array(values: Any) -> Any:
     return array.ravel() if array.shape[1:] == (1,) else array
 
 
-def is_sortable(array: Any) -> bool:
+def is_sortable(array: Array) -> bool:
     """Tell whether an array holds only numbers or only text, as labels do."""
     if array.dtype == object:
         return all(isinstance(cell, str) for cell in array.flat)
     return array.dtype.names is None
 
 
-def as_vector(y: Any) -> Any:
+def as_vector(y: Data) -> Any:
     """Return a target of one number or label per row as an array, and else None."""
     if y is None or sparse.issparse(y):
         return None
@@ -65,13 +65,13 @@ def as_vector(y: Any) -> Any:
     return array if array.ndim == 1 and is_sortable(array) else None
 
 
-def classes_of(y: Any) -> Any:
+def classes_of(y: Data) -> Any:
     """Return the sorted classes of a target that may hold labels, and else None."""
     labels = as_vector(y)
     return None if labels is None or has_fractions(labels) else np.unique(labels)
 
 
-def has_fractions(array: Any) -> bool:
+def has_fractions(array: Array) -> bool:
     """Tell whether an array holds numbers that are not whole, as no label does."""
     return array.dtype.kind == "f" and bool((array % 1).any())
 
@@ -100,7 +100,7 @@ def concatenate(parts: Sequence[Any]) -> Any:
     return sparse.vstack(parts, "csr") if is_sparse else np.concatenate(parts)
 
 
-def find_missing(array: Any) -> Bools:
+def find_missing(array: Array) -> Bools:
     """Tell which entries of an array are null."""
     data = np.asarray(array)
     if data.dtype == object:
@@ -184,7 +184,7 @@ def _sort_key(label: Any) -> tuple[str, Any]:
     return (type(label).__name__, label) if is_time else ("text", str(label))
 
 
-def group_codes(groups: Any, argument: str = "groups") -> Ints:
+def group_codes(groups: Data, argument: str = "groups") -> Ints:
     """Return a number from 0 up for each row's group."""
     return factorized(argument, groups, "Give every row a label.")[1]
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise._utils.messages import quoted
-from foldwise._utils.typing import Floats
+from foldwise._utils.typing import Data, Floats
 
 
 def is_number(value: object) -> bool:
@@ -149,7 +149,7 @@ def count_rows(value: Any) -> int | None:
     return len(value) if hasattr(value, "__len__") else None
 
 
-def check_rows(X: Any, y: Any, groups: Any) -> int:
+def check_rows(X: Data, y: Data, groups: Data) -> int:
     """Return the number of rows, if all three agree on it."""
     n_rows = count_rows(X)
     if not n_rows:

@@ -1,14 +1,18 @@
 """Type aliases that several modules share."""
 
 from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+Array: TypeAlias = NDArray[Any]  # Of labels, or of numbers of any type.
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]
 Bools: TypeAlias = NDArray[np.bool_]
+# The user's X or y: an array, a sparse matrix, a data frame or a list. These have no
+# type in common, so the alias is for the reader alone.
+Data: TypeAlias = Any
 
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 Adjustment: TypeAlias = Literal["holm", "bonferroni", "fdr_bh", "max-t", "none"]
