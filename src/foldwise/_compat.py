@@ -41,7 +41,9 @@ def _restore(old: Any, metric: str, options: Options) -> Comparison:
 
 def register_old_modules(public: dict[str, Any]) -> None:
     """Let pickle find each class where an earlier release kept it."""
-    # Each module that old pickles name, with the classes that they take from it.
+    # Each module that old pickles name, with the classes that they take from it. Those
+    # of 0.5.0 also name _utils.immutable, _evaluation.held_out and
+    # _records.score_table, which need an entry here if they ever move.
     moved: dict[str, dict[str, Any]] = {
         "_analysis.pairs": public,
         "_anova": public,

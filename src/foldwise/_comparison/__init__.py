@@ -1,1 +1,1 @@
-"""The results, the questions that they answer, and their saved files."""
+"""Comparison and Predictions, the questions that they answer, and the saved file."""

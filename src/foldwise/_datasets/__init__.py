@@ -1,1 +1,1 @@
-"""Many data sets: their rank tests, records, reports and diagram."""
+"""Many data sets: their rank tests, result, saved file, reports and diagram."""

@@ -1,1 +1,1 @@
-"""From models and data to a ScoreTable, on splits or on one test set."""
+"""From models and data to a ScoreTable on splits, and the predictions that it keeps."""

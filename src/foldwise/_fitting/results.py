@@ -1,5 +1,6 @@
 """The outcome of each fit, with its warnings, in whatever order they arrive.
 
+Warnings are caught where they arise, and raised once for each model.
 ``catch_warnings(record=True)`` swaps state that all threads share, so under threads it
 would credit warnings to the wrong fit. One hook stays in place instead, and sorts the
 warnings by the thread that raises them.

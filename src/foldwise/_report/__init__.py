@@ -1,1 +1,1 @@
-"""Text, HTML, Markdown, LaTeX, frames and plots. Nothing here computes a statistic."""
+"""The words, tables, frames and plots of a verdict. Nothing here makes a test."""

@@ -1,1 +1,1 @@
-"""Searches: their candidates, refits, effects, optimism and reports."""
+"""Searches: their candidates, races, refits, effects, optimism and reports."""

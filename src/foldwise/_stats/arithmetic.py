@@ -1,8 +1,8 @@
 """Arithmetic that loses no digits to rounding, overflow or cancellation.
 
-In such a matrix of *pair variances*, entry [i, j] is the variance of model i minus
-model j, and [i, i] that of model i alone. In an ordinary covariance matrix, the
-variance between two near-copies would be lost to cancellation.
+Covariances between models are held as *pair variances*. In such a matrix, entry [i, j]
+is the variance of model i minus model j, and [i, i] that of model i alone. In an
+ordinary covariance matrix, the variance between two near-copies would be lost.
 """
 
 from collections.abc import Callable

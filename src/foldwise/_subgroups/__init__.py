@@ -1,1 +1,1 @@
-"""Subgroups: their family of tests, and the Breakdown that shows it."""
+"""Subgroups: their levels, measurements, family of tests and Breakdown."""

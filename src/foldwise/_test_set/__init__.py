@@ -1,1 +1,1 @@
-"""The items, predictions and folds that a user brings."""
+"""The items, predictions and folds that a user brings, and their variances."""
