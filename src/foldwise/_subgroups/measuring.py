@@ -57,6 +57,12 @@ class Part(NamedTuple):
     extent: float = 1
     shared: Floats | None = None
 
+    def of_pair(self, i: int, j: int) -> tuple[float, float, float, int]:
+        """Return model i minus j, with its variance and df, and the level's size."""
+        gap = (self.scores[i] - self.scores[j]) / self.extent
+        variance = self.spread.variances[i, j] / self.extent**2
+        return gap, variance, min(self.spread.df[i, j], self.n_rows - 1), self.n_rows
+
 
 def variables(
     by: Levels, counted: Ints, n_models: int, measure: Callable[[Ints], Part]
@@ -118,10 +124,7 @@ def _p_varies(parts: Sequence[Part], n_models: int) -> Floats:
         usable = [part for part in parts if part.spread.df[i, j] > 0]
         if len(usable) < 2:
             continue
-        gaps = np.array([(p.scores[i] - p.scores[j]) / p.extent for p in usable])
-        variances = np.array([p.spread.variances[i, j] / p.extent**2 for p in usable])
-        sizes = np.array([p.n_rows for p in usable], dtype=float)
-        df = np.minimum([p.spread.df[i, j] for p in usable], sizes - 1)
+        gaps, variances, df, sizes = np.transpose([p.of_pair(i, j) for p in usable])
         p_values[i, j] = p_values[j, i] = p_of_equal_means(
             gaps, variances, df, sizes, _correlations(usable, i, j)
         )
