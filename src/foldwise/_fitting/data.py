@@ -153,14 +153,13 @@ class Fold:
         """Return the rows of X; for a precomputed kernel, the training columns too."""
         X = self._data.features[features]
         if not pairwise:
-            return _safe_indexing(X, self._rows[part])
+            return self._slice(X, part)
         matrix = X if sparse.issparse(X) else np.asarray(X)
         return matrix[np.ix_(self._rows[part], self._rows["train"])]
 
     def y(self, part: Part) -> Any:
         """Return the target of these rows, or None if there is no y."""
-        y = self._data.y
-        return None if y is None else _safe_indexing(y, self._rows[part])
+        return None if self._data.y is None else self._slice(self._data.y, part)
 
     @property
     def buckets(self) -> Ints | None:
@@ -174,11 +173,16 @@ class Fold:
             argument: self._data.metadata[key] for argument, key in routes.items()
         }
         return {
-            argument: _safe_indexing(value, self._rows[part])
+            argument: self._slice(value, part)
             if count_rows(value) == self._data.n_rows and argument not in NEVER_SLICED
             else value
             for argument, value in values.items()
         }
+
+    def _slice(self, values: Any, part: Part) -> Any:
+        rows = self._rows[part]
+        is_plain = type(values) is np.ndarray  # It needs none of scikit-learn's checks.
+        return values[rows] if is_plain else _safe_indexing(values, rows)
 
 
 # More goes to a temporary file. Thirty splits of a million rows would take 120 MB.

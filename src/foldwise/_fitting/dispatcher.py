@@ -11,6 +11,7 @@ from itertools import chain, groupby, pairwise, product
 from typing import Any, NamedTuple
 
 from joblib import effective_n_jobs
+from sklearn import config_context
 from sklearn.utils.parallel import Parallel, delayed
 
 from foldwise._fitting.cache import Cache, InexactError, Slot, write_entry
@@ -69,6 +70,7 @@ class Task:
     split: int
     rows: PackedSplit
     models: Mapping[int, Model]
+    validated: Collection[int]  # These models have had a clean fit.
     cache_slots: Mapping[int, Slot | None]
     code_checks: Mapping[int, CodeCheck]
 
@@ -87,7 +89,10 @@ def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
     for index, model in task.models.items():
         outcome, check = Outcome(index, task.split), task.code_checks.get(index)
         outcome.ran_other_code = check is not None and not check.holds()
-        Fit(outcome, model, fold, chains.popleft(), ensembles.popleft()).run()
+        skips = model.may_skip_validation and index in task.validated
+        # None leaves the user's own setting in force.
+        with config_context(skip_parameter_validation=skips or None):
+            Fit(outcome, model, fold, chains.popleft(), ensembles.popleft()).run()
         # Stored at once, the fit outlives a kill in the middle of this task. If this
         # machine cannot see the folder, the parent stores it later.
         if outcome.is_storable and (slot := task.cache_slots.get(index)):
@@ -118,6 +123,7 @@ class Dispatcher:
         self._data, self._models, self._splits = data, list(models), splits
         self._cache, self._config, self.results = cache, config, results
         self.n_workers: int = effective_n_jobs(config.n_jobs)
+        self._validated: set[int] = set()
         self._under_way: set[tuple[int, int]] = set()
         self._stack = ExitStack()
         self._bar: Any = None
@@ -189,6 +195,8 @@ class Dispatcher:
             if self._cache:
                 self._cache.put(outcome)
             self.results.add(outcome)
+            if outcome.succeeded:
+                self._validated.add(outcome.model)
             if outcome.ran_alone:
                 model = self._models[outcome.model]
                 alone = model.shareable.unshared()
@@ -206,11 +214,12 @@ class Dispatcher:
         (split, indices), cache = cell, self._cache
         self._under_way.update((index, split) for index in indices)
         models = {index: self._models[index] for index in indices}
+        rows, validated = self._splits[split], self._validated.intersection(indices)
         if cache is None:
-            return Task(split, self._splits[split], models, {}, {})
+            return Task(split, rows, models, validated, {}, {})
         slots = {index: cache.slot(index, split) for index in indices}
         checks = {i: check for i in indices if (check := cache.code_checks.get(i))}
-        return Task(split, self._splits[split], models, slots, checks)
+        return Task(split, rows, models, validated, slots, checks)
 
     def _outcomes(self, tasks: Iterable[Task]) -> Iterator[Outcome]:
         """Return the outcomes as they arrive. Tasks are drawn as workers need them."""

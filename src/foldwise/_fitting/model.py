@@ -24,7 +24,11 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import has_fit_parameter
 
 from foldwise._fitting.data import Dataset, Share
-from foldwise._fitting.estimators import is_routing_on, metric_of_predictions
+from foldwise._fitting.estimators import (
+    components,
+    is_routing_on,
+    metric_of_predictions,
+)
 from foldwise._fitting.sharing import Shareable, leading_steps, size_of
 from foldwise._scoring.metric import (
     Metric,
@@ -193,6 +197,7 @@ class Model:
     tags: Tags
     scores_training_rows: bool
     scorer_only_predicts: bool
+    may_skip_validation: bool
     shareable: Shareable
 
     @property
@@ -254,6 +259,7 @@ class ModelFactory:
             tags=tags,
             scores_training_rows=config.scores_training_rows,
             scorer_only_predicts=is_standard,
+            may_skip_validation=is_standard and _success_proves_validity(estimator),
             # A custom scorer could inspect the ensemble, and see that it is shared.
             shareable=Shareable(source, steps, size if is_standard else None),
         )
@@ -347,3 +353,16 @@ def check_scored_alike(models: Sequence[Model], data: Dataset) -> None:
                     "scores only if fit gets the plain name sample_weight, and "
                     "OptunaSearchCV never does."
                 )
+
+
+def _success_proves_validity(estimator: BaseEstimator) -> bool:
+    """Tell whether one clean fit shows that all the parameters are valid.
+
+    A clean fit proves nothing for a search, which survives an invalid candidate, or
+    for code from outside scikit-learn.
+    """
+    return all(
+        type(part).__module__.startswith("sklearn.")
+        and not hasattr(part, "error_score")
+        for part in components(estimator)
+    )
