@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from foldwise._evaluation import by_row, held_out
+from foldwise._evaluation import held_out, influences
 from foldwise._scoring import closed_forms
 from foldwise._stats import evidence, few_units, time_series
 from foldwise._stats.by_row import by_row_spread
@@ -86,8 +86,10 @@ def no_worst_log_loss(metric, response):
 SPLITS, TEST_SET, IN_TIME = "^splits", "^test set", "periods|time"
 SHARES = "AUC|auc|recall|accura|f1|F1|precision|specif|MCC|right or"
 TERMS = [
-    Term("the covariance", by_row, "by_row_spread", without_covariance, SPLITS),
-    Term("the term for training", by_row, "by_row_spread", without_training, SPLITS),
+    Term("the covariance", influences, "by_row_spread", without_covariance, SPLITS),
+    Term(
+        "the term for training", influences, "by_row_spread", without_training, SPLITS
+    ),
     Term("the df of few units", few_units, "pair_df", ample_df),
     Term(
         "the factor 1 / sqrt(1 - p)", Evidence, "_unit_totals", property(plain_totals)

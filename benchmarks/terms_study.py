@@ -25,7 +25,7 @@ from terms import TERMS
 
 from foldwise import PerModel, compare_estimators, compare_predictions
 from foldwise._comparison.comparison import analysis_of
-from foldwise._evaluation import by_row
+from foldwise._evaluation import influences
 from foldwise._stats.evidence import Evidence
 from foldwise._stats.few_units import supports_of
 from foldwise._test_set import tabulate
@@ -33,7 +33,7 @@ from foldwise._verdict.analysis import inference_for
 
 # The functions that turn evidence into variances, by the module that calls them.
 RECORDED = (
-    (by_row, "by_row_spread"),
+    (influences, "by_row_spread"),
     (tabulate, "variances_for"),
     (tabulate, "spread_over_runs"),
 )

@@ -119,7 +119,7 @@ def test_the_variance_is_doubled_unless_repeats_show_that_the_models_are_stable(
 def test_blocks_of_models_give_the_result_of_all_together(monkeypatch):
     models = {str(alpha): Ridge(alpha) for alpha in (1, 3, 10, 30, 100, 300, 1000)}
     together = by_row(models).to_frame("pairs")
-    monkeypatch.setattr("foldwise._evaluation.by_row._NUMBERS_PER_BLOCK", 1)
+    monkeypatch.setattr("foldwise._evaluation.influences._NUMBERS_PER_BLOCK", 1)
     assert_frame_equal(by_row(models).to_frame("pairs"), together)
 
 

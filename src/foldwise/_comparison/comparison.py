@@ -162,7 +162,7 @@ class Comparison(Ranked[Analysis]):
             shown = report.parameter_columns(self._verdict.findings, self._labels)
             return tables.ranking(self._verdict, shown)
         if kind == "searches":
-            return report.table(self._verdict, self._labels)
+            return report.searches_table(self._verdict, self._labels)
         if kind == "metrics":
             return tables.metrics(self._verdicts)
         if kind == "pairs":
@@ -173,7 +173,7 @@ class Comparison(Ranked[Analysis]):
         if kind == "ranking":
             return frames.ranking_columns(self._verdict)
         if kind == "searches":
-            return report.frame_columns(self._verdict, self._labels)
+            return report.searches_frame(self._verdict, self._labels)
         if kind == "metrics":
             return frames.metric_columns(self._verdicts)
         if kind == "pairs":

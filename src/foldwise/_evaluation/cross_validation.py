@@ -12,8 +12,8 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import BaseCrossValidator
 
-from foldwise._evaluation.by_row import MetricRows, metric_notes
 from foldwise._evaluation.held_out import Directed, HeldOut, Targets, check_can_pool
+from foldwise._evaluation.influences import MetricRows, metric_notes
 from foldwise._fitting.cache import Cache
 from foldwise._fitting.data import Dataset, Request, Share, SplitStore
 from foldwise._fitting.dispatcher import Dispatcher

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from foldwise._evaluation.by_row import MetricRows, metric_notes
+from foldwise._evaluation.influences import MetricRows, metric_notes
 from foldwise._fitting.fit import described, rows_if_possible
 from foldwise._fitting.results import Failures, FitResults, Outcome, RowScores
 from foldwise._records.arguments import Lineup

@@ -13,8 +13,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from foldwise._evaluation.by_row import MetricRows
 from foldwise._evaluation.cross_validation import CrossValidation
+from foldwise._evaluation.influences import MetricRows
 from foldwise._records.score_table import Standings, until_stopped
 from foldwise._stats.arithmetic import precision, ratio_or_limit, sample_std
 from foldwise._stats.corrected import paired_moments, variance_factor

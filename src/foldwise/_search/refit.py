@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from foldwise._evaluation.by_row import MetricRows
 from foldwise._evaluation.cross_validation import CrossValidation
+from foldwise._evaluation.influences import MetricRows
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import is_routing_on, sklearn_is_at_least
 from foldwise._fitting.model import FitConfig

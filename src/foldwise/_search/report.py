@@ -31,7 +31,7 @@ class SearchRow(NamedTuple):
     verdict: str
 
 
-def rows_of(verdict: Verdict, labels: Labels) -> list[SearchRow]:
+def _search_rows(verdict: Verdict, labels: Labels) -> list[SearchRow]:
     """Return the searches in the order of their best candidates."""
     if not verdict.is_search:
         raise ValueError(
@@ -59,7 +59,7 @@ def rows_of(verdict: Verdict, labels: Labels) -> list[SearchRow]:
     return rows
 
 
-def columns(verdict: Verdict, rows: Sequence[SearchRow]) -> list[Column]:
+def _search_columns(verdict: Verdict, rows: Sequence[SearchRow]) -> list[Column]:
     """Return the columns. The longest is last, where a printout can set it apart."""
     _, score, gap, _, word = tables.ranking_columns(verdict, [row.best for row in rows])
     return [
@@ -74,11 +74,11 @@ def columns(verdict: Verdict, rows: Sequence[SearchRow]) -> list[Column]:
     ]
 
 
-def table(verdict: Verdict, labels: Labels) -> Table:
+def searches_table(verdict: Verdict, labels: Labels) -> Table:
     """Return the table with a caption that lets it stand alone."""
     return tables.standing_alone(
         verdict,
-        columns(verdict, rows_of(verdict, labels)),
+        _search_columns(verdict, _search_rows(verdict, labels)),
         methods.test(verdict),
         "Each row shows a search's best candidate, and how many of its candidates "
         "could be the best of all.",
@@ -86,9 +86,9 @@ def table(verdict: Verdict, labels: Labels) -> Table:
     )
 
 
-def frame_columns(verdict: Verdict, labels: Labels) -> dict[str, list[Any]]:
+def searches_frame(verdict: Verdict, labels: Labels) -> dict[str, list[Any]]:
     """Return the same at full precision, with a column for each parameter."""
-    rows = rows_of(verdict, labels)
+    rows = _search_rows(verdict, labels)
     best = [row.best for row in rows]
     parameters = frames.parameter_columns(best)
     parameters.pop(f"param_{SEARCH}", None)
@@ -117,7 +117,7 @@ def page(verdicts: Sequence[Verdict], labels: Labels) -> Page:
     verdict, digits, edges = verdicts[0], verdicts[0].digits, list[str]()
     with suppress(ValueError):  # The rest of the page stands without the effects.
         _, edges = effects_of(verdict)
-    by_search = rows_of(verdict, labels)
+    by_search = _search_rows(verdict, labels)
     optimism = optimism_of(verdict.analysis)
     answers = [
         _answer(verdicts, labels),
@@ -135,7 +135,7 @@ def page(verdicts: Sequence[Verdict], labels: Labels) -> Page:
     ]
     if len(by_search) > 1:
         caption = f"For all {len(verdict.findings):,} candidates, see to_frame()."
-        table = Table(columns(verdict, by_search), caption)
+        table = Table(_search_columns(verdict, by_search), caption)
     else:
         table = _leading_candidates(verdicts, labels)
     return Page(answers, table, footer, notes_of(verdicts))
@@ -143,7 +143,7 @@ def page(verdicts: Sequence[Verdict], labels: Labels) -> Page:
 
 def _leading_candidates(verdicts: Sequence[Verdict], labels: Labels) -> Table:
     shown = verdicts[0].leading(_MOST_CANDIDATES)
-    columns, hidden = _columns(verdicts, shown, labels)
+    columns, hidden = _candidate_columns(verdicts, shown, labels)
     caption = methods.sentences(
         left_out(len(verdicts[0].findings) - len(shown)),
         f"Not shown: {listing(hidden, 2)}." if hidden else "",
@@ -275,7 +275,7 @@ def parameter_columns(findings: Sequence[Finding], labels: Labels) -> list[Colum
     return columns
 
 
-def _columns(
+def _candidate_columns(
     verdicts: Sequence[Verdict], shown: Sequence[Finding], labels: Labels
 ) -> tuple[list[Column], list[str]]:
     """Return the columns that fit beside the numbers, and the names of the others."""

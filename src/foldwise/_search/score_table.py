@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer
 
-from foldwise._evaluation.by_row import metric_notes
+from foldwise._evaluation.influences import metric_notes
 from foldwise._fitting.estimators import own_metric
 from foldwise._records.score_table import SEARCH, Design, ScoreTable
 from foldwise._scoring.metric import (

@@ -15,7 +15,6 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 from scipy import sparse, stats
 
-from foldwise._evaluation.by_row import MetricRows
 from foldwise._evaluation.held_out import (
     HeldOut,
     Levels,
@@ -24,6 +23,7 @@ from foldwise._evaluation.held_out import (
     ranking_biases,
     with_biases,
 )
+from foldwise._evaluation.influences import MetricRows
 from foldwise._fitting.results import FitResults
 from foldwise._records.arguments import Lineup
 from foldwise._records.score_table import Level, MetricScores, Standings, Variable

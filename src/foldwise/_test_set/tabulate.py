@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise._evaluation.by_row import evidence_cautions, skew_cautions
 from foldwise._evaluation.held_out import HeldOut, Targets
+from foldwise._evaluation.influences import evidence_cautions, skew_cautions
 from foldwise._records.arguments import Lineup, check_rows_fit
 from foldwise._records.score_table import Design, InTime, MetricScores, ScoreTable
 from foldwise._scoring.closed_forms import (
