@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 import sys
@@ -270,3 +271,11 @@ def test_a_result_on_one_test_set_saves_no_choice_of_a_test_on_splits():
     compare_items(scores, metric="accuracy").save("result.json")
     saved = json.loads(Path("result.json").read_text())
     assert (saved["method"], saved["options"]["method"]) == ("mcnemar", "auto")
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy])
+def test_a_copy_of_the_scores_is_read_only(copied):
+    scores = copied(compared(random_scores([0.8, 0.9])).scores)
+    assert list(scores) == ["m0", "m1"]
+    with pytest.raises(TypeError, match="read-only"):
+        scores["m0"] = None

@@ -37,3 +37,9 @@ def test_dividing_keeps_workers_busy(n_splits, n_workers, each, shared, seconds)
 def test_the_sizes_of_an_ensemble_are_never_divided():
     cells = divided(1, 8, ensembles=dict(enumerate("aaabbb")))
     assert [cell.models for cell in cells] == [(0, 1, 2), (3, 4, 5)]
+
+
+def test_a_baseline_does_not_make_the_last_round_look_full():
+    cells = [Cell(split, models) for split in range(4) for models in (GROUP, (6,))]
+    sizes = [len(cell.models) for cell in divided_for(8, cells, {})]
+    assert sizes == [3, 3, 1] * 4

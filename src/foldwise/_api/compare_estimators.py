@@ -193,7 +193,7 @@ def compare_estimators(
         random_state=random_state,
         n_jobs=n_jobs,
         method=method,
-        may_stop=check_flag("race", race),
+        may_stop=race,
         on_error=on_error,
         cache_dir=cache_dir,
         progress=progress,
@@ -216,7 +216,7 @@ def compare_estimators(
         metrics = list(named_scorers(config.scoring, unnamed))
         options = options.on_metric(metrics[0], metrics)
     strategy = None
-    if race:
+    if check_flag("race", race):
         position = None if reference is None else list(models).index(str(reference))
         strategy = Race(options.alpha, reference=position, margin=options.margin)
     data, shares = Dataset.checked(models, X, y, groups, params)

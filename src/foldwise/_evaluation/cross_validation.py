@@ -1,4 +1,7 @@
-"""A whole cross-validation: check, split, fit what the cache lacks, and tabulate."""
+"""A whole cross-validation: check, split, fit what the cache lacks, and tabulate.
+
+`fit_request` decides which predictions the fits return, and whether they are kept.
+"""
 
 import copy
 import math
@@ -140,6 +143,7 @@ class CrossValidation:
         prefers_rows = self.uses_rows and self.splits.design.prefers_rows
         self.design = replace(self.splits.design, prefers_rows=prefers_rows)
         self.held: HeldOut | None = None
+        self.why_unkept = ""
 
     def _made_splits(self, splitter: BaseCrossValidator, routes: Routes) -> Splits:
         data, time = self.data, self.config.time

@@ -53,14 +53,23 @@ def divided_for(
     The pieces repeat their shared steps, but side by side, which takes no more time.
     Models with the same key in `ensembles` come from one fit, and stay together.
     """
-    n_last = len(cells) % n_workers
-    yield from cells[: len(cells) - n_last]
-    for split, models in cells[len(cells) - n_last :]:
-        fits = [list(fit) for _, fit in groupby(models, lambda i: ensembles.get(i, i))]
-        n_pieces = min(len(fits), n_workers // n_last)
+
+    def fits_of(cell: Cell) -> list[list[int]]:
+        fits = groupby(cell.models, lambda model: ensembles.get(model, model))
+        return [list(models) for _, models in fits]
+
+    # A cell of one fit, such as a baseline's, says little about how full a round is.
+    divisible = [cell for cell in cells if len(fits_of(cell)) > 1]
+    last_round = set(divisible[len(divisible) - len(divisible) % n_workers :])
+    for cell in cells:
+        if cell not in last_round:
+            yield cell
+            continue
+        fits = fits_of(cell)
+        n_pieces = min(len(fits), n_workers // len(last_round))
         ends = (i * len(fits) // n_pieces for i in range(n_pieces + 1))
         for start, end in pairwise(ends):
-            yield Cell(split, tuple(chain(*fits[start:end])))
+            yield Cell(cell.split, tuple(chain(*fits[start:end])))
 
 
 @dataclass(frozen=True)

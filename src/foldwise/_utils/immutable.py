@@ -1,5 +1,6 @@
 """Read-only arrays, dicts and records for result objects."""
 
+import copy
 import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields
@@ -43,6 +44,12 @@ class FrozenDict(dict[K, V]):
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
 
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return type(self)(copy.deepcopy(dict(self), memo))
+
 
 class Parameters(FrozenDict[str, Any]):
     """A candidate's parameters. One that does not pickle, such as a lambda, is text."""
@@ -50,7 +57,7 @@ class Parameters(FrozenDict[str, Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (picklable(self),)
 
-    def __deepcopy__(self, memo: object) -> "Parameters":
+    def __deepcopy__(self, memo: object) -> Self:
         return self
 
 
