@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -193,7 +193,7 @@ class MetricRows:
         place[rows] = np.arange(len(rows))
         parts = np.zeros((len(models), len(rows)))
         squares = np.zeros((len(models), len(models)))
-        n_tests = np.zeros(units.count, np.intp)
+        n_tests: Any = np.zeros(units.count, np.int32)
         for split, offset in zip(splits.tolist(), offsets.T, strict=True):
             if not len(test := self.splits.test_rows(split)):
                 continue
@@ -225,7 +225,9 @@ class MetricRows:
     ) -> Evidence:
         influences = totals.parts
         influences *= len(totals.rows)
-        supports = self._supports(models, splits, totals.rows)
+        # The totals' units may be buckets, which are not the units of evidence.
+        units = totals.units if totals.units.are_rows else self._units(totals.rows)
+        supports = self._supports(models, splits, totals.rows, units)
         if self.metric is not None and self.metric.is_hit_rate:
             span = span_of_share(self.metric)
             return Evidence(influences, totals.units, supports, span, True)
@@ -245,8 +247,10 @@ class MetricRows:
             return None
         return closed_forms.bases(self.metric, self.splits.y)
 
-    def _supports(self, models: Ints, splits: Ints, rows: Ints) -> list[Support]:
-        units, bases = self._units(rows), self._true_bases
+    def _supports(
+        self, models: Ints, splits: Ints, rows: Ints, units: Units
+    ) -> list[Support]:
+        bases = self._true_bases
         if self._basis != "predictions" or bases is None:
             shared = None if bases is None else bases[rows]
             return supports_of(units, [shared]) * len(models)
@@ -271,7 +275,7 @@ class MetricRows:
         models = usable.models[order[: self.block_size]]
         names, rows = self.results.names, self.splits.tested(usable.splits)
         labels, units = [names[i] for i in models], self._units(rows)
-        supports = self._supports(models, usable.splits, rows)
+        supports = self._supports(models, usable.splits, rows, units)
         yield from evidence_cautions(
             self.label or self.name, self._basis, labels, supports, units
         )

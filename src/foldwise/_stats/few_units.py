@@ -87,7 +87,7 @@ class Units:
     @property
     def count(self) -> int:
         """The number of units."""
-        return len(self.shares)
+        return len(self.codes if self.are_rows else self.shares)
 
     @property
     def df(self) -> float:
@@ -232,10 +232,9 @@ def _support(units: Units, bases: Ints | None) -> Support:
     n = len(units.codes)
     bases = np.zeros(n, np.intp) if bases is None else bases.astype(np.intp)
     weights = units.row_weights
-    rows, row_shares = np.flatnonzero((bases >= 0) & (weights > 0)), np.zeros(n)
-    if not len(rows):
+    if not len(rows := np.flatnonzero((bases >= 0) & (weights > 0))):
         # The score is then a convention, such as a precision of 0, with no variance.
-        return Support(0, np.inf, False, row_shares, 0.0, 1, bases, units.shares**2)
+        return Support(0, np.inf, False, np.zeros(n), 0.0, 1, bases, units.shares**2)
     # A cell is the part of one unit that lies in one base.
     cell, base, unit = np.arange(len(rows)), bases[rows], rows
     if not units.are_rows:
@@ -244,11 +243,11 @@ def _support(units: Units, bases: Ints | None) -> Support:
         base, unit = np.divmod(keys, units.count)
     base = (np.cumsum(np.bincount(base) > 0) - 1)[base]
     weights = weights[rows] / weights.max()
-    shares = _shares_within(base, np.bincount(cell, weights))
-    row_shares[rows] = np.where(shares < 1, shares, 0)[cell]
-    counts, squares = np.bincount(base), np.bincount(base, shares**2)
     # A unit's variance goes with its squared weights, so those set the df.
     dfs = satterthwaite(_shares_within(base, np.bincount(cell, weights**2)), base)
+    shares, row_shares = _shares_within(base, np.bincount(cell, weights)), np.zeros(n)
+    row_shares[rows] = np.where(shares < 1, shares, 0)[cell]
+    counts, squares = np.bincount(base), np.bincount(base, shares**2)
     df = rounded_df(_combined(dfs, squares))
     is_ample = rounded_df(dfs.min()) + 1 >= _AMPLE
     count = int(counts.min() if len(counts) <= 2 else counts.sum())
