@@ -230,7 +230,7 @@ def lost_shares(supports: Sequence[Support], units: Units) -> Floats:
 def _support(units: Units, bases: Ints | None) -> Support:
     """Count the units behind a score. `bases` gives each row's base, if not all."""
     n = len(units.codes)
-    bases = np.zeros(n, np.intp) if bases is None else bases.astype(np.intp)
+    bases = np.broadcast_to(np.intp(0), n) if bases is None else bases.astype(np.intp)
     weights = units.row_weights
     if not len(rows := np.flatnonzero((bases >= 0) & (weights > 0))):
         # The score is then a convention, such as a precision of 0, with no variance.
