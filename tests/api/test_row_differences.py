@@ -1,7 +1,5 @@
 """Which rows make a difference, as a frame and as a plot."""
 
-import warnings
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -229,8 +227,7 @@ def test_a_rows_part_of_an_auc_is_half_its_difference_in_placement():
         return right.sum(axis=1) / is_other.sum(axis=1)
 
     a, b = X[:, 0], X[:, 0] + X[:, 1]
-    with warnings.catch_warnings(action="ignore"):
-        result = compare_predictions({"a": a, "b": b}, y, scoring="roc_auc")
+    result = compare_predictions({"a": a, "b": b}, y, scoring="roc_auc")
     expected = (placements(a) - placements(b)) / 2 / np.bincount(y)[y]
     found = result.row_differences("a", "b")["contribution"].sort_index()
     assert found.to_numpy() == pytest.approx(expected, abs=1e-12)

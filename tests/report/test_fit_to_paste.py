@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 import foldwise as fw
 
 from optional import pd
+from support import compared
 
 X, y = load_diabetes(return_X_y=True)
 RMSE = "neg_root_mean_squared_error"
@@ -77,7 +78,7 @@ def test_a_column_of_targets_or_training_scores_is_no_model(name):
     scores = np.random.default_rng(0).random((3, 8))
     table = dict(zip(["rf", "svm", name], scores, strict=True))
     with pytest.raises(ValueError, match="columns="):
-        fw.compare_scores(pd.DataFrame(table), n_train=80, n_test=20)
+        compared(pd.DataFrame(table))
 
 
 def test_columns_of_another_metric_are_not_off_the_scale():
@@ -87,8 +88,7 @@ def test_columns_of_another_metric_are_not_off_the_scale():
         for model in ("bag", "rf")
         for metric, size in (("RMSE", 500), ("Rsquared", 1))
     }
-    sizes = {"n_train": 80, "n_test": 20}
-    result = fw.compare_scores(pd.DataFrame(table), metric="RMSE", **sizes)
+    result = compared(pd.DataFrame(table), metric="RMSE")
     assert "scale" not in " ".join(result.notes)
 
 

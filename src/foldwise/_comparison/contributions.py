@@ -115,15 +115,9 @@ def _placements(run: Measurement, is_positive: Bools, weights: Floats) -> Floats
     """Return the share of the other class against which each row is ranked rightly."""
     assert run.predicted is not None
     scores = plain_array(run.predicted.response).ravel()
-    ranks = np.unique(scores, return_inverse=True)[1]
-
-    def share_below(is_counted: Bools) -> Floats:
-        tied = np.bincount(ranks, weights * is_counted)
-        return np.asarray((tied.cumsum() - tied / 2)[ranks] / tied.sum())
-
-    return np.where(
-        is_positive, share_below(~is_positive), 1 - share_below(is_positive)
-    )
+    ranks, positives, negatives = closed_forms.by_level(is_positive, scores, weights)
+    beats, is_beaten = closed_forms.placements(positives, negatives)
+    return np.where(is_positive, beats[ranks], is_beaten[ranks])
 
 
 def _with_common_slope(a: Measurements, b: Measurements) -> Floats | None:
@@ -225,7 +219,7 @@ def periods_of(held: HeldOut, rows: Ints) -> tuple[list[str], Ints] | None:
     if time is None and hasattr(labels, "to_series"):
         dates = dates_of(labels.to_series())
         time = None if dates is None or dates.hasnans else dates
-    units = held.splits.units if held.splits else held.targets.units
+    units = held.units
     if time is not None:
         codes = period_codes(time)
     elif units.horizon is not None:

@@ -98,8 +98,8 @@ def loss_names(table: ScoreTable) -> dict[str, str]:
     """Return each negated metric's name as a loss."""
     return {
         name: name if (bare := name.removeprefix("neg_")) in table.metrics else bare
-        for name, scored in table.metrics.items()
-        if _is_negated(name, scored)
+        for name, recorded in table.metrics.items()
+        if _is_negated(name, recorded)
     }
 
 
@@ -118,10 +118,10 @@ def as_losses(analysis: Analysis) -> Analysis:
         return negated.get(name, name)
 
     metrics = {
-        renamed(name): _flipped(scored, name, renamed(name))
+        renamed(name): _flipped(recorded, name, renamed(name))
         if name in negated
-        else scored
-        for name, scored in table.metrics.items()
+        else recorded
+        for name, recorded in table.metrics.items()
     }
     if options.margins is not None:
         margins = {renamed(name): margin for name, margin in options.margins.items()}
@@ -167,8 +167,8 @@ def _negated_levels(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
     return tuple(replace(v, levels=tuple(map(_negated, v.levels))) for v in variables)
 
 
-def _negated(scored: Scored) -> Scored:
-    if scored.scores is None:
-        return scored
-    rows = scored.from_rows and scored.from_rows.negated()
-    return replace(scored, scores=np.subtract(0, scored.scores), from_rows=rows)
+def _negated(recorded: Scored) -> Scored:
+    if recorded.scores is None:
+        return recorded
+    rows = recorded.from_rows and recorded.from_rows.negated()
+    return replace(recorded, scores=np.subtract(0, recorded.scores), from_rows=rows)

@@ -31,7 +31,7 @@ def gate_failures(
                 "greater_is_better, or the metric's name, to the comparison."
             )
     for metric in options.margins or [analysis.metric]:
-        label = analysis.table.metrics[metric].label or metric
+        label = analysis.table.label_of(metric)
         try:
             on_metric = analysis.on_metric(metric)
             pair = on_metric.pair_tests.pair(name, options.reference)

@@ -124,7 +124,7 @@ class Predictions(Mapping[str, Any]):
         `time` and no folds.
         """
         held = self._held
-        units = held.splits.units if held.splits else held.targets.units
+        units = held.units
         columns: list[tuple[str, Any]] = [("row", self.rows), ("fold", self.folds)]
         columns += _columns("y", self.y, self.y)
         if units.horizon is not None or not units.are_rows:

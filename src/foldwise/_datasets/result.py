@@ -14,7 +14,6 @@ from foldwise._datasets.rank_tests import (
     MeanRank,
     RankTest,
 )
-from foldwise._datasets.report import diagram
 from foldwise._display.canvas import Canvas
 from foldwise._display.cells import Page, Table
 from foldwise._records.arguments import checked_options
@@ -181,4 +180,6 @@ class DatasetComparison(Ranked[DatasetAnalysis]):
         caption : bool, default=True
             Whether to state the method below the plot.
         """
-        return diagram(self._analysis, Canvas(ax, check_flag("caption", caption)))
+        return report.diagram(
+            self._analysis, Canvas(ax, check_flag("caption", caption))
+        )

@@ -207,6 +207,11 @@ class HeldOut:
         """The classes of the first classifier, or None."""
         return next((f.classes for f in self._fits if f.classes is not None), None)
 
+    @property
+    def units(self) -> Units:
+        """The units of the splits, or else of the one test set."""
+        return self.splits.units if self.splits else self.targets.units
+
     def as_losses(self, names: Mapping[str, str]) -> Self:
         """Turn these negated metrics back into losses, under their new names."""
         metrics = {

@@ -31,6 +31,7 @@ from foldwise._fitting.data import Fold
 from foldwise._fitting.estimators import is_routing_on, whole_state
 from foldwise._fitting.fingerprint import UnkeyableError, fingerprint
 from foldwise._fitting.results import Caught, collecting
+from foldwise._scoring.stand_in import KEPT_METHODS
 from foldwise._utils.typing import Data
 
 
@@ -247,9 +248,8 @@ def size_of(
     n = params[kind.parameter]
     if not isinstance(n, Integral) or isinstance(n, bool) or n < 1:
         return None
-    if {a.rpartition("__")[2] for a in arguments} - _DATA_ARGUMENTS or _calls_back(
-        final
-    ):
+    other_arguments = {a.rpartition("__")[2] for a in arguments} - _DATA_ARGUMENTS
+    if other_arguments or _calls_back(final):
         return None
     try:
         if not kind.is_exact(params, n_rows):
@@ -514,9 +514,6 @@ def restore_steps(
         pipeline.steps[position] = (name, private_copy(shared.fitted, copy.deepcopy))
 
 
-_RESPONSES = ("predict", "predict_proba", "decision_function")
-
-
 class SharedEnsemble:
     """The sizes of one ensemble on one split. The first of them does the fit."""
 
@@ -552,7 +549,7 @@ class SharedEnsemble:
         setattr(view, kind.parameter, n)
         for name in kind.members:
             setattr(view, name, getattr(view, name)[:n])
-        for name in _RESPONSES if not kind.members else ():
+        for name in KEPT_METHODS if not kind.members else ():
             if (method := getattr(self._fitted, name, None)) is not None:
                 limited: Callable[..., Any] = partial(self._staged, name, n)
                 if kind.limit is not None:

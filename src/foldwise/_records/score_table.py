@@ -388,6 +388,10 @@ class ScoreTable:
         labelled = (key for key, scored in self.metrics.items() if scored.label == name)
         return name if name in self.metrics else next(labelled, name)
 
+    def label_of(self, metric: str) -> str:
+        """Return what reports call the metric with this key."""
+        return self.metrics[metric].label or metric
+
     def standings(self, metric: str) -> Standings:
         """Return where the models stand on one metric."""
         scored = self.metrics[metric]

@@ -51,9 +51,8 @@ def metric_columns(verdicts: Sequence[Verdict]) -> dict[str, list[Any]]:
     ]
     for verdict in verdicts:
         scored = {finding.name for finding in verdict.findings}
-        for name in (
-            name for name in verdict.analysis.table.names if name not in scored
-        ):
+        failed = [name for name in verdict.analysis.table.names if name not in scored]
+        for name in failed:
             known = {"metric": verdict.metric, "name": name, "verdict": "failed"}
             blocks.append({key: [known.get(key, math.nan)] for key in blocks[0]})
     return {key: [cell for block in blocks for cell in block[key]] for key in blocks[0]}

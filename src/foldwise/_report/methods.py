@@ -33,6 +33,11 @@ def metric(verdict: Verdict) -> str:
     return directed(verdict.metric, verdict.greater_is_better)
 
 
+def short_metric(verdict: Verdict) -> str:
+    """Return the metric's name, cut to fit into a sentence."""
+    return elide(verdict.metric, 40)
+
+
 def is_negated(verdict: Verdict) -> bool:
     """Tell whether the scores are known to be a loss with its sign turned."""
     is_named = verdict.metric.startswith("neg_")
@@ -93,7 +98,7 @@ def _how_widened(verdict: Verdict) -> str:
         reasons.append("by a test in time")
     if verdict.is_widened:
         reasons.append("where few rows differ")
-    return listing(reasons) if reasons else ""
+    return listing(reasons)
 
 
 def _brief_adjustment(verdict: Verdict) -> str:
@@ -109,7 +114,7 @@ def _brief_adjustment(verdict: Verdict) -> str:
 
 def unchecked_metrics(verdicts: Sequence[Verdict]) -> str:
     """Name the metrics that lack scores per row, unless the judged one does too."""
-    names = [elide(v.metric, 40) for v in verdicts if is_unchecked(v)]
+    names = [short_metric(v) for v in verdicts if is_unchecked(v)]
     if not names or is_unchecked(verdicts[0]):
         return ""
     return f"Not checked on rows: {listing(names)}."

@@ -15,7 +15,7 @@ from foldwise._display.cells import (
     left_out,
 )
 from foldwise._report import methods, tables
-from foldwise._utils.messages import elide, listing
+from foldwise._utils.messages import listing
 from foldwise._utils.typing import PASSING
 from foldwise._verdict.verdict import Finding, Standing, Verdict
 
@@ -69,7 +69,7 @@ def _shown(verdicts: Sequence[Verdict]) -> list[Finding]:
 def _other_tests(verdicts: Sequence[Verdict]) -> list[str]:
     """Name the tests of the other metrics, where they differ from the judged one's."""
     others = [
-        f"{verdict.method.short_title} for {elide(verdict.metric, 40)}"
+        f"{verdict.method.short_title} for {methods.short_metric(verdict)}"
         for verdict in verdicts[1:]
         if verdict.method.name != verdicts[0].method.name
         and not methods.is_unchecked(verdict)
@@ -125,7 +125,6 @@ def _with_metrics_as_titles(metrics: Column, *columns: Column) -> list[Column]:
     ]
 
 
-_LONGEST_METRIC = 40
 _MARGIN_VERDICTS = (*PASSING[::-1], "inferior", "inconclusive")
 
 
@@ -190,12 +189,12 @@ def most_lost(verdict: Verdict, best: str | None = None) -> list[str]:
 def _claims(verdicts: Sequence[Verdict]) -> str:
     """Return the answer for the judged metric, and for any others with a margin."""
     verdict = verdicts[0]
-    metric = elide(verdict.metric, _LONGEST_METRIC)
+    metric = methods.short_metric(verdict)
     standings = {finding.name: finding.standing for finding in verdict.findings}
     best = "highest" if verdict.analysis.scored.is_direction_assumed else "best"
     what = f"the {best if verdict.greater_is_better else 'lowest'} {metric}"
     if gates := [each for each in verdicts if each.options.margin is not None]:
-        naming = Naming(standings, always_quoted=False)
+        naming = verdict.naming(always_quoted=False)
         lead = f"{naming.one(verdict.anchor)} has {what}. "
         if verdict.anchor_role != "best":
             lead = ""
@@ -213,7 +212,7 @@ def _claims(verdicts: Sequence[Verdict]) -> str:
 
 def _about_a_margin(verdict: Verdict, naming: Naming) -> str:
     margin, anchor = f"{verdict.options.margin:g}", naming.one(verdict.anchor)
-    metric = elide(verdict.metric, _LONGEST_METRIC)
+    metric = methods.short_metric(verdict)
     side = "lower" if verdict.greater_is_better else "higher"
     if len(verdict.rivals) == 1:
         (rival,) = verdict.rivals

@@ -24,7 +24,7 @@ from foldwise._utils.typing import Array, Bools, Data, Floats, Ints
 ValueAndRows = tuple[Any, Floats]
 
 
-def _by_level(
+def by_level(
     is_positive: Bools, scores: Array, weights: Floats
 ) -> tuple[Ints, Any, Any]:
     """Return each row's rank among the distinct scores, and each rank's weights."""
@@ -33,12 +33,17 @@ def _by_level(
     return level, positives, np.bincount(level, weights * ~is_positive)
 
 
+def placements(positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:
+    """Return each rank's share of the negatives below it, and of positives above it."""
+    beats = (negatives.cumsum() - negatives / 2) / negatives.sum()
+    return beats, 1 - (positives.cumsum() - positives / 2) / positives.sum()
+
+
 def roc_auc(is_positive: Bools, scores: Array, weights: Floats) -> ValueAndRows:
     """Use DeLong's placement values: the share of the other class that a row beats."""
-    level, positives, negatives = _by_level(is_positive, scores, weights)
+    level, positives, negatives = by_level(is_positive, scores, weights)
     prevalence, rest = positives.sum(), negatives.sum()
-    beats = (negatives.cumsum() - negatives / 2) / rest
-    is_beaten = 1 - (positives.cumsum() - positives / 2) / prevalence
+    beats, is_beaten = placements(positives, negatives)
     auc = positives @ beats / prevalence
     of_positive, of_negative = (beats - auc) / prevalence, (is_beaten - auc) / rest
     return auc, np.where(is_positive, of_positive[level], of_negative[level])
@@ -48,7 +53,7 @@ def average_precision(
     is_positive: Bools, scores: Array, weights: Floats
 ) -> ValueAndRows:
     """A row counts for its own precision, and in that of each positive below it."""
-    level, positives, negatives = _by_level(is_positive, scores, weights)
+    level, positives, negatives = by_level(is_positive, scores, weights)
     hits, flagged = (x[::-1].cumsum()[::-1] for x in (positives, positives + negatives))
     flagged, shares = np.where(flagged, flagged, 1), positives / positives.sum()
     precision = hits / flagged

@@ -188,9 +188,8 @@ def effects_of(verdict: Verdict) -> tuple[Breakdown, list[str]]:
             )
     about = verdict.metric, verdict.greater_is_better, verdict.options.alpha
     method, texts = _method(verdict), (*notes, *edges)
-    return Breakdown(
-        tuple(rows), FrozenDict(varies), *about, method, True, texts
-    ), edges
+    effects = Breakdown(tuple(rows), FrozenDict(varies), *about, method, True, texts)
+    return effects, edges
 
 
 def _method(verdict: Verdict) -> str:

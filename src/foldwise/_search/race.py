@@ -333,7 +333,7 @@ class _Heat:
 
     def _fit_from(self, split: int) -> None:
         dispatcher, live = self._dispatcher, self._live.tolist()
-        if dispatcher.results.is_done[live, split].all():
+        if self._results.is_done[live, split].all():
             return
         width = max(1, self._first_look - split)
         if len(live) == 1:

@@ -44,12 +44,12 @@ _SHARED_RESPONSE = (
 
 @dataclass(frozen=True)
 class _Refits:
-    """Fits that must repeat the `scores` that the models had in their `searches`."""
+    """Fits that must repeat `scores`. `owners` names each model's search."""
 
     validation: CrossValidation
     metric: str
     scores: Floats
-    searches: Any
+    owners: Any
 
     def _own_name(self, metric: str) -> str:
         """Return a metric's name in the refits. A search calls a lone one "score"."""
@@ -67,8 +67,8 @@ class _Refits:
         notes = self.validation.notes.kept
         if not is_odd.any() or _UNVERIFIED in notes:
             return
-        for search in np.unique(self.searches[models[is_odd]]):
-            is_own = self.searches[models] == search
+        for search in np.unique(self.owners[models[is_odd]]):
+            is_own = self.owners[models] == search
             odd = models[is_odd & is_own]
             # A few odd scores of unseeded models prove nothing. They may even repeat.
             seeded = [i for i in odd if _is_seeded(self.validation.models[i].estimator)]

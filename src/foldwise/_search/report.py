@@ -122,7 +122,8 @@ def page(verdicts: Sequence[Verdict], labels: Labels) -> Page:
     answers = [
         _answer(verdicts, labels),
         *most_lost(verdict, "the first below"),
-        f"The best {elide(verdict.metric, 40)} is {digits.plain(optimism.observed)}. "
+        f"The best {methods.short_metric(verdict)} is "
+        f"{digits.plain(optimism.observed)}. "
         f"Allowing for the choice, expect about {digits.plain(optimism.corrected)}.",
     ]
     footer = [

@@ -27,6 +27,7 @@ from foldwise._report import methods
 from foldwise._report.base import Reportable
 from foldwise._report.methods import is_one_sided, word_of_test
 from foldwise._stats.by_row import describe_by_row
+from foldwise._stats.inference import Description
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import Record, columns_of
 from foldwise._utils.messages import Note, count, elide, listing
@@ -155,7 +156,7 @@ class Breakdown(Reportable, Record):
         matplotlib.axes.Axes
             The axes of the first panel. The figure is not shown.
         """
-        return forest(self, canvas.Canvas(ax, check_flag("caption", caption)))
+        return forest(self, Canvas(ax, check_flag("caption", caption)))
 
 
 _MOST_ROWS = 30
@@ -334,6 +335,11 @@ def which_matter(result: Breakdown) -> str:
     return f"On average over the grid, {listing(names, _MOST_NAMED)} {verb}."
 
 
+def method_on_splits(analysis: Analysis) -> Description:
+    """Return the test of subgroups on splits, whose levels each have their own df."""
+    return describe_by_row(np.inf, analysis.table.design.horizon is not None)
+
+
 def subgroups_in_a_paper(verdict: Verdict, result: Breakdown) -> str:
     """Return the method of the subgroups for a methods section."""
     where = f"each level of {listing(map(visible, result.varies), len(result.varies))}"
@@ -341,7 +347,7 @@ def subgroups_in_a_paper(verdict: Verdict, result: Breakdown) -> str:
         where = "each subgroup"
     test = "in the same way"
     if verdict.design.has_splits:
-        method = describe_by_row(np.inf, verdict.design.horizon is not None)
+        method = method_on_splits(verdict.analysis)
         test = f"by the {method.title} alone on the pooled predictions"
     family = methods.adjusted_for(
         verdict.options.adjust, count(len(tested(result)), "test")
@@ -444,12 +450,13 @@ _MOST_PANELS = 8
 
 def forest(result: Breakdown, on: Canvas) -> "Axes":
     """Draw each row's difference with its interval, in a panel for each variable."""
+    drawn = sorted(result.varies, key=result.varies.__getitem__)[:_MOST_PANELS]
     panels = {
         name: most_telling(
             [r for r in result.rows if r.variable == name], canvas.MOST_MODELS
         )
         for name in result.varies
-        if name in sorted(result.varies, key=result.varies.__getitem__)[:_MOST_PANELS]
+        if name in drawn
     }
     shown = [row for rows in panels.values() for row in rows]
     names_models = not result.is_of_parameters and len({row.a for row in shown}) > 1

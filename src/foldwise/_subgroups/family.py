@@ -8,7 +8,6 @@ import numpy as np
 from foldwise._records.public import BreakdownRow
 from foldwise._records.score_table import Level, Standings
 from foldwise._report import methods
-from foldwise._stats.by_row import describe_by_row
 from foldwise._stats.family import (
     Adjuster,
     bonferroni,
@@ -16,9 +15,9 @@ from foldwise._stats.family import (
     claims_of_margin,
     holm,
 )
-from foldwise._stats.inference import Description, Differences, Inference, Stacked
+from foldwise._stats.inference import Differences, Inference, Stacked
 from foldwise._stats.paired_rows import PairedRows
-from foldwise._subgroups.breakdown import Breakdown
+from foldwise._subgroups.breakdown import Breakdown, method_on_splits
 from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.messages import count
 from foldwise._utils.typing import Bools, Floats, Ints
@@ -116,7 +115,7 @@ def _method(whole: Verdict, n_tests: int, is_widened: bool) -> str:
     verdict = replace(whole, is_widened=is_widened and not whole.design.has_splits)
     if whole.design.has_splits:
         design = replace(whole.design, is_pooled=True)
-        method = _method_on_splits(whole.analysis)
+        method = method_on_splits(whole.analysis)
         verdict = replace(verdict, design=design, method=method)
     how = "not adjusted" if verdict.options.adjust == "none" else "adjusted"
     shown = "P-values" if verdict.options.margin is None else "Verdicts"
@@ -128,11 +127,6 @@ def _score(level: Level, model: int) -> float | None:
     return None if level.scores is None else level.scores.item(model)
 
 
-def _method_on_splits(analysis: Analysis) -> Description:
-    """Return the test of subgroups on splits, whose levels each have their own df."""
-    return describe_by_row(np.inf, analysis.table.design.horizon is not None)
-
-
 def _inference(analysis: Analysis, level: Level, second: Level) -> Inference | None:
     """Return the test of a level. `second` is the same level in time, or itself."""
     if level.scores is None or second.scores is None:
@@ -140,7 +134,7 @@ def _inference(analysis: Analysis, level: Level, second: Level) -> Inference | N
     design = replace(analysis.table.design, n_rows=level.n_rows)
     if design.has_splits:
         assert level.from_rows is not None
-        eps, method = analysis.table.eps, _method_on_splits(analysis)
+        eps, method = analysis.table.eps, method_on_splits(analysis)
         return PairedRows(level.scores, level.from_rows, eps, method)
     standings = Standings(level.scores[:, None], eps=analysis.table.eps)
     in_time = None if second is level else second.from_rows

@@ -383,14 +383,14 @@ def _sheet(analysis: Analysis, member: str) -> ScoreSheet:
 SOURCES = ("models", "blocks", "residual")
 
 
-def _title(test: str, result: "AnovaResult | TukeyResult") -> str:
+def _title(test: str, result: AnovaResult | TukeyResult) -> str:
     blocks = (
         "splits, corrected for their overlap" if result.r_bar else "independent blocks"
     )
     return f"{test} of {result.n_models:,} models on {result.n_blocks:,} {blocks}"
 
 
-def tukey_title(result: "TukeyResult") -> str:
+def tukey_title(result: TukeyResult) -> str:
     """Return a sentence on the test and on what it was applied to."""
     text = _title("Tukey's HSD", result)
     if result.method == "by-row":
@@ -406,11 +406,11 @@ def tukey_title(result: "TukeyResult") -> str:
     )
 
 
-def _anova_title(result: "AnovaResult") -> str:
+def _anova_title(result: AnovaResult) -> str:
     return f"{_title('Two-way ANOVA', result)}."
 
 
-def anova_page(result: "AnovaResult") -> Page:
+def anova_page(result: AnovaResult) -> Page:
     """Return the overview."""
     p_value, models = result.models.p_value or 0, f"the {result.n_models:,} models"
     p = p_statement(p_value, result.alpha)
@@ -421,7 +421,7 @@ def anova_page(result: "AnovaResult") -> Page:
     return Page([answer], Table(_source_columns(result)), [_anova_title(result)], notes)
 
 
-def anova_table(result: "AnovaResult", kind: str) -> Table:
+def anova_table(result: AnovaResult, kind: str) -> Table:
     """Return the sources of variance, or the models' means."""
     columns = _source_columns(result)
     if kind == "means":
@@ -436,7 +436,7 @@ def anova_table(result: "AnovaResult", kind: str) -> Table:
     return Table(columns, methods.sentences(_anova_title(result), caption, *findings))
 
 
-def _source_columns(result: "AnovaResult") -> list[Column]:
+def _source_columns(result: AnovaResult) -> list[Column]:
     rows = result.models, result.blocks, result.residual
     f_stats = [f"{row.f_stat:.4g}" for row in rows[:2]]
     p_values = [p_text(row.p_value or 0, result.alpha) for row in rows[:2]]
@@ -450,7 +450,7 @@ def _source_columns(result: "AnovaResult") -> list[Column]:
     ]
 
 
-def largest_pairs(result: "TukeyResult", most: int) -> tuple[Ints, Ints, str]:
+def largest_pairs(result: TukeyResult, most: int) -> tuple[Ints, Ints, str]:
     """Return all pairs, or the largest of too many with a sentence that says so."""
     a, b = np.triu_indices(result.n_models, 1)
     if len(a) <= most:
@@ -459,7 +459,7 @@ def largest_pairs(result: "TukeyResult", most: int) -> tuple[Ints, Ints, str]:
     return a[shown], b[shown], f"Shown: the {most} largest of {len(a):,}."
 
 
-def tukey_page(result: "TukeyResult") -> Page:
+def tukey_page(result: TukeyResult) -> Page:
     """Return the overview."""
     a, b, remark = largest_pairs(result, MOST_ROWS)
     differ = result._is_significant[np.triu_indices(result.n_models, 1)]
@@ -477,7 +477,7 @@ def tukey_page(result: "TukeyResult") -> Page:
     )
 
 
-def tukey_table(result: "TukeyResult") -> Table:
+def tukey_table(result: TukeyResult) -> Table:
     """Return all the pairs, with their effect sizes."""
     a, b = np.triu_indices(result.n_models, 1)
     columns, sizes = _pair_columns(result, a, b), result.effect_sizes[a, b]
@@ -487,7 +487,7 @@ def tukey_table(result: "TukeyResult") -> Table:
     return Table(columns, methods.sentences(tukey_title(result), caption, *findings))
 
 
-def _pair_columns(result: "TukeyResult", a: Ints, b: Ints) -> list[Column]:
+def _pair_columns(result: TukeyResult, a: Ints, b: Ints) -> list[Column]:
     low, high = result.ci_low[a, b].tolist(), result.ci_high[a, b].tolist()
     differences, p_values = result.differences[a, b], result.p_values[a, b]
     digits = Digits.fitting(0, [*differences, (high[0] - low[0]) / 4])
@@ -504,7 +504,7 @@ def _pair_columns(result: "TukeyResult", a: Ints, b: Ints) -> list[Column]:
     ]
 
 
-def tukey_plot(result: "TukeyResult", on: Canvas) -> "Axes":
+def tukey_plot(result: TukeyResult, on: Canvas) -> "Axes":
     """Draw a row for each pair of models, a minus b."""
     a, b, remark = largest_pairs(result, canvas.MOST_MODELS)
     ends = result.ci_low[a, b], result.differences[a, b], result.ci_high[a, b]

@@ -100,12 +100,12 @@ class Analysis:
                     f"{quoted(options.margins)}. Keep one of them."
                 )
             options = replace(options, margins=margins)
-        labels = [scored.label or key for key, scored in table.metrics.items()]
+        labels = list(map(table.label_of, table.metrics))
         self.options = options = options.on_metric(metric, table.metrics, labels)
         self.scored = recorded = table.metrics[metric]
         self.sample = Sample(table, metric, options.reference)
         self.standings = self.sample.standings
-        self.label = recorded.label or metric  # The metric's name for a reader.
+        self.label = table.label_of(metric)
         self.greater_is_better = recorded.greater_is_better
         self.inference = inference_for(
             self.standings,

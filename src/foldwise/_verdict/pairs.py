@@ -101,7 +101,7 @@ class Sample(Roster):
         is_within = (
             np.nanmin(standings.scores) >= 0 and np.nanmax(standings.scores) <= 1
         )
-        label = table.metrics[metric].label or metric
+        label = table.label_of(metric)
         self.widest_gap = 1 if is_within and is_share(label) else np.inf
         self.stopped = FrozenDict(
             (self.names[i], int(standings.n_scores[i]))

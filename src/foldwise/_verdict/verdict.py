@@ -186,9 +186,7 @@ def verdicts_by_metric(analysis: Analysis, judged: Verdict) -> list[Verdict]:
         try:
             other = verdict_of(analysis.on_metric(metric), judged.anchor)
         except ValueError as error:  # The anchor or all its rivals failed on it.
-            notes.append(
-                _left_out(analysis.table.metrics[metric].label or metric, error)
-            )
+            notes.append(_left_out(analysis.table.label_of(metric), error))
             continue
         ranked = (f for f in other.findings if f.name in places)
         findings = sorted(ranked, key=lambda finding: places[finding.name])
