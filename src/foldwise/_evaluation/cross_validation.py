@@ -140,6 +140,8 @@ class CrossValidation:
         self._store = SplitStore(data.n_rows)
         self.splits = self._planned(self._made_splits(splitter, routes))
         self.uses_rows &= self.splits.uses_rows
+        # The splits keep their preference for metrics that are computed later. The
+        # table's design has it only if these fits record scores per row.
         prefers_rows = self.uses_rows and self.splits.design.prefers_rows
         self.design = replace(self.splits.design, prefers_rows=prefers_rows)
         self.held: HeldOut | None = None
@@ -159,7 +161,7 @@ class CrossValidation:
         return audit.splits(self._store.test_rows, data.y)
 
     def _planned(self, splits: Splits) -> Splits:
-        """Return the splits with the test that any metric with scores per row gets."""
+        """Return the splits, with whether they allow and prefer the by-row test."""
         config, design = self.config, splits.design
         has_too_many = len(self.models) > MOST_MODELS_FOR_ALL_PAIRS
         if has_too_many and self.uses_rows:

@@ -34,7 +34,7 @@ _LOST_TO_ROUNDING = 1e-12
 
 
 class Totals(NamedTuple):
-    """The running sums of some models over some splits.
+    """The sums of some models over some splits. `_stats.by_row` defines t and E.
 
     Attributes
     ----------

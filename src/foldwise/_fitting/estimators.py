@@ -336,6 +336,5 @@ def _chosen_scoring(estimator: BaseEstimator) -> Any:
         return scoring.get(refit, scoring)
     if isinstance(scoring, list | tuple | set):
         return refit if isinstance(refit, str) else scoring
-    return (
-        None if scoring == "warn" else scoring
-    )  # "warn" marks a default in transition.
+    # scikit-learn's "warn" marks a default that is about to change.
+    return None if scoring == "warn" else scoring

@@ -223,7 +223,7 @@ class Outcome:
     error: Failure | None = None
     metric_errors: dict[str, Failure] = field(default_factory=dict)
     ran_other_code: bool = False
-    ran_alone: bool = False  # Whether it could not use its shared steps.
+    ran_alone: bool = False  # Whether it could not use its shared steps or ensemble.
 
     @property
     def succeeded(self) -> bool:

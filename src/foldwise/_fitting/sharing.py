@@ -356,7 +356,8 @@ class SharedStep:
         self, fold: Fold, source: tuple[int, bool], parent: "SharedStep | None"
     ) -> None:
         self._fold, self._source, self._parent = fold, source, parent
-        # A smaller size of a shared ensemble takes the test output only.
+        # How many models and later steps take its output, and how many have yet to take
+        # the training output. A smaller size of a shared ensemble never takes that.
         self.n_consumers = self.n_left_to_train = 0
         self.fit_seconds = 0.0
         self.warnings: list[Caught] = []

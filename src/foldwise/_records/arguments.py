@@ -29,7 +29,7 @@ class Options:
 
     `margin` is for the judged metric. If a margin was given for each metric, `margins`
     holds them all, and `on_metric` picks one. The `method` "auto" stands for no choice,
-    and `_methods` turns it into a test.
+    and `inference_for` turns it into a test.
     """
 
     reference: str | None

@@ -95,8 +95,9 @@ FormKind = Literal["share of hits", "ranking", "mean", "function of means"]
 # Some models predict in single precision, so a formula may miss the score by this much.
 _AGREEMENT = 1e-4
 
-# In a ranking, a row answers for its whole class, and not for half of a mean. So it may
-# in a metric without a formula, which could be the recall of one class.
+# The range of a row's score in a ranking, where a row answers for its whole class and
+# not for half of a mean. A metric without a formula gets it too, since it could be the
+# recall of one class.
 _WIDEST_SPAN = 2
 
 

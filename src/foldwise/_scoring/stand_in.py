@@ -94,7 +94,7 @@ class Outputs:
                 before_each()
             try:
                 self[method]
-            except Exception:
+            except Exception:  # Also drop an output that does not fit the classes.
                 self.by_method.pop(method, None)
 
     def without_model(self) -> Self:

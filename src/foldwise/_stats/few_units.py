@@ -16,7 +16,8 @@ influences on a difference, V its variance, and g the null value minus the estim
 
 For rare disagreements between classifiers this tends to Tango's test, and for normal
 data to the t-test. The step stands for the disagreements that the sample lacks.
-benchmarks/terms_study.py measures what each of these terms buys.
+benchmarks/terms_study.py measures what each of these terms buys. It switches them off
+by name, so some are functions of one line, here and in evidence.py.
 """
 
 from collections.abc import Sequence

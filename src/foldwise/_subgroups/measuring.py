@@ -1,7 +1,8 @@
 """A metric measured again within each subgroup, on one test set or on splits.
 
-Pooling defines a level's score even where some test sets lack the level. The by-row
-test then applies to the level's rows, with the training sizes of the whole design.
+On splits, a level's predictions are pooled, so it has a score even where some test sets
+lack it. The by-row test then applies to the level's rows, with the training sizes of
+the whole design.
 """
 
 import math
