@@ -249,6 +249,33 @@ def test_as_loss():
         ).as_loss()
 
 
+@pytest.mark.parametrize("name", ["tuned on neg_cost here", "Bo's neg_cost model"])
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_as_loss_renames_the_metric_in_notes_and_never_a_model(name, tmp_path):
+    def cost(y_true, y_pred):  # Its weights follow the order of the rows.
+        return np.average((y_true - y_pred) ** 2, weights=np.arange(len(y_true)) + 1)
+
+    truth, noise = np.random.default_rng(0).normal(size=(2, 100))
+    guesses = {name: truth + noise, "wild": truth + noise + 30 * (np.arange(100) > 97)}
+    scoring = make_scorer(cost, greater_is_better=False)
+    result = compare_predictions(guesses, truth, scoring=scoring)
+    result.save(tmp_path / "result.json")
+    for each in (result, result.load(tmp_path / "result.json")):
+        order, skew = each.as_loss().notes
+        assert order.startswith("cost changes with the order of the rows")
+        assert f"difference in cost between {name!r} and 'wild'" in skew
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_a_note_names_its_metric_even_if_a_model_is_named_after_it():
+    scores = {
+        "best f1 so far": {"test_r2": [0.5, 0.7, 0.6], "test_f1": [0.75, 0.5, 0.25]},
+        "old": {"test_r2": [0.4, 0.5, 0.6], "test_f1": [0.5, 0.25, 0.0]},
+    }
+    (note,) = compare_scores(scores, n_train=80, n_test=20).notes[-1:]
+    assert note.startswith("On f1: 'best f1 so far' and 'old' differ by the same")
+
+
 def test_max_t_adjusts_claims_of_equivalence():
     scores = random_scores([0.8, 0.81, 0.81, 0.81, 0.79, 0.79])
     raw, joint, holm = (

@@ -1,6 +1,5 @@
 """A finished comparison with another metric, sign or subgroups, and no new fit."""
 
-import re
 import warnings
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -143,12 +142,6 @@ def _is_negated(name: str, recorded: MetricScores) -> bool:
 def _flipped(recorded: MetricScores, name: str, loss_name: str) -> MetricScores:
     label = recorded.label and recorded.label.removeprefix("neg_")
     old, new = recorded.label or name, label or loss_name
-    # Notes put a model's name in quotes, so a space singles out the metric's name.
-    mention = re.compile(rf"(?<= ){re.escape(old)}(?!\w)")
-    notes = tuple(
-        note._replace(finding=mention.sub(lambda _: new, note.finding))
-        for note in recorded.notes
-    )
     if (check := recorded.in_time) is not None:
         check = InTime(check.from_rows.negated(), _negated_levels(check.subgroups))
     return replace(
@@ -159,7 +152,7 @@ def _flipped(recorded: MetricScores, name: str, loss_name: str) -> MetricScores:
         label=label,
         subgroups=_negated_levels(recorded.subgroups),
         in_time=check,
-        notes=notes,
+        notes=tuple(note.renamed(old, new) for note in recorded.notes),
     )
 
 

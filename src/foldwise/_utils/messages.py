@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 import warnings
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
@@ -86,6 +87,8 @@ def warn(message: str, category: type[Warning] = ComparisonWarning) -> None:
 
 
 NoteKind = Literal["caution", "correction", "by-row", "remark"]
+# A finding puts the user's names of models and columns in quotes.
+_QUOTED = r"(?<!\w)(['\"]).*?\1(?!\w)"
 
 
 class Note(NamedTuple):
@@ -112,6 +115,19 @@ class Note(NamedTuple):
         return {"correction": "corrected", "by-row": "by-row"}.get(
             self.kind, test
         ) == test
+
+    def mentions(self, metric: str) -> bool:
+        """Tell whether the finding has a metric's name between two other words."""
+        return f" {metric} " in re.sub(_QUOTED, "''", self.finding)
+
+    def renamed(self, metric: str, name: str) -> "Note":
+        """Return the note with another name for its metric. Quoted names stay.
+
+        Saved results hold their notes as sentences, so the name is found in the text.
+        """
+        pattern = rf"{_QUOTED}|(?<!\S)(?P<metric>{re.escape(metric)})(?!\w)"
+        text = re.sub(pattern, lambda m: name if m["metric"] else m[0], self.finding)
+        return self._replace(finding=text)
 
     def __str__(self) -> str:
         separator = " " if self.kind == "remark" else "\n"

@@ -208,7 +208,7 @@ def _left_out(metric: str, error: ValueError) -> Note:
 
 def _with_metric_name(note: Note, metric: str) -> Note:
     """Name the metric in a note, which would otherwise seem to be on the judged one."""
-    if f" {metric} " in note.finding:
+    if note.mentions(metric):
         return note
     return note._replace(finding=f"On {metric}: {note.finding}")
 
