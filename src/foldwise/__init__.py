@@ -33,7 +33,8 @@ from foldwise._records.public import (
 )
 from foldwise._search.choice import Optimism
 from foldwise._subgroups.breakdown import Breakdown
-from foldwise._two_way.results import AnovaResult, AnovaRow, TukeyResult
+from foldwise._two_way.analysis_of_variance import AnovaResult, AnovaRow
+from foldwise._two_way.tukey_hsd import TukeyResult
 from foldwise._utils.messages import ComparisonWarning
 from foldwise._verdict.pairs import Pairs
 from foldwise._version import __version__

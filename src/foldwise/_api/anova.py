@@ -4,8 +4,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from foldwise._two_way.analysis_of_variance import AnovaResult, anova_of
 from foldwise._two_way.blocks import read_blocks
-from foldwise._two_way.results import AnovaResult, anova_of
 from foldwise._utils.checks import check_alpha
 
 

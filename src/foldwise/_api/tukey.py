@@ -5,7 +5,7 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from foldwise._two_way.blocks import read_blocks
-from foldwise._two_way.results import TukeyResult, tukey_of
+from foldwise._two_way.tukey_hsd import TukeyResult, tukey_of
 from foldwise._utils.checks import check_alpha, check_choice, check_count, check_seed
 
 MOST_RESAMPLES = 10**8

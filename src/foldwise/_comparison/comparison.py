@@ -35,12 +35,8 @@ from foldwise._subgroups.breakdown import (
 )
 from foldwise._subgroups.family import subgroups_of, subgroups_on_other_margins
 from foldwise._subgroups.levels import with_levels
-from foldwise._two_way.results import (
-    AnovaResult,
-    TukeyResult,
-    anova_of_comparison,
-    tukey_of_comparison,
-)
+from foldwise._two_way.analysis_of_variance import AnovaResult, anova_of_comparison
+from foldwise._two_way.tukey_hsd import TukeyResult, tukey_of_comparison
 from foldwise._utils import documents
 from foldwise._utils.checks import check_choice, check_flag
 from foldwise._utils.immutable import FrozenDict, picklable

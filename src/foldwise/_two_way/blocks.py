@@ -1,4 +1,4 @@
-"""The scores that the published tests take: two lists, or a table of blocks."""
+"""The scores that the published tests take: two lists, a table or a comparison."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from foldwise._score_tables.roles import Roles, check_splits
 from foldwise._score_tables.scores import read_scores
 from foldwise._utils.checks import check_finite, check_flag
 from foldwise._utils.frames import aligned
+from foldwise._verdict.analysis import Analysis
 
 
 def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
@@ -72,3 +73,27 @@ def _overlap(n_train: Any, n_test: Any, independent: bool, n_blocks: int) -> flo
             "queries or data sets do, pass independent=True for the textbook test."
         )
     return Design.from_sizes(n_train, n_test, n_blocks).r_bar
+
+
+def blocks_of(analysis: Analysis, member: str) -> ScoreSheet:
+    """Return a comparison's scores, if they suit the test that `member` names."""
+    sample, standings = analysis.sample, analysis.standings
+    if not sample.design.has_splits:
+        raise ValueError(
+            f"{member}() needs scores on several splits, and these models were scored "
+            'on one test set. Read pairs, best with adjust="max-t".'
+        )
+    if sample.stopped:
+        raise ValueError(
+            f"{member}() needs every model on every split, and a race stopped some. "
+            "Read pairs, or compare with race=False."
+        )
+    scores = {analysis.metric: standings.scores}
+    splits = list(map(str, standings.splits))
+    return ScoreSheet(sample.names, scores, splits, standings.eps, ())
+
+
+def about_blocks(n_models: int, n_blocks: int, r_bar: float) -> str:
+    """Return what was tested, as in "3 models on 4 independent blocks"."""
+    blocks = "splits, corrected for their overlap" if r_bar else "independent blocks"
+    return f"{n_models:,} models on {n_blocks:,} {blocks}"
