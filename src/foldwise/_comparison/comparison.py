@@ -38,7 +38,7 @@ from foldwise._subgroups.levels import with_levels
 from foldwise._two_way.analysis_of_variance import AnovaResult, anova_of_comparison
 from foldwise._two_way.tukey_hsd import TukeyResult, tukey_of_comparison
 from foldwise._utils import documents
-from foldwise._utils.checks import check_choice, check_flag
+from foldwise._utils.checks import check_choice
 from foldwise._utils.immutable import FrozenDict, picklable
 from foldwise._utils.messages import Note, quoted, warn, warn_of
 from foldwise._utils.typing import (
@@ -679,7 +679,7 @@ class Comparison(Ranked[Analysis]):
         check_choice("kind", kind, get_args(PlotKind))
         verdict = self._verdict
         cautions = methods.sentences(*methods.findings_of(verdict.notes))
-        on = canvas.Canvas(ax, check_flag("caption", caption), cautions)
+        on = canvas.Canvas(ax, caption, cautions)
         if kind == "posterior":
             pair = plots.drawn_pair(verdict, pair)
             return plots.posterior(verdict, pair, rope, on)

@@ -20,7 +20,7 @@ from foldwise._records.arguments import checked_options
 from foldwise._records.public import Probabilities
 from foldwise._report.base import Ranked
 from foldwise._utils import documents
-from foldwise._utils.checks import check_choice, check_flag
+from foldwise._utils.checks import check_choice
 from foldwise._utils.immutable import FrozenDict
 from foldwise._utils.typing import Floats
 
@@ -180,6 +180,4 @@ class DatasetComparison(Ranked[DatasetAnalysis]):
         caption : bool, default=True
             Whether to state the method below the plot.
         """
-        return report.diagram(
-            self._analysis, Canvas(ax, check_flag("caption", caption))
-        )
+        return report.diagram(self._analysis, Canvas(ax, caption))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from foldwise._display.cells import distinct_labels
-from foldwise._utils.checks import import_extra
+from foldwise._utils.checks import check_flag, import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,6 +37,9 @@ class Canvas:
     ax: "Axes | None"
     caption: bool
     cautions: str = ""
+
+    def __post_init__(self) -> None:
+        check_flag("caption", self.caption)
 
     def axes(self, width: float, height: float) -> "Axes":
         """Return the caller's axes, or new ones in a figure of this size in inches."""

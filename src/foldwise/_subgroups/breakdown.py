@@ -28,7 +28,7 @@ from foldwise._report.base import Reportable
 from foldwise._report.methods import is_one_sided, word_of_test
 from foldwise._stats.by_row import describe_by_row
 from foldwise._stats.inference import Description
-from foldwise._utils.checks import check_choice, check_flag
+from foldwise._utils.checks import check_choice
 from foldwise._utils.immutable import Record, columns_of
 from foldwise._utils.messages import Note, count, elide, listing
 from foldwise._utils.typing import PASSING
@@ -94,10 +94,35 @@ class Breakdown(Reportable, Record):
     _KINDS = ("rows", "varies")
 
     def _page(self) -> Page:
-        return page(self)
+        shown = _most_telling(self.rows, _MOST_ROWS)
+        columns = _row_columns(self, shown)
+        # The differences and the verdicts are the last to give way.
+        *figures, _ = (c for c in columns if c.is_numeric and c.heading != "p")
+        choices = [columns]
+        for spare in [*(c for c in columns if c.heading == "p"), *figures]:
+            choices.append([column for column in choices[-1] if column is not spare])
+        hidden = left_out(len(self.rows) - len(shown))
+        fitted = Table(text.first_fitting(choices, wrap_headings=True), hidden)
+        notes = list(map(Note.from_text, self.notes))
+        answer = (
+            [_which_matter(self)]
+            if self.is_of_parameters
+            else _subgroup_sentences(self)
+        )
+        return Page(answer, fitted, [_method(self)], notes)
 
     def _table(self, kind: str) -> Table:
-        return table(self, kind)
+        if kind == "rows":
+            return Table(_row_columns(self, self.rows), _method(self))
+        p_values = [p_text(p, self.alpha) for p in self.varies.values()]
+        caption = (
+            f"Adjusted p-values that the effect on {self.metric} differs between the "
+            "levels."
+        )
+        return Table(
+            [Column("variable", list(self.varies), False), Column("p", p_values)],
+            caption,
+        )
 
     def _columns(self, kind: str) -> Mapping[str, Any]:
         if kind == "varies":
@@ -156,26 +181,26 @@ class Breakdown(Reportable, Record):
         matplotlib.axes.Axes
             The axes of the first panel. The figure is not shown.
         """
-        return forest(self, Canvas(ax, check_flag("caption", caption)))
+        return _forest(self, Canvas(ax, caption))
 
 
 _MOST_ROWS = 30
 _MOST_NAMED = 3
 
 
-def tested(result: Breakdown) -> list[BreakdownRow]:
+def _tested(result: Breakdown) -> list[BreakdownRow]:
     """Return the rows that have numbers."""
     return [row for row in result.rows if row.p_value is not None]
 
 
-def interval(row: BreakdownRow) -> tuple[float, float]:
+def _interval(row: BreakdownRow) -> tuple[float, float]:
     """Return the interval behind a row's verdict."""
     if row.margin_low is None or row.margin_high is None:
         return row.ci_low or 0, row.ci_high or 0
     return row.margin_low, row.margin_high
 
 
-def interval_name(result: Breakdown) -> str:
+def _interval_name(result: Breakdown) -> str:
     """Return the level of those intervals. Tests with a margin are one-sided."""
     has_margin = any(row.margin_low is not None for row in result.rows)
     return methods.interval_name(
@@ -183,7 +208,7 @@ def interval_name(result: Breakdown) -> str:
     )
 
 
-def most_telling(rows: Sequence[BreakdownRow], most: int) -> list[BreakdownRow]:
+def _most_telling(rows: Sequence[BreakdownRow], most: int) -> list[BreakdownRow]:
     """Return the rows with the smallest p-values, in their own order."""
     order = sorted(
         range(len(rows)), key=lambda i: (rows[i].p_value is None, rows[i].p_value)
@@ -191,13 +216,13 @@ def most_telling(rows: Sequence[BreakdownRow], most: int) -> list[BreakdownRow]:
     return [rows[i] for i in sorted(order[:most])]
 
 
-def digits(result: Breakdown) -> Digits:
+def _digits(result: Breakdown) -> Digits:
     """Return the decimals for the differences."""
     ends = ((r.difference or 0, r.ci_low or 0, r.ci_high or 0) for r in result.rows)
     return Digits.fitting(0, starmap(size_of_estimate, ends))
 
 
-def word(row: BreakdownRow, result: Breakdown) -> str:
+def _word(row: BreakdownRow, result: Breakdown) -> str:
     """Return the verdict on a, or the reason why there is none."""
     if row.a == row.b:
         return "best" if result.is_of_parameters else ""
@@ -213,11 +238,11 @@ def _place(result: Breakdown, row: BreakdownRow) -> str:
     )
 
 
-def subgroup_sentences(result: Breakdown) -> list[str]:
+def _subgroup_sentences(result: Breakdown) -> list[str]:
     """Return which levels differ after adjustment, and whether the gap varies."""
     naming = Naming({name for row in result.rows for name in (row.a, row.b)}, False)
     places: dict[tuple[str, str, str], list[str]] = {}
-    for row in sorted(tested(result), key=lambda row: row.p_value or 0):
+    for row in sorted(_tested(result), key=lambda row: row.p_value or 0):
         # With a margin, the table's verdicts are about the margin alone.
         is_clear = row.significant and result.margin is None
         if is_clear or row.margin_verdict == "inferior":
@@ -232,7 +257,7 @@ def subgroup_sentences(result: Breakdown) -> list[str]:
             places.items(), key=lambda item: item[0][0] == "better than"
         )
     ]
-    n_levels = len({(row.variable, row.level) for row in tested(result)})
+    n_levels = len({(row.variable, row.level) for row in _tested(result)})
     n_untested = len({(row.variable, row.level) for row in result.rows}) - n_levels
     if not n_levels:
         return [f"No subgroup could be tested: {result.rows[0].reason}."]
@@ -276,11 +301,11 @@ def about_subgroups(analysis: Analysis, breakdowns: Sequence[Breakdown]) -> list
     They name their metric if any metric but the judged one has a margin.
     """
     if not set(analysis.options.margins or ()) - {analysis.metric}:
-        return subgroup_sentences(breakdowns[0]) if breakdowns else []
+        return _subgroup_sentences(breakdowns[0]) if breakdowns else []
     return [
         " ".join(
             f"On {visible(result.metric)}, {sentence[0].lower()}{sentence[1:]}"
-            for sentence in subgroup_sentences(result)
+            for sentence in _subgroup_sentences(result)
         )
         for result in breakdowns
     ]
@@ -326,7 +351,7 @@ def _mattering(result: Breakdown) -> list[str]:
     )
 
 
-def which_matter(result: Breakdown) -> str:
+def _which_matter(result: Breakdown) -> str:
     """Return a sentence on the parameters whose values differ significantly."""
     names = [_short(result, key) for key in _mattering(result)]
     if not names:
@@ -350,30 +375,13 @@ def subgroups_in_a_paper(verdict: Verdict, result: Breakdown) -> str:
         method = method_on_splits(verdict.analysis)
         test = f"by the {method.title} alone on the pooled predictions"
     family = methods.adjusted_for(
-        verdict.options.adjust, count(len(tested(result)), "test")
+        verdict.options.adjust, count(len(_tested(result)), "test")
     )
     variation = ", with Brown and Forsythe's (1974) test for variation"
     return (
         f"The models were also compared on {visible(result.metric)} within {where}, "
         f"{test}, {family}{variation if _mattering(result) else ''}."
     )
-
-
-def page(result: Breakdown) -> Page:
-    """Return the overview."""
-    shown = most_telling(result.rows, _MOST_ROWS)
-    columns = _columns(result, shown)
-    # The differences and the verdicts are the last to give way.
-    *figures, _ = (c for c in columns if c.is_numeric and c.heading != "p")
-    choices = [columns]
-    for spare in [*(c for c in columns if c.heading == "p"), *figures]:
-        choices.append([column for column in choices[-1] if column is not spare])
-    hidden = left_out(len(result.rows) - len(shown))
-    fitted = Table(text.first_fitting(choices, wrap_headings=True), hidden)
-    notes = list(map(Note.from_text, result.notes))
-    if result.is_of_parameters:
-        return Page([which_matter(result)], fitted, [_method(result)], notes)
-    return Page(subgroup_sentences(result), fitted, [_method(result)], notes)
 
 
 def _method(result: Breakdown) -> str:
@@ -384,29 +392,14 @@ def _method(result: Breakdown) -> str:
     return f"Differences in {metric}{margin}. {result.method}"
 
 
-def table(result: Breakdown, kind: str) -> Table:
-    """Return a whole table, with a caption that lets it stand alone."""
-    if kind == "rows":
-        return Table(_columns(result, result.rows), _method(result))
-    p_values = [p_text(p, result.alpha) for p in result.varies.values()]
-    caption = (
-        f"Adjusted p-values that the effect on {result.metric} differs between the "
-        "levels."
-    )
-    return Table(
-        [Column("variable", list(result.varies), False), Column("p", p_values)],
-        caption,
-    )
-
-
 def _with_the_anchor(rows: Sequence[BreakdownRow]) -> Iterator[BreakdownRow]:
     """Yield the rows, with one for the anchor's own score at the top of each level."""
     for _, (first, *rest) in groupby(rows, key=lambda row: (row.variable, row.level)):
         yield from (replace(first, a=first.b, score_a=first.score_b), first, *rest)
 
 
-def _columns(result: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
-    shown, first = digits(result), rows[0]
+def _row_columns(result: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
+    shown, first = _digits(result), rows[0]
     has_one_pair = len({(row.a, row.b) for row in result.rows}) == 1
     subject = f"{elide(first.a, 12)} minus {elide(first.b, 12)}"
     if not has_one_pair and not result.is_of_parameters:
@@ -420,7 +413,7 @@ def _columns(result: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
         if row.difference is not None and row.a != row.b:
             estimates[i] = shown.signed(row.difference)
             if row.p_adjusted is not None:
-                estimates[i] = shown.estimate(row.difference, *interval(row))
+                estimates[i] = shown.estimate(row.difference, *_interval(row))
                 p_values[i] = p_text(row.p_adjusted, result.alpha)
     names = [
         (row.variable if i == 0 or row.variable != rows[i - 1].variable else "")
@@ -437,22 +430,22 @@ def _columns(result: Breakdown, rows: Sequence[BreakdownRow]) -> list[Column]:
         for name, values in scores:
             cells = ["" if score is None else shown.plain(score) for score in values]
             columns.append(Column(elide(name, 12), cells))
-    columns.append(Column(f"{subject} ({interval_name(result)})", estimates))
+    columns.append(Column(f"{subject} ({_interval_name(result)})", estimates))
     # These p-values test for a difference, and would not match a margin's verdict.
     if result.margin is None:
         columns.append(Column("p", p_values))
-    words = [word(row, result) for row in rows]
+    words = [_word(row, result) for row in rows]
     return [*columns, Column("verdict", words, False, is_verdict=True)]
 
 
 _MOST_PANELS = 8
 
 
-def forest(result: Breakdown, on: Canvas) -> "Axes":
+def _forest(result: Breakdown, on: Canvas) -> "Axes":
     """Draw each row's difference with its interval, in a panel for each variable."""
     drawn = sorted(result.varies, key=result.varies.__getitem__)[:_MOST_PANELS]
     panels = {
-        name: most_telling(
+        name: _most_telling(
             [r for r in result.rows if r.variable == name], canvas.MOST_MODELS
         )
         for name in result.varies
@@ -488,7 +481,7 @@ def forest(result: Breakdown, on: Canvas) -> "Axes":
         axes,
         f"{subject} in {methods.directed(result.metric, result.greater_is_better)}",
         methods.sentences(
-            f"Bars are {interval_name(result)}s.",
+            f"Bars are {_interval_name(result)}s.",
             f"The margin of {margin:g} is shaded." if margin else "",
             result.method,
             part if len(shown) < len(result.rows) else "",
@@ -498,9 +491,9 @@ def forest(result: Breakdown, on: Canvas) -> "Axes":
 
 
 def _bar(result: Breakdown, row: BreakdownRow) -> Bar:
-    remark = word(row, result)
+    remark = _word(row, result)
     if row.difference is None:
         return Bar(math.nan, math.nan, math.nan, "undecided", remark)
     mark = "anchor" if row.a == row.b else row.margin_verdict or word_of_test(row)
-    low, high = interval(row)
+    low, high = _interval(row)
     return Bar(low, row.difference, high, mark, remark)

@@ -27,6 +27,8 @@ from foldwise._utils.messages import Note, constant_difference, warn_of
 from foldwise._utils.typing import Floats
 from foldwise._verdict.analysis import Analysis
 
+_SOURCES = ("models", "blocks", "residual")
+
 
 @dataclass(frozen=True, repr=False)
 class AnovaRow(Record):
@@ -93,16 +95,32 @@ class AnovaResult(Reportable, Record):
     _KINDS = ("sources", "means")
 
     def _page(self) -> Page:
-        return anova_page(self)
+        p_value, models = self.models.p_value or 0, f"the {self.n_models:,} models"
+        p = p_statement(p_value, self.alpha)
+        answer = f"The differences between {models} are too close to call ({p})."
+        if p_value < self.alpha:
+            answer = f"At least two of {models} differ ({p}). Tukey's test says which."
+        notes = list(map(Note.from_text, self.notes))
+        return Page([answer], Table(_source_columns(self)), [_title(self)], notes)
 
     def _table(self, kind: str) -> Table:
-        return anova_table(self, kind)
+        columns = _source_columns(self)
+        if kind == "means":
+            digits = Digits.fitting(self.model_means.max(), [self.margin_of_error])
+            means = list(map(digits.plain, self.model_means.tolist()))
+            columns = [Column("model", self.names, False), Column("mean", means)]
+        caption = (
+            f"The {confidence_level(self.alpha)} margin of error of a model's mean is "
+            f"{self.margin_of_error:.3g}."
+        )
+        findings = methods.findings_of(self.notes)
+        return Table(columns, methods.sentences(_title(self), caption, *findings))
 
     def _columns(self, kind: str) -> Mapping[str, Any]:
         if kind == "means":
             return {"name": list(self.names), "mean": self.model_means}
-        rows = [getattr(self, source) for source in SOURCES]
-        return {"source": list(SOURCES), **columns_of(AnovaRow, rows)}
+        rows = [getattr(self, source) for source in _SOURCES]
+        return {"source": list(_SOURCES), **columns_of(AnovaRow, rows)}
 
 
 def anova_of(sheet: ScoreSheet, r_bar: float, alpha: float) -> AnovaResult:
@@ -157,38 +175,9 @@ def anova_of_comparison(analysis: Analysis) -> AnovaResult:
     return anova_of(sheet, analysis.sample.design.r_bar, analysis.options.alpha)
 
 
-SOURCES = ("models", "blocks", "residual")
-
-
-def _anova_title(result: AnovaResult) -> str:
+def _title(result: AnovaResult) -> str:
     blocks = about_blocks(result.n_models, result.n_blocks, result.r_bar)
     return f"Two-way ANOVA of {blocks}."
-
-
-def anova_page(result: AnovaResult) -> Page:
-    """Return the overview."""
-    p_value, models = result.models.p_value or 0, f"the {result.n_models:,} models"
-    p = p_statement(p_value, result.alpha)
-    answer = f"The differences between {models} are too close to call ({p})."
-    if p_value < result.alpha:
-        answer = f"At least two of {models} differ ({p}). Tukey's test says which."
-    notes = list(map(Note.from_text, result.notes))
-    return Page([answer], Table(_source_columns(result)), [_anova_title(result)], notes)
-
-
-def anova_table(result: AnovaResult, kind: str) -> Table:
-    """Return the sources of variance, or the models' means."""
-    columns = _source_columns(result)
-    if kind == "means":
-        digits = Digits.fitting(result.model_means.max(), [result.margin_of_error])
-        means = list(map(digits.plain, result.model_means.tolist()))
-        columns = [Column("model", result.names, False), Column("mean", means)]
-    caption = (
-        f"The {confidence_level(result.alpha)} margin of error of a model's mean is "
-        f"{result.margin_of_error:.3g}."
-    )
-    findings = methods.findings_of(result.notes)
-    return Table(columns, methods.sentences(_anova_title(result), caption, *findings))
 
 
 def _source_columns(result: AnovaResult) -> list[Column]:
@@ -196,7 +185,7 @@ def _source_columns(result: AnovaResult) -> list[Column]:
     f_stats = [f"{row.f_stat:.4g}" for row in rows[:2]]
     p_values = [p_text(row.p_value or 0, result.alpha) for row in rows[:2]]
     return [
-        Column("source", SOURCES, False),
+        Column("source", _SOURCES, False),
         Column("sum of squares", [f"{row.sum_of_squares:.4g}" for row in rows]),
         Column("df", [str(row.df) for row in rows]),
         Column("variance", [f"{row.variance:.4g}" for row in rows]),

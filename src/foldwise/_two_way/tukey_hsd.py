@@ -20,7 +20,6 @@ from foldwise._stats.corrected import variance_factor
 from foldwise._stats.inference import Inference
 from foldwise._two_way import additive_model
 from foldwise._two_way.blocks import about_blocks, blocks_of
-from foldwise._utils.checks import check_flag
 from foldwise._utils.immutable import Record, read_only
 from foldwise._utils.messages import Note, constant_difference, warn_of
 from foldwise._utils.typing import Bools, Floats, Ints, TukeyMethod
@@ -92,10 +91,28 @@ class TukeyResult(Reportable, Record):
     _KINDS = ("pairs",)
 
     def _page(self) -> Page:
-        return tukey_page(self)
+        a, b, remark = _largest_pairs(self, MOST_ROWS)
+        differ = self._is_significant[np.triu_indices(self.n_models, 1)]
+        n_differing, n_pairs = int(differ.sum()), len(differ)
+        verb = "differs" if n_differing == 1 else "differ"
+        answer = f"{n_differing:,} of {n_pairs:,} pairs of models {verb} significantly."
+        if n_pairs == 1:
+            claim = "differ significantly" if n_differing else "are too close to call"
+            answer = f"The two models {claim}."
+        elif n_differing < n_pairs:
+            answer += (
+                f" The {'rest' if n_differing else 'models'} are too close to call."
+            )
+        table = Table(_pair_columns(self, a, b), remark)
+        return Page([answer], table, [_title(self)], [*map(Note.from_text, self.notes)])
 
     def _table(self, kind: str) -> Table:
-        return tukey_table(self)
+        a, b = np.triu_indices(self.n_models, 1)
+        columns, sizes = _pair_columns(self, a, b), self.effect_sizes[a, b]
+        columns.insert(3, Column("effect size", [f"{size:+.3g}" for size in sizes]))
+        caption = "P-values and intervals allow for all pairs."
+        findings = methods.findings_of(self.notes)
+        return Table(columns, methods.sentences(_title(self), caption, *findings))
 
     @property
     def _is_significant(self) -> Bools:
@@ -125,7 +142,7 @@ class TukeyResult(Reportable, Record):
         caption : bool, default=True
             Whether to state the method below the plot.
         """
-        return tukey_plot(self, Canvas(ax, check_flag("caption", caption)))
+        return _plot(self, Canvas(ax, caption))
 
 
 def tukey_of(
@@ -229,7 +246,7 @@ def tukey_of_comparison(analysis: Analysis) -> TukeyResult:
     return result
 
 
-def tukey_title(result: TukeyResult) -> str:
+def _title(result: TukeyResult) -> str:
     """Return a sentence on the test and on what it was applied to."""
     text = "Tukey's HSD of " + about_blocks(
         result.n_models, result.n_blocks, result.r_bar
@@ -247,41 +264,13 @@ def tukey_title(result: TukeyResult) -> str:
     )
 
 
-def largest_pairs(result: TukeyResult, most: int) -> tuple[Ints, Ints, str]:
+def _largest_pairs(result: TukeyResult, most: int) -> tuple[Ints, Ints, str]:
     """Return all pairs, or the largest of too many with a sentence that says so."""
     a, b = np.triu_indices(result.n_models, 1)
     if len(a) <= most:
         return a, b, ""
     shown = np.argsort(-np.abs(result.differences[a, b]))[:most]
     return a[shown], b[shown], f"Shown: the {most} largest of {len(a):,}."
-
-
-def tukey_page(result: TukeyResult) -> Page:
-    """Return the overview."""
-    a, b, remark = largest_pairs(result, MOST_ROWS)
-    differ = result._is_significant[np.triu_indices(result.n_models, 1)]
-    n_differing, n_pairs = int(differ.sum()), len(differ)
-    verb = "differs" if n_differing == 1 else "differ"
-    answer = f"{n_differing:,} of {n_pairs:,} pairs of models {verb} significantly."
-    if n_pairs == 1:
-        claim = "differ significantly" if n_differing else "are too close to call"
-        answer = f"The two models {claim}."
-    elif n_differing < n_pairs:
-        answer += f" The {'rest' if n_differing else 'models'} are too close to call."
-    table = Table(_pair_columns(result, a, b), remark)
-    return Page(
-        [answer], table, [tukey_title(result)], [*map(Note.from_text, result.notes)]
-    )
-
-
-def tukey_table(result: TukeyResult) -> Table:
-    """Return all the pairs, with their effect sizes."""
-    a, b = np.triu_indices(result.n_models, 1)
-    columns, sizes = _pair_columns(result, a, b), result.effect_sizes[a, b]
-    columns.insert(3, Column("effect size", [f"{size:+.3g}" for size in sizes]))
-    caption = "P-values and intervals allow for all pairs."
-    findings = methods.findings_of(result.notes)
-    return Table(columns, methods.sentences(tukey_title(result), caption, *findings))
 
 
 def _pair_columns(result: TukeyResult, a: Ints, b: Ints) -> list[Column]:
@@ -301,9 +290,9 @@ def _pair_columns(result: TukeyResult, a: Ints, b: Ints) -> list[Column]:
     ]
 
 
-def tukey_plot(result: TukeyResult, on: Canvas) -> "Axes":
+def _plot(result: TukeyResult, on: Canvas) -> "Axes":
     """Draw a row for each pair of models, a minus b."""
-    a, b, remark = largest_pairs(result, canvas.MOST_MODELS)
+    a, b, remark = _largest_pairs(result, canvas.MOST_MODELS)
     ends = result.ci_low[a, b], result.differences[a, b], result.ci_high[a, b]
     p_values = result.p_values[a, b].tolist()
     marks = np.where(result._is_significant[a, b], "own", "undecided").tolist()
@@ -314,7 +303,7 @@ def tukey_plot(result: TukeyResult, on: Canvas) -> "Axes":
     ax = on.rows([f"{labels[x]}{gap}\N{MINUS SIGN} {labels[y]}" for x, y in pairs], 6)
     draw_differences(ax, list(map(Bar, *ends, marks, remarks)), None)
     method = (
-        f"{tukey_title(result)} Bars are {methods.interval_name(result.alpha)}s "
+        f"{_title(result)} Bars are {methods.interval_name(result.alpha)}s "
         "that hold for all pairs at once. Filled marks are significant."
     )
     on.describe(ax, "Differences of the means", method, remark)
