@@ -19,7 +19,7 @@ from foldwise._stats.arithmetic import (
     rounding_noise,
     without_noise,
 )
-from foldwise._stats.family import Adjuster, JointTests
+from foldwise._stats.family import Adjuster, JointTests, claims_of_p_values
 from foldwise._utils.checks import check_seed, check_tolerance
 from foldwise._utils.immutable import Record
 from foldwise._utils.messages import Note, count, quoted
@@ -323,17 +323,17 @@ class DatasetAnalysis:
                 ranks = signed_ranks(gains, noise)
                 lead[some] = ranks.sum(axis=1)
                 p_value[some] = wilcoxon_p_values(ranks)
-        if self.test == "nemenyi":
+        method = self.options.adjust
+        if self.test == "nemenyi":  # Its p-values allow for all the pairs already.
             lead = self._mean_ranks[b] - self._mean_ranks[a]
-            p_adjusted = p_value = nemenyi_p_values(lead, k, n)
-        else:
-            joint = JointTests(np.inf, signed)
-            adjust = Adjuster(self.options.adjust, self.options.alpha, joint)
-            p_adjusted = adjust(p_value).p_values
+            p_value, method = nemenyi_p_values(lead, k, n), "none"
+        adjust = Adjuster(method, self.options.alpha, JointTests(np.inf, signed))
+        claims = claims_of_p_values(p_value, adjust).columns
         own_wins = self.table.own_wins
         if own_wins is not None:
             own_wins = own_wins[np.ix_(self._models, self._models)]
-        is_significant = p_adjusted < self.options.alpha
+        names = np.array([*self.names, None], dtype=object)
+        winners = names[np.where(claims["significant"], np.where(lead > 0, a, b), -1)]
         return tuple(
             DatasetPair(
                 a=self.names[i],
@@ -341,12 +341,8 @@ class DatasetAnalysis:
                 wins=int(wins[pair]),
                 ties=n - int(wins[pair] + losses[pair]),
                 losses=int(losses[pair]),
-                p_value=p_value.item(pair),
-                p_adjusted=p_adjusted.item(pair),
-                significant=is_significant.item(pair),
-                winner=self.names[i if lead[pair] > 0 else j]
-                if is_significant[pair]
-                else None,
+                **{field: column.item(pair) for field, column in claims.items()},
+                winner=winners[pair],
                 significant_wins=None if own_wins is None else own_wins.item(i, j),
                 significant_losses=None if own_wins is None else own_wins.item(j, i),
             )

@@ -146,22 +146,22 @@ class Claims(NamedTuple):
     tail: float
 
 
+def claims_of_p_values(raw: Floats, adjust: Adjuster, n_tails: int = 2) -> Claims:
+    """Decide which tests of a family are significant."""
+    p_adjusted, level = adjust(raw, n_tails)
+    columns = {"p_value": raw, "p_adjusted": p_adjusted}
+    return Claims(columns | {"significant": p_adjusted < adjust.alpha}, level / n_tails)
+
+
 def claims_of_difference(
     tests: Differences, adjust: Adjuster, alternative: Alternative = "two-sided"
 ) -> Claims:
-    """Test whether each difference is zero."""
+    """Test whether each difference is zero, and give it the interval that agrees."""
     n_tails = 2 if alternative == "two-sided" else 1
-    p_adjusted, level = adjust(tests.p_value(alternative), n_tails)
-    low, high = tests.interval(level, alternative)
-    columns = {
-        "difference": tests.mean,
-        "ci_low": low,
-        "ci_high": high,
-        "p_value": tests.named.p_value(alternative),
-        "p_adjusted": p_adjusted,
-        "significant": p_adjusted < adjust.alpha,
-    }
-    return Claims(columns, level / n_tails)
+    columns, tail = claims_of_p_values(tests.p_value(alternative), adjust, n_tails)
+    low, high = tests.interval(tail * n_tails, alternative)
+    columns |= {"difference": tests.mean, "ci_low": low, "ci_high": high}
+    return Claims(columns | {"p_value": tests.named.p_value(alternative)}, tail)
 
 
 def claims_of_margin(

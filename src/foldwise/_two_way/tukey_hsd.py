@@ -17,6 +17,7 @@ from foldwise._score_tables.assemble import ScoreSheet
 from foldwise._stats import studentized_range
 from foldwise._stats.arithmetic import ratio_or_limit
 from foldwise._stats.corrected import variance_factor
+from foldwise._stats.family import Adjuster, claims_of_p_values
 from foldwise._stats.inference import Inference
 from foldwise._two_way import additive_model
 from foldwise._two_way.blocks import about_blocks, blocks_of
@@ -116,7 +117,9 @@ class TukeyResult(Reportable, Record):
 
     @property
     def _is_significant(self) -> Bools:
-        return self.p_values < self.alpha
+        # The p-values allow for all the pairs already.
+        claims = claims_of_p_values(self.p_values, Adjuster("none", self.alpha))
+        return np.asarray(claims.columns["significant"])
 
     def _columns(self, kind: str) -> Mapping[str, Any]:
         a, b = np.triu_indices(self.n_models, 1)
