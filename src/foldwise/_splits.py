@@ -164,7 +164,7 @@ def _can_stratify(X: Data, y: Data, test_size: float) -> bool:
     return True
 
 
-def describe(splitter: Any) -> Mapping[str, Any]:
+def describe_splitter(splitter: Any) -> Mapping[str, Any]:
     """Return the splitter's name and seed, as a Design records them."""
     name, seed = type(splitter).__name__, getattr(splitter, "random_state", None)
     is_plain_list = name.startswith("_") or not hasattr(splitter, "split")
@@ -406,7 +406,7 @@ class Audit:
             n_groups=None if groups is None else int(groups.max()) + 1,
             n_periods=units.count if units.kind == "period" else None,
             horizon=units.horizon,
-            **describe(self._splitter),
+            **describe_splitter(self._splitter),
         )
 
     def splits(self, test_rows: Callable[[int], Ints], y: Data) -> Splits:

@@ -9,7 +9,7 @@ from foldwise._comparison.comparison import Comparison, analysis_of
 from foldwise._datasets.rank_tests import DatasetAnalysis, DatasetTable, RankTest
 from foldwise._datasets.result import DatasetComparison
 from foldwise._records.arguments import checked_options
-from foldwise._score_tables.assemble import directed, unknown_direction
+from foldwise._score_tables.assemble import directions_of, unknown_direction
 from foldwise._score_tables.scores import read_scores
 from foldwise._utils.checks import check_choice, check_metric_name
 from foldwise._utils.messages import Note, listing, quoted, warn_of, warn_of_cautions
@@ -113,7 +113,7 @@ def _from_table(
             f"results holds {quoted(sheet.metrics)}. Choose one with metric=."
         )
     metric, scores = next(iter(sheet.metrics.items()))
-    is_greater, notes = directed((), {metric: scores}, greater_is_better)[metric]
+    is_greater, notes = directions_of((), {metric: scores}, greater_is_better)[metric]
     if is_greater is None:
         raise ValueError(unknown_direction(metric))
     warn_of_cautions(notes)

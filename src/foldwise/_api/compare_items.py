@@ -6,7 +6,7 @@ from typing import Any
 
 from foldwise._comparison.comparison import Comparison, judge
 from foldwise._records.arguments import checked_options
-from foldwise._score_tables.assemble import directed
+from foldwise._score_tables.assemble import directions_of
 from foldwise._scoring.measurement import MeasuredMetric, Measurement, Predicted
 from foldwise._scoring.metric import Metric, mean_score, share_of_hits
 from foldwise._test_set.checks import disagreement_cautions
@@ -92,7 +92,7 @@ def compare_items(
         n_models=len(lineup.members),
     )
     measured: dict[str, MeasuredMetric] = {}
-    for name, (is_greater, notes) in directed(
+    for name, (is_greater, notes) in directions_of(
         lineup.names, items.metrics, greater_is_better
     ).items():
         table = items.metrics[name]

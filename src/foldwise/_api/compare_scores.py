@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from foldwise._comparison.comparison import Comparison, judge
 from foldwise._records.arguments import checked_options
 from foldwise._records.score_table import Design, MetricScores, ScoreTable
-from foldwise._score_tables.assemble import directed
+from foldwise._score_tables.assemble import directions_of
 from foldwise._score_tables.scores import read_scores
 from foldwise._splits import size_cautions
 from foldwise._utils.checks import check_metric_name
@@ -91,7 +91,7 @@ def compare_scores(
         sheet.sizes(n_train), sheet.sizes(n_test), len(sheet.row_names)
     )
     metrics: dict[str, MetricScores] = {}
-    directions = directed(
+    directions = directions_of(
         sheet.names, sheet.metrics, greater_is_better, sheet.follows_sklearn
     )
     for name, (is_greater, notes) in directions.items():

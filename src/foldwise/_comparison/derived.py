@@ -97,8 +97,8 @@ def loss_names(table: ScoreTable) -> dict[str, str]:
     """Return each negated metric's name as a loss."""
     return {
         name: name if (bare := name.removeprefix("neg_")) in table.metrics else bare
-        for name, recorded in table.metrics.items()
-        if _is_negated(name, recorded)
+        for name, scored in table.metrics.items()
+        if _is_negated(name, scored)
     }
 
 
@@ -117,10 +117,10 @@ def as_losses(analysis: Analysis) -> Analysis:
         return negated.get(name, name)
 
     metrics = {
-        renamed(name): _flipped(recorded, name, renamed(name))
+        renamed(name): _flipped(scored, name, renamed(name))
         if name in negated
-        else recorded
-        for name, recorded in table.metrics.items()
+        else scored
+        for name, scored in table.metrics.items()
     }
     if options.margins is not None:
         margins = {renamed(name): margin for name, margin in options.margins.items()}
@@ -130,29 +130,29 @@ def as_losses(analysis: Analysis) -> Analysis:
     return Analysis(replace(table, metrics=metrics), options, renamed(metric))
 
 
-def _is_negated(name: str, recorded: MetricScores) -> bool:
-    if not recorded.greater_is_better:
+def _is_negated(name: str, scored: MetricScores) -> bool:
+    if not scored.greater_is_better:
         return False
-    if recorded.is_negated or name.startswith("neg_"):
+    if scored.is_negated or name.startswith("neg_"):
         return True
     # R2 and the like may be negative throughout without being a negated loss.
-    return direction_of_name(name) is not True and not (recorded.scores > 0).any()
+    return direction_of_name(name) is not True and not (scored.scores > 0).any()
 
 
-def _flipped(recorded: MetricScores, name: str, loss_name: str) -> MetricScores:
-    label = recorded.label and recorded.label.removeprefix("neg_")
-    old, new = recorded.label or name, label or loss_name
-    if (check := recorded.in_time) is not None:
+def _flipped(scored: MetricScores, name: str, loss_name: str) -> MetricScores:
+    label = scored.label and scored.label.removeprefix("neg_")
+    old, new = scored.label or name, label or loss_name
+    if (check := scored.in_time) is not None:
         check = InTime(check.from_rows.negated(), _negated_levels(check.subgroups))
     return replace(
-        _negated(recorded),
+        _negated(scored),
         greater_is_better=False,
         is_negated=False,
         is_direction_assumed=False,
         label=label,
-        subgroups=_negated_levels(recorded.subgroups),
+        subgroups=_negated_levels(scored.subgroups),
         in_time=check,
-        notes=tuple(note.renamed(old, new) for note in recorded.notes),
+        notes=tuple(note.renamed(old, new) for note in scored.notes),
     )
 
 
@@ -160,8 +160,8 @@ def _negated_levels(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
     return tuple(replace(v, levels=tuple(map(_negated, v.levels))) for v in variables)
 
 
-def _negated(recorded: Scored) -> Scored:
-    if recorded.scores is None:
-        return recorded
-    rows = recorded.from_rows and recorded.from_rows.negated()
-    return replace(recorded, scores=np.subtract(0, recorded.scores), from_rows=rows)
+def _negated(scored: Scored) -> Scored:
+    if scored.scores is None:
+        return scored
+    rows = scored.from_rows and scored.from_rows.negated()
+    return replace(scored, scores=np.subtract(0, scored.scores), from_rows=rows)

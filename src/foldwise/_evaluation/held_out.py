@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from foldwise._evaluation.influences import MetricRows, metric_notes
-from foldwise._fitting.fit import described, rows_if_possible
+from foldwise._fitting.fit import failure_of, rows_if_possible
 from foldwise._fitting.results import Failures, FitResults, Outcome, RowScores
 from foldwise._records.arguments import Lineup
 from foldwise._records.score_table import MetricScores
@@ -323,7 +323,7 @@ class HeldOut:
             measurement = self.measurement(rows.name, self.lineup.names[model], splits)
         except Exception as error:
             for split in splits.tolist():
-                rows.results.add(Outcome(model, split, error=described(error)))
+                rows.results.add(Outcome(model, split, error=failure_of(error)))
             return None
         return measurement if math.isfinite(measurement.score) else None
 

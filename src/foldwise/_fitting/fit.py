@@ -59,7 +59,7 @@ class Fit:
                     f"Raised by the model {name!r} on split {outcome.split}."
                 )
                 raise
-            outcome.scores, outcome.error = {}, described(error)
+            outcome.scores, outcome.error = {}, failure_of(error)
             if math.isnan(outcome.fit_time):  # As a search records a fit that failed.
                 outcome.fit_time, outcome.score_time = time.perf_counter() - start, 0.0
         outcome.warnings += (caught for step in self.chain for caught in step.warnings)
@@ -140,7 +140,7 @@ class Fit:
             outcome.train_scores = on_train.scores
 
 
-def described(error: Exception) -> Failure:
+def failure_of(error: Exception) -> Failure:
     """Return an error's type, and its message with any notes."""
     if isinstance(error, MissingOutputError):
         return Failure(str(error), str(error))
@@ -171,7 +171,7 @@ def score_fit(
             if fold.request.raises or not lists_metrics(model.scoring):
                 raise
             outcome.scores[name] = math.nan
-            outcome.metric_errors[name] = described(error)
+            outcome.metric_errors[name] = failure_of(error)
             continue
         outcome.scores |= {key: each.score for key, each in by_key.items()}
         outcome.is_single |= any(each.is_single for each in by_key.values())

@@ -132,7 +132,7 @@ _LIGHTGBM_ROUNDS = {
 }
 
 
-class Kind(NamedTuple):
+class EnsembleKind(NamedTuple):
     """How to get a smaller size from a fitted ensemble, and when that is exact.
 
     The first n of each attribute in `members` make up the smaller ensemble. Without
@@ -173,16 +173,22 @@ def _is_plain_xgboost(params: Params, n_rows: int) -> bool:
 # Each name stands for a classifier and a regressor. AdaBoost's staged probabilities
 # will not do, since they differ from a smaller model's in the last digit.
 _KINDS = {
-    "sklearn.RandomForest": Kind(_is_seeded, ("estimators_",)),
-    "sklearn.ExtraTrees": Kind(_is_seeded, ("estimators_",)),
-    "sklearn.Bagging": Kind(_is_seeded, ("estimators_", "estimators_features_")),
-    "sklearn.AdaBoost": Kind(_is_seeded, ("estimators_", "estimator_weights_")),
-    "sklearn.GradientBoosting": Kind(_is_seeded, ("estimators_",)),
-    "sklearn.HistGradientBoosting": Kind(
+    "sklearn.RandomForest": EnsembleKind(_is_seeded, ("estimators_",)),
+    "sklearn.ExtraTrees": EnsembleKind(_is_seeded, ("estimators_",)),
+    "sklearn.Bagging": EnsembleKind(
+        _is_seeded, ("estimators_", "estimators_features_")
+    ),
+    "sklearn.AdaBoost": EnsembleKind(_is_seeded, ("estimators_", "estimator_weights_")),
+    "sklearn.GradientBoosting": EnsembleKind(_is_seeded, ("estimators_",)),
+    "sklearn.HistGradientBoosting": EnsembleKind(
         _is_seeded_or_draws_nothing, parameter="max_iter"
     ),
-    "lightgbm.LGBM": Kind(_is_plain_lightgbm, limit=lambda n: {"num_iteration": n}),
-    "xgboost.XGB": Kind(_is_plain_xgboost, limit=lambda n: {"iteration_range": (0, n)}),
+    "lightgbm.LGBM": EnsembleKind(
+        _is_plain_lightgbm, limit=lambda n: {"num_iteration": n}
+    ),
+    "xgboost.XGB": EnsembleKind(
+        _is_plain_xgboost, limit=lambda n: {"iteration_range": (0, n)}
+    ),
 }
 
 
@@ -205,7 +211,7 @@ class Shareable(NamedTuple):
         return self._replace(size=None) if self.size else self._replace(steps=())
 
 
-def kind_of(estimator: BaseEstimator) -> Kind | None:
+def kind_of(estimator: BaseEstimator) -> EnsembleKind | None:
     """Return the table's entry for this very class. A subclass has none."""
     package = type(estimator).__module__.partition(".")[0]
     name = type(estimator).__name__
@@ -437,7 +443,7 @@ class SharedStep:
         return private_copy(output) if self._branches else output
 
 
-class _StandIn:
+class _StepStandIn:
     """Takes a shared step's place in one model's pipeline, and ignores its input."""
 
     def __init__(self, shared: SharedStep, step: Any, is_last: bool) -> None:
@@ -496,13 +502,16 @@ def insert_stand_ins(
     pipeline.steps = list(pipeline.steps)
     for (position, _), shared in zip(model.steps, chain, strict=False):
         name, step = pipeline.steps[position]
-        pipeline.steps[position] = (name, _StandIn(shared, step, shared is chain[-1]))
+        pipeline.steps[position] = (
+            name,
+            _StepStandIn(shared, step, shared is chain[-1]),
+        )
 
 
 def rewind(pipeline: BaseEstimator) -> None:
     """Make the next prediction read the shared steps' first output again."""
     for _, step in pipeline.steps:
-        if isinstance(step, _StandIn):
+        if isinstance(step, _StepStandIn):
             step.n_calls = 0
 
 

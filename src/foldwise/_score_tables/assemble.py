@@ -69,7 +69,7 @@ def assemble(
 ) -> ScoreSheet:
     """Follow the roles. The metric to judge comes first in the result."""
     n_rows, notes = len(roles.scores[0].cells), list(roles.notes)
-    row_names, places = factorize(
+    row_names, places = joint_labels(
         roles.keys, ", ", in_order=bool(roles.model) and unit != "item"
     )
     if not roles.keys:
@@ -77,8 +77,8 @@ def assemble(
         row_names = list(
             map(str, places if roles.kept is None else np.flatnonzero(roles.kept))
         )
-    names, owners = factorize(roles.model, ", ")
-    kinds, kind_of_row = factorize(roles.metric, "_")
+    names, owners = joint_labels(roles.model, ", ")
+    kinds, kind_of_row = joint_labels(roles.metric, "_")
     shape = max(len(kinds), 1), max(len(names), 1), len(row_names)
     if np.prod(shape, dtype=float) > max(_MOST_EMPTY_CELLS, 10 * n_rows):
         raise ValueError(
@@ -157,7 +157,7 @@ def assemble(
     )
 
 
-def factorize(
+def joint_labels(
     columns: Columns, joiner: str, in_order: bool = False
 ) -> tuple[list[str], Any]:
     """Return the distinct combinations of labels, and each row's place among them."""
@@ -230,7 +230,7 @@ def _missing_rows(
     return [Note("caution", finding, f"{gaps}. Check how the labels are spelt.")]
 
 
-def directed(
+def directions_of(
     models: Sequence[str],
     metrics: Mapping[str, Floats],
     given: bool | None,

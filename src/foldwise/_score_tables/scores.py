@@ -12,6 +12,7 @@ from foldwise._score_tables import summary_rows
 from foldwise._score_tables.assemble import ScoreSheet, assemble
 from foldwise._score_tables.columns import (
     DATA_SET,
+    Columns,
     RawColumn,
     are_split_names,
     index_columns,
@@ -43,7 +44,6 @@ from foldwise._utils.frames import (
 from foldwise._utils.messages import Note, warn_of_cautions
 from foldwise._utils.typing import Bools
 
-Columns = list[RawColumn]
 _UNCHECKED_SPLITS = Note(
     "caution",
     "The scores were paired by their split, and it could not be checked that all the "
@@ -119,7 +119,7 @@ def _checked_roles(
 
     If `layout` has scores, the user has named its roles.
     """
-    kept, notes = held_out_rows(layout.others(columns + index) or layout.scores)
+    kept, notes = held_out_rows(layout.others([*columns, *index]) or layout.scores)
     roles, columns, index = _on_rows(kept, layout, columns, index)
     if not roles.scores:
         roles = guess_layout(columns, index, unit)
@@ -128,7 +128,7 @@ def _checked_roles(
     kept[kept] = is_score
     if not roles.scores:
         roles = guess_the_rest(roles, columns, index, unit, argument)
-    labels = roles.others(columns + index)
+    labels = roles.others([*columns, *index])
     constant = (c for c in labels if len(c.labels) == 1)
     metrics = [c for c in constant if holds_metric_names(c, [c, *roles.scores])]
     roles.metric = roles.metric or metrics[:1]

@@ -19,7 +19,7 @@ from foldwise._splits import (
     check_announced_size,
     check_size,
     choose_splitter,
-    describe,
+    describe_splitter,
     facts_of_splitter,
     index_arrays,
     needs_groups,
@@ -64,7 +64,7 @@ def from_settings(cv: Any) -> SplitSizes | None:
         return _audited(Audit(cv, n_rows), splits)
     else:
         return None
-    return replace(design, **describe(cv)), SplitFacts()
+    return replace(design, **describe_splitter(cv)), SplitFacts()
 
 
 def facts_without_data(cv: Any) -> SplitFacts:

@@ -36,7 +36,9 @@ _DESCRIPTIONS = {
 }
 
 
-def describe(test: str, df: float, by_group: bool, is_adaptive: bool) -> Description:
+def describe_row_test(
+    test: str, df: float, by_group: bool, is_adaptive: bool
+) -> Description:
     """Return the words for a test. An adaptive one estimates the autocorrelation."""
     title, source = _DESCRIPTIONS[test]
     if is_adaptive and test == "diebold-mariano":

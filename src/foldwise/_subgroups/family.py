@@ -53,14 +53,14 @@ def subgroups_of(verdict: Verdict) -> Breakdown:
     """Return the test of each model against the anchor within each level."""
     analysis = verdict.analysis
     options, names = analysis.options, analysis.sample.names
-    recorded = analysis.scored
+    scored = analysis.scored
     anchor, _ = choose_anchor(names, analysis.best, options.reference, True)
     a = np.delete(np.arange(len(names)), names.index(anchor))
     b = np.full_like(a, names.index(anchor))
     rows, places, parts, p_varies = list[BreakdownRow](), list[int](), [], {}
     shares, most_varying = list[float](), list[str]()
-    dated = (recorded.in_time or recorded).subgroups
-    for variable, in_time in zip(recorded.subgroups, dated, strict=True):
+    dated = (scored.in_time or scored).subgroups
+    for variable, in_time in zip(scored.subgroups, dated, strict=True):
         larger = np.maximum(variable.p_varies, in_time.p_varies)[a, b]
         p_varies[variable.name] = bonferroni(larger, len(a)).min()
         most_varying.append(names[a[larger.argmin()]])

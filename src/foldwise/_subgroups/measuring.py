@@ -40,7 +40,7 @@ UNDEFINED = "the metric is undefined"
 _FEWEST_ROWS = 5
 
 
-class Part(NamedTuple):
+class TestedLevel(NamedTuple):
     """A tested level, and the independent sources of its models' errors.
 
     `errors` has a row per model, and a column for each of the `sources`. A source is a
@@ -66,7 +66,7 @@ class Part(NamedTuple):
 
 
 def variables(
-    by: Levels, counted: Ints, n_models: int, measure: Callable[[Ints], Part]
+    by: Levels, counted: Ints, n_models: int, measure: Callable[[Ints], TestedLevel]
 ) -> tuple[Variable, ...]:
     """Return the comparison within each level, on those rows that are `counted`.
 
@@ -92,7 +92,7 @@ def variables(
     return tuple(tested)
 
 
-def check_size(units: Units, rows: Ints) -> None:
+def _check_enough_units(units: Units, rows: Ints) -> None:
     """Refuse a level with too few of these units."""
     if len(rows) < _FEWEST_ROWS:
         raise ValueError("too few rows")
@@ -103,7 +103,7 @@ def check_size(units: Units, rows: Ints) -> None:
         raise ValueError(f"too few {of_level.kind}s")
 
 
-def check_defined(measured: MeasuredMetric, targets: Targets) -> None:
+def _check_defined(measured: MeasuredMetric, targets: Targets) -> None:
     """Refuse a level on which the metric means nothing."""
     metric = measured.metric
     is_defined = all(math.isfinite(m.score) for m in measured.measurements.values())
@@ -115,7 +115,7 @@ def check_defined(measured: MeasuredMetric, targets: Targets) -> None:
         raise ValueError(UNDEFINED)
 
 
-def _p_varies(parts: Sequence[Part], n_models: int) -> Floats:
+def _p_varies(parts: Sequence[TestedLevel], n_models: int) -> Floats:
     """Return each pair's p-value that its difference is the same in all the levels.
 
     A total is compared per row, since a larger level would have a larger total anyway.
@@ -132,7 +132,7 @@ def _p_varies(parts: Sequence[Part], n_models: int) -> Floats:
     return p_values
 
 
-def _correlations(parts: Sequence[Part], i: int, j: int) -> Floats | None:
+def _correlations(parts: Sequence[TestedLevel], i: int, j: int) -> Floats | None:
     """Return how model i minus j correlates between levels, or None if it cannot."""
     sources = np.concatenate([part.sources for part in parts])
     if not len(sources) or np.bincount(sources).max() == 1:
@@ -163,10 +163,10 @@ def subgroups_of_test_set(
     is_total = bool(whole.by) and measured.is_total(len(whole.y))
     weights = whole.units.row_weights
 
-    def measure(rows: Ints) -> Part:
-        check_size(whole.units, rows)
+    def measure(rows: Ints) -> TestedLevel:
+        _check_enough_units(whole.units, rows)
         targets, some = whole.subset(rows), measured.subset(rows)
-        check_defined(some, targets)
+        _check_defined(some, targets)
         try:
             scored, evidence = test(some, targets)
         except ValueError as error:
@@ -175,7 +175,9 @@ def subgroups_of_test_set(
         codes = whole.units.independent_codes
         errors = _errors(some, evidence, codes, rows, lineup.owners)
         extent = weights[rows].sum() / weights.sum() if is_total else 1
-        return Part(scored.scores[:, 0], scored.from_rows, len(rows), *errors, extent)
+        return TestedLevel(
+            scored.scores[:, 0], scored.from_rows, len(rows), *errors, extent
+        )
 
     return variables(whole.by, np.arange(len(whole.y)), len(lineup.names), measure)
 
@@ -281,12 +283,12 @@ class Stack:
         tested = np.unique(self.rows)
         return tested[self.targets.units.row_weights[tested] > 0]
 
-    def measure(self, rows: Ints) -> Part:
+    def measure(self, rows: Ints) -> TestedLevel:
         """Test one level, or raise ValueError with the reason against it."""
-        check_size(self.splits.units, rows)
+        _check_enough_units(self.splits.units, rows)
         entries = self._entries(rows)
         some = self.measured.subset(entries)
-        check_defined(some, self.targets.entries(rows))
+        _check_defined(some, self.targets.entries(rows))
         from_rows, evidence = self._spread(some, rows, entries, self._span)
         if np.isnan(from_rows.variances).any():
             raise ValueError(UNDEFINED)
@@ -296,14 +298,14 @@ class Stack:
         extent = weights[entries].sum() / weights.sum() if self.is_total else 1
         if (codes := self.splits.units.independent_codes) is None:
             nothing = np.empty(0, np.intp), np.empty((len(scores), 0))
-            return Part(scores, from_rows, len(rows), *nothing, extent)
+            return TestedLevel(scores, from_rows, len(rows), *nothing, extent)
         sources, places = np.unique(codes[rows], return_inverse=True)
         errors = Units(places, "group").totals(evidence.influences) / len(rows)
         # The variance from training is taken to be each level's own.
         shared = np.minimum(
             ratio_or_limit(pair_squares(errors), from_rows.variances), 1
         )
-        part = Part(scores, from_rows, len(rows), sources, errors, extent)
+        part = TestedLevel(scores, from_rows, len(rows), sources, errors, extent)
         return part if self.splits.is_forward else part._replace(shared=shared)
 
     @cached_property

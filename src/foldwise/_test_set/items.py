@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from foldwise._records.arguments import Lineup, Runs, check_rows_fit
-from foldwise._score_tables.assemble import ScoreSheet, assemble, factorize
+from foldwise._score_tables.assemble import ScoreSheet, assemble, joint_labels
 from foldwise._score_tables.columns import DATA_SET, MODEL, RawColumn, n_distinct
 from foldwise._score_tables.guess import is_item_title
 from foldwise._score_tables.roles import Roles
@@ -71,7 +71,7 @@ def read_items(
     )
     warn_of_cautions(sheet.notes)
     n_rows = len(roles.scores[0].cells)
-    item_of_row = factorize(roles.keys, ", ")[1] if roles.keys else np.arange(n_rows)
+    item_of_row = joint_labels(roles.keys, ", ")[1] if roles.keys else np.arange(n_rows)
     lineup = given or Lineup.of(dict.fromkeys(sheet.names))
     metrics = dict(sheet.metrics)
     if roles.runs:
@@ -162,9 +162,9 @@ def _by_run(
 ) -> tuple[Lineup, dict[str, Floats]]:
     """Give each run of each model a row of its own."""
     firsts = np.unique(
-        factorize([*roles.runs, *roles.keys], ", ")[1], return_index=True
+        joint_labels([*roles.runs, *roles.keys], ", ")[1], return_index=True
     )[1]
-    runs, items = factorize(roles.runs, ", ")[1][firsts], item_of_row[firsts]
+    runs, items = joint_labels(roles.runs, ", ")[1][firsts], item_of_row[firsts]
     cubes = {}
     for name, scores in sheet.metrics.items():
         cubes[name] = np.full((len(scores), runs.max() + 1, items.max() + 1), np.nan)

@@ -14,7 +14,7 @@ from foldwise._stats.by_row import ByRow
 from foldwise._stats.corrected import CorrectedT
 from foldwise._stats.evidence import RowVariances
 from foldwise._stats.inference import Inference, Posterior, WidenedInference, least_df
-from foldwise._stats.paired_rows import DeLong, McNemar, PairedRows, describe
+from foldwise._stats.paired_rows import DeLong, McNemar, PairedRows, describe_row_test
 from foldwise._utils.checks import check_tolerance
 from foldwise._utils.immutable import Parameters
 from foldwise._utils.messages import (
@@ -25,7 +25,7 @@ from foldwise._utils.messages import (
 )
 from foldwise._utils.metric_names import is_share
 from foldwise._utils.typing import Floats, Ints, Method
-from foldwise._verdict.pairs import Columns, PairTests, Sample
+from foldwise._verdict.pairs import PairColumns, PairTests, Sample
 
 
 def inference_for(
@@ -66,7 +66,7 @@ def _on_one_test_set(
     from_rows = from_rows.of_models(standings.models)
     is_adaptive = design.horizon == "auto"
     by_group = design.n_groups is not None
-    description = describe(
+    description = describe_row_test(
         from_rows.test, least_df(from_rows.df), by_group, is_adaptive
     )
     if from_rows.test == "mcnemar":
@@ -102,17 +102,17 @@ class Analysis:
             options = replace(options, margins=margins)
         labels = list(map(table.label_of, table.metrics))
         self.options = options = options.on_metric(metric, table.metrics, labels)
-        self.scored = recorded = table.metrics[metric]
+        self.scored = scored = table.metrics[metric]
         self.sample = Sample(table, metric, options.reference)
         self.standings = self.sample.standings
         self.label = table.label_of(metric)
-        self.greater_is_better = recorded.greater_is_better
+        self.greater_is_better = scored.greater_is_better
         self.inference = inference_for(
             self.standings,
             self.sample.design,
-            recorded.from_rows,
+            scored.from_rows,
             options.method,
-            recorded.in_time.from_rows if recorded.in_time else None,
+            scored.in_time.from_rows if scored.in_time else None,
         )
         self.best = self.sample.names[self.standings.order[0]]
 
@@ -183,7 +183,7 @@ class Analysis:
         return PairTests(self.sample, self.inference, options)
 
     @cached_property
-    def _gaps(self) -> Columns:
+    def _gaps(self) -> PairColumns:
         """The test of each other model against the best, in the order of ranking."""
         best, rivals = self.standings.order[:1], self.standings.order[1:]
         gaps = self._contest(self.best).between(rivals, best)

@@ -161,7 +161,7 @@ def _dropped_splits(table: ScoreTable, metric: str, standings: Standings) -> lis
 _MOST_IN_REPR = 10
 _FIELDS = [field.name for field in fields(Pair)]
 # An array for each field of Pair, with an entry for each pair.
-Columns = dict[str, Any]
+PairColumns = dict[str, Any]
 
 
 class Pairs(Sequence[Pair]):
@@ -265,7 +265,7 @@ class PairTests:
             "winner": names[np.where(claims["significant"], better, -1)],
         }
 
-    def _clipped(self, columns: Columns) -> Columns:
+    def _clipped(self, columns: PairColumns) -> PairColumns:
         """Cut the intervals down to what the metric allows. Open ends stay open."""
         most = self._sample.widest_gap
         return columns | {
@@ -310,7 +310,7 @@ class PairTests:
         """The level at which non-inferiority is tested."""
         return self._of_margins[1].tail if self._of_margins else self.tail
 
-    def between(self, a: Ints, b: Ints) -> Columns:
+    def between(self, a: Ints, b: Ints) -> PairColumns:
         """Return the tests of a minus b, whichever way round the family holds them."""
         places = self.layout.places(a, b)
         columns = {key: cells[places] for key, cells in self._of_differences.items()}
@@ -334,7 +334,7 @@ class PairTests:
         return columns
 
     @cached_property
-    def columns(self) -> Columns:
+    def columns(self) -> PairColumns:
         """The fields of all the pairs, in the order of the record."""
         columns = self._of_differences
         if self._of_margins is not None:
