@@ -3,17 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-import numpy as np
-
 from foldwise._comparison.comparison import Comparison, analysis_of
-from foldwise._datasets.rank_tests import DatasetAnalysis, DatasetTable, RankTest
+from foldwise._datasets.rank_tests import DatasetAnalysis, RankTest
+from foldwise._datasets.reading import table_of_analyses, table_of_scores
 from foldwise._datasets.result import DatasetComparison
 from foldwise._records.arguments import checked_options
-from foldwise._score_tables.assemble import directions_of, unknown_direction
-from foldwise._score_tables.scores import read_scores
 from foldwise._utils.checks import check_choice, check_metric_name
-from foldwise._utils.messages import Note, listing, quoted, warn_of, warn_of_cautions
-from foldwise._utils.typing import Adjustment, Ints
+from foldwise._utils.messages import warn_of
+from foldwise._utils.typing import Adjustment
 from foldwise._verdict.analysis import Analysis
 
 
@@ -91,89 +88,16 @@ def compare_datasets(
     check_metric_name(metric)
     values = results.values() if isinstance(results, Mapping) else ()
     if not any(isinstance(value, Comparison) for value in values):
-        table = _from_table(results, columns, metric, greater_is_better)
+        table = table_of_scores(results, columns, metric, greater_is_better)
     elif columns is None:
-        table = _from_comparisons(results, metric, greater_is_better)
+        analyses = {str(name): _judged(name, r, metric) for name, r in results.items()}
+        table = table_of_analyses(analyses, greater_is_better)
     else:
         raise ValueError("columns is for tables, and results holds comparisons.")
     options = checked_options(table.names, reference, alpha, adjust=adjust)
     analysis = DatasetAnalysis(table, options, test)
     warn_of(analysis.cautions)
     return DatasetComparison(analysis)
-
-
-def _from_table(
-    results: Any, columns: Any, metric: str | None, greater_is_better: bool | None
-) -> DatasetTable:
-    sheet = read_scores(results, "data set", "results", metric, columns)
-    if greater_is_better is None:
-        greater_is_better = sheet.greater_is_better
-    if metric is None and len(sheet.metrics) > 1:
-        raise ValueError(
-            f"results holds {quoted(sheet.metrics)}. Choose one with metric=."
-        )
-    metric, scores = next(iter(sheet.metrics.items()))
-    is_greater, notes = directions_of((), {metric: scores}, greater_is_better)[metric]
-    if is_greater is None:
-        raise ValueError(unknown_direction(metric))
-    warn_of_cautions(notes)
-    return DatasetTable(
-        sheet.names,
-        tuple(sheet.row_names),
-        scores,
-        metric,
-        is_greater,
-        sheet.eps,
-        notes=(*sheet.notes, *notes),
-    )
-
-
-def _from_comparisons(
-    results: Mapping[Any, Any], metric: str | None, greater_is_better: bool | None
-) -> DatasetTable:
-    analyses = {
-        str(name): _judged(name, result, metric) for name, result in results.items()
-    }
-    kinds: dict[tuple[str, bool], list[str]] = {}
-    for dataset, analysis in analyses.items():
-        kinds.setdefault((analysis.metric, analysis.sample.sign > 0), []).append(
-            dataset
-        )
-    if len(kinds) > 1:
-        uses = listing(
-            f"{name} ({'higher' if is_greater else 'lower'} is better) for "
-            f"{quoted(where, 3)}"
-            for (name, is_greater), where in kinds.items()
-        )
-        raise ValueError(
-            f"results mixes metrics: {uses}. Choose one that all have, with metric=."
-        )
-    ((metric, is_greater),) = kinds
-    if greater_is_better not in (None, is_greater):
-        raise ValueError(
-            f"greater_is_better={greater_is_better!r} contradicts the comparisons, "
-            "which know their own direction. Leave it out."
-        )
-    names = tuple(
-        dict.fromkeys(name for a in analyses.values() for name in a.table.names)
-    )
-    scores = np.full((len(names), len(analyses)), np.nan)
-    own_wins = np.zeros((len(names),) * 2, dtype=np.intp)
-    for column, analysis in enumerate(analyses.values()):
-        rows = np.array([names.index(name) for name in analysis.sample.names])
-        scores[rows, column] = analysis.standings.comparable_means
-        own_wins[np.ix_(rows, rows)] += _wins(analysis)
-    eps = max(analysis.table.eps for analysis in analyses.values())
-    return DatasetTable(
-        names,
-        tuple(analyses),
-        scores,
-        metric,
-        is_greater,
-        eps,
-        own_wins,
-        _inherited(analyses),
-    )
 
 
 def _judged(dataset: object, result: Any, metric: str | None) -> Analysis:
@@ -191,31 +115,3 @@ def _judged(dataset: object, result: Any, metric: str | None) -> Analysis:
         names, alpha=options.alpha, adjust=options.adjust, method=options.method
     )
     return Analysis(analysis.table, options, metric)
-
-
-def _wins(analysis: Analysis) -> Ints:
-    tests, k = analysis.pair_tests, len(analysis.sample.names)
-    wins, a, b = np.zeros((k, k), dtype=np.intp), tests.layout.a, tests.layout.b
-    wins[a, b] = tests.columns["winner"] == tests.columns["a"]
-    wins[b, a] = tests.columns["winner"] == tests.columns["b"]
-    return wins
-
-
-def _inherited(analyses: Mapping[str, Analysis]) -> tuple[Note, ...]:
-    """Return what a reader should know of the data sets' own comparisons."""
-    notes = []
-    if raced := [
-        name for name, analysis in analyses.items() if analysis.sample.stopped
-    ]:
-        finding = (
-            f"A race stopped some models on {quoted(raced)}, so their scores there "
-            "rest on a few splits."
-        )
-        advice = "Each is the best mean plus its gap. For a benchmark, use race=False."
-        notes += warn_of([Note("caution", finding, advice)])
-    if doubtful := [
-        n for n, a in analyses.items() if any(x.kind != "remark" for x in a.notes)
-    ]:
-        finding = f"The comparisons on {quoted(doubtful)} have notes of their own."
-        notes.append(Note("remark", finding))
-    return tuple(notes)

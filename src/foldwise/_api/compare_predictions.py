@@ -1,6 +1,6 @@
 """A comparison of models by their predictions, on one test set or out of fold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -16,7 +16,7 @@ from foldwise._comparison.predictions import (
     held_out_of,
     with_both_classes,
 )
-from foldwise._evaluation.held_out import Given, HeldOut, Stacking, Targets
+from foldwise._evaluation.held_out import HeldOut, Stacking, Targets
 from foldwise._records.arguments import Lineup, checked_options
 from foldwise._scoring.metric import (
     Metric,
@@ -29,10 +29,15 @@ from foldwise._test_set.checks import check_are_models, check_are_stacked
 from foldwise._test_set.given import (
     by_model,
     first_column,
-    read_outputs,
     with_checked_metric,
+    with_outputs,
 )
-from foldwise._test_set.rows import check_rows_differ, folded, read_targets
+from foldwise._test_set.rows import (
+    check_rows_differ,
+    check_tests_once,
+    folded,
+    read_targets,
+)
 from foldwise._test_set.tabulate import (
     check_lineup_fits,
     measured_on_test_set,
@@ -44,7 +49,7 @@ from foldwise._test_set.tabulate import (
 from foldwise._utils.arrays import dates_of, take
 from foldwise._utils.checks import check_flag, check_names, check_seed, first_labels
 from foldwise._utils.frames import has_named_columns
-from foldwise._utils.typing import Adjustment, Alternative, Data, Horizon, Ints, Margin
+from foldwise._utils.typing import Adjustment, Alternative, Data, Horizon, Margin
 from foldwise._verdict.analysis import Analysis
 
 
@@ -215,7 +220,7 @@ def compare_predictions(
         held = replace(held_out_of(folds), lineup=lineup, stacking=Stacking(folds.rows))
         held = held if by is None else with_levels(held, by)
     elif folds is not None:
-        _check_tests_once(labels, rows)
+        check_tests_once(labels, rows)
         dated = next((v for v in given.values() if dates_of(v) is not None), y)
         targets, splits, order, firsts, codes = folded(
             folds, rows, entries.y if issparse(y) else y, groups, entries, dated
@@ -229,7 +234,7 @@ def compare_predictions(
             held = replace(held, labels=np.asarray(rows)[firsts], stacking=stacking)
     else:
         check_rows_differ(entries, labels)
-    held = _with_outputs(held, y, entries.y, order, plain, rows is not None)
+    held = with_outputs(held, y, entries.y, order, plain, rows is not None)
     if isinstance(folds, Predictions):
         runs, every = held.complete()
         stacked = {r: held.stacked(r, every, ["predict"])["predict"] for r in runs}
@@ -247,27 +252,6 @@ def compare_predictions(
     return judge(Analysis(table, options), held=held)
 
 
-def _with_outputs(
-    held: HeldOut,
-    y: Data,
-    truth: Any,
-    order: Ints,
-    metrics: Sequence[Metric],
-    has_rows: bool,
-) -> HeldOut:
-    """Read each run's predictions, and cut them into the splits that `order` lists."""
-    n_splits = len(held.splits) if held.splits else 1
-    ends = np.cumsum(list(map(len, held.test_sets(np.arange(n_splits)))))[:-1]
-    kinds, outputs = {}, {}
-    for run, values in held.lineup.members.items():
-        kinds[run], whole = read_outputs(
-            run, values, order, y, truth[order], metrics, has_rows
-        )
-        outputs[run] = list(map(whole.subset, np.split(np.arange(len(order)), ends)))
-    given = Given(kinds, np.split(order, ends), len(truth))
-    return replace(held, outputs=outputs, given=given)
-
-
 def _check_brings_its_own(
     folds: Predictions, entries: Targets, about: Mapping[str, Any]
 ) -> None:
@@ -280,16 +264,6 @@ def _check_brings_its_own(
         raise ValueError(
             "y is not the truth that these folds were made for. Pass their own, as in "
             "compare_predictions(..., held.y, folds=held)."
-        )
-
-
-def _check_tests_once(labels: Any, rows: Any) -> None:
-    if rows is None and labels is not None and not labels.is_unique:
-        raise ValueError(
-            "The index repeats labels, as when the predictions of repeated folds are "
-            "stacked. Those are not independent, so pass each prediction's row as "
-            "rows=, such as rows=y.index. If every row is a different one, reset the "
-            "index."
         )
 
 

@@ -6,11 +6,12 @@ That is settled once, when they are read. From then on they are a model's output
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from foldwise._evaluation.held_out import HeldOut
+from foldwise._evaluation.held_out import Given, HeldOut
 from foldwise._scoring.metric import Metric
 from foldwise._scoring.stand_in import Outputs, plain_tags
 from foldwise._test_set.checks import runs_against
@@ -118,7 +119,28 @@ def first_column(values: Any) -> Any:
     return values[0] if is_per_output(values) else values
 
 
-def read_outputs(
+def with_outputs(
+    held: HeldOut,
+    y: Data,
+    truth: Any,
+    order: Ints,
+    metrics: Sequence[Metric],
+    has_rows: bool,
+) -> HeldOut:
+    """Read each run's predictions, and cut them into the splits that `order` lists."""
+    n_splits = len(held.splits) if held.splits else 1
+    ends = np.cumsum(list(map(len, held.test_sets(np.arange(n_splits)))))[:-1]
+    kinds, outputs = {}, {}
+    for run, values in held.lineup.members.items():
+        kinds[run], whole = _read_outputs(
+            run, values, order, y, truth[order], metrics, has_rows
+        )
+        outputs[run] = list(map(whole.subset, np.split(np.arange(len(order)), ends)))
+    given = Given(kinds, np.split(order, ends), len(truth))
+    return replace(held, outputs=outputs, given=given)
+
+
+def _read_outputs(
     run: str,
     values: Any,
     rows: Ints,

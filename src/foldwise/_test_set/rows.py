@@ -221,6 +221,16 @@ def folded(
     return Folded(targets, splits, np.concatenate(tests), firsts, codes)
 
 
+def check_tests_once(labels: Any, rows: Any) -> None:
+    if rows is None and labels is not None and not labels.is_unique:
+        raise ValueError(
+            "The index repeats labels, as when the predictions of repeated folds are "
+            "stacked. Those are not independent, so pass each prediction's row as "
+            "rows=, such as rows=y.index. If every row is a different one, reset the "
+            "index."
+        )
+
+
 def _check_repeats_agree(entries: Targets, firsts: Ints) -> None:
     """Refuse a row whose predictions differ in anything that belongs to the row."""
     units = entries.units
