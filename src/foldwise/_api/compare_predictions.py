@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 
 from foldwise._comparison.comparison import Comparison, judge
 from foldwise._comparison.predictions import (
@@ -32,21 +31,14 @@ from foldwise._test_set.given import (
     with_checked_metric,
     with_outputs,
 )
-from foldwise._test_set.rows import (
-    check_rows_differ,
-    check_tests_once,
-    folded,
-    read_targets,
-)
+from foldwise._test_set.rows import check_rows_differ, on_folds, read_targets
 from foldwise._test_set.tabulate import (
     check_lineup_fits,
-    measured_on_test_set,
     scorers_by_name,
-    tabulate,
-    tabulate_folds,
+    tabulate_predictions,
     with_directions,
 )
-from foldwise._utils.arrays import dates_of, take
+from foldwise._utils.arrays import dates_of
 from foldwise._utils.checks import check_flag, check_names, check_seed, first_labels
 from foldwise._utils.frames import has_named_columns
 from foldwise._utils.typing import Adjustment, Alternative, Data, Horizon, Margin
@@ -200,56 +192,41 @@ def compare_predictions(
         by=None if isinstance(folds, Predictions) else by,
         n_models=len(lineup.members),
     )
-    labels, n_entries = first_labels(y, *given.values()), len(entries.y)
-    metadata, order = entries.metadata(groups), np.arange(n_entries)
     held = HeldOut(
         lineup,
         entries,
         entries.y,
-        labels,
-        metadata=metadata,
+        first_labels(y, *given.values()),
+        metadata=entries.metadata(groups),
         seed=seed,
         time=deepcopy(time),
     )
+    order = np.arange(len(entries.y))
     if isinstance(folds, Predictions):
         _check_brings_its_own(folds, entries, about)
-        members = {
-            r: with_both_classes(folds, values) for r, values in lineup.members.items()
-        }
-        lineup = lineup._replace(members=members)
-        held = replace(held_out_of(folds), lineup=lineup, stacking=Stacking(folds.rows))
+        held = _on_the_design_of(folds, lineup)
         held = held if by is None else with_levels(held, by)
     elif folds is not None:
-        check_tests_once(labels, rows)
         dated = next((v for v in given.values() if dates_of(v) is not None), y)
-        targets, splits, order, firsts, codes = folded(
-            folds, rows, entries.y if issparse(y) else y, groups, entries, dated
-        )
-        metadata = {key: take(values, firsts) for key, values in metadata.items()}
-        held = replace(
-            held, targets=targets, y=targets.y, splits=splits, metadata=metadata
-        )
-        if rows is not None:
-            stacking = Stacking(codes, labels)
-            held = replace(held, labels=np.asarray(rows)[firsts], stacking=stacking)
+        held, order = on_folds(held, folds, rows, y, groups, dated)
     else:
-        check_rows_differ(entries, labels)
+        check_rows_differ(entries, held.labels)
     held = with_outputs(held, y, entries.y, order, plain, rows is not None)
     if isinstance(folds, Predictions):
-        runs, every = held.complete()
-        stacked = {r: held.stacked(r, every, ["predict"])["predict"] for r in runs}
-        check_are_stacked(stacked, entries.y, folds.rows, list(folds))
+        check_are_stacked(held, entries.y, folds.rows, list(folds))
     for name, (metric, is_greater) in metrics.items():
         held = with_checked_metric(held, name, metric, is_greater)
-    if held.splits is None:
-        measured = {name: measured_on_test_set(held, name) for name in metrics}
-        table = tabulate(lineup, measured, held.targets, seed)
-    else:
-        if pooled is not None:
-            splits = replace(held.splits, pooled=check_flag("pooled", pooled))
-            held = replace(held, splits=splits)
-        table = tabulate_folds(held)
-    return judge(Analysis(table, options), held=held)
+    if held.splits is not None and pooled is not None:
+        splits = replace(held.splits, pooled=check_flag("pooled", pooled))
+        held = replace(held, splits=splits)
+    return judge(Analysis(tabulate_predictions(held), options), held=held)
+
+
+def _on_the_design_of(folds: Predictions, lineup: Lineup) -> HeldOut:
+    """Return the splits and the rows of `folds`, for the models of `lineup`."""
+    members = {run: with_both_classes(folds, v) for run, v in lineup.members.items()}
+    lineup = lineup._replace(members=members)
+    return replace(held_out_of(folds), lineup=lineup, stacking=Stacking(folds.rows))
 
 
 def _check_brings_its_own(

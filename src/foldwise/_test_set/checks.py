@@ -208,7 +208,7 @@ def _check_name(name: str) -> None:
 
 
 def check_are_stacked(
-    responses: Mapping[str, Any], y: Array, rows: Ints, in_order: Collection[str]
+    held: HeldOut, y: Array, rows: Ints, in_order: Collection[str]
 ) -> None:
     """Refuse predictions in the order of X, where y follows the stacked `rows`.
 
@@ -217,6 +217,8 @@ def check_are_stacked(
     # Only if each row is tested once can such predictions have the right length.
     if not np.array_equal(np.sort(rows), range(len(rows))) or as_vector(y) is None:
         return
+    runs, splits = held.complete()
+    responses = {run: held.stacked(run, splits, ["predict"])["predict"] for run in runs}
     # A weak model follows another model more closely than it follows the truth.
     guides = y, next(iter(responses.values()))
     added = [item for item in responses.items() if item[0] not in in_order]

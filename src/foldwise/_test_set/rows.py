@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.model_selection import BaseCrossValidator, PredefinedSplit
 
-from foldwise._evaluation.held_out import Targets, checked_horizon
+from foldwise._evaluation.held_out import HeldOut, Stacking, Targets, checked_horizon
 from foldwise._splits import (
     Audit,
-    Splits,
     check_size,
     index_arrays,
     needs_groups,
@@ -25,6 +25,7 @@ from foldwise._utils.arrays import (
     factorized,
     group_codes,
     period_codes,
+    take,
 )
 from foldwise._utils.checks import as_floats, check_same_rows, count_rows
 from foldwise._utils.typing import Data, Floats, Ints
@@ -111,7 +112,7 @@ def _units(n_rows: int, groups: Data, time: Any, horizon: Any) -> Units:
     return replace(units, horizon=checked_horizon(horizon, units.count))
 
 
-def splits_of_folds(
+def _splits_of_folds(
     folds: Any, y: Data, groups: Data, has_rows: bool
 ) -> list[tuple[Ints, Ints]]:
     """Return the splits, if each prediction is from one fold, or from none."""
@@ -172,30 +173,26 @@ def _replayed(
     return splits_of(splitter, np.empty((len(y), 0)), y, metadata, len(y))
 
 
-class Folded(NamedTuple):
-    """The distinct rows, their splits, and the places of the predictions in that order.
+def on_folds(
+    held: HeldOut, folds: Any, rows: Data, y: Data, groups: Data, dated: Data
+) -> tuple[HeldOut, Ints]:
+    """Give splits to `held`, whose targets have an entry for each prediction.
 
-    `firsts` is the place of each row's first prediction, and `codes` each one's row.
+    The second result is the places of the predictions, in the order of the splits.
     """
-
-    targets: Targets
-    splits: Splits
-    order: Ints
-    firsts: Ints
-    codes: Ints
-
-
-def folded(
-    folds: Any, rows: Any, y: Data, groups: Data, entries: Targets, dated: Data
-) -> Folded:
-    """Find the splits of some predictions. `entries` has a row for each of them."""
-    given = splits_of_folds(folds, y, groups, rows is not None)
+    _check_tests_once(held.labels, rows)
+    entries = held.targets
+    given = _splits_of_folds(
+        folds, entries.y if issparse(y) else y, groups, rows is not None
+    )
     tests = [test for _, test in given]
     firsts = codes = np.arange(len(entries.y))
     if rows is not None:
         codes = factorized("rows", rows, "Give every prediction its row.")[1]
         firsts, dated = np.unique(codes, return_index=True)[1], None
         _check_repeats_agree(entries, firsts[codes])
+        stacking = Stacking(codes, held.labels)
+        held = replace(held, labels=np.asarray(rows)[firsts], stacking=stacking)
     targets, everything = entries.subset(firsts), np.arange(len(firsts))
     units = targets.units
     audit = Audit(
@@ -218,10 +215,12 @@ def folded(
             "pass them as rows= instead."
         )
     splits = audit.splits([codes[test] for test in tests].__getitem__, targets.y)
-    return Folded(targets, splits, np.concatenate(tests), firsts, codes)
+    metadata = {key: take(values, firsts) for key, values in held.metadata.items()}
+    held = replace(held, targets=targets, y=targets.y, splits=splits, metadata=metadata)
+    return held, np.concatenate(tests)
 
 
-def check_tests_once(labels: Any, rows: Any) -> None:
+def _check_tests_once(labels: Any, rows: Any) -> None:
     if rows is None and labels is not None and not labels.is_unique:
         raise ValueError(
             "The index repeats labels, as when the predictions of repeated folds are "

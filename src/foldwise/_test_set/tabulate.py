@@ -162,9 +162,11 @@ def scored(held: HeldOut, name: str) -> MetricScores:
     return replace(scores, subgroups=subgroups_on_splits(held, name, scores.scores))
 
 
-def tabulate_folds(held: HeldOut) -> ScoreTable:
+def tabulate_predictions(held: HeldOut) -> ScoreTable:
     """Score the predictions by each of their metrics, and warn of what is doubtful."""
-    assert held.splits is not None
+    if held.splits is None:
+        measured = {name: measured_on_test_set(held, name) for name in held.metrics}
+        return tabulate(held.lineup, measured, held.targets, held.seed)
     design, is_pooled = held.splits.design, bool(held.splits.pooled)
     prefers_rows = held.splits.uses_rows and (design.prefers_rows or is_pooled)
     design = replace(design, prefers_rows=prefers_rows, is_pooled=is_pooled)
