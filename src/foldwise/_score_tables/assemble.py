@@ -1,7 +1,7 @@
 """A table whose roles are known, as scores by metric, and the direction of each."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,89 +64,78 @@ class ScoreSheet:
 _MOST_EMPTY_CELLS = 10**7
 
 
+class _Grid:
+    """The place of each row of a table, in an array (metrics, models, splits).
+
+    Without a column that names the metrics or the models, that axis has one place.
+    """
+
+    def __init__(self, roles: Roles, unit: str) -> None:
+        n_rows, in_order = (
+            len(roles.scores[0].cells),
+            bool(roles.model) and unit != "item",
+        )
+        self.row_names, places = joint_labels(roles.keys, ", ", in_order)
+        if not roles.keys:
+            places = np.arange(n_rows)
+            numbers = places if roles.kept is None else np.flatnonzero(roles.kept)
+            self.row_names = list(map(str, numbers))
+        self.models, owners = joint_labels(roles.model, ", ")
+        self.metrics, metric_of_row = joint_labels(roles.metric, "_")
+        shape = len(self.metrics) or 1, len(self.models) or 1, len(self.row_names)
+        if np.prod(shape, dtype=float) > max(_MOST_EMPTY_CELLS, 10 * n_rows):
+            raise ValueError(
+                f"The table's {len(self.models):,} models share few of its "
+                f"{shape[2]:,} {unit}s. Label the {unit}s alike for every model."
+            )
+        indices = np.broadcast_arrays(metric_of_row, owners, places)
+        self._cells = np.ravel_multi_index(indices, shape)
+        self.counts = np.bincount(self._cells, minlength=np.prod(shape)).reshape(shape)
+        _check_spellings(self.metrics, self.counts > 0)
+        _check_spellings(self.models, self.counts.swapaxes(0, 1) > 0)
+
+    def means(self, column: RawColumn) -> Floats:
+        """Return the mean over runs, with NaN where there is no row."""
+        counts = self.counts
+        totals = np.bincount(self._cells, column.numbers, counts.size)
+        return totals.reshape(counts.shape) / np.where(counts, counts, np.nan)
+
+
 def assemble(
     roles: Roles, unit: str, metric: str | None, are_guessed: bool
 ) -> ScoreSheet:
     """Follow the roles. The metric to judge comes first in the result."""
-    n_rows, notes = len(roles.scores[0].cells), list(roles.notes)
-    row_names, places = joint_labels(
-        roles.keys, ", ", in_order=bool(roles.model) and unit != "item"
-    )
-    if not roles.keys:
-        places = np.arange(n_rows)
-        row_names = list(
-            map(str, places if roles.kept is None else np.flatnonzero(roles.kept))
-        )
-    names, owners = joint_labels(roles.model, ", ")
-    kinds, kind_of_row = joint_labels(roles.metric, "_")
-    shape = max(len(kinds), 1), max(len(names), 1), len(row_names)
-    if np.prod(shape, dtype=float) > max(_MOST_EMPTY_CELLS, 10 * n_rows):
-        raise ValueError(
-            f"The table's {len(names):,} models share few of its {len(row_names):,} "
-            f"{unit}s. Label the {unit}s alike for every model."
-        )
-    cells = np.ravel_multi_index(
-        np.broadcast_arrays(kind_of_row, owners, places), shape
-    )
-    counts = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
-
-    _check_spellings(kinds, counts > 0)
-    _check_spellings(names, counts.swapaxes(0, 1) > 0)
-
-    def table(column: RawColumn) -> Floats:
-        """Return the mean over runs, with NaN where there is no row."""
-        totals = np.bincount(cells, column.numbers, counts.size).reshape(shape)
-        return np.asarray(totals / np.where(counts, counts, np.nan))
-
+    grid = _Grid(roles, unit)
+    by_metric: dict[str, Columns] = {c.name: [c] for c in roles.scores}
+    names = grid.models
+    if not roles.model:
+        names, by_metric = _wide_columns(roles.scores, unit, metric)
     tables: dict[str, Floats] = {}
     sources: dict[str, Columns] = {}
-    by_metric: dict[str, Columns] = {c.name: [c] for c in roles.scores}
-    if not roles.model:
-        names, by_metric = models_and_metrics(roles.scores)
-        # Names such as "boost_mse" may only say how a model was trained.
-        is_other = metric and not any(
-            are_one_metric(metric, name) for name in by_metric
-        )
-        if is_other or (unit == "block" and len(by_metric) == 1):
-            names, by_metric = [c.name for c in roles.scores], {"": roles.scores}
     for prefix, columns in by_metric.items():
-        cube = np.concatenate(list(map(table, columns)), axis=1)
-        prefix = "" if kinds and len(by_metric) == 1 else prefix
-        for kind, scores in zip(kinds or [""], cube, strict=True):
+        cube = np.concatenate(list(map(grid.means, columns)), axis=1)
+        prefix = "" if grid.metrics and len(by_metric) == 1 else prefix
+        for kind, scores in zip(grid.metrics or [""], cube, strict=True):
             name = "_".join(filter(None, (kind, prefix))) or "score"
             tables[name], sources[name] = scores, columns
     is_clean = {
         name: not any(c.is_text.any() for c in some) for name, some in sources.items()
     }
-    chosen = choose_metrics(
-        tables,
-        is_clean,
-        metric,
-        are_guessed and bool(roles.model or kinds or len(by_metric) > 1),
-    )
+    are_guessed &= bool(roles.model or grid.metrics or len(by_metric) > 1)
+    chosen = choose_metrics(tables, is_clean, metric, are_guessed)
     for name in chosen.values():
         _check_cells(sources[name])
-    if aside := [
-        name
-        for name in tables
-        if name not in (*chosen.values(), "fit_time") and not name.startswith("train_")
-    ]:
-        notes.append(
-            Note("remark", f"Set aside as holding no test scores: {quoted(aside)}.")
-        )
-    facts = {
-        name: np.fmax.reduce(table(column), axis=0)
-        for name, column in roles.facts.items()
-    }
+    notes = [*roles.notes, *_set_aside(tables, chosen.values())]
+    facts = {key: np.fmax.reduce(grid.means(c)) for key, c in roles.facts.items()}
     stated = facts.get("greater_is_better")
-    has_row = np.asarray(counts.any(axis=0))
+    has_row = np.asarray(grid.counts.any(axis=0))
     n_tried = has_row.sum(axis=1) if "stopped" in facts else None
     if n_tried is None and unit != "item":
-        notes += _missing_rows(names, row_names, has_row, unit)
+        notes += _missing_rows(names, grid.row_names, has_row, unit)
     return ScoreSheet(
         check_names("The table", names),
         {label: tables[name] for label, name in chosen.items()},
-        row_names,
+        grid.row_names,
         precision(any(c.is_single for name in chosen.values() for c in sources[name])),
         tuple(notes),
         facts["fit_time"].mean(axis=1) if "fit_time" in facts else None,
@@ -155,6 +144,24 @@ def assemble(
         None if stated is None else bool(np.nanmax(stated)),
         roles.follows_sklearn,
     )
+
+
+def _wide_columns(
+    scores: Columns, unit: str, metric: str | None
+) -> tuple[list[str], dict[str, Columns]]:
+    """Return the models of a wide table, and their columns for each metric."""
+    names, by_metric = models_and_metrics(scores)
+    # Names such as "boost_mse" may only say how a model was trained.
+    is_other = metric and not any(are_one_metric(metric, name) for name in by_metric)
+    if is_other or (unit == "block" and len(by_metric) == 1):
+        return [column.name for column in scores], {"": scores}
+    return names, by_metric
+
+
+def _set_aside(names: Iterable[str], chosen: Collection[str]) -> Iterator[Note]:
+    others = (name for name in names if name not in (*chosen, "fit_time"))
+    if aside := [name for name in others if not name.startswith("train_")]:
+        yield Note("remark", f"Set aside as holding no test scores: {quoted(aside)}.")
 
 
 def joint_labels(

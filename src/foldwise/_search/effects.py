@@ -149,13 +149,13 @@ def effects_of(verdict: Verdict) -> tuple[Breakdown, list[str]]:
         for key, (_, labels) in varying_parameters(candidates).items()
     }
     coarse = {key: _in_ranges(values) for key, values in exact.items()}
-    tests, notes = {}, []
-    if failed := len(analysis.sample.failures):
-        notes.append(f"The effects leave out {count(failed, 'candidate')} that failed.")
-    if diverged := int(is_diverged.sum()):
-        notes.append(
-            f"The effects leave out {count(diverged, 'candidate')} that diverged."
-        )
+    left_out = {"failed": len(analysis.sample.failures), "diverged": is_diverged.sum()}
+    tests = {}
+    notes = [
+        f"The effects leave out {count(n, 'candidate')} that {what}."
+        for what, n in left_out.items()
+        if n
+    ]
     for key in (key for key, values in exact.items() if len(values.labels) > 1):
         if (test := _test(analysis, key, exact, coarse)) is None:
             notes.append(
