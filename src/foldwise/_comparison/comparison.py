@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, get_args
 from foldwise._comparison.contributions import contributions, periods_of
 from foldwise._comparison.derived import (
     as_losses,
+    changed_options,
     loss_names,
+    recorded_metric,
     with_metric,
     with_subgroups,
     without_subgroups,
@@ -20,7 +22,6 @@ from foldwise._comparison.predictions import Predictions, frame_of_rows
 from foldwise._display import canvas
 from foldwise._display.cells import Page, Table
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._records.arguments import checked_options
 from foldwise._records.public import Interval, Pair, Plan, Probabilities, RankedModel
 from foldwise._report import frames, methods, plots, printout, prose, tables
 from foldwise._report.base import Ranked
@@ -138,9 +139,7 @@ class Comparison(Ranked[Analysis]):
         has_other_gates = any(v.options.margin for v in self._verdicts[1:])
         if self._verdict.is_search and not has_other_gates:
             return report.page(self._verdicts, self._labels)
-        breakdowns = self._breakdowns
-        findings = about_subgroups(self._analysis, breakdowns) if breakdowns else []
-        return printout.page(self._verdicts, findings)
+        return printout.page(self._verdicts, self._about_subgroups)
 
     @cached_property
     def _labels(self) -> Labels:
@@ -152,6 +151,11 @@ class Comparison(Ranked[Analysis]):
         if self.subgroups is None:
             return []
         return [self.subgroups, *subgroups_on_other_margins(self._verdicts)]
+
+    @property
+    def _about_subgroups(self) -> list[str]:
+        breakdowns = self._breakdowns
+        return about_subgroups(self._analysis, breakdowns) if breakdowns else []
 
     def _table(self, kind: str) -> Table:
         if kind == "ranking":
@@ -521,23 +525,14 @@ class Comparison(Ranked[Analysis]):
             is dropped. A one-sided test still asks whether the same model is better.
         """
         analysis, held = self._analysis, self._held
-        losses = {
-            f"neg_{key}": key
-            for key, scored in analysis.table.metrics.items()
-            if not scored.greater_is_better
-        }
-        if isinstance(name, str) and name not in self.metrics:
-            # The printout may show a label, and as_loss() may have renamed the metric.
-            name = analysis.table.key_of(losses.get(name, name))
-        if not (isinstance(name, str) and name in self.metrics):
+        if (key := recorded_metric(analysis.table, name)) is None:
             purpose = f"name is not one of {quoted(self.metrics, 10)}. Any other metric"
-            table, name, held = with_metric(
-                analysis.table, self._predictions_for(purpose), name
-            )
+            held = self._predictions_for(purpose)
+            table, key, held = with_metric(analysis.table, held, name)
             analysis = Analysis(table, analysis.options, analysis.metric)
-        result = judge(analysis.on_metric(name), analysis.notes, held)
+        result = judge(analysis.on_metric(key), analysis.notes, held)
         shows_losses = held is not None and held.shows_losses
-        is_negated = analysis.table.metrics[name].is_negated
+        is_negated = analysis.table.metrics[key].is_negated
         return result.as_loss() if shows_losses and is_negated else result
 
     def as_loss(self) -> "Comparison":
@@ -592,27 +587,16 @@ class Comparison(Ranked[Analysis]):
         >>> result.contenders, result.with_options(alpha=0.001).contenders
         (('forest',), ('forest', 'stump'))
         """
-        table = self._analysis.table
-        if table.design.is_pooled and method == "corrected":
-            raise ValueError("Pooled scores need the by-row test. Leave method out.")
-        chosen: Any = method
-        if method is ... or not table.design.has_splits:
-            chosen = self._analysis.options.method
-        if not table.design.has_splits and method not in (..., "auto", self.method):
-            raise ValueError(
-                f"On one test set the method follows from the metric, and is "
-                f"{self.method!r} here. The others need splits: use compare_estimators."
-            )
-        options = checked_options(
-            table.names,
-            self.reference if reference is ... else reference,
-            self.alpha if alpha is ... else alpha,
-            self.alternative if alternative is ... else alternative,
-            self.adjust if adjust is ... else adjust,
-            chosen,
-            self._analysis.options.given_margin if margin is ... else margin,
+        options = changed_options(
+            self._analysis,
+            reference=reference,
+            alpha=alpha,
+            alternative=alternative,
+            adjust=adjust,
+            method=method,
+            margin=margin,
         )
-        held = self._held
+        table, held = self._analysis.table, self._held
         if by is None:
             table = without_subgroups(table)
             held = held and with_levels(held, None)
@@ -635,7 +619,7 @@ class Comparison(Ranked[Analysis]):
             prose.summary(verdict, methods.sentences(*of_subgroups), unpublished),
             report.summary(verdict, self._labels) if verdict.is_search else "",
             *prose.other_margins(self._verdicts),
-            *about_subgroups(self._analysis, breakdowns),
+            *self._about_subgroups,
             prose.other_metrics(self._verdicts),
         )
 

@@ -1,4 +1,4 @@
-"""A finished comparison with another metric, sign or subgroups, and no new fit."""
+"""A finished comparison with other options, metrics or subgroups, and no new fit."""
 
 import warnings
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from foldwise._evaluation.held_out import HeldOut
-from foldwise._records.arguments import OPPOSITE
+from foldwise._records.arguments import OPPOSITE, Options, checked_options
 from foldwise._records.score_table import (
     InTime,
     Level,
@@ -22,6 +22,20 @@ from foldwise._test_set.tabulate import scored
 from foldwise._utils.messages import Notes, quoted
 from foldwise._utils.metric_names import direction_of_name
 from foldwise._verdict.analysis import Analysis
+
+
+def changed_options(analysis: Analysis, **given: Any) -> Options:
+    """Return the options with new values. An option that is ``...`` keeps its own."""
+    design, test = analysis.table.design, analysis.inference.description.name
+    if design.is_pooled and given["method"] == "corrected":
+        raise ValueError("Pooled scores need the by-row test. Leave method out.")
+    if not design.has_splits and given.pop("method") not in (..., "auto", test):
+        raise ValueError(
+            f"On one test set the method follows from the metric, and is "
+            f"{test!r} here. The others need splits: use compare_estimators."
+        )
+    changes = {name: value for name, value in given.items() if value is not ...}
+    return checked_options(analysis.table.names, **analysis.options.arguments | changes)
 
 
 def with_subgroups(table: ScoreTable, held: HeldOut) -> ScoreTable:
@@ -51,6 +65,18 @@ def without_subgroups(table: ScoreTable) -> ScoreTable:
         in_time = old.in_time and replace(old.in_time, subgroups=())
         metrics[name] = replace(old, subgroups=(), in_time=in_time)
     return replace(table, metrics=metrics)
+
+
+def recorded_metric(table: ScoreTable, name: object) -> str | None:
+    """Return the key of the metric that the user means, if the table has it."""
+    if not isinstance(name, str):
+        return None
+    # The printout may show a label, and as_loss() may have renamed the metric.
+    losses = {
+        f"neg_{k}": k for k, m in table.metrics.items() if not m.greater_is_better
+    }
+    key = name if name in table.metrics else table.key_of(losses.get(name, name))
+    return key if key in table.metrics else None
 
 
 def with_metric(

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from foldwise._records.arguments import Options, checked_options
+from foldwise._records.arguments import OPTIONS, Options, checked_options
 from foldwise._records.score_table import (
     Design,
     DesignKind,
@@ -128,7 +128,6 @@ _TABLE = record(
         sequence(mapping(Codec(lambda value: _as_json(value), lambda value: value)))
     ),
 )
-_OPTIONS = ("reference", "alpha", "adjust", "alternative", "method", "margin")
 
 
 def comparison_document(table: ScoreTable, metric: str, options: Options) -> Document:
@@ -137,8 +136,7 @@ def comparison_document(table: ScoreTable, metric: str, options: Options) -> Doc
         "format": "foldwise.comparison",
         "format_version": VERSION,
         "metric": metric,
-        "options": {key: getattr(options, key) for key in _OPTIONS}
-        | {"margin": options.given_margin},
+        "options": options.arguments,
         **_TABLE.write(table),
         "non_finite_params": _non_finite(table.candidate_params or []),
     }
@@ -155,7 +153,7 @@ def read_comparison(document: Document) -> tuple[ScoreTable, Options, str]:
         params[key] = float(params[key])
     if (metric := document["metric"]) not in list(table.metrics):
         raise ValueError(f"it has no scores for the metric {metric!r}.")
-    options = {key: document["options"][key] for key in _OPTIONS}
+    options = {key: document["options"][key] for key in OPTIONS}
     return table, checked_options(table.names, **document["options"] | options), metric
 
 

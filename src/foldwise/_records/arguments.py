@@ -16,6 +16,7 @@ MOST_MODELS_FOR_ALL_PAIRS = 2_000
 MOST_PAIRS_FOR_MAX_T = 50_000
 
 
+OPTIONS = ("reference", "alpha", "adjust", "alternative", "method", "margin")
 OPPOSITE: dict[Alternative, Alternative] = {
     "greater": "less",
     "less": "greater",
@@ -61,6 +62,12 @@ class Options:
     def given_margin(self) -> Margin:
         """The margin in the form that it was given in."""
         return self.margin if self.margins is None else self.margins
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The arguments from which `checked_options` makes these options."""
+        values = {name: getattr(self, name) for name in OPTIONS}
+        return values | {"margin": self.given_margin}
 
 
 def checked_options(

@@ -296,12 +296,12 @@ def _variation(result: Breakdown, naming: Naming) -> str:
 
 
 def about_subgroups(analysis: Analysis, breakdowns: Sequence[Breakdown]) -> list[str]:
-    """Return the sentences on the subgroups of each metric.
+    """Return the sentences on the subgroups of one or more metrics.
 
     They name their metric if any metric but the judged one has a margin.
     """
     if not set(analysis.options.margins or ()) - {analysis.metric}:
-        return _subgroup_sentences(breakdowns[0]) if breakdowns else []
+        return _subgroup_sentences(breakdowns[0])
     return [
         " ".join(
             f"On {visible(result.metric)}, {sentence[0].lower()}{sentence[1:]}"
