@@ -256,11 +256,10 @@ class DatasetAnalysis:
         self._ranks = midranks(-self._merit.T, self._noise.T)
         self._mean_ranks = self._ranks.mean(axis=0)
         self.best = self.ranking[0].name
-        reference = (
-            None if options.reference is None else self.position(options.reference)
+        self.anchor, self.anchor_role = choose_anchor(
+            self.names, self.best, options.reference
         )
-        self.anchor, _ = choose_anchor(self.names, self.best, options.reference)
-        self._layout = PairLayout(self.names, reference)
+        self._layout = PairLayout(self.sample, options.reference)
         self.cautions += (*self._power_cautions(), *self._scale_cautions())
         self.notes = (*table.notes, *self.cautions)
 
@@ -276,9 +275,7 @@ class DatasetAnalysis:
 
     def pair(self, a: str, b: str) -> DatasetPair:
         """Return the test of a against b, whichever way round the family holds it."""
-        i, j = self.position(a), self.position(b)
-        self._layout.check(i, j)
-        pair = self.pairs[int(self._layout.places(i, j))]
+        pair = self.pairs[int(self._layout.places(*self._layout.positions(a, b)))]
         return pair if pair.a == str(a) else _mirrored(pair)
 
     @cached_property
@@ -292,7 +289,7 @@ class DatasetAnalysis:
         """The models that the best does not beat, in `pairs` or among all pairs."""
         best, pairs = self.best, self.pairs
         if self.options.reference not in (None, best):
-            pairs = *self._tested(PairLayout(self.names, None)), *pairs
+            pairs = *self._tested(PairLayout(self.sample, None)), *pairs
         winners = {frozenset((pair.a, pair.b)): pair.winner for pair in pairs}
         beaten = {m for m in self.names if winners.get(frozenset((m, best))) == best}
         return tuple(model.name for model in self.ranking if model.name not in beaten)

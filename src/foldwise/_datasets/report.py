@@ -31,24 +31,29 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def subject(analysis: DatasetAnalysis) -> str:
+def _subject(analysis: DatasetAnalysis) -> str:
     """Return the metric and the number of data sets."""
     metric = methods.directed(analysis.metric, analysis.greater_is_better)
     return f"{metric} over {count(len(analysis.datasets), 'data set')}"
 
 
-def test(analysis: DatasetAnalysis) -> str:
+def _test(analysis: DatasetAnalysis) -> str:
     """Return the test of the pairs, as a caption states it."""
     options, k = analysis.options, len(analysis.names)
-    level = f"two-sided, alpha = {options.alpha:g}"
+    level, family = f"two-sided, alpha = {options.alpha:g}", _family(analysis)
     if analysis.critical_difference is not None:
         return (
-            f"Nemenyi test, {level}, which allows for "
-            f"{methods.family_of_pairs(k, False)}; the critical difference in mean "
-            f"rank is {analysis.critical_difference:.2f}."
+            f"Nemenyi test, {level}, which allows for {family}; the critical "
+            f"difference in mean rank is {analysis.critical_difference:.2f}."
         )
-    how = methods.pair_adjustment(options.adjust, k, options.reference is not None)
+    how = methods.adjusted_for(options.adjust, family)
     return f"Wilcoxon signed-rank test, {level}" + ("." if k == 2 else f", {how}.")
+
+
+def _family(analysis: DatasetAnalysis) -> str:
+    """Return the pairs that a p-value allows for. Nemenyi's test allows for all."""
+    has_reference = analysis.anchor_role == "reference" and analysis.test == "wilcoxon"
+    return methods.family_of_pairs(len(analysis.names), has_reference)
 
 
 def _friedman(analysis: DatasetAnalysis) -> str:
@@ -85,11 +90,11 @@ def summary(analysis: DatasetAnalysis) -> str:
     naming, version = Naming(analysis.names), analysis.table.versions["foldwise"]
     places = [f"{m.mean_rank:.2f} for {naming.one(m.name)}" for m in analysis.ranking]
     return methods.sentences(
-        f"We compared {count(len(analysis.names), 'model')} on {subject(analysis)} by "
+        f"We compared {count(len(analysis.names), 'model')} on {_subject(analysis)} by "
         f"their ranks (Demšar, 2006), in foldwise {version}.",
         f"The mean ranks were {listing(places, MOST_IN_DETAIL + 1)}.",
         _friedman(analysis),
-        f"Pairs were tested with the {test(analysis)}",
+        f"Pairs were tested with the {_test(analysis)}",
         _conclusion(analysis),
         *methods.findings_of(analysis.notes),
     )
@@ -111,11 +116,8 @@ def page(analysis: DatasetAnalysis) -> Page:
     )
     if k > 2:
         is_raw = analysis.options.adjust == "none" and analysis.test == "wilcoxon"
-        has_reference = (
-            analysis.options.reference is not None and analysis.test == "wilcoxon"
-        )
-        family = methods.family_of_pairs(k, has_reference)
-        method += f", {'not adjusted' if is_raw else 'adjusted'} for {family}"
+        how = "not adjusted" if is_raw else "adjusted"
+        method += f", {how} for {_family(analysis)}"
     anchor = Naming(analysis.names, always_quoted=False).one(analysis.anchor)
     method = methods.sentences(
         f"{method}.", f"Wins are against {anchor}.", _own_tests(analysis)
@@ -134,7 +136,7 @@ def _standing(pair: DatasetPair | None) -> Standing:
 
 def table(analysis: DatasetAnalysis, kind: str) -> Table:
     """Return a whole table, with a caption that lets it stand alone."""
-    about, method = f"Comparison on {subject(analysis)}.", test(analysis)
+    about, method = f"Comparison on {_subject(analysis)}.", _test(analysis)
     if kind == "ranking":
         columns = _ranking_columns(analysis, analysis.ranking)
         anchor = Naming(analysis.names).labels[analysis.anchor]
@@ -192,17 +194,12 @@ def _ranking_columns(
     analysis: DatasetAnalysis, shown: Sequence[MeanRank]
 ) -> list[Column]:
     pairs = [analysis.versus_anchor.get(model.name) for model in shown]
-    role = "best" if analysis.options.reference is None else "reference"
+    words = [methods.word(_standing(pair), analysis.anchor_role) for pair in pairs]
     return [
         Column("model", [model.name for model in shown], False),
         Column("mean rank", [f"{model.mean_rank:.2f}" for model in shown]),
         *_result_columns(analysis, pairs),
-        Column(
-            "verdict",
-            [methods.word(_standing(p), role) for p in pairs],
-            False,
-            is_verdict=True,
-        ),
+        Column("verdict", words, False, is_verdict=True),
     ]
 
 
@@ -321,8 +318,8 @@ def diagram(analysis: DatasetAnalysis, on: Canvas) -> "Axes":
     undrawn = f"{n_undrawn} more pairs that share no bar do not differ either."
     on.describe(
         ax,
-        f"Mean rank on {subject(analysis)}",
-        method=methods.sentences(_legend(has_reference, bool(links)), test(analysis)),
+        f"Mean rank on {_subject(analysis)}",
+        method=methods.sentences(_legend(has_reference, bool(links)), _test(analysis)),
         remark=methods.sentences(
             canvas.truncation(len(shown), k), undrawn if n_undrawn > 0 else ""
         ),

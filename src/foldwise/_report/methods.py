@@ -63,7 +63,8 @@ def brief(verdict: Verdict, family: str | None = None) -> str:
         text += " with pooled predictions" if design.is_pooled else ""
     else:
         text += f" on {count(design.size or 0, 'test row')}"
-    details = _groups_and_periods(design) + _runs(design)
+    units = [] if design.has_splits else _groups_and_periods(design)
+    details = "".join(f" in {amount}" for amount in units) + _runs(design)
     positives = verdict.analysis.scored.positives
     if positives and positives.label is not None and not design.has_splits:
         label = elide(visible(positives.label), 20)
@@ -189,11 +190,7 @@ def _span(sizes: Ints) -> str:
 
 def _test_set(verdict: Verdict) -> str:
     design, positives = verdict.design, verdict.analysis.scored.positives
-    facts = [
-        count(n, noun)
-        for n, noun in ((design.n_groups, "group"), (design.n_periods, "period"))
-        if n is not None
-    ]
+    facts = _groups_and_periods(design)
     if positives is not None:
         label = "" if positives.label is None else f', "{visible(positives.label)}"'
         facts.insert(0, f"{positives.n_rows:,} of the positive class{label}")
@@ -210,11 +207,9 @@ def _test_set(verdict: Verdict) -> str:
     return (f"{text} ({'; '.join(facts)})" if facts else text) + _runs(design)
 
 
-def _groups_and_periods(design: Design) -> str:
-    if design.has_splits:
-        return ""
+def _groups_and_periods(design: Design) -> list[str]:
     units = ((design.n_groups, "group"), (design.n_periods, "period"))
-    return "".join(f" in {count(n, noun)}" for n, noun in units if n is not None)
+    return [count(n, noun) for n, noun in units if n is not None]
 
 
 def _runs(design: Design) -> str:
@@ -241,11 +236,6 @@ def family_of_pairs(n_models: int, has_reference: bool) -> str:
     return f"all {n_models * (n_models - 1) // 2:,} pairs"
 
 
-def pair_adjustment(adjust: Adjustment, n_models: int, has_reference: bool) -> str:
-    """Return what the p-values of pairs allow for, as part of a sentence."""
-    return adjusted_for(adjust, family_of_pairs(n_models, has_reference))
-
-
 def adjusted_for(adjust: Adjustment, family: str) -> str:
     """Return how a family of tests is adjusted, as part of a sentence."""
     if adjust == "none":
@@ -264,8 +254,8 @@ def adjustment(verdict: Verdict, of_all_pairs: bool = False) -> str:
         )
     if k == 2:
         return ""
-    how = pair_adjustment(options.adjust, k, options.reference is not None)
-    return f"P-values and intervals are {how}."
+    family = family_of_pairs(k, options.reference is not None)
+    return f"P-values and intervals are {adjusted_for(options.adjust, family)}."
 
 
 def test(verdict: Verdict, of_pairs: bool = False) -> str:

@@ -204,15 +204,15 @@ class Pairs(Sequence[Pair]):
 class PairLayout:
     """Which pairs of some models are tested: all, or each with the reference."""
 
-    def __init__(self, names: Sequence[str], reference: int | None) -> None:
-        self._names, self._reference = names, reference
-        k = len(names)
-        if reference is None:
+    def __init__(self, roster: Roster, reference: str | None) -> None:
+        self._roster, k = roster, len(roster.names)
+        self._reference = None if reference is None else roster.position(reference)
+        if self._reference is None:
             check_all_pairs_fit(k)
             self.a, self.b = np.triu_indices(k, 1)
         else:
-            self.a = np.delete(np.arange(k), reference)
-            self.b = np.full(k - 1, reference)
+            self.a = np.delete(np.arange(k), self._reference)
+            self.b = np.full(k - 1, self._reference)
 
     def includes(self, i: Any, j: Any) -> Any:
         """Tell whether models i and j are tested against each other."""
@@ -222,22 +222,26 @@ class PairLayout:
     def places(self, i: Any, j: Any) -> Any:
         """Return where these pairs are, whichever way round they are held."""
         if self._reference is None:
+            k = len(self._roster.names)
             first, second = np.minimum(i, j), np.maximum(i, j)
-            return first * (2 * len(self._names) - first - 1) // 2 + second - first - 1
+            return first * (2 * k - first - 1) // 2 + second - first - 1
         model = np.where(i == self._reference, j, i)
         return model - (model > self._reference)
 
-    def check(self, i: int, j: int) -> None:
-        """Refuse two models that are not one of the pairs."""
-        a, b = self._names[i], self._names[j]
+    def positions(self, a: str, b: str) -> tuple[int, int]:
+        """Return the positions of two models, if they are one of the pairs."""
+        i, j = self._roster.position(a), self._roster.position(b)
+        names = self._roster.names
+        a, b = names[i], names[j]
         if i == j:
             raise ValueError(f"a and b are both {a!r}. Name two different models.")
         if self._reference is not None and not self.includes(i, j):
             raise ValueError(
                 f"{a!r} and {b!r} were not tested against each other, only against the "
-                f"reference {self._names[self._reference]!r}. For all pairs, use "
+                f"reference {names[self._reference]!r}. For all pairs, use "
                 "reference=None."
             )
+        return i, j
 
 
 class PairTests:
@@ -245,10 +249,7 @@ class PairTests:
 
     def __init__(self, sample: Sample, inference: Inference, options: Options) -> None:
         self._sample, self._inference, self._options = sample, inference, options
-        reference = options.reference
-        self.layout = PairLayout(
-            sample.names, None if reference is None else sample.position(reference)
-        )
+        self.layout = PairLayout(sample, options.reference)
         a, b = self.layout.a, self.layout.b
         self.tests, adjust = self._family(a, b)
         claims, self.tail = claims_of_difference(
@@ -350,6 +351,5 @@ class PairTests:
 
     def pair(self, a: str, b: str) -> Pair:
         """Return the test of a minus b."""
-        i, j = self._sample.position(a), self._sample.position(b)
-        self.layout.check(i, j)
+        i, j = self.layout.positions(a, b)
         return Pairs(self.between(np.array([i]), np.array([j])))[0]
