@@ -203,11 +203,7 @@ def _claims(verdicts: Sequence[Verdict]) -> str:
         return lead + _about_a_margin(gates[0], naming)
     if verdict.anchor_role == "best":
         return about_the_best(standings, verdict.anchor, what)
-    asked = ""
-    if verdict.options.alternative != "two-sided":
-        is_up = verdict.options.alternative == "greater"
-        asked = "better" if is_up == verdict.greater_is_better else "worse"
-    return about_a_reference(standings, verdict.anchor, metric, asked)
+    return about_a_reference(standings, verdict.anchor, metric, verdict.asked)
 
 
 def _about_a_margin(verdict: Verdict, naming: Naming) -> str:

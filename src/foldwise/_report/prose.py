@@ -72,17 +72,13 @@ def _about_differences(verdict: Verdict, naming: Naming) -> list[str]:
         [f.name for f in verdict.having(o)] for o in ("better", "worse", "undecided")
     )
     sentences = naming.against(verdict.anchor, better, worse)
-    if undecided and verdict.options.alternative == "two-sided":
-        sentences.append(naming.undecided(verdict.anchor, undecided))
-    elif undecided:
-        asks_better = (
-            verdict.options.alternative == "greater"
-        ) == verdict.greater_is_better
+    if undecided and verdict.asked:
         sentences.append(
-            f"{naming.subject(undecided)} not shown to be "
-            f"{'better' if asks_better else 'worse'} than "
+            f"{naming.subject(undecided)} not shown to be {verdict.asked} than "
             f"{naming.one(verdict.anchor)}, the only direction that was tested."
         )
+    elif undecided:
+        sentences.append(naming.undecided(verdict.anchor, undecided))
     return sentences
 
 

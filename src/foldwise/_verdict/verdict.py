@@ -112,6 +112,14 @@ class Verdict:
         alpha = self.options.alpha
         return alpha if self.options.margin is None else min(2 * alpha, 1)
 
+    @property
+    def asked(self) -> str:
+        """What a one-sided test asks of a rival: "better" or "worse". Else empty."""
+        if self.options.alternative == "two-sided":
+            return ""
+        is_up = self.options.alternative == "greater"
+        return "better" if is_up == self.greater_is_better else "worse"
+
     def is_rough(self, name: str) -> bool:
         """Tell whether a race left a model too few scores for a useful interval."""
         return name in self.stopped and self.method.name != "by-row"
