@@ -176,8 +176,7 @@ def compare_predictions(
     }
     about = {"sample_weight": sample_weight, "groups": groups, "rows": rows}
     if folds is not None:
-        has_runs = lineup.has_runs or None
-        _check_suits_folds({"time": time, "horizon": horizon, "Runs": has_runs})
+        _check_suits_folds(time, horizon, lineup)
     elif rows is not None or pooled is not None:
         raise ValueError(
             "rows and pooled are for predictions on folds. Pass folds too."
@@ -244,15 +243,17 @@ def _check_brings_its_own(
         )
 
 
-def _check_suits_folds(given: Mapping[str, Any]) -> None:
-    reasons = {
-        "time": "folds train on later periods. For forecasts, leave folds out",
-        "horizon": "folds train on later periods. For forecasts, leave folds out",
-        "Runs": "each fold already has a training run of its own. Pass one run",
-    }
-    for name, value in given.items():
-        if value is not None:
-            raise ValueError(f"folds cannot be combined with {name}: {reasons[name]}.")
+def _check_suits_folds(time: Data, horizon: Horizon, lineup: Lineup) -> None:
+    if time is not None or horizon is not None:
+        raise ValueError(
+            f"folds cannot be combined with {'horizon' if time is None else 'time'}: "
+            "folds train on later periods. For forecasts, leave folds out."
+        )
+    if lineup.has_runs:
+        raise ValueError(
+            "folds cannot be combined with Runs: each fold already has a training run "
+            "of its own. Pass one run."
+        )
 
 
 def _metrics(

@@ -25,6 +25,7 @@ from foldwise._fitting.early_stopping import (
     validation_weights,
 )
 from foldwise._fitting.estimators import explaining_clone_errors, innermost_step
+from foldwise._fitting.sharing import is_skipped
 from foldwise._splits import choose_splitter
 from foldwise._utils.checks import is_number
 from foldwise._utils.messages import warn
@@ -294,7 +295,7 @@ def _leading_steps(estimator: BaseEstimator) -> Iterator[Any]:
     """Yield the transformers and samplers before the last step of nested pipelines."""
     while isinstance(estimator, Pipeline) and estimator.steps:
         *leading, estimator = (step for _, step in estimator.steps)
-        yield from (step for step in leading if step not in (None, "passthrough"))
+        yield from (step for step in leading if not is_skipped(step))
 
 
 def _fit_transform(step: Any, X: Data, y: Data) -> Any:

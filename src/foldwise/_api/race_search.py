@@ -322,7 +322,10 @@ class RaceSearchCV(GridSearchCV):
         keys = {name: name if self.multimetric_ else "score" for name in table.metrics}
         self.cv_results_ = cv_results(table, results, keys, metric)
         self.n_splits_ = len(table.design.ratios)
-        self.scorer_ = self._scorer()
+        if lists_metrics(self.scoring):
+            self.scorer_ = named_scorers(self.scoring)
+        else:
+            self.scorer_ = check_scoring(self.estimator, self.scoring)
         analysis = self.comparison_ = None
         with suppress(ValueError):  # A search may well have one candidate.
             options = checked_options(table.names, method=self.method)
@@ -334,11 +337,6 @@ class RaceSearchCV(GridSearchCV):
             print(f"Raced {raced} with {n_fits:,} of {n_all:,} fits")
         if self.refit or not self.multimetric_:
             self._choose(keys[metric], analysis)
-
-    def _scorer(self) -> Any:
-        if lists_metrics(self.scoring):
-            return named_scorers(self.scoring)
-        return check_scoring(self.estimator, self.scoring)
 
     def _choose(self, key: str, analysis: Analysis | None) -> None:
         results = self.cv_results_

@@ -73,11 +73,8 @@ def gate_cautions(analysis: Analysis) -> Iterator[Note]:
     """Yield what a user may wrongly take a pass to cover."""
     margins, metrics = analysis.options.margins, analysis.table.metrics
     if margins is None and len(metrics) > 1:
-        others = listing(
-            scored.label or key
-            for key, scored in metrics.items()
-            if key != analysis.metric
-        )
+        label_of = analysis.table.label_of
+        others = listing(label_of(key) for key in metrics if key != analysis.metric)
         yield Note(
             "caution",
             f"The gate judged only {analysis.label}, and not {others}.",

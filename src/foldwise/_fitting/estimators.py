@@ -118,8 +118,7 @@ def _checked_clone(name: str, estimator: Any) -> Any:
             "trained: use compare_fitted. On splits, leave the estimator's "
             "random_state unset, so that each split has its own run."
         )
-    is_estimator = hasattr(estimator, "fit") and hasattr(estimator, "get_params")
-    if isinstance(estimator, type) or not is_estimator:
+    if not (is_estimator(estimator) and hasattr(estimator, "fit")):
         raise TypeError(
             f"estimators[{name!r}] must be an instance of a scikit-learn estimator, "
             f"such as Ridge(); got {estimator!r}."

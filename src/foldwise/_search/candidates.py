@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 from foldwise._records.score_table import SEARCH
 from foldwise._utils.checks import check_count, is_missing
 from foldwise._utils.immutable import Parameters
-from foldwise._utils.messages import elide
+from foldwise._utils.messages import elide, short_keys
 from foldwise._utils.typing import Ints
 from foldwise._verdict.analysis import Analysis
 
@@ -145,7 +145,7 @@ def varying_parameters(
         labels = _value_labels(list(by_key[key].values()))
         if len(labels) < len(candidates) or len(set(labels)) > 1:
             varying[key] = dict(zip(by_key[key], labels, strict=True))
-    return {key: (short, varying[key]) for key, short in _short_keys(varying).items()}
+    return {key: (short, varying[key]) for key, short in short_keys(varying).items()}
 
 
 def tested_candidates(analysis: Analysis) -> list[Mapping[str, Any]]:
@@ -169,15 +169,6 @@ def candidate_names(candidates: Sequence[Mapping[str, Any]]) -> tuple[str, ...]:
         for row, label in labels.items():
             parts[row].append(f"{short}={label}")
     return _numbered([", ".join(part) or "candidate" for part in parts])
-
-
-def _short_keys(keys: Collection[str]) -> dict[str, str]:
-    """Drop a pipeline step's prefix where the rest is unambiguous."""
-    endings = {key: key.rpartition("__")[2] for key in keys}
-    totals = Counter(endings.values())
-    return {
-        key: ending if totals[ending] == 1 else key for key, ending in endings.items()
-    }
 
 
 def _value_labels(values: Sequence[Any]) -> list[str]:

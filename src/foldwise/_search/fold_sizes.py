@@ -99,12 +99,12 @@ def can_replay(cv: Any) -> bool:
 
 def from_replay(search: BaseEstimator, X: Data, y: Data, groups: Data) -> SplitSizes:
     """Return the sizes of the search's splits of these data."""
-    splitter = splitter_of(search, X, y, groups)
+    splitter = _splitter_of(search, X, y, groups)
     audit = Audit(splitter, check_rows(X, y, groups), X, groups, y=y)
-    return _audited(audit, replayed(splitter, X, y, groups))
+    return _audited(audit, _replayed(splitter, X, y, groups))
 
 
-def splitter_of(search: BaseEstimator, X: Data, y: Data, groups: Data) -> Any:
+def _splitter_of(search: BaseEstimator, X: Data, y: Data, groups: Data) -> Any:
     """Return the splitter that the search used, if these data could be its own."""
     n_rows, classifies = check_rows(X, y, groups), is_classifier(search.estimator)
     _check_is_search_data(search, X, n_rows)
@@ -125,7 +125,7 @@ def splitter_of(search: BaseEstimator, X: Data, y: Data, groups: Data) -> Any:
     return splitter
 
 
-def replayed(
+def _replayed(
     splitter: BaseCrossValidator, X: Data, y: Data, groups: Data
 ) -> Iterator[tuple[Ints, Ints]]:
     """Yield the splits again."""
@@ -146,7 +146,7 @@ def shared_splitter(searches: Mapping[str, Any], X: Data, y: Data, groups: Data)
                 f"The fits of {name} were on subsets of the rows, which cannot be "
                 "recovered. Search again with GridSearchCV or RaceSearchCV."
             )
-        splitters[name] = splitter_of(search, X, y, groups)
+        splitters[name] = _splitter_of(search, X, y, groups)
         if not repeats_its_splits(splitters[name] if search.cv is None else search.cv):
             raise ValueError(
                 f"The splits of {name} cannot be made again, because its cv may not "
@@ -155,7 +155,7 @@ def shared_splitter(searches: Mapping[str, Any], X: Data, y: Data, groups: Data)
             )
     (first, splitter), *others = splitters.items()
     for name, other in others:
-        splits = zip_longest(*(replayed(s, X, y, groups) for s in (splitter, other)))
+        splits = zip_longest(*(_replayed(s, X, y, groups) for s in (splitter, other)))
         if not all(a and b and all(map(np.array_equal, a, b)) for a, b in splits):
             raise ValueError(
                 f"{first} and {name} used different splits, so their scores are not "

@@ -204,16 +204,13 @@ def _error_score(search: Any) -> float | None:
     return float(search.error_score) if is_finite else math.nan
 
 
-def _scored(search: BaseEstimator) -> Any:
-    return search.estimator if is_optuna(search) else search
-
-
 def _with_scorers(
     table: ScoreTable, search: BaseEstimator, y: Data, facts: SplitFacts
 ) -> ScoreTable:
     """Add what the search's scorers tell of its metrics."""
     metrics = dict(table.metrics)
-    if search.scoring is None and isinstance(label := own_metric(_scored(search)), str):
+    scored_model = search.estimator if is_optuna(search) else search
+    if search.scoring is None and isinstance(label := own_metric(scored_model), str):
         metrics = {
             name: replace(scored, label=label) for name, scored in metrics.items()
         }

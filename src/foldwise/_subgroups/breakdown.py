@@ -30,7 +30,7 @@ from foldwise._stats.by_row import describe_by_row
 from foldwise._stats.inference import Description
 from foldwise._utils.checks import check_choice
 from foldwise._utils.immutable import Record, columns_of
-from foldwise._utils.messages import Note, count, elide, listing
+from foldwise._utils.messages import Note, count, elide, listing, short_keys
 from foldwise._utils.typing import PASSING
 from foldwise._verdict.analysis import Analysis
 from foldwise._verdict.verdict import Verdict
@@ -337,13 +337,6 @@ def _within_the_margin(result: Breakdown, naming: Naming) -> str:
     return f"For {naming.some(models)}, a loss of {loss} is ruled out in {where}."
 
 
-def _short(result: Breakdown, key: str) -> str:
-    """Return a parameter's name without its step, unless another has that name too."""
-    endings = [name.rpartition("__")[2] for name in result.varies]
-    ending = key.rpartition("__")[2]
-    return elide(ending if endings.count(ending) == 1 else key, 30)
-
-
 def _mattering(result: Breakdown) -> list[str]:
     return sorted(
         (k for k, p in result.varies.items() if p < result.alpha),
@@ -353,7 +346,8 @@ def _mattering(result: Breakdown) -> list[str]:
 
 def _which_matter(result: Breakdown) -> str:
     """Return a sentence on the parameters whose values differ significantly."""
-    names = [_short(result, key) for key in _mattering(result)]
+    short = short_keys(result.varies)
+    names = [elide(short[key], 30) for key in _mattering(result)]
     if not names:
         return "On average over the grid, no value is shown to beat another."
     verb = "matters" if len(names) == 1 else "matter"

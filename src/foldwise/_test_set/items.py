@@ -148,13 +148,11 @@ def _taken_out(
         is_key = is_item_title(titles[name]) or DATA_SET.fullmatch(titles[name])
         if keeps_columns or (is_long and is_key):
             used.remove(name)
-    if not used:
-        return table, about
-    if row_labels(table) is not None:
-        return table.drop(columns=list(used)), about
-    return {
-        name: values for name, values in available.items() if name not in used
-    }, about
+    if used and row_labels(table) is not None:
+        table = table.drop(columns=list(used))
+    elif used:
+        table = {name: cells for name, cells in available.items() if name not in used}
+    return table, about
 
 
 def _by_run(

@@ -180,8 +180,7 @@ def _sort_key(label: Any) -> tuple[str, Any]:
         return "", label
     if isinstance(label, Enum):
         return "Enum", list(type(label)).index(label)
-    is_time = isinstance(label, datetime.date) or type(label).__name__ == "Period"
-    return (type(label).__name__, label) if is_time else ("text", str(label))
+    return (type(label).__name__, label) if _is_date(label) else ("text", str(label))
 
 
 def group_codes(groups: Data, argument: str = "groups") -> Ints:
@@ -215,13 +214,12 @@ def dates_of(value: Any) -> Any:
     if (index := row_labels(value)) is None:
         return None
     levels = (index.get_level_values(level) for level in range(index.nlevels))
-    dates = [level for level in levels if _holds_dates(level)]
+    dates = [level for level in levels if any(map(_is_date, level.dropna()[:1]))]
     return dates[0] if len(dates) == 1 else None
 
 
-def _holds_dates(level: Any) -> bool:
-    first = next(iter(level.dropna()[:1]), None)
-    return isinstance(first, datetime.date) or type(first).__name__ == "Period"
+def _is_date(label: object) -> bool:
+    return isinstance(label, datetime.date) or type(label).__name__ == "Period"
 
 
 def is_among(values: Any, labels: Any) -> Bools:

@@ -4,7 +4,8 @@ import inspect
 import math
 import re
 import warnings
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
 from foldwise._utils.metric_names import words_of
@@ -53,6 +54,15 @@ def elide(text: str, most: int) -> str:
 def capitalised(text: str) -> str:
     """Return a text with its first letter in upper case, and the others as they are."""
     return text[0].upper() + text[1:]
+
+
+def short_keys(keys: Collection[str]) -> dict[str, str]:
+    """Drop a pipeline step's prefix where the rest is unambiguous."""
+    endings = {key: key.rpartition("__")[2] for key in keys}
+    totals = Counter(endings.values())
+    return {
+        key: ending if totals[ending] == 1 else key for key, ending in endings.items()
+    }
 
 
 # The package's own context managers run within contextlib.
