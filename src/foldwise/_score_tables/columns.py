@@ -84,7 +84,7 @@ class RawColumn:
     @property
     def is_blank(self) -> Bools:
         """Where a cell holds nothing."""
-        return np.asarray(np.isnan(self.numbers) & ~self.is_text)
+        return np.isnan(self.numbers) & ~self.is_text
 
     @cached_property
     def finite(self) -> Floats:

@@ -206,7 +206,7 @@ def _is_diverged(standings: Standings) -> Bools:
     """Mark the candidates whose scores dwarf both the best's and the median's."""
     largest = standings.largest
     usual = max(largest[standings.order[0]], np.median(largest))
-    return np.asarray((largest / _DIVERGED > usual) & (usual > 0))
+    return (largest / _DIVERGED > usual) & (usual > 0)
 
 
 def _parameter(

@@ -134,7 +134,7 @@ class Evidence:
 
     def _effective_units(self) -> Floats:
         sizes = [s.mass.sum() ** 2 / (s.mass @ s.mass) for s in self.supports]
-        return np.asarray(np.minimum(np.maximum.outer(sizes, sizes), self.units.count))
+        return np.minimum(np.maximum.outer(sizes, sizes), self.units.count)
 
     @cached_property
     def _shapes(self) -> Floats:
@@ -171,7 +171,7 @@ class Evidence:
         squares, _, fourths = shapes
         rounding = ratio_or_limit((_TIE_TOLERANCE * self.span) ** 2, squares) ** 2
         n_differing = ratio_or_limit(squares > 0, fourths + self.units.count * rounding)
-        return np.asarray(self.span * share / (1 + n_differing))
+        return self.span * share / (1 + n_differing)
 
     def _mostly_tie(self) -> Bools:
         """Tell where most units have the same mean difference."""
@@ -254,9 +254,7 @@ def _at_least_slopes(jumps: Floats, slopes: Floats) -> Floats:
 
 def _with_own_steps(steps: Floats) -> Floats:
     """Count each model's own step too, if each has its own rows, as for precision."""
-    return np.asarray(
-        np.maximum(steps, np.maximum.outer(np.diag(steps), np.diag(steps)))
-    )
+    return np.maximum(steps, np.maximum.outer(np.diag(steps), np.diag(steps)))
 
 
 def span_of(influences: Floats, scores: Floats, units: Units) -> Floats:
@@ -308,7 +306,7 @@ def spread_over_runs(evidence: Evidence, scores: Floats, owners: Ints) -> RowVar
 
 
 def _residuals(values: Floats, owners: Ints) -> Floats:
-    return np.asarray(values - mean_over_runs(values, owners)[owners])
+    return values - mean_over_runs(values, owners)[owners]
 
 
 def _of_methods(evidence: Evidence, owners: Ints) -> Evidence:

@@ -225,7 +225,7 @@ def lost_shares(supports: Sequence[Support], units: Units) -> Floats:
         else support.concentration
         for support in supports
     ]
-    return np.asarray(np.maximum.outer(lost, lost))
+    return np.maximum.outer(lost, lost)
 
 
 def _support(units: Units, bases: Ints | None) -> Support:
@@ -259,7 +259,7 @@ def _support(units: Units, bases: Ints | None) -> Support:
 
 
 def _shares_within(bases: Ints, amounts: Any) -> Floats:
-    return np.asarray(ratio_or_limit(amounts, np.bincount(bases, amounts)[bases]))
+    return ratio_or_limit(amounts, np.bincount(bases, amounts)[bases])
 
 
 def _combined(dfs: Floats, variances: Any) -> float:
@@ -291,7 +291,7 @@ class NullTerms(NamedTuple):
         is_few = share > 1 / _FEWEST_EFFECTIVE_UNITS
         # The observed units give a jump^2 of at most V. A larger one comes from the
         # step for unseen disagreements, as between near-copies, and not from few rows.
-        return np.asarray(is_few & (self.jumps > 0) & (self.jumps**2 <= variances))
+        return is_few & (self.jumps > 0) & (self.jumps**2 <= variances)
 
 
 def skewed_df(df: Floats, terms: NullTerms, variances: Floats, steps: Floats) -> Floats:

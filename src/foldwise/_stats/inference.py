@@ -238,9 +238,7 @@ class Posterior:
     def density(self, points: Floats) -> Floats:
         """Return the density at `points`. The scale must be positive."""
         step = np.where(points < self.mean, -1e-4, 1e-4) * self.scale
-        return np.asarray(
-            (self._tails(points) - self._tails(points + step)) / abs(step)
-        )
+        return (self._tails(points) - self._tails(points + step)) / abs(step)
 
     def _tails(self, points: Floats) -> Floats:
         """Return the mass beyond each point, on its side of the estimate."""
@@ -294,7 +292,7 @@ class Inference(ABC):
 
     def directions(self, a: Ints, b: Ints) -> Floats:
         """Return R, a row per pair, with R @ R.T proportional to their covariance."""
-        return np.asarray(self.coordinates[a] - self.coordinates[b])
+        return self.coordinates[a] - self.coordinates[b]
 
 
 class WidenedInference(Inference):

@@ -154,7 +154,7 @@ class _Tango(Differences):
         slope = (2 * n - only_a + only_b) * truth - only_a - only_b
         root = np.sqrt(np.maximum(slope**2 + 8 * n * only_b * truth * (1 - truth), 0))
         share = (root - slope) / (4 * n)
-        return np.asarray(np.sqrt(np.maximum(2 * share + truth * (1 - truth), 0) / n))
+        return np.sqrt(np.maximum(2 * share + truth * (1 - truth), 0) / n)
 
     def limit(self, critical: Floats | float) -> Floats:
         limit, step = np.zeros_like(self.mean), 0.5
@@ -173,7 +173,7 @@ class _Wilson(Differences):
     def limit(self, critical: Floats | float) -> Floats:
         pull = critical**2 / self.n_rows
         reach = critical * np.sqrt(self.std_error**2 + pull / (4 * self.n_rows))
-        return np.asarray(np.clip((self.mean + pull / 2 - reach) / (1 + pull), 0, 1))
+        return np.clip((self.mean + pull / 2 - reach) / (1 + pull), 0, 1)
 
 
 class McNemar(PairedRows):

@@ -206,7 +206,7 @@ def period_codes(time: Any) -> Ints:
             "time must hold dates, numbers or ordered categories, so that their order "
             f"is known; {error}. Convert text with pandas.to_datetime."
         ) from error
-    return np.asarray(np.unique(dates, return_inverse=True)[1][codes])
+    return np.unique(dates, return_inverse=True)[1][codes]
 
 
 def dates_of(value: Any) -> Any:

@@ -282,7 +282,7 @@ class PairTests:
         def directions(some: Ints) -> Floats:
             # A pair without variance gets no direction, which would be rounding noise.
             varies = tests.std_error[some, None] > 0
-            return np.asarray(inference.directions(a[some], b[some]) * varies)
+            return inference.directions(a[some], b[some]) * varies
 
         joint = JointTests(inference.description.df, directions)
         return tests, Adjuster(options.adjust, options.alpha, joint)
