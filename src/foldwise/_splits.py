@@ -27,7 +27,7 @@ from foldwise._stats.few_units import Units
 from foldwise._utils.arrays import as_vector, dates_of, group_codes, period_codes
 from foldwise._utils.checks import check_count, is_number
 from foldwise._utils.messages import Note
-from foldwise._utils.typing import Data, Ints
+from foldwise._utils.typing import Data, Ints, RandomStateLike
 
 DEFAULT_N_SPLITS = 30
 DEFAULT_TEST_SIZE = 0.2
@@ -50,7 +50,7 @@ def choose_splitter(
     groups: Data,
     *,
     classifies: bool,
-    random_state: Any,
+    random_state: RandomStateLike,
     test_size: float | None,
     cv: Any = None,
     n_splits: int | None = None,

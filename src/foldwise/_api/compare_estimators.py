@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from foldwise._comparison.comparison import Comparison, judge
@@ -33,6 +32,8 @@ from foldwise._utils.typing import (
     Margin,
     Method,
     OnError,
+    RandomStateLike,
+    ScoringLike,
 )
 from foldwise._verdict.analysis import Analysis
 
@@ -44,12 +45,12 @@ def compare_estimators(
     *,
     groups: ArrayLike | None = None,
     time: ArrayLike | None = None,
-    scoring: Any = None,
+    scoring: ScoringLike = None,
     params: Mapping[str, Any] | PerModel | None = None,
     cv: Any = None,
     n_splits: int | None = None,
     test_size: float | None = None,
-    random_state: int | np.random.RandomState | None = 0,
+    random_state: RandomStateLike = 0,
     reference: str | None = None,
     alpha: float = 0.05,
     alternative: Alternative = "two-sided",

@@ -51,7 +51,15 @@ from foldwise._test_set.tabulate import (
 from foldwise._utils.arrays import classes_of
 from foldwise._utils.checks import check_seed, first_labels
 from foldwise._utils.messages import Note
-from foldwise._utils.typing import Adjustment, Alternative, Data, Horizon, Margin
+from foldwise._utils.typing import (
+    Adjustment,
+    Alternative,
+    Data,
+    Horizon,
+    Margin,
+    Scorer,
+    ScoringLike,
+)
 from foldwise._verdict.analysis import Analysis
 
 
@@ -60,7 +68,7 @@ def compare_fitted(
     X: Data,
     y: Data,
     *,
-    scoring: Any = None,
+    scoring: ScoringLike = None,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     time: ArrayLike | None = None,
@@ -186,7 +194,7 @@ def compare_fitted(
     return judge(Analysis(table, options), held=held)
 
 
-def _private_copy(X: Data) -> Any:
+def _private_copy(X: Data) -> Data:
     """Return a copy of arrays, frames and lists, which a model may change in place."""
     return copy.deepcopy(X) if hasattr(X, "copy") else X
 
@@ -196,7 +204,7 @@ def _own_score(model: Any, X: Data, y: Data, **params: Any) -> Any:
 
 
 def _scorers(
-    models: Mapping[str, Any], scoring: Any
+    models: Mapping[str, Any], scoring: ScoringLike
 ) -> tuple[dict[str, Any], list[Note]]:
     if scoring is not None:
         return scorers_by_name(scoring), []
@@ -211,7 +219,7 @@ def _scorers(
 
 
 def _check_scorer(
-    name: str, scorer: Any, models: Mapping[str, Any], targets: Targets
+    name: str, scorer: Scorer, models: Mapping[str, Any], targets: Targets
 ) -> None:
     """Refuse what cannot work, before any model predicts."""
     if takes_predictions(scorer):
@@ -239,7 +247,7 @@ def _check_scorer(
 
 def _by_model(
     name: str,
-    scorer: Any,
+    scorer: Scorer,
     is_greater: bool,
     outputs: Mapping[str, Outputs],
     y: Data,

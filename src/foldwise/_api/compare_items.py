@@ -26,7 +26,7 @@ def compare_items(
     greater_is_better: bool | None = None,
     sample_weight: Data = None,
     groups: Data = None,
-    time: Any = None,
+    time: Data = None,
     horizon: Horizon = None,
     by: Data = None,
     reference: str | None = None,

@@ -41,7 +41,14 @@ from foldwise._test_set.tabulate import (
 from foldwise._utils.arrays import dates_of
 from foldwise._utils.checks import check_flag, check_names, check_seed, first_labels
 from foldwise._utils.frames import has_named_columns
-from foldwise._utils.typing import Adjustment, Alternative, Data, Horizon, Margin
+from foldwise._utils.typing import (
+    Adjustment,
+    Alternative,
+    Data,
+    Horizon,
+    Margin,
+    ScoringLike,
+)
 from foldwise._verdict.analysis import Analysis
 
 
@@ -49,7 +56,7 @@ def compare_predictions(
     predictions: Any,
     y: Data,
     *,
-    scoring: Any,
+    scoring: ScoringLike,
     folds: Any = None,
     rows: ArrayLike | None = None,
     pooled: bool | None = None,
@@ -257,7 +264,7 @@ def _check_suits_folds(time: Data, horizon: Horizon, lineup: Lineup) -> None:
 
 
 def _metrics(
-    scoring: Any, greater_is_better: bool | None
+    scoring: ScoringLike, greater_is_better: bool | None
 ) -> dict[str, tuple[Metric, bool]]:
     scorers = scorers_by_name(scoring)
     metrics = {}

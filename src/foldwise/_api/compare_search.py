@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.model_selection import BaseCrossValidator
 
 from foldwise._api.race_search import RaceSearchCV
 from foldwise._comparison.comparison import Comparison, analysis_of, judge
@@ -188,7 +190,7 @@ def _fitted_searches(search: Any) -> dict[str, Any]:
 
 
 def _check_early_stopping(
-    searches: Mapping[str, Any], data: tuple[Any, Any, Any], params: Any
+    searches: Mapping[str, BaseEstimator], data: tuple[Any, Any, Any], params: Any
 ) -> set[Note]:
     """Refuse searches that stopped on their own rows, as their refits would."""
     if not (searches and params) or data[0] is None:
@@ -213,7 +215,9 @@ def _result_of_race(
     return raced if has_rows or method != "by-row" else None
 
 
-def _shared_splitter(searches: Mapping[str, Any], data: tuple[Any, Any, Any]) -> Any:
+def _shared_splitter(
+    searches: Mapping[str, BaseEstimator], data: tuple[Any, Any, Any]
+) -> BaseCrossValidator:
     if not searches or data[0] is None:
         what = "Several searches need" if len(searches) > 1 else 'method="by-row" needs'
         remedy = "" if searches else "the fitted search, and "

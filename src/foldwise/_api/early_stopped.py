@@ -12,7 +12,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, assert_all_finite, get_tags, indexable
+from sklearn.utils import Tags, _safe_indexing, assert_all_finite, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
@@ -29,7 +29,7 @@ from foldwise._fitting.sharing import is_skipped
 from foldwise._splits import choose_splitter
 from foldwise._utils.checks import is_number
 from foldwise._utils.messages import warn
-from foldwise._utils.typing import Data, Ints
+from foldwise._utils.typing import Data, Ints, RandomStateLike
 
 Split = tuple[Ints, Ints]
 # The libraries' names for the queries of a ranker, and for each row's starting score.
@@ -96,7 +96,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         estimator: BaseEstimator,
         *,
         validation_fraction: float = 0.1,
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: RandomStateLike = 0,
     ) -> None:
         self.estimator = estimator
         self.validation_fraction = validation_fraction
@@ -180,7 +180,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         check_classification_targets(y)
         return _with_classes_on_both_sides(splits, np.asarray(y))
 
-    def _check(self, y: Data, weights: Any, params: dict[str, Any]) -> None:
+    def _check(self, y: Data, weights: Data, params: dict[str, Any]) -> None:
         fraction = self.validation_fraction
         if not (is_number(fraction) and 0 < fraction < 1):
             raise ValueError(
@@ -226,7 +226,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         return metric(y, self.predict(X), sample_weight=sample_weight)
 
     @property
-    def _fitted(self) -> Any:
+    def _fitted(self) -> BaseEstimator:
         check_is_fitted(self)
         return self.estimator_
 
@@ -245,7 +245,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
         """The names of the model's features."""
         return self.estimator_.feature_names_in_
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         return copy.deepcopy(get_tags(self.estimator))
 
     def __sklearn_clone__(self) -> Any:
@@ -253,7 +253,7 @@ class EarlyStopped(MetaEstimatorMixin, BaseEstimator):
             return super().__sklearn_clone__()
 
 
-def _check_model(model: Any, params: dict[str, Any]) -> None:
+def _check_model(model: BaseEstimator, params: dict[str, Any]) -> None:
     name = type(model).__name__
     if not any(has_fit_parameter(model, key) for key in VALIDATION_SETS):
         raise TypeError(
@@ -298,7 +298,7 @@ def _leading_steps(estimator: BaseEstimator) -> Iterator[Any]:
         yield from (step for step in leading if not is_skipped(step))
 
 
-def _fit_transform(step: Any, X: Data, y: Data) -> Any:
+def _fit_transform(step: BaseEstimator, X: Data, y: Data) -> Data:
     # fit_transform may differ from fit and transform, as it does in TargetEncoder.
     if hasattr(step, "fit_transform"):
         return step.fit_transform(X, y)
@@ -325,6 +325,6 @@ def _with_classes_on_both_sides(splits: Iterable[Split], y: Data) -> Split:
     return usable
 
 
-def _indexable(value: Any) -> Any:
+def _indexable(value: Any) -> Data:
     """Keep frames and sparse matrices, and turn other array-likes into arrays."""
     return value if hasattr(value, "shape") else np.asarray(value)

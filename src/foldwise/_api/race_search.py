@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, GroupKFold
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MethodMapping, process_routing
 
 from foldwise._api.prefer_simplest import PreferSimplest, warn_of_fallback
@@ -33,7 +33,7 @@ from foldwise._search.cv_results import cv_results
 from foldwise._search.race import Race
 from foldwise._utils.checks import check_choice, check_count, is_number
 from foldwise._utils.messages import count, elide, quoted, warn
-from foldwise._utils.typing import Data, Floats, Method
+from foldwise._utils.typing import Data, Floats, Method, RandomStateLike, ScoringLike
 from foldwise._verdict.analysis import Analysis
 
 
@@ -113,14 +113,14 @@ class RaceSearchCV(GridSearchCV):
         param_grid: Any = None,
         *,
         n_iter: int | None = None,
-        scoring: Any = None,
+        scoring: ScoringLike = None,
         cv: Any = None,
         n_splits: int | None = None,
         test_size: float | None = None,
         method: Method = "auto",
         refit: Any = True,
         n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: RandomStateLike = 0,
         cache_dir: str | os.PathLike[str] | None = None,
         progress: bool = False,
         param_distributions: Any = None,
@@ -231,7 +231,7 @@ class RaceSearchCV(GridSearchCV):
             "RaceSearchCV does not support callbacks. For a bar, pass progress=True."
         )
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
         tags.target_tags = copy.copy(inner.target_tags)
         tags.input_tags = copy.copy(inner.input_tags)
@@ -352,7 +352,9 @@ class RaceSearchCV(GridSearchCV):
         self.best_index_, self.best_params_ = index, results["params"][index]
         self.best_score_ = results[f"mean_test_{key}"][index]
 
-    def _refitted(self, model: Any, data: Dataset, share: Share, *given: Any) -> Any:
+    def _refitted(
+        self, model: BaseEstimator, data: Dataset, share: Share, *given: Any
+    ) -> BaseEstimator:
         """Fit a clone on all the rows, in the form that they were `given` in."""
         X, y = given or (data.X, data.y)
         names = [*share.sources, *(["groups"] if data.groups is not None else [])]

@@ -19,7 +19,7 @@ from foldwise._fitting.model import FitConfig
 from foldwise._records.arguments import checked_options
 from foldwise._utils.checks import check_choice
 from foldwise._utils.messages import warn
-from foldwise._utils.typing import Data
+from foldwise._utils.typing import Data, RandomStateLike, ScoringLike
 from foldwise._verdict.analysis import Analysis
 
 Output = Literal["lower_bound", "t_stat"]
@@ -67,12 +67,12 @@ class CorrectedTTestScorer(BaseEstimator):
         self,
         baseline: BaseEstimator | None = None,
         *,
-        scoring: Any = None,
+        scoring: ScoringLike = None,
         output: Output = "lower_bound",
         cv: Any = None,
         n_splits: int | None = None,
         test_size: float | None = None,
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: RandomStateLike = 0,
         alpha: float = 0.05,
         n_jobs: int | None = None,
         method: SplitTest = "corrected",
@@ -159,7 +159,7 @@ def _warn_of_a_test_fold() -> None:
         )
 
 
-def _dummy_for(estimator: BaseEstimator) -> Any:
+def _dummy_for(estimator: BaseEstimator) -> BaseEstimator:
     if is_classifier(estimator):
         dummy = DummyClassifier(strategy="prior")
     elif is_regressor(estimator):

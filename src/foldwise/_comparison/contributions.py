@@ -185,7 +185,7 @@ def _parts(measurement: Measurement, weights: Floats, n_in_all: int) -> Floats:
     return np.asarray(rows.influence / n + measurement.score * weights / weights.sum())
 
 
-def _typical(runs: Measurements, places: Ints) -> Any:
+def _typical(runs: Measurements, places: Ints) -> Array:
     """Return each row's most frequent label, or its mean prediction of a number."""
     predicted = [run.predicted for run in runs if run.predicted]
     response = concatenate([run.response for run in predicted])
@@ -205,7 +205,7 @@ def _mean(values: Floats, places: Ints) -> Floats:
     return np.bincount(places, values) / np.bincount(places)
 
 
-def _mode(values: Array, places: Ints) -> Any:
+def _mode(values: Array, places: Ints) -> Array:
     labels, codes = np.unique(values, return_inverse=True)
     cells, counts = np.unique(places * len(labels) + codes, return_counts=True)
     rows, codes = np.divmod(cells, len(labels))

@@ -21,6 +21,7 @@ from foldwise._test_set.given import with_checked_metric
 from foldwise._test_set.tabulate import scored
 from foldwise._utils.messages import Notes, quoted
 from foldwise._utils.metric_names import direction_of_name
+from foldwise._utils.typing import ScoringLike
 from foldwise._verdict.analysis import Analysis
 
 
@@ -80,7 +81,7 @@ def recorded_metric(table: ScoreTable, name: object) -> str | None:
 
 
 def with_metric(
-    table: ScoreTable, held: HeldOut, scoring: Any
+    table: ScoreTable, held: HeldOut, scoring: ScoringLike
 ) -> tuple[ScoreTable, str, HeldOut]:
     """Return the table with one more metric, that metric's name, and its source."""
     metric = metric_of_name(scoring) or metric_of_scorer(scoring)

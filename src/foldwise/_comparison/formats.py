@@ -237,7 +237,7 @@ def _check_variances(from_rows: RowVariances | None, n_models: int) -> None:
             raise ValueError("its terms are not finite.")
 
 
-def _as_json(value: Any) -> Any:
+def _as_json(value: Any) -> object:
     """Return a parameter's value, or its repr if JSON would not give it back."""
     value = value.item() if isinstance(value, np.generic) else value
     return value if _is_json(value) else repr(value)

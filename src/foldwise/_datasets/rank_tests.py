@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from scipy import stats
@@ -24,7 +24,7 @@ from foldwise._utils.checks import check_seed, check_tolerance
 from foldwise._utils.immutable import Record
 from foldwise._utils.messages import Note, count, quoted
 from foldwise._utils.metric_names import direction_of_name, is_in_target_units
-from foldwise._utils.typing import Bools, Floats, Ints
+from foldwise._utils.typing import Array, Bools, Floats, Ints
 from foldwise._verdict.pairs import PairLayout, Roster, choose_anchor
 from foldwise._verdict.verdict import leading
 
@@ -217,7 +217,7 @@ def signed_rank_posterior(
     return below, within, above
 
 
-def _step(values: Floats, noise: Floats) -> Any:
+def _step(values: Floats, noise: Floats) -> Array:
     """Return 1 above zero, 0 below it, and a half where rounding leaves it open."""
     return np.where(np.abs(values) <= noise, 0.5, values > 0).astype(np.float32)
 

@@ -73,7 +73,7 @@ from foldwise._utils.arrays import (
 )
 from foldwise._utils.checks import as_floats, check_same_rows, count_rows, first_labels
 from foldwise._utils.messages import Note, Notes
-from foldwise._utils.typing import Data, Ints
+from foldwise._utils.typing import Array, Data, Ints, ScoringLike
 
 _TOO_MANY_FOR_ROWS = Note(
     "remark",
@@ -342,7 +342,7 @@ def _splitter(
 
 
 def _name_of_metric(
-    estimators: Mapping[str, BaseEstimator], scoring: Any
+    estimators: Mapping[str, BaseEstimator], scoring: ScoringLike
 ) -> tuple[str, list[Note]]:
     """Return the name for a scorer that gives one number, and any cautions."""
     if scoring is None:
@@ -351,7 +351,7 @@ def _name_of_metric(
 
 
 def _metrics(
-    estimators: Mapping[str, BaseEstimator], scoring: Any, name: str
+    estimators: Mapping[str, BaseEstimator], scoring: ScoringLike, name: str
 ) -> dict[str, Metric | None]:
     if scoring is None:
         is_standard = all(map(metric_of_predictions, estimators.values()))
@@ -373,7 +373,7 @@ def fit_request(
     design: Design,
     config: FitConfig,
     buckets: Ints | None,
-    classes: Any,
+    classes: Array | None,
 ) -> tuple[Request, str]:
     """Return what each fit is to give, and why its predictions are not kept, if not."""
     why, is_cached, predicts_all = "", config.cache_dir is not None, False

@@ -181,7 +181,7 @@ class HeldOut:
     metrics: Mapping[str, Directed] = field(default_factory=dict)
     splits: Splits | None = None
     seed: int | None = None
-    time: Any = None
+    time: Data = None
     stacking: Stacking | None = None
     shows_losses: bool = False
 

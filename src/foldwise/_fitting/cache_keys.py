@@ -126,7 +126,7 @@ _NAME_IN_QUERY = re.compile(r"@([^\W\d]\w*)")  # As in pandas' query and eval.
 _IS_DEFINED_AT_RUN_TIME = 1 << 9  # Py_TPFLAGS_HEAPTYPE
 
 
-def describe_code(value: Any) -> Any:
+def describe_code(value: Any) -> object:
     """Return plain values that stand for a function, class, module or named object."""
     if isinstance(value, CodeType):
         return _bytecode(value)
@@ -169,7 +169,7 @@ def is_importable(value: Any) -> bool:
         return False
 
 
-def _named_object(value: Any) -> Any:
+def _named_object(value: Any) -> object:
     """Describe what pickle knows by name: a ufunc, a builtin, a cached function."""
     if hasattr(value, "__wrapped__"):
         return type(value), value.__wrapped__
@@ -180,7 +180,7 @@ def _named_object(value: Any) -> Any:
     return module, name, _release_of(module, value)
 
 
-def _class(cls: type) -> Any:
+def _class(cls: type) -> object:
     attributes = {
         name: value
         for name, value in sorted(vars(cls).items())
@@ -190,7 +190,7 @@ def _class(cls: type) -> Any:
     return cls.__qualname__, type(cls), cls.__bases__, attributes
 
 
-def _bytecode(code: CodeType) -> Any:
+def _bytecode(code: CodeType) -> object:
     """Leave out the file and the line numbers, so that moving code changes nothing."""
     names = code.co_names, code.co_varnames, code.co_freevars
     counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
@@ -198,7 +198,7 @@ def _bytecode(code: CodeType) -> Any:
     return code.co_code, code.co_consts, *names, code.co_exceptiontable, signature
 
 
-def _function(function: FunctionType) -> Any:
+def _function(function: FunctionType) -> object:
     # A decorator may copy __module__, but the globals show whose code this is.
     release = library_release(function.__globals__.get("__name__", ""))
     if (
@@ -212,7 +212,7 @@ def _function(function: FunctionType) -> Any:
     instructions = list(_instructions(code))
     names = sorted({step.argval for step in instructions if step.opcode in dis.hasname})
 
-    def keyed(name: str, value: Any) -> Any:
+    def keyed(name: str, value: Any) -> object:
         is_followed = _is_only_read_from(value, name, instructions)
         return _used_part(value, names) if is_followed else value
 
@@ -304,7 +304,7 @@ def _is_only_read_from(
     return not name.startswith("@")
 
 
-def _used_part(value: Any, names: list[str], parents: tuple[Any, ...] = ()) -> Any:
+def _used_part(value: Any, names: list[str], parents: tuple[Any, ...] = ()) -> object:
     """Replace one of the user's modules with the attributes that the code mentions."""
     if not _is_own_module(value):
         return value
@@ -367,7 +367,7 @@ class KeyMaker:
         """Return the model's key and a check of its code, or raise UnkeyableError."""
         code = []
 
-        def describe(value: Any) -> Any:
+        def describe(value: Any) -> object:
             code.append(value)
             return describe_code(value)
 

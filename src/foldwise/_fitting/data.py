@@ -18,7 +18,7 @@ from foldwise._fitting.estimators import sklearn_is_at_least
 from foldwise._records.arguments import PerModel, features_by_model, values_by_model
 from foldwise._utils.arrays import complete_rows
 from foldwise._utils.checks import check_rows, count_rows
-from foldwise._utils.typing import Data, Ints
+from foldwise._utils.typing import Array, Data, Ints
 
 Part = Literal["train", "test"]
 
@@ -63,7 +63,7 @@ class Request(NamedTuple):
     predicts_all: bool = False
     returns_outputs: bool = False
     is_pooled: bool = False
-    classes: Any = None
+    classes: Array | None = None
     raises: bool = False
 
 
@@ -100,12 +100,12 @@ class Dataset:
         return cls(tuple(features), y, metadata, n_rows), shares
 
     @property
-    def X(self) -> Any:
+    def X(self) -> Data:
         """The first X, which stands for all in making the splits."""
         return self.features[0]
 
     @property
-    def groups(self) -> Any:
+    def groups(self) -> Data:
         """The group of each row, or None."""
         return self.metadata.get("groups")
 
@@ -149,7 +149,7 @@ class Fold:
         self._data, self.request = data, data.request
         self._rows = {"train": train, "test": test}
 
-    def X(self, part: Part, features: int, pairwise: bool) -> Any:
+    def X(self, part: Part, features: int, pairwise: bool) -> Data:
         """Return the rows of X; for a precomputed kernel, the training columns too."""
         X = self._data.features[features]
         if not pairwise:
@@ -157,7 +157,7 @@ class Fold:
         matrix = X if sparse.issparse(X) else np.asarray(X)
         return matrix[np.ix_(self._rows[part], self._rows["train"])]
 
-    def y(self, part: Part) -> Any:
+    def y(self, part: Part) -> Data:
         """Return the target of these rows, or None if there is no y."""
         return None if self._data.y is None else self._slice(self._data.y, part)
 
@@ -179,7 +179,7 @@ class Fold:
             for argument, value in values.items()
         }
 
-    def _slice(self, values: Any, part: Part) -> Any:
+    def _slice(self, values: Any, part: Part) -> Data:
         rows = self._rows[part]
         is_plain = type(values) is np.ndarray  # It needs none of scikit-learn's checks.
         return values[rows] if is_plain else _safe_indexing(values, rows)

@@ -285,7 +285,7 @@ def _run_in_worker(data: Dataset, task: Task, caller: tuple[int, int]) -> list[O
     return list(stream_task(data, task))
 
 
-def _new_pool(n_jobs: int | None) -> Any:
+def _new_pool(n_jobs: int | None) -> Parallel:
     try:
         return Parallel(n_jobs, return_as="generator_unordered")
     except ValueError:  # The multiprocessing backend returns nothing until the end.

@@ -63,7 +63,7 @@ def is_stopping_callback(value: object) -> bool:
 
 
 def validation_weights(
-    estimator: BaseEstimator, y_train: Data, y_held: Data, weights: Any
+    estimator: BaseEstimator, y_train: Data, y_held: Data, weights: Data
 ) -> Any:
     """Return the held-out rows' `weights`, times the model's emphasis on their class.
 
@@ -105,7 +105,7 @@ def _class_emphasis(estimator: BaseEstimator, codes: Ints) -> Any:
 
 
 def validation_params(
-    estimator: BaseEstimator, X: Data, y: Data, weights: Any, params: Mapping[str, Any]
+    estimator: BaseEstimator, X: Data, y: Data, weights: Data, params: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Return the arguments that hand a validation set to the estimator's ``fit``."""
     if has_fit_parameter(estimator, "X_val"):  # Histogram boosting.

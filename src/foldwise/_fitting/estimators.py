@@ -32,14 +32,14 @@ def components(estimator: BaseEstimator) -> Iterator[Any]:
         yield from filter(is_estimator, estimator.get_params(deep=True).values())
 
 
-def innermost_step(estimator: BaseEstimator) -> Any:
+def innermost_step(estimator: BaseEstimator) -> BaseEstimator:
     """Return the last step of nested pipelines, or any other estimator itself."""
     while isinstance(estimator, Pipeline) and estimator.steps:
         estimator = estimator.steps[-1][1]
     return estimator
 
 
-def whole_state(estimator: BaseEstimator) -> Any:
+def whole_state(estimator: BaseEstimator) -> object:
     """Return all that a clone inherits, for a fingerprint.
 
     The parameters miss set_output and metadata requests, and the pickled state misses
@@ -111,7 +111,7 @@ def _class_name(estimator: Any) -> str:
     return type(estimator).__name__
 
 
-def _checked_clone(name: str, estimator: Any) -> Any:
+def _checked_clone(name: str, estimator: Any) -> BaseEstimator:
     if isinstance(estimator, Runs):
         raise TypeError(
             f"estimators[{name!r}] is a Runs, which is for models that are already "

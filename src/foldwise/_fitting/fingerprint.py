@@ -113,7 +113,7 @@ class _Walker:
             )
 
 
-def _column(column: Any) -> Any:
+def _column(column: Any) -> object:
     """Return the parts of a pandas column."""
     dtype, values = column.dtype, getattr(column, "array", column)
     if isinstance(dtype, np.dtype):
@@ -129,7 +129,7 @@ def _column(column: Any) -> Any:
     return repr(dtype), np.asarray(column.astype(object))
 
 
-def _state(value: Any) -> Any:
+def _state(value: Any) -> object:
     """Return the parts of an object, or a string if it is known by its name alone."""
     # The pickles of sparse and pandas objects vary with what has been cached in them.
     if sparse.issparse(value) and value.format in ("csr", "csc"):
@@ -155,7 +155,7 @@ def _state(value: Any) -> Any:
     ]
 
 
-def _pandas_state(value: Any) -> Any:
+def _pandas_state(value: Any) -> object:
     if hasattr(value, "columns"):
         columns = [_column(column) for _, column in value.items()]
         return value.columns, value.index, value.attrs, columns

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from foldwise._fitting import early_stopping, sharing
 from foldwise._fitting.data import Fold, Part
@@ -74,7 +74,7 @@ class Fit:
             self.outcome.ran_alone = True
         return not self.outcome.ran_alone
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> BaseEstimator:
         """Return the fitted model. Its fit time is what it would have cost alone."""
         outcome, model, fold = self.outcome, self.model, self.fold
         estimator, ensemble = clone(model.estimator), self.ensemble

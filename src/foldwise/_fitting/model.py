@@ -42,7 +42,14 @@ from foldwise._scoring.metric import (
 from foldwise._splits import needs_groups
 from foldwise._utils.checks import check_choice, check_flag, import_extra
 from foldwise._utils.messages import Note, quoted
-from foldwise._utils.typing import Method, OnError
+from foldwise._utils.typing import (
+    Data,
+    Method,
+    OnError,
+    RandomStateLike,
+    Scorer,
+    ScoringLike,
+)
 
 Routes: TypeAlias = dict[str, str]
 
@@ -63,7 +70,7 @@ def splitter_routes(
 
 def model_routes(
     estimator: BaseEstimator,
-    scorer: Any,
+    scorer: Scorer,
     required: list[str],
     optional: list[str],
     caller: str,
@@ -89,7 +96,7 @@ def model_routes(
     return dict(routed["estimator"]["fit"]), dict(routed["scorer"]["score"])
 
 
-def _router(owner: str, **children: tuple[Any, str]) -> Any:
+def _router(owner: str, **children: tuple[Any, str]) -> MetadataRouter:
     router = MetadataRouter(owner=owner)
     for role, (child, method) in children.items():
         mapping = MethodMapping().add(caller="fit", callee=method)
@@ -127,13 +134,13 @@ def _splits_by_groups(estimator: BaseEstimator) -> bool:
 class FitConfig:
     """The arguments of `compare_estimators` that shape the fits, with cheap checks."""
 
-    scoring: Any
+    scoring: ScoringLike
     cv: Any
     n_jobs: int | None
     method: Method
     n_splits: int | None = None
     test_size: float | None = None
-    random_state: Any = None
+    random_state: RandomStateLike = None
     # In a race, and in the refits of a search, models may stop after a few splits.
     may_stop: bool = False
     on_error: OnError = "warn"
@@ -142,7 +149,7 @@ class FitConfig:
     keep_predictions: bool | None = False
     pooled: bool | None = False
     has_subgroups: bool = False
-    time: Any = None
+    time: Data = None
     caller: str = "compare_estimators"  # For scikit-learn's errors about routing.
     # The models that are given sample weights but no other metadata.
     weights_only: tuple[str, ...] = ()
@@ -178,7 +185,7 @@ class FitConfig:
 class Scoring(NamedTuple):
     """A scorer, the metric of predictions that it equals if known, and its metadata."""
 
-    scorer: Any
+    scorer: Scorer
     metric: Metric | None
     routes: Routes
 
@@ -190,7 +197,7 @@ class Model:
     name: str
     estimator: BaseEstimator
     features: int
-    scoring: Any
+    scoring: ScoringLike
     scorers: Mapping[str, Scoring]  # One that needs the model may return a dict.
     fit_routes: Routes
     score_routes: Routes
@@ -265,7 +272,7 @@ class ModelFactory:
         )
 
     def _scorers(
-        self, estimator: BaseEstimator, scorer: Any, routes: Routes
+        self, estimator: BaseEstimator, scorer: Scorer, routes: Routes
     ) -> dict[str, Scoring]:
         """Take a scorer of several metrics apart, and give each its own metadata."""
         if self.config.scoring is None:
@@ -283,7 +290,11 @@ class ModelFactory:
         return scorers
 
     def _routes(
-        self, name: str, estimator: BaseEstimator, scorer: Any, given: Mapping[str, str]
+        self,
+        name: str,
+        estimator: BaseEstimator,
+        scorer: Scorer,
+        given: Mapping[str, str],
     ) -> tuple[Routes, Routes]:
         weights_only = name in self.config.weights_only
         if weights_only and not is_routing_on():

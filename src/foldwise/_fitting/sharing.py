@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from foldwise._fitting.data import Fold
@@ -68,7 +68,7 @@ def leading_steps(
     return tuple(steps)
 
 
-def is_skipped(step: Any) -> bool:
+def is_skipped(step: object) -> bool:
     """Tell whether a pipeline passes over this step."""
     return step is None or (isinstance(step, str) and step == "passthrough")
 
@@ -84,7 +84,7 @@ def is_plain_pipeline(estimator: BaseEstimator, fit_routes: Mapping[str, str]) -
     )
 
 
-def _is_repeatable(step: Any, fit_routes: Mapping[str, str]) -> bool:
+def _is_repeatable(step: BaseEstimator, fit_routes: Mapping[str, str]) -> bool:
     if isinstance(step, type):
         return False
     if not all(hasattr(step, method) for method in ("get_params", "fit", "transform")):
@@ -100,7 +100,7 @@ def _is_repeatable(step: Any, fit_routes: Mapping[str, str]) -> bool:
 
 
 def _metadata_of(
-    name: str, step: Any, fit_routes: Mapping[str, str]
+    name: str, step: BaseEstimator, fit_routes: Mapping[str, str]
 ) -> list[tuple[str, str]]:
     """Return the metadata that a step is given, with the key of each value."""
     if not is_routing_on():
@@ -220,13 +220,13 @@ def kind_of(estimator: BaseEstimator) -> EnsembleKind | None:
     )
 
 
-def final_step(estimator: BaseEstimator) -> Any:
+def final_step(estimator: BaseEstimator) -> BaseEstimator:
     """Return a pipeline's last step, or any other estimator itself."""
     is_pipeline = type(estimator) is Pipeline and estimator.steps
     return estimator.steps[-1][1] if is_pipeline else estimator
 
 
-def with_final_step(estimator: BaseEstimator, final: BaseEstimator) -> Any:
+def with_final_step(estimator: BaseEstimator, final: BaseEstimator) -> BaseEstimator:
     """Put `final` in the place of a clone's last step, or of the clone itself."""
     if type(estimator) is not Pipeline:
         return final
@@ -381,7 +381,7 @@ class SharedStep:
     def _lineage(self) -> list["SharedStep"]:
         return [*(self._parent._lineage() if self._parent else []), self]
 
-    def fit(self, step: Any, y: Data, params: dict[str, Any]) -> None:
+    def fit(self, step: BaseEstimator, y: Data, params: dict[str, Any]) -> None:
         """Fit `step` as a Pipeline would, unless an equal step has been tried."""
         if not self._was_tried:
             self._was_tried = True
@@ -392,7 +392,7 @@ class SharedStep:
         if self.fitted is None:
             raise Unshareable
 
-    def _fit(self, step: Any, y: Data, params: dict[str, Any]) -> None:
+    def _fit(self, step: BaseEstimator, y: Data, params: dict[str, Any]) -> None:
         parent, before = self._parent, fingerprint((y, params))
         X = parent.take_train() if parent else self._fold.X("train", *self._source)
         if hasattr(step, "fit_transform"):
@@ -408,7 +408,7 @@ class SharedStep:
                 return
         self.fitted, self._train_output = step, output
 
-    def take_train(self) -> Any:
+    def take_train(self) -> Data:
         """Return the training output: a copy, or for the last consumer the original."""
         self.n_left_to_train -= 1
         if self.n_left_to_train:
@@ -437,7 +437,7 @@ class SharedStep:
             output = private_copy(output)
         self._test_outputs.append(output)
 
-    def take_test(self, call: int) -> Any:
+    def take_test(self, call: int) -> Data:
         """Return the test output of this call."""
         output = self._test_outputs[call]
         return private_copy(output) if self._branches else output
@@ -446,15 +446,15 @@ class SharedStep:
 class _StepStandIn:
     """Takes a shared step's place in one model's pipeline, and ignores its input."""
 
-    def __init__(self, shared: SharedStep, step: Any, is_last: bool) -> None:
+    def __init__(self, shared: SharedStep, step: BaseEstimator, is_last: bool) -> None:
         self._shared, self._step, self._is_last = shared, step, is_last
         self.n_calls = 0
 
-    def fit_transform(self, X: None, y: Data = None, **params: Any) -> Any:
+    def fit_transform(self, X: None, y: Data = None, **params: Any) -> Data:
         self._shared.fit(self._step, y, params)
         return self._shared.take_train() if self._is_last else None
 
-    def transform(self, X: None, **params: Any) -> Any:
+    def transform(self, X: None, **params: Any) -> Data:
         if X is not None:  # Other rows, such as a validation set.
             raise Unshareable
         call = self.n_calls
@@ -465,7 +465,7 @@ class _StepStandIn:
     def get_metadata_routing(self) -> Any:
         return get_routing_for_object(self._step)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         return get_tags(self._step)
 
 
@@ -535,7 +535,9 @@ class SharedEnsemble:
         self._n_fitted, self._seconds = 0, 0.0
         self._stages: dict[tuple[str, str], dict[int, Any]] = {}
 
-    def keep(self, fitted: Any, seconds: float, warnings: Sequence[Caught]) -> None:
+    def keep(
+        self, fitted: BaseEstimator, seconds: float, warnings: Sequence[Caught]
+    ) -> None:
         """Take the largest size once it is fitted, if the others are a part of it."""
         n = self.sizes[0]
         # LightGBM skips a round that finds no split. Its first n trees are then not
@@ -551,7 +553,7 @@ class SharedEnsemble:
         """Return an estimate of the time that it takes to fit `n` members."""
         return self._seconds * n / max(n, self._n_fitted)
 
-    def at(self, n: int) -> Any:
+    def at(self, n: int) -> BaseEstimator:
         """Return an estimator that predicts as one that was fitted with `n` members."""
         if (kind := kind_of(self._fitted)) is None or n > self.sizes[0]:
             raise Unshareable

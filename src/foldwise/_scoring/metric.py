@@ -24,7 +24,7 @@ from foldwise._utils.arrays import as_vector, take
 from foldwise._utils.checks import count_rows
 from foldwise._utils.messages import Note, quoted
 from foldwise._utils.metric_names import direction_of_name
-from foldwise._utils.typing import Data, Ints
+from foldwise._utils.typing import Array, Data, Ints, Scorer, ScoringLike
 
 UNNAMED = "score"
 
@@ -157,7 +157,7 @@ class Metric:
             )
         return response
 
-    def check_classes(self, classes: Any) -> None:
+    def check_classes(self, classes: Array | None) -> None:
         """Raise the scorer's own error if it refuses a classifier of these classes."""
         if not isinstance(classes, np.ndarray) or len(classes) < 2:
             return
@@ -169,7 +169,7 @@ class Metric:
                 error.add_note(f"Score with make_scorer({self.name}, pos_label=...).")
             raise
 
-    def with_classes(self, classes: Any, y: Data) -> "Metric":
+    def with_classes(self, classes: Array | None, y: Data) -> "Metric":
         """Name all the classes for a metric that would infer them from its own rows.
 
         Some rows may lack a class, and the metric would then misread the probabilities.
@@ -188,7 +188,7 @@ class Metric:
         matches = (label for label in classes if label == self.pos_label)
         return next(matches, max(classes))
 
-    def requested(self, metadata: Mapping[str, Any], weights: Any) -> dict[str, Any]:
+    def requested(self, metadata: Mapping[str, Any], weights: Data) -> dict[str, Any]:
         """Return the scorer's arguments from some metadata, as it has requested them.
 
         A scorer that says nothing about its weights gets `weights`.
@@ -272,7 +272,7 @@ def is_standard(scorer: Any) -> bool:
     return type(scorer) is _SCORER_TYPE
 
 
-def check_scoring_type(scoring: Any) -> Any:
+def check_scoring_type(scoring: ScoringLike) -> ScoringLike:
     """Return `scoring`, with a set sorted because the first metric is judged."""
     if not (
         callable(scoring) or isinstance(scoring, str | list | tuple | set | dict | None)
@@ -284,12 +284,12 @@ def check_scoring_type(scoring: Any) -> Any:
     return sorted(scoring) if isinstance(scoring, set) else scoring
 
 
-def lists_metrics(scoring: Any) -> bool:
+def lists_metrics(scoring: ScoringLike) -> bool:
     """Return whether `scoring` is a collection of metrics, not a single one."""
     return isinstance(scoring, list | tuple | set | dict)
 
 
-def named_scorers(scoring: Any, unnamed: str = UNNAMED) -> dict[str, Any]:
+def named_scorers(scoring: ScoringLike, unnamed: str = UNNAMED) -> dict[str, Any]:
     """Return each metric's scorer. That for ``scoring=None`` stays None."""
     if isinstance(scoring, str):
         scoring = [scoring]
@@ -303,14 +303,14 @@ def named_scorers(scoring: Any, unnamed: str = UNNAMED) -> dict[str, Any]:
     }
 
 
-def only_predicts(scoring: Any) -> bool:
+def only_predicts(scoring: ScoringLike) -> bool:
     """Tell whether the scorers do nothing with X but hand it to the estimator."""
     if isinstance(scoring, Mapping):
         return all(map(only_predicts, scoring.values()))
     return isinstance(scoring, str | list | tuple | None) or is_standard(scoring)
 
 
-def accepts_weights(scorer: Any, by_name_only: bool = False) -> bool:
+def accepts_weights(scorer: Scorer, by_name_only: bool = False) -> bool:
     """Tell whether a scorer, a metric or a method takes ``sample_weight``.
 
     With `by_name_only`, taking any keyword does not count, as in ``GridSearchCV``.
@@ -321,7 +321,7 @@ def accepts_weights(scorer: Any, by_name_only: bool = False) -> bool:
     return "sample_weight" in parameters or (takes_any and not by_name_only)
 
 
-def takes_predictions(function: Any) -> bool:
+def takes_predictions(function: Scorer) -> bool:
     """Tell a ``metric(y_true, y_pred)`` from a ``scorer(model, X, y)``."""
     parameters = list(_parameters(function).values())
     if not parameters or any(p.kind is p.VAR_POSITIONAL for p in parameters):
@@ -353,7 +353,7 @@ def on_rows(value: Any, rows: Ints, n_rows: int | None) -> Any:
     return take(value, rows)
 
 
-def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
+def _parameters(function: Scorer) -> Mapping[str, inspect.Parameter]:
     try:
         return inspect.signature(function).parameters
     except (TypeError, ValueError):  # Some builtins have no signature.
@@ -378,7 +378,7 @@ def direction_cautions(
         )
 
 
-def hard_label_cautions(metric: Metric | None, classes: Any) -> Iterator[Note]:
+def hard_label_cautions(metric: Metric | None, classes: Array | None) -> Iterator[Note]:
     """Yield a caution if a metric of scores is given the labels of some `classes`."""
     if metric is None or classes is None or metric.methods != ("predict",):
         return

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import Tags, TargetTags, get_tags
 
 from foldwise._utils.arrays import concatenate, plain_array, take
-from foldwise._utils.typing import Data, Ints
+from foldwise._utils.typing import Array, Data, Ints
 
 RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 # Between them, these serve every metric that scikit-learn names.
@@ -79,7 +79,7 @@ class Outputs:
             return self.by_method[method]
         return self._for_all_classes(method, np.asarray(self.by_method[method]))
 
-    def _for_all_classes(self, method: str, output: Any) -> Any:
+    def _for_all_classes(self, method: str, output: Any) -> Array:
         if output.ndim == 1:  # The decision between two classes.
             output = np.column_stack([-output, output])
         shape, kind = (len(output), len(self.classes)), np.result_type(output, "f4")

@@ -15,7 +15,7 @@ from foldwise._records.score_table import SEARCH
 from foldwise._utils.checks import check_count, is_missing
 from foldwise._utils.immutable import Parameters
 from foldwise._utils.messages import elide, short_keys
-from foldwise._utils.typing import Ints
+from foldwise._utils.typing import Ints, RandomStateLike
 from foldwise._verdict.analysis import Analysis
 
 _PREFIX = "param_"
@@ -229,7 +229,10 @@ _DEFAULT_N_ITER = 10
 
 
 def candidates_of(
-    param_grid: Any, param_distributions: Any, n_iter: int | None, random_state: Any
+    param_grid: Any,
+    param_distributions: Any,
+    n_iter: int | None,
+    random_state: RandomStateLike,
 ) -> list[dict[str, Any]]:
     """Return what a grid or randomized search of scikit-learn would try, in order."""
     if (param_grid is None) == (param_distributions is None):

@@ -104,7 +104,9 @@ def from_replay(search: BaseEstimator, X: Data, y: Data, groups: Data) -> SplitS
     return _audited(audit, _replayed(splitter, X, y, groups))
 
 
-def _splitter_of(search: BaseEstimator, X: Data, y: Data, groups: Data) -> Any:
+def _splitter_of(
+    search: BaseEstimator, X: Data, y: Data, groups: Data
+) -> BaseCrossValidator:
     """Return the splitter that the search used, if these data could be its own."""
     n_rows, classifies = check_rows(X, y, groups), is_classifier(search.estimator)
     _check_is_search_data(search, X, n_rows)
@@ -136,7 +138,9 @@ def _replayed(
     return index_arrays(splits, count_rows(X))
 
 
-def shared_splitter(searches: Mapping[str, Any], X: Data, y: Data, groups: Data) -> Any:
+def shared_splitter(
+    searches: Mapping[str, BaseEstimator], X: Data, y: Data, groups: Data
+) -> BaseCrossValidator:
     """Return a splitter that provably gives the very splits of all these searches."""
     splitters = {}
     for name, search in searches.items():

@@ -141,7 +141,7 @@ def _refit_until_enough(refits: _Refits, usable: Standings, n_tried: Ints) -> In
     return n_fitted
 
 
-def _is_seeded(model: Any) -> bool:
+def _is_seeded(model: BaseEstimator) -> bool:
     """Tell whether the model has seeds, and all of them are fixed numbers."""
     params = model.get_params()
     seeds = [value for key, value in params.items() if key.endswith("random_state")]
@@ -158,7 +158,7 @@ _PRUNED = (
 class FittedSearches:
     """Fitted searches, their one table, and the search that each candidate is from."""
 
-    searches: Mapping[str, Any]
+    searches: Mapping[str, BaseEstimator]
     table: ScoreTable
     owners: Mapping[str, str]
     data: tuple[Any, Any, Any]

@@ -33,7 +33,7 @@ from foldwise._splits import (
 from foldwise._utils.checks import check_choice, count_rows, is_number
 from foldwise._utils.immutable import Parameters
 from foldwise._utils.messages import Note
-from foldwise._utils.typing import Data
+from foldwise._utils.typing import Data, Scorer
 
 # By name, because importing the halving searches would enable them for the user.
 _SEARCHES = (
@@ -46,7 +46,7 @@ _SEARCHES = (
 
 
 def table_of_search(
-    search: Any,
+    search: BaseEstimator | None,
     saved: Any,
     data: tuple[Any, Any, Any],
     given_sizes: tuple[Any, Any] | None,
@@ -128,7 +128,7 @@ def joined(tables: Mapping[str, ScoreTable]) -> ScoreTable:
 
 
 def shared_scoring(
-    searches: Mapping[str, Any], tables: Mapping[str, ScoreTable]
+    searches: Mapping[str, BaseEstimator], tables: Mapping[str, ScoreTable]
 ) -> Any:
     """Return the scorer of the judged metric, if all the searches have the same."""
     scorers = {}
@@ -152,7 +152,7 @@ def shared_scoring(
     return scorer
 
 
-def _function_of(scorer: Any) -> Any:
+def _function_of(scorer: Scorer) -> Any:
     metric = metric_of_scorer(scorer)
     return metric and metric.function
 
@@ -195,7 +195,7 @@ def _with_directions(
     return replace(table, metrics=metrics)
 
 
-def _error_score(search: Any) -> float | None:
+def _error_score(search: BaseEstimator | None) -> float | None:
     """Return the score of a failed fit: NaN if there is none, and None if unknown."""
     if search is None:
         return None
@@ -229,7 +229,7 @@ def _with_scorers(
     return replace(table, metrics=metrics)
 
 
-def checked_search(search: Any) -> Any:
+def checked_search(search: Any) -> BaseEstimator:
     """Return the search, if it is fitted and scores all its candidates alike."""
     if not any(
         base.__name__ in _SEARCHES
@@ -249,7 +249,7 @@ def checked_search(search: Any) -> Any:
 
 
 def _recovered_sizes(
-    search: Any, results: SearchResults, X: Data, y: Data, groups: Data
+    search: BaseEstimator | None, results: SearchResults, X: Data, y: Data, groups: Data
 ) -> fold_sizes.SplitSizes:
     if search is None:
         raise ValueError(
@@ -284,7 +284,7 @@ def _recovered_sizes(
 
 
 def _metric_labels(
-    search: Any, results: SearchResults, metric: str | None
+    search: BaseEstimator | None, results: SearchResults, metric: str | None
 ) -> dict[str, str]:
     """Return the name to show for each recorded metric, the one to judge first."""
     scoring, refit = getattr(search, "scoring", None), getattr(search, "refit", None)

@@ -210,7 +210,7 @@ def claims_of_margin(
     return Claims(columns, levels[1])
 
 
-def _end(tests: Differences, level: Floats | float, side: Alternative) -> Any:
+def _end(tests: Differences, level: Floats | float, side: Alternative) -> Floats:
     """Return the bound of a one-sided test with a margin, which may stop at zero."""
     if side == "greater":
         at_zero = np.where(tests.p_value(side) < level, 0, -np.inf)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from foldwise._stats.arithmetic import ratio_or_limit
-from foldwise._utils.typing import Alternative, Bools, Floats, Ints
+from foldwise._utils.typing import Alternative, Array, Bools, Floats, Ints
 
 
 def critical_value(
@@ -20,7 +20,7 @@ def critical_value(
     return -upper if alternative == "less" else upper
 
 
-def plain_df(df: Floats) -> Any:
+def plain_df(df: Floats) -> Array:
     """Return degrees of freedom as integers, if they are all whole numbers."""
     is_whole = np.isfinite(df).all() and not (df % 1).any()
     return df.astype(np.intp) if is_whole else df

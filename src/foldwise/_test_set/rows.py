@@ -28,17 +28,17 @@ from foldwise._utils.arrays import (
     take,
 )
 from foldwise._utils.checks import as_floats, check_same_rows, count_rows
-from foldwise._utils.typing import Data, Floats, Ints
+from foldwise._utils.typing import Data, Floats, Horizon, Ints
 
 
 def read_targets(
     y: Data,
     others: Mapping[str, Any],
     *,
-    weights: Any,
+    weights: Data,
     groups: Data,
-    time: Any,
-    horizon: Any,
+    time: Data,
+    horizon: Horizon,
     by: Data,
     n_models: int,
 ) -> Targets:
@@ -89,7 +89,7 @@ def _checked_weights(given: Any) -> Floats:
     return weights
 
 
-def _units(n_rows: int, groups: Data, time: Any, horizon: Any) -> Units:
+def _units(n_rows: int, groups: Data, time: Data, horizon: Horizon) -> Units:
     if groups is not None:
         if horizon is not None or time is not None:
             raise ValueError(

@@ -48,7 +48,7 @@ from foldwise._subgroups.measuring import subgroups_of_test_set, subgroups_on_sp
 from foldwise._test_set.checks import prediction_cautions
 from foldwise._utils.checks import as_floats, check_flag, count_rows
 from foldwise._utils.messages import Note, Notes, warn_of, warn_of_cautions
-from foldwise._utils.typing import Data, Floats, Ints
+from foldwise._utils.typing import Data, Floats, Ints, ScoringLike
 
 _DATED = Note(
     "caution",
@@ -59,7 +59,7 @@ _DATED = Note(
 )
 
 
-def scorers_by_name(scoring: Any) -> dict[str, Any]:
+def scorers_by_name(scoring: ScoringLike) -> dict[str, Any]:
     """Return each metric's scorer or function, under the name for the reports."""
     scoring = check_scoring_type(scoring)
     if callable(scoring):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from foldwise._records.score_table import Design
 from foldwise._score_tables import summary_rows
@@ -44,27 +45,20 @@ def read_two(first: tuple[str, Any], second: tuple[str, Any]) -> ScoreSheet:
 
 
 def read_blocks(
-    table: Any, n_train: Any, n_test: Any, independent: bool
+    table: Any, n_train: ArrayLike | None, n_test: ArrayLike | None, independent: bool
 ) -> tuple[ScoreSheet, float]:
     """Read a table with a row per block, and return it with their r_bar."""
     sheet = read_scores(table, "block")
     scores = sheet.only("scores")
     for name, row in zip(sheet.names, scores, strict=True):
         check_finite(f"scores[{name!r}]", row, "block")
-    r_bar = _overlap(
-        sheet.sizes(n_train), sheet.sizes(n_test), independent, scores.shape[1]
-    )
-    return sheet, r_bar
-
-
-def _overlap(n_train: Any, n_test: Any, independent: bool, n_blocks: int) -> float:
     n_given = (n_train is not None) + (n_test is not None)
     if check_flag("independent", independent):
         if n_given:
             raise ValueError(
                 "Pass either n_train and n_test, or independent=True, not both."
             )
-        return 0.0
+        return sheet, 0.0
     if n_given < 2:
         raise ValueError(
             "Say how the blocks relate. If they are cross-validation splits of one "
@@ -72,7 +66,8 @@ def _overlap(n_train: Any, n_test: Any, independent: bool, n_blocks: int) -> flo
             "the test is corrected for that. If they share no data, as separate "
             "queries or data sets do, pass independent=True for the textbook test."
         )
-    return Design.from_sizes(n_train, n_test, n_blocks).r_bar
+    sizes = sheet.sizes(n_train), sheet.sizes(n_test)
+    return sheet, Design.from_sizes(*sizes, scores.shape[1]).r_bar
 
 
 def blocks_of(analysis: Analysis, member: str) -> ScoreSheet:

@@ -37,7 +37,7 @@ def as_array(values: Any) -> Any:
     return array
 
 
-def plain_array(values: Any) -> Any:
+def plain_array(values: Any) -> Array:
     """Return an array in which numbers are no objects, and one column is a vector."""
     try:
         array = values.toarray() if sparse.issparse(values) else np.asarray(values)
@@ -65,7 +65,7 @@ def as_vector(y: Data) -> Any:
     return array if array.ndim == 1 and is_sortable(array) else None
 
 
-def classes_of(y: Data) -> Any:
+def classes_of(y: Data) -> Array | None:
     """Return the sorted classes of a target that may hold labels, and else None."""
     labels = as_vector(y)
     return None if labels is None or has_fractions(labels) else np.unique(labels)
@@ -81,14 +81,14 @@ def is_per_output(values: Any) -> bool:
     return isinstance(values, list) and getattr(values[0], "ndim", 0) == 2
 
 
-def take(values: Any, rows: Ints) -> Any:
+def take(values: Any, rows: Ints) -> Data:
     """Return a copy of some rows of a target or of predictions, in the same form."""
     if is_per_output(values):
         return [part[rows] for part in values]
     return values[rows] if type(values) is np.ndarray else _safe_indexing(values, rows)
 
 
-def concatenate(parts: Sequence[Any]) -> Any:
+def concatenate(parts: Sequence[Any]) -> Data:
     """Join some predictions, in the form that each of them has."""
     if is_per_output(parts[0]):
         return list(map(np.concatenate, zip(*parts, strict=True)))
@@ -188,7 +188,7 @@ def group_codes(groups: Data, argument: str = "groups") -> Ints:
     return factorized(argument, groups, "Give every row a label.")[1]
 
 
-def period_codes(time: Any) -> Ints:
+def period_codes(time: Data) -> Ints:
     """Return a number from 0 up for each row's period, in the order of time."""
     if _categories(time, only_if_ordered=True) is None:
         time = time if isinstance(time, list | tuple) else as_array(time)

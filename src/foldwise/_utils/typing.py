@@ -1,6 +1,6 @@
 """Type aliases that several modules share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +13,10 @@ Bools: TypeAlias = NDArray[np.bool_]
 # The user's X or y: an array, a sparse matrix, a data frame or a list. These have no
 # type in common, so the alias is for the reader alone.
 Data: TypeAlias = Any
+RandomStateLike: TypeAlias = int | np.random.RandomState | None
+Scorer: TypeAlias = Callable[..., Any]
+# The argument ``scoring``: one metric, a collection of names, or a dict of metrics.
+ScoringLike: TypeAlias = str | Scorer | Collection[str] | None
 
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 Adjustment: TypeAlias = Literal["holm", "bonferroni", "fdr_bh", "max-t", "none"]
