@@ -11,13 +11,7 @@ import numpy as np
 from foldwise._fitting.results import Failures, FitResults, RowStore
 from foldwise._records.score_table import MetricScores, Standings, until_stopped
 from foldwise._scoring import closed_forms
-from foldwise._scoring.closed_forms import (
-    Basis,
-    basis_of,
-    bounds_of,
-    closed_form,
-    span_of_share,
-)
+from foldwise._scoring.closed_forms import Basis, closed_form
 from foldwise._scoring.metric import Metric, positives_of, two_classes
 from foldwise._splits import SplitFacts, Splits
 from foldwise._stats.arithmetic import pair_squares
@@ -156,7 +150,7 @@ class MetricRows:
         is_known = np.isfinite([variances, *terms]).all(axis=0) | (df == 0)
         terms = NullTerms(*np.where(is_known & (df > 0), terms, 0))
         spread = RowVariances(np.where(is_known, variances, np.nan), df, terms)
-        return spread.for_test("by-row", bounds_of(self.metric))
+        return spread.for_test("by-row", closed_forms.bounds_of(self.metric))
 
     def spread(
         self, scores: Floats, models: Ints, fitted: Ints, scored: Ints
@@ -229,7 +223,7 @@ class MetricRows:
         units = totals.units if totals.units.are_rows else self._units(totals.rows)
         supports = self._supports(models, splits, totals.rows, units)
         if self.metric is not None and self.metric.is_hit_rate:
-            span = span_of_share(self.metric)
+            span = closed_forms.span_of_share(self.metric)
             return Evidence(influences, totals.units, supports, span, True)
         spans = span_of(influences, means, totals.units)
         return Evidence(influences, totals.units, supports, spans, False)
@@ -239,7 +233,7 @@ class MetricRows:
 
     @cached_property
     def _basis(self) -> Basis:
-        return basis_of(self.metric, self.splits.y)
+        return closed_forms.basis_of(self.metric, self.splits.y)
 
     @cached_property
     def _true_bases(self) -> Ints | None:
@@ -433,7 +427,7 @@ def _lack(metric: Metric, y: Data, facts: SplitFacts) -> str:
     if facts.n_single_rows > most:
         return f"{facts.n_single_rows:,} of {facts.n_splits:,} test sets hold one row"
     if facts.n_one_class > most and (
-        metric.is_for_classes or basis_of(metric, y) != "all rows"
+        metric.is_for_classes or closed_forms.basis_of(metric, y) != "all rows"
     ):
         return f"{facts.n_one_class:,} of {facts.n_splits:,} test sets hold one class"
     return ""

@@ -15,13 +15,7 @@ from foldwise._fitting import early_stopping, sharing
 from foldwise._fitting.data import Fold, Part
 from foldwise._fitting.model import Model
 from foldwise._fitting.results import Outcome, RowScores, collecting
-from foldwise._fitting.sharing import (
-    SharedEnsemble,
-    SharedStep,
-    Unshareable,
-    final_step,
-    with_final_step,
-)
+from foldwise._fitting.sharing import SharedEnsemble, SharedStep, Unshareable
 from foldwise._records.score_table import Failure
 from foldwise._scoring.measurement import Measurement, measure
 from foldwise._scoring.metric import lists_metrics
@@ -85,7 +79,7 @@ class Fit:
             final = ensemble.at(size.n)
             outcome.fit_time = self._shared_seconds + ensemble.seconds(size.n)
             outcome.warnings += ensemble.warnings
-            return with_final_step(estimator, final)
+            return sharing.with_final_step(estimator, final)
         if ensemble is not None:
             ensemble.was_tried = True
         start = time.perf_counter() - self._shared_seconds
@@ -97,7 +91,7 @@ class Fit:
         outcome.fit_time = time.perf_counter() - start
         if ensemble is not None:
             seconds = outcome.fit_time - self._shared_seconds
-            ensemble.keep(final_step(estimator), seconds, outcome.warnings)
+            ensemble.keep(sharing.final_step(estimator), seconds, outcome.warnings)
         return estimator
 
     @property

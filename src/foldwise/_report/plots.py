@@ -8,19 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foldwise._display import canvas
-from foldwise._display.canvas import (
-    BLUE,
-    GREY,
-    VERMILION,
-    Bar,
-    Canvas,
-    draw_bars,
-    draw_differences,
-)
+from foldwise._display.canvas import BLUE, GREY, VERMILION, Bar, Canvas
 from foldwise._display.cells import p_text, visible
 from foldwise._records.public import Pair
 from foldwise._report import methods
-from foldwise._report.methods import word_of, word_of_test
 from foldwise._report.tables import several_metrics
 from foldwise._utils.messages import count, elide
 from foldwise._utils.typing import Floats, Ints
@@ -58,7 +49,7 @@ def _bars(
     if len(verdict.findings) - len(verdict.stopped) >= 3:
         off_scale.update(verdict.stopped)
     for finding in findings:
-        word, place = word_of(verdict, finding), origin + finding.difference
+        word, place = methods.word_of(verdict, finding), origin + finding.difference
         low, high = origin + finding.low, origin + finding.high
         if verdict.is_rough(finding.name):
             low = high = place
@@ -75,7 +66,7 @@ def differences(verdict: Verdict, on: Canvas) -> "Axes":
     bars = _bars(verdict, findings)
     labels = canvas.labels(finding.name for finding in findings)
     ax = on.rows(list(labels.values()), 5.3 + 0.07 * max(len(b.remark) for b in bars))
-    draw_differences(ax, bars, verdict.options.margin)
+    canvas.draw_differences(ax, bars, verdict.options.margin)
     on.describe(
         ax,
         f"Difference from {canvas.one_line(labels[verdict.anchor])} in "
@@ -116,7 +107,7 @@ def metrics(verdicts: Sequence[Verdict], on: Canvas) -> "Axes":
         if verdict.anchor_role != judged.anchor_role:
             bars = [b._replace(remark="") if b.mark == "anchor" else b for b in bars]
         canvas.name_rows(ax, [labels[finding.name] for finding in shown])
-        draw_differences(ax, bars, verdict.options.margin)
+        canvas.draw_differences(ax, bars, verdict.options.margin)
         level = methods.interval_name(verdict.interval_alpha)
         title = f"{methods.metric(verdict)}, {level}s"
         ax.set_title(title, fontsize="small", **canvas.literal())
@@ -155,7 +146,7 @@ def means(verdict: Verdict, on: Canvas) -> "Axes":
             f"difference from {canvas.one_line(labels[anchor.name])}, drawn around the "
             f"mean. {methods.brief(verdict)}"
         )
-    draw_bars(ax, bars)
+    canvas.draw_bars(ax, bars)
     if verdict.stopped:
         method += " A stopped model is drawn at the best mean plus its gap."
     on.describe(
@@ -242,7 +233,7 @@ def matrix(verdict: Verdict, on: Canvas) -> "Axes":
 
 
 def _arrow(pair: Pair) -> str:
-    return {"better": "▲", "worse": "▼"}.get(word_of_test(pair), "")
+    return {"better": "▲", "worse": "▼"}.get(methods.word_of_test(pair), "")
 
 
 def _write(

@@ -9,7 +9,6 @@ from typing import Any
 from foldwise._display.cells import Column, Table, p_text
 from foldwise._records.public import Pair
 from foldwise._report import methods
-from foldwise._report.methods import word_of, word_of_test
 from foldwise._utils.messages import Note, count, elide, listing
 from foldwise._verdict.verdict import Finding, Verdict
 
@@ -82,7 +81,7 @@ def several_metrics(verdicts: Sequence[Verdict]) -> str:
 def pairs(verdict: Verdict, tested: Iterable[Pair]) -> Table:
     """Return a row per pair."""
     digits, alpha, listed = verdict.digits, verdict.options.alpha, list(tested)
-    words = [word_of_test(pair) for pair in listed]
+    words = [methods.word_of_test(pair) for pair in listed]
     estimates = [digits.estimate(p.difference, p.ci_low, p.ci_high) for p in listed]
     columns = [
         Column("a", [pair.a for pair in listed], False),
@@ -173,7 +172,10 @@ def ranking_columns(verdict: Verdict, findings: Sequence[Finding]) -> list[Colum
             [p_text(f.p_value, verdict.options.alpha) if f else "" for f in rivals],
         ),
         Column(
-            "verdict", [word_of(verdict, f) for f in findings], False, is_verdict=True
+            "verdict",
+            [methods.word_of(verdict, f) for f in findings],
+            False,
+            is_verdict=True,
         ),
     ]
 

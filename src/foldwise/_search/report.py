@@ -10,9 +10,7 @@ from foldwise._display import text
 from foldwise._display.cells import Column, Page, Table, left_out, visible
 from foldwise._records.score_table import SEARCH
 from foldwise._report import frames, methods, tables
-from foldwise._report.methods import word_of
 from foldwise._report.printout import answer, method_line, most_lost
-from foldwise._report.tables import notes_of
 from foldwise._search.candidates import Labels
 from foldwise._search.choice import optimism_of
 from foldwise._search.effects import effects_of
@@ -44,7 +42,7 @@ def _search_rows(verdict: Verdict, labels: Labels) -> list[SearchRow]:
     rows = []
     for search, findings in members.items():
         best, n_contenders = findings[0], sum(f.name in standing for f in findings)
-        word = word_of(verdict, best)
+        word = methods.word_of(verdict, best)
         # A noisier candidate may remain a contender though the search's best is not.
         if word == "worse" and verdict.anchor_role == "best" and n_contenders:
             word = "another could be best"
@@ -139,7 +137,7 @@ def page(verdicts: Sequence[Verdict], labels: Labels) -> Page:
         table = Table(_search_columns(verdict, by_search), caption)
     else:
         table = _leading_candidates(verdicts, labels)
-    return Page(answers, table, footer, notes_of(verdicts))
+    return Page(answers, table, footer, tables.notes_of(verdicts))
 
 
 def _leading_candidates(verdicts: Sequence[Verdict], labels: Labels) -> Table:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foldwise._display import canvas, text
-from foldwise._display.canvas import Bar, Canvas, draw_differences
+from foldwise._display.canvas import Bar, Canvas
 from foldwise._display.cells import (
     Column,
     Digits,
@@ -25,7 +25,6 @@ from foldwise._display.cells import (
 from foldwise._records.public import BreakdownRow
 from foldwise._report import methods
 from foldwise._report.base import Reportable
-from foldwise._report.methods import is_one_sided, word_of_test
 from foldwise._stats.by_row import describe_by_row
 from foldwise._stats.inference import Description
 from foldwise._utils.checks import check_choice
@@ -228,7 +227,7 @@ def _word(row: BreakdownRow, result: Breakdown) -> str:
         return "best" if result.is_of_parameters else ""
     if result.is_of_parameters and row.winner is None:
         return "could be best"
-    return row.reason or row.margin_verdict or word_of_test(row)
+    return row.reason or row.margin_verdict or methods.word_of_test(row)
 
 
 def _place(result: Breakdown, row: BreakdownRow) -> str:
@@ -261,7 +260,7 @@ def _subgroup_sentences(result: Breakdown) -> list[str]:
     n_untested = len({(row.variable, row.level) for row in result.rows}) - n_levels
     if not n_levels:
         return [f"No subgroup could be tested: {result.rows[0].reason}."]
-    is_directed = any(map(is_one_sided, result.rows))
+    is_directed = any(map(methods.is_one_sided, result.rows))
     first = (
         f"None of {count(n_levels, 'tested subgroup' if n_untested else 'subgroup')} "
         "shows a significant difference"
@@ -461,7 +460,9 @@ def _forest(result: Breakdown, on: Canvas) -> "Axes":
     in_view = [end for row in shown for end in _bar(result, row)[:3]]
     for ax, (name, rows) in zip(axes, panels.items(), strict=True):
         canvas.name_rows(ax, [labels[texts[id(row)]] for row in rows])
-        draw_differences(ax, [_bar(result, row) for row in rows], margin, in_view)
+        canvas.draw_differences(
+            ax, [_bar(result, row) for row in rows], margin, in_view
+        )
         p = p_statement(result.varies[name], result.alpha)
         claim = "the values differ" if result.is_of_parameters else "the gap varies"
         title = f"{visible(name)} (test of whether {claim}: {p})"
@@ -488,6 +489,8 @@ def _bar(result: Breakdown, row: BreakdownRow) -> Bar:
     remark = _word(row, result)
     if row.difference is None:
         return Bar(math.nan, math.nan, math.nan, "undecided", remark)
-    mark = "anchor" if row.a == row.b else row.margin_verdict or word_of_test(row)
+    mark = (
+        "anchor" if row.a == row.b else row.margin_verdict or methods.word_of_test(row)
+    )
     low, high = _interval(row)
     return Bar(low, row.difference, high, mark, remark)

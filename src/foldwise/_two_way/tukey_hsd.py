@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foldwise._display import canvas
-from foldwise._display.canvas import Bar, Canvas, draw_differences
+from foldwise._display.canvas import Bar, Canvas
 from foldwise._display.cells import Column, Digits, Page, Table, p_statement, p_text
 from foldwise._records.arguments import check_all_pairs_fit
 from foldwise._report import methods
@@ -304,7 +304,7 @@ def _plot(result: TukeyResult, on: Canvas) -> "Axes":
     labels = canvas.labels(name for pair in pairs for name in pair)
     gap = " " if max(map(len, labels.values())) < 24 else "\n"
     ax = on.rows([f"{labels[x]}{gap}\N{MINUS SIGN} {labels[y]}" for x, y in pairs], 6)
-    draw_differences(ax, list(map(Bar, *ends, marks, remarks)), None)
+    canvas.draw_differences(ax, list(map(Bar, *ends, marks, remarks)), None)
     method = (
         f"{_title(result)} Bars are {methods.interval_name(result.alpha)}s "
         "that hold for all pairs at once. Filled marks are significant."
