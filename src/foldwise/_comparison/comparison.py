@@ -266,15 +266,6 @@ class Comparison(Ranked[Analysis]):
         -------
         Pair
             The difference, its interval and its p-values.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> pair = result.pair("stump", "forest")
-        >>> round(pair.difference, 3), pair.winner
-        (-0.1, 'forest')
         """
         return self._analysis.pair_tests.pair(a, b)
 
@@ -578,14 +569,6 @@ class Comparison(Ranked[Analysis]):
         by : array-like, data frame or dict, optional
             The variables for `subgroups`, with an entry for each row of the data. They
             replace any earlier ones, and None removes those. They need predictions.
-
-        Examples
-        --------
-        >>> from foldwise import compare_scores
-        >>> scores = {"forest": [0.91, 0.95, 0.93], "stump": [0.80, 0.86, 0.83]}
-        >>> result = compare_scores(scores, n_train=400, n_test=100, metric="accuracy")
-        >>> result.contenders, result.with_options(alpha=0.001).contenders
-        (('forest',), ('forest', 'stump'))
         """
         options = changed_options(
             self._analysis,

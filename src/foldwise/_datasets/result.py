@@ -46,14 +46,6 @@ class DatasetComparison(Ranked[DatasetAnalysis]):
     `compare_datasets` and `load` make one. It is immutable and pickles. Its tables are
     "ranking", "pairs" and "scores"; in Markdown and LaTeX the last has a row per data
     set, with the best score in bold.
-
-    Examples
-    --------
-    >>> from foldwise import compare_datasets
-    >>> scores = {"a": [90, 80, 70, 90, 80, 70], "b": [80, 60, 40, 50, 30, 60]}
-    >>> result = compare_datasets(scores, metric="accuracy")
-    >>> result.best, result.contenders
-    ('a', ('a',))
     """
 
     _FORMAT = "foldwise.datasets"
