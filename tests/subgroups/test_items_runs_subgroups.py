@@ -124,6 +124,23 @@ def test_runs_follow_the_formula():
         assert result.plan("a", "b").n_rows is None
 
 
+@pytest.mark.parametrize("luck", [0, 0.1])
+def test_bootstrapped_runs_agree_with_the_formula(luck):
+    def own_mean(y_true, y_pred):  # A function of the user's has no formula.
+        return np.mean(y_pred)
+
+    draws = np.random.default_rng(1)
+    cells = draws.normal(size=(2, 4, N)) + luck * draws.normal(size=(2, 4, 1))
+    runs = {"a": Runs(cells[0]), "b": Runs(cells[1])}
+    result = compare_predictions(
+        runs, GRADES["new"], scoring=own_mean, greater_is_better=True
+    )
+    assert result.method == "bootstrap"
+    (pair,), (exact,) = result.pairs, compare_items(runs).pairs
+    assert pair.difference == approx(exact.difference)
+    assert pair.std_error == approx(exact.std_error, rel=0.05)
+
+
 def test_runs_of_fitted_models_beside_a_plain_one():
     trees = [
         DecisionTreeClassifier(max_features=1, random_state=s).fit(X[::2], y[::2])
@@ -223,6 +240,30 @@ def test_levels_that_cannot_be_tested_say_why():
         ("only one class", True),
         ("too few rows", True),
     ]
+
+
+def test_a_level_within_one_group_is_not_tested():
+    result = compare_items(GRADES, groups=PEOPLE, by=PEOPLE == 0)
+    assert [row.reason for row in result.subgroups.rows] == [None, "too few groups"]
+
+
+def test_subgroups_on_a_second_margin_keep_the_judged_metrics_best():
+    noise = np.random.default_rng(2).normal(0, 0.05, (3, 2, N))
+    means = {"a": (0.9, 0.5), "b": (0.7, 0.9), "c": (0.5, 0.7)}
+    tables = {
+        name: {"item": range(N), "f1": f1 + of_f1, "recall": recall + of_recall}
+        for (name, (f1, recall)), (of_f1, of_recall) in zip(
+            means.items(), noise, strict=True
+        )
+    }
+    result = compare_items(
+        tables, by=np.tile(SITES, 3), margin={"f1": 0.1, "recall": 0.1}
+    )
+    assert (result.best, result.for_metric("recall").best) == ("a", "b")
+    assert (
+        "On recall, for b and c, a loss of 0.1 or more to a is ruled out in every"
+        in result.summary()
+    )
 
 
 def test_a_one_sided_test_that_finds_nothing_is_not_shown_in_any_subgroup():
