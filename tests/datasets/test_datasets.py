@@ -8,8 +8,17 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy import stats
+from sklearn.datasets import load_iris
+from sklearn.dummy import DummyClassifier
+from sklearn.naive_bayes import GaussianNB
 
-from foldwise import Comparison, ComparisonWarning, DatasetComparison, compare_datasets
+from foldwise import (
+    Comparison,
+    ComparisonWarning,
+    DatasetComparison,
+    compare_datasets,
+    compare_estimators,
+)
 
 from optional import baycomp, multipletests, pd
 from support import NASTY_NAMES, compared, random_scores
@@ -170,6 +179,28 @@ def test_comparisons_bring_their_own_tests():
         compare_datasets(results, greater_is_better=False)
     with pytest.raises(TypeError, match=r"results\['x'\]"):
         compare_datasets(results | {"x": [0.5, 0.6]})
+
+
+@pytest.mark.filterwarnings("ignore:With only 2 data sets")
+def test_a_race_on_some_data_set_is_reported():
+    models = {"bayes": GaussianNB(), "dummy": DummyClassifier()}
+    results = {
+        name: compare_estimators(models, *load_iris(return_X_y=True), race=race)
+        for name, race in (("raced", True), ("whole", False))
+    }
+    with pytest.warns(ComparisonWarning, match="stopped some models on 'raced', so"):
+        result = compare_datasets(results)
+    assert "A race stopped some models" in result.summary()
+
+
+@pytest.mark.parametrize(
+    ("test", "family"),
+    [("wilcoxon", "3 comparisons with the reference"), ("nemenyi", "all 6 pairs")],
+)
+def test_the_reports_name_the_family_that_the_test_allows_for(test, family):
+    result = on(test=test, reference="C4.5")
+    assert f"for {family}" in " ".join(str(result).split())
+    assert f"for {family}" in result.summary()
 
 
 def test_nothing_is_dropped_in_silence():

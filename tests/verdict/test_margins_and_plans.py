@@ -8,6 +8,7 @@ from pytest import approx
 from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 
 from foldwise import (
@@ -486,3 +487,13 @@ def test_a_plan_for_accuracy_is_the_same_from_either_side():
     result = compare_predictions(labels, truth, scoring="accuracy")
     # McNemar's sample size: (z at 0.975 + z at 0.8)^2 times 70 / 400, over 0.025^2.
     assert result.plan("a", "b").n_rows == result.plan("b", "a").n_rows == 2198
+
+
+def test_more_splits_in_time_would_detect_no_more():
+    models = {"ridge": Ridge(), "shrunk": Ridge(100)}
+    forward, shuffled = (
+        compare_estimators(models, X_reg, y_reg, cv=cv).plan("ridge", "shrunk")
+        for cv in (TimeSeriesSplit(), None)
+    )
+    assert forward.detectable_with_more_splits == forward.detectable
+    assert shuffled.detectable_with_more_splits < shuffled.detectable
