@@ -33,7 +33,6 @@ from foldwise._utils.typing import (
     Method,
     OnError,
     RandomStateLike,
-    ScoringLike,
 )
 from foldwise._verdict.analysis import Analysis
 
@@ -45,7 +44,7 @@ def compare_estimators(
     *,
     groups: ArrayLike | None = None,
     time: ArrayLike | None = None,
-    scoring: ScoringLike = None,
+    scoring: Any = None,
     params: Mapping[str, Any] | PerModel | None = None,
     cv: Any = None,
     n_splits: int | None = None,

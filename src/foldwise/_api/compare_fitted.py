@@ -68,7 +68,7 @@ def compare_fitted(
     X: Data,
     y: Data,
     *,
-    scoring: ScoringLike = None,
+    scoring: Any = None,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     time: ArrayLike | None = None,

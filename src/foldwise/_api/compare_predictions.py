@@ -56,7 +56,7 @@ def compare_predictions(
     predictions: Any,
     y: Data,
     *,
-    scoring: ScoringLike,
+    scoring: Any,
     folds: Any = None,
     rows: ArrayLike | None = None,
     pooled: bool | None = None,

@@ -33,7 +33,7 @@ from foldwise._search.cv_results import cv_results
 from foldwise._search.race import Race
 from foldwise._utils.checks import check_choice, check_count, is_number
 from foldwise._utils.messages import count, elide, quoted, warn
-from foldwise._utils.typing import Data, Floats, Method, RandomStateLike, ScoringLike
+from foldwise._utils.typing import Data, Floats, Method, RandomStateLike
 from foldwise._verdict.analysis import Analysis
 
 
@@ -113,7 +113,7 @@ class RaceSearchCV(GridSearchCV):
         param_grid: Any = None,
         *,
         n_iter: int | None = None,
-        scoring: ScoringLike = None,
+        scoring: Any = None,
         cv: Any = None,
         n_splits: int | None = None,
         test_size: float | None = None,

@@ -19,7 +19,7 @@ from foldwise._fitting.model import FitConfig
 from foldwise._records.arguments import checked_options
 from foldwise._utils.checks import check_choice
 from foldwise._utils.messages import warn
-from foldwise._utils.typing import Data, RandomStateLike, ScoringLike
+from foldwise._utils.typing import Data, RandomStateLike
 from foldwise._verdict.analysis import Analysis
 
 Output = Literal["lower_bound", "t_stat"]
@@ -67,7 +67,7 @@ class CorrectedTTestScorer(BaseEstimator):
         self,
         baseline: BaseEstimator | None = None,
         *,
-        scoring: ScoringLike = None,
+        scoring: Any = None,
         output: Output = "lower_bound",
         cv: Any = None,
         n_splits: int | None = None,

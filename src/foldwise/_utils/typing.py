@@ -15,7 +15,8 @@ Bools: TypeAlias = NDArray[np.bool_]
 Data: TypeAlias = Any
 RandomStateLike: TypeAlias = int | np.random.RandomState | None
 Scorer: TypeAlias = Callable[..., Any]
-# The argument ``scoring``: one metric, a collection of names, or a dict of metrics.
+# One metric, a collection of names, or a dict of metrics. Public signatures take Any,
+# because a type checker infers `object` for a list of both names and scorers.
 ScoringLike: TypeAlias = str | Scorer | Collection[str] | None
 
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
