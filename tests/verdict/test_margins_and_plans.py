@@ -250,7 +250,10 @@ def test_as_loss():
         ).as_loss()
 
 
-@pytest.mark.parametrize("name", ["tuned on neg_cost here", "Bo's neg_cost model"])
+@pytest.mark.parametrize(
+    "name",
+    ["tuned on neg_cost here", "Bo's neg_cost model", """the kids' "big" neg_cost"""],
+)
 @pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
 def test_as_loss_renames_the_metric_in_notes_and_never_a_model(name, tmp_path):
     def cost(y_true, y_pred):  # Its weights follow the order of the rows.
@@ -275,6 +278,18 @@ def test_a_note_names_its_metric_even_if_a_model_is_named_after_it():
     }
     (note,) = compare_scores(scores, n_train=80, n_test=20).notes[-1:]
     assert note.startswith("On f1: 'best f1 so far' and 'old' differ by the same")
+
+
+@pytest.mark.filterwarnings("ignore::foldwise.ComparisonWarning")
+def test_a_note_names_a_metric_with_quotes_once():
+    truth, noise = np.random.default_rng(0).normal(size=(2, 100))
+    guesses = {"a": truth + noise, "wild": truth + noise + 30 * (np.arange(100) > 97)}
+    scoring = {
+        "first": "neg_mean_absolute_error",
+        "fit of 'sick'": "neg_mean_squared_error",
+    }
+    note = compare_predictions(guesses, truth, scoring=scoring).notes[-1]
+    assert note.startswith("A few rows decide the difference in fit of 'sick' between")
 
 
 def test_max_t_adjusts_claims_of_equivalence():

@@ -98,7 +98,7 @@ def warn(message: str, category: type[Warning] = ComparisonWarning) -> None:
 
 NoteKind = Literal["caution", "correction", "by-row", "remark"]
 # A finding puts the user's names of models and columns in quotes.
-_QUOTED = r"(?<!\w)(['\"]).*?\1(?!\w)"
+_QUOTED = r"(?<!\w)(?P<quote>['\"])(\\.|[^\\])*?(?P=quote)(?!\w)"
 
 
 class Note(NamedTuple):
@@ -128,14 +128,15 @@ class Note(NamedTuple):
 
     def mentions(self, metric: str) -> bool:
         """Tell whether the finding has a metric's name between two other words."""
-        return f" {metric} " in re.sub(_QUOTED, "''", self.finding)
+        pattern = rf"(?<= )(?P<metric>{re.escape(metric)}) |{_QUOTED}"
+        return any(match["metric"] for match in re.finditer(pattern, self.finding))
 
     def renamed(self, metric: str, name: str) -> "Note":
         """Return the note with another name for its metric. Quoted names stay.
 
         Saved results hold their notes as sentences, so the name is found in the text.
         """
-        pattern = rf"{_QUOTED}|(?<!\S)(?P<metric>{re.escape(metric)})(?!\w)"
+        pattern = rf"(?<!\S)(?P<metric>{re.escape(metric)})(?!\w)|{_QUOTED}"
         text = re.sub(pattern, lambda m: name if m["metric"] else m[0], self.finding)
         return self._replace(finding=text)
 
