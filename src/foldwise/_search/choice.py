@@ -9,7 +9,6 @@ import numpy as np
 
 from foldwise._stats.arithmetic import CHUNK, points_at_distances
 from foldwise._stats.corrected import variance_factor
-from foldwise._stats.family import Adjuster, claims_of_difference
 from foldwise._utils.checks import check_tolerance, is_number
 from foldwise._utils.immutable import Record
 from foldwise._utils.messages import quoted
@@ -134,8 +133,8 @@ def simplest(
     best = np.full_like(order, order[0])
     as_loss = (best, order) if standings.sign > 0 else (order, best)
     tests = analysis.inference.differences(*as_loss).for_margins
-    claims = claims_of_difference(tests, Adjuster("none", alpha), "less")
-    qualifies = claims.columns["ci_high"] <= margin + standings.noise(order, best)
+    most_loss = tests.interval(alpha, "less")[1]
+    qualifies = most_loss <= margin + standings.noise(order, best)
     qualifies[0] = True
     # Among equally simple models, min returns the first, which has the best mean.
     return ranking[min(np.flatnonzero(qualifies).tolist(), key=costs.__getitem__)].name

@@ -17,7 +17,6 @@ from foldwise._score_tables.assemble import ScoreSheet
 from foldwise._stats import studentized_range
 from foldwise._stats.arithmetic import ratio_or_limit
 from foldwise._stats.corrected import variance_factor
-from foldwise._stats.family import Adjuster, claims_of_p_values
 from foldwise._stats.inference import Inference
 from foldwise._two_way import additive_model
 from foldwise._two_way.blocks import about_blocks, blocks_of
@@ -117,9 +116,7 @@ class TukeyResult(Reportable, Record):
 
     @property
     def _is_significant(self) -> Bools:
-        # The p-values allow for all the pairs already.
-        claims = claims_of_p_values(self.p_values, Adjuster("none", self.alpha))
-        return np.asarray(claims.columns["significant"])
+        return self.p_values < self.alpha
 
     def _columns(self, kind: str) -> Mapping[str, Any]:
         a, b = np.triu_indices(self.n_models, 1)
