@@ -25,16 +25,17 @@ from foldwise._utils.typing import ScoringLike
 from foldwise._verdict.analysis import Analysis
 
 
-def changed_options(analysis: Analysis, **given: Any) -> Options:
+def changed_options(analysis: Analysis, method: Any, **others: Any) -> Options:
     """Return the options with new values. An option that is ``...`` keeps its own."""
     design, test = analysis.table.design, analysis.inference.description.name
-    if design.is_pooled and given["method"] == "corrected":
+    if design.is_pooled and method == "corrected":
         raise ValueError("Pooled scores need the by-row test. Leave method out.")
-    if not design.has_splits and given.pop("method") not in (..., "auto", test):
+    if not design.has_splits and method not in (..., "auto", test):
         raise ValueError(
             f"On one test set the method follows from the metric, and is "
             f"{test!r} here. The others need splits: use compare_estimators."
         )
+    given = others | {"method": method if design.has_splits else ...}
     changes = {name: value for name, value in given.items() if value is not ...}
     return checked_options(analysis.table.names, **analysis.options.arguments | changes)
 

@@ -71,10 +71,8 @@ class _Grid:
     """
 
     def __init__(self, roles: Roles, unit: str) -> None:
-        n_rows, in_order = (
-            len(roles.scores[0].cells),
-            bool(roles.model) and unit != "item",
-        )
+        n_rows = len(roles.scores[0].cells)
+        in_order = bool(roles.model) and unit != "item"
         self.row_names, places = joint_labels(roles.keys, ", ", in_order)
         if not roles.keys:
             places = np.arange(n_rows)
@@ -121,8 +119,8 @@ def assemble(
     is_clean = {
         name: not any(c.is_text.any() for c in some) for name, some in sources.items()
     }
-    are_guessed &= bool(roles.model or grid.metrics or len(by_metric) > 1)
-    chosen = choose_metrics(tables, is_clean, metric, are_guessed)
+    may_hold_others = bool(roles.model or grid.metrics or len(by_metric) > 1)
+    chosen = choose_metrics(tables, is_clean, metric, are_guessed and may_hold_others)
     for name in chosen.values():
         _check_cells(sources[name])
     notes = [*roles.notes, *_set_aside(tables, chosen.values())]

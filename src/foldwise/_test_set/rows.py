@@ -178,6 +178,7 @@ def on_folds(
 ) -> tuple[HeldOut, Ints]:
     """Give splits to `held`, whose targets have an entry for each prediction.
 
+    The splitter gets `y` as the user gave it, and `dated` has any dates in its index.
     The second result is the places of the predictions, in the order of the splits.
     """
     _check_tests_once(held.labels, rows)
