@@ -12,11 +12,11 @@ from typing import IO, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 
 from foldwise._fitting.estimators import sklearn_is_at_least
 from foldwise._records.arguments import PerModel, features_by_model, values_by_model
-from foldwise._utils.arrays import complete_rows
+from foldwise._utils.arrays import complete_rows, take_rows
 from foldwise._utils.checks import check_rows, count_rows
 from foldwise._utils.typing import Array, Data, Ints
 
@@ -180,9 +180,7 @@ class Fold:
         }
 
     def _slice(self, values: Any, part: Part) -> Data:
-        rows = self._rows[part]
-        is_plain = type(values) is np.ndarray  # It needs none of scikit-learn's checks.
-        return values[rows] if is_plain else _safe_indexing(values, rows)
+        return take_rows(values, self._rows[part])
 
 
 # More goes to a temporary file. Thirty splits of a million rows would take 120 MB.

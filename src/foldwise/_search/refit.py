@@ -172,14 +172,15 @@ class FittedSearches:
         """
         if any(map(_is_pruned, self.searches.values())):
             raise ValueError(f'{_PRUNED}. Leave out method="by-row".')
-        if not self.table.standings(next(iter(self.table.metrics))).is_finished.any():
-            return self.table  # The analysis explains why nothing can be compared.
-        table, refits = self.table, self._refits(self.table.names, raised)
+        table, metrics = self.table, {}
+        usable = table.standings(next(iter(table.metrics)))
+        if not usable.is_finished.any():
+            return table  # The analysis explains why nothing can be compared.
+        refits = self._refits(table.names, raised)
         refits.validation.check_suit_method()
         with refits.validation as validation:
             k, n_splits = refits.scores.shape
             n_tried = np.full(k, n_splits) if table.n_tried is None else table.n_tried
-            usable, metrics = table.standings(refits.metric), {}
             n_fitted = _refit_until_enough(refits, usable, n_tried)
             validation.results.raise_warnings(n_fitted)
             for name, scored in table.metrics.items():

@@ -81,11 +81,16 @@ def is_per_output(values: Any) -> bool:
     return isinstance(values, list) and getattr(values[0], "ndim", 0) == 2
 
 
+def take_rows(values: Data, rows: Ints) -> Data:
+    """Return a copy of some rows. A plain array skips scikit-learn's slow checks."""
+    return values[rows] if type(values) is np.ndarray else _safe_indexing(values, rows)
+
+
 def take(values: Any, rows: Ints) -> Data:
     """Return a copy of some rows of a target or of predictions, in the same form."""
     if is_per_output(values):
         return [part[rows] for part in values]
-    return values[rows] if type(values) is np.ndarray else _safe_indexing(values, rows)
+    return take_rows(values, rows)
 
 
 def concatenate(parts: Sequence[Any]) -> Data:
