@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from foldwise._comparison.comparison import Comparison, judge
 from foldwise._comparison.derived import with_subgroups
-from foldwise._evaluation.cross_validation import REMEDY, CrossValidation
+from foldwise._evaluation.cross_validation import HOW_TO_KEEP, CrossValidation
 from foldwise._evaluation.held_out import Levels
 from foldwise._fitting.data import Dataset
 from foldwise._fitting.estimators import (
@@ -235,6 +235,6 @@ def compare_estimators(
         table = with_subgroups(table, held)
     why = validation.why_unkept
     if keep_predictions is False:
-        held, why = None, f"it was made with keep_predictions=False. {REMEDY}"
+        held, why = None, f"it was made with keep_predictions=False. {HOW_TO_KEEP}"
     table = replace(table, why_unkept=why)
     return judge(Analysis(table, options), held=held)

@@ -218,7 +218,9 @@ class RaceSearchCV(GridSearchCV):
         """
         if not (callable(self.refit) and getattr(self, "multimetric_", False)):
             return super().score(X, y, **params)
-        routed = params and process_routing(self, "score", **params)["scorer"]["score"]
+        routed = {}
+        if params:
+            routed = process_routing(self, "score", **params)["scorer"]["score"]
         scores = check_scoring(self.estimator, self.scoring)(
             self.best_estimator_, X, y, **routed
         )

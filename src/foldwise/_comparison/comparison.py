@@ -667,9 +667,9 @@ class Comparison(Ranked[Analysis]):
             return plots.matrix(verdict, on)
         if kind == "scores" and verdict.design.has_splits:
             return plots.scores(verdict, on)
-        return (plots.differences if kind == "differences" else plots.means)(
-            verdict, on
-        )
+        if kind == "differences":
+            return plots.differences(verdict, on)
+        return plots.means(verdict, on)
 
 
 def judge(

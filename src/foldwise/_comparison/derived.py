@@ -17,8 +17,8 @@ from foldwise._records.score_table import (
 )
 from foldwise._scoring.metric import Metric, metric_of_name, metric_of_scorer
 from foldwise._subgroups.measuring import subgroups_on_splits
+from foldwise._test_set import tabulate
 from foldwise._test_set.given import with_checked_metric
-from foldwise._test_set.tabulate import scored
 from foldwise._utils.messages import Notes, quoted
 from foldwise._utils.metric_names import direction_of_name
 from foldwise._utils.typing import ScoringLike
@@ -55,7 +55,7 @@ def with_subgroups(table: ScoreTable, held: HeldOut) -> ScoreTable:
             )
             continue
         with warnings.catch_warnings(action="ignore"):  # These were raised before.
-            new = scored(held, name)
+            new = tabulate.scored(held, name)
         metrics[name] = replace(old, subgroups=new.subgroups, in_time=new.in_time)
     return replace(table, metrics=metrics)
 
@@ -95,7 +95,7 @@ def with_metric(
     name = scoring if isinstance(scoring, str) else metric.label
     name = _unused_name(name, metric, table)
     held = with_checked_metric(held, name, metric)
-    added = scored(held, name)
+    added = tabulate.scored(held, name)
     design = table.design
     if held.splits is not None:
         # The first metric may have lacked the rows that these splits call for.

@@ -362,7 +362,7 @@ def _metrics(
 # By default, predictions that take more memory than this are not kept.
 MOST_BYTES_KEPT = 256_000_000
 
-REMEDY = "Pass keep_predictions=True to compare_estimators."
+HOW_TO_KEEP = "Pass keep_predictions=True to compare_estimators."
 # Each row's unit, bucket, weight and label are kept too.
 _BYTES_PER_ROW = 32
 
@@ -386,11 +386,11 @@ def fit_request(
     else:
         n_bytes = size_of_outputs([m.estimator for m in models], data.y, n_predictions)
         if n_bytes > MOST_BYTES_KEPT:
-            why = f"they would take about {n_bytes / 1e6:,.0f} MB. {REMEDY}"
+            why = f"they would take about {n_bytes / 1e6:,.0f} MB. {HOW_TO_KEEP}"
         elif config.keep_predictions is False or is_race or method == "corrected":
             why = (
                 'none are kept after a race, a search, method="corrected" or '
-                f"keep_predictions=False. {REMEDY}"
+                f"keep_predictions=False. {HOW_TO_KEEP}"
             )
         predicts_all = not why or (
             is_cached and not is_race and n_bytes <= MOST_BYTES_KEPT

@@ -93,8 +93,8 @@ class Task:
 def stream_task(data: Dataset, task: Task) -> Iterator[Outcome]:
     """Yield the outcome of each fit as it finishes."""
     fold = Fold(data, *task.rows.rows())
-    models = [model.shareable for model in task.models.values()]
-    chains, ensembles = plan_chains(models, fold), plan_ensembles(models)
+    shareables = [model.shareable for model in task.models.values()]
+    chains, ensembles = plan_chains(shareables, fold), plan_ensembles(shareables)
     for index, model in task.models.items():
         outcome, check = Outcome(index, task.split), task.code_checks.get(index)
         outcome.ran_other_code = check is not None and not check.holds()

@@ -469,18 +469,18 @@ class _StepStandIn:
         return get_tags(self._step)
 
 
-def plan_chains(models: Sequence[Shareable], fold: Fold) -> deque[list[SharedStep]]:
+def plan_chains(shareables: Sequence[Shareable], fold: Fold) -> deque[list[SharedStep]]:
     """Return each model's shared steps. Popping a chain lets its outputs be freed."""
-    n_users = Counter(step.key for model in models for step in model.steps)
+    n_users = Counter(step.key for shareable in shareables for step in shareable.steps)
     steps: dict[str, SharedStep] = {}
     chains: deque[list[SharedStep]] = deque()
     trained: set[str] = set()
-    for model in models:
+    for shareable in shareables:
         chain: list[SharedStep] = []
-        for key in (step.key for step in model.steps if n_users[step.key] > 1):
+        for key in (step.key for step in shareable.steps if n_users[step.key] > 1):
             if key not in steps:
                 steps[key] = SharedStep(
-                    fold, model.source, chain[-1] if chain else None
+                    fold, shareable.source, chain[-1] if chain else None
                 )
                 if chain:
                     chain[-1].n_consumers += 1
@@ -488,19 +488,21 @@ def plan_chains(models: Sequence[Shareable], fold: Fold) -> deque[list[SharedSte
             chain.append(steps[key])
         if chain:
             chain[-1].n_consumers += 1
-            chain[-1].n_left_to_train += not (model.size and model.size.key in trained)
-        if model.size:
-            trained.add(model.size.key)
+            chain[-1].n_left_to_train += not (
+                shareable.size and shareable.size.key in trained
+            )
+        if shareable.size:
+            trained.add(shareable.size.key)
         chains.append(chain)
     return chains
 
 
 def insert_stand_ins(
-    pipeline: BaseEstimator, model: Shareable, chain: Sequence[SharedStep]
+    pipeline: BaseEstimator, shareable: Shareable, chain: Sequence[SharedStep]
 ) -> None:
     """Make an unfitted clone of the model draw on the shared steps."""
     pipeline.steps = list(pipeline.steps)
-    for (position, _), shared in zip(model.steps, chain, strict=False):
+    for (position, _), shared in zip(shareable.steps, chain, strict=False):
         name, step = pipeline.steps[position]
         pipeline.steps[position] = (
             name,
@@ -516,10 +518,10 @@ def rewind(pipeline: BaseEstimator) -> None:
 
 
 def restore_steps(
-    pipeline: BaseEstimator, model: Shareable, chain: Sequence[SharedStep]
+    pipeline: BaseEstimator, shareable: Shareable, chain: Sequence[SharedStep]
 ) -> None:
     """Put real fitted steps back, for a scorer that may inspect or even refit them."""
-    for (position, _), shared in zip(model.steps, chain, strict=False):
+    for (position, _), shared in zip(shareable.steps, chain, strict=False):
         name, _ = pipeline.steps[position]
         pipeline.steps[position] = (name, private_copy(shared.fitted, copy.deepcopy))
 
@@ -579,11 +581,11 @@ class SharedEnsemble:
         return self._stages[key][min(n, self._n_fitted)].copy(order="K")
 
 
-def plan_ensembles(models: Sequence[Shareable]) -> deque[SharedEnsemble | None]:
+def plan_ensembles(shareables: Sequence[Shareable]) -> deque[SharedEnsemble | None]:
     """Return each model's shared ensemble. Popping the last lets it be freed."""
     ensembles: dict[str, SharedEnsemble] = defaultdict(SharedEnsemble)
-    for model in models:
-        if model.size is not None:
-            ensembles[model.size.key].sizes.append(model.size.n)
+    for shareable in shareables:
+        if shareable.size is not None:
+            ensembles[shareable.size.key].sizes.append(shareable.size.n)
     shared = {key: each for key, each in ensembles.items() if len(each.sizes) > 1}
-    return deque(shared.get(m.size.key) if m.size else None for m in models)
+    return deque(shared.get(s.size.key) if s.size else None for s in shareables)

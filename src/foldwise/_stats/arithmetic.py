@@ -105,9 +105,8 @@ def _by_expansion(pieces: Floats, sums_of: Callable[..., list[Floats]]) -> Float
         is_done = (squares >= _CLOSEST * apart) | np.eye(len(near), dtype=bool)
         is_done[near == origin] = is_done[:, near == origin] = True
         sums = sums_of(rows, norms, squares)
-        matrices = (
-            np.zeros((len(sums), *is_open.shape)) if matrices is None else matrices
-        )
+        if matrices is None:
+            matrices = np.zeros((len(sums), *is_open.shape))
         for matrix, new in zip(matrices, sums, strict=True):
             matrix[cells] = np.where(is_open[cells], new, matrix[cells])
         is_open[cells] &= ~is_done

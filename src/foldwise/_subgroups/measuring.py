@@ -85,8 +85,9 @@ def variables(
             except ValueError as error:
                 levels.append(Level(label, len(rows), reason=str(error)))
             else:
-                tests = part.scores, part.spread
-                levels.append(Level(label, len(rows), *tests, share=float(part.extent)))
+                share = float(part.extent)
+                level = Level(label, len(rows), part.scores, part.spread, share=share)
+                levels.append(level)
                 parts.append(part)
         tested.append(Variable(variable, tuple(levels), _p_varies(parts, n_models)))
     return tuple(tested)
@@ -97,9 +98,8 @@ def _check_enough_units(units: Units, rows: Ints) -> None:
     if len(rows) < _FEWEST_ROWS:
         raise ValueError("too few rows")
     of_level = units.subset(rows)
-    if of_level.count < 2 * (
-        of_level.horizon if isinstance(of_level.horizon, int) else 1
-    ):
+    horizon = of_level.horizon if isinstance(of_level.horizon, int) else 1
+    if of_level.count < 2 * horizon:
         raise ValueError(f"too few {of_level.kind}s")
 
 

@@ -144,10 +144,14 @@ def _taken_out(
     titles = {name: " ".join(words_of(str(name))) for name in available}
     is_long = any(map(MODEL.fullmatch, titles.values()))
     # A column that may also tell the items apart has to stay in the table.
-    for name in list(used):
-        is_key = is_item_title(titles[name]) or DATA_SET.fullmatch(titles[name])
-        if keeps_columns or (is_long and is_key):
-            used.remove(name)
+    if keeps_columns:
+        used.clear()
+    elif is_long:
+        used -= {
+            name
+            for name in used
+            if is_item_title(titles[name]) or DATA_SET.fullmatch(titles[name])
+        }
     if used and row_labels(table) is not None:
         table = table.drop(columns=list(used))
     elif used:
