@@ -219,7 +219,8 @@ class MetricRows:
     ) -> Evidence:
         influences = totals.parts
         influences *= len(totals.rows)
-        # The totals' units may be buckets, which are not the units of evidence.
+        # Reusing the totals' units saves memory. Unless they are rows, they may be
+        # buckets, which are not the units of evidence.
         units = totals.units if totals.units.are_rows else self._units(totals.rows)
         supports = self._supports(models, splits, totals.rows, units)
         if self.metric is not None and self.metric.is_hit_rate:

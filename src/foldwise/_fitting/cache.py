@@ -53,6 +53,7 @@ def write_entry(slot: Slot, outcome: Outcome) -> None:
         "rows": {name: list(map(_packed, parts)) for name, parts in rows.items()},
         "methods": outputs.methods,
         "classes": _packed(outputs.classes),
+        # Indexing adds the columns of unseen classes, which by_method lacks.
         "outputs": {key: _packed(outputs[key]) for key in outputs.by_method},
     }
     for key in ("warnings", "score_warnings"):

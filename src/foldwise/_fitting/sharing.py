@@ -200,7 +200,10 @@ class Size(NamedTuple):
 
 
 class Shareable(NamedTuple):
-    """What one model could share. `source` is its X, and whether that is a kernel."""
+    """What one model could share.
+
+    `source` is the position of its X in the Dataset, and whether that X is a kernel.
+    """
 
     source: tuple[int, bool]
     steps: tuple[LeadingStep, ...]
@@ -488,9 +491,8 @@ def plan_chains(shareables: Sequence[Shareable], fold: Fold) -> deque[list[Share
             chain.append(steps[key])
         if chain:
             chain[-1].n_consumers += 1
-            chain[-1].n_left_to_train += not (
-                shareable.size and shareable.size.key in trained
-            )
+            is_trained = shareable.size and shareable.size.key in trained
+            chain[-1].n_left_to_train += not is_trained
         if shareable.size:
             trained.add(shareable.size.key)
         chains.append(chain)

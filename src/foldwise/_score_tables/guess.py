@@ -1,7 +1,7 @@
 """The roles in a table for which the user has named none. Doubt is an error.
 
-A column is set aside only if its name and its values agree that it holds no scores.
-If they disagree, the user is asked.
+In a wide table, a column is set aside only if its name and its values agree that it
+holds no scores. If they disagree, the user is asked.
 """
 
 import re

@@ -95,9 +95,9 @@ FormKind = Literal["share of hits", "ranking", "mean", "function of means"]
 # Some models predict in single precision, so a formula may miss the score by this much.
 _AGREEMENT = 1e-4
 
-# The range of a row's score in a ranking, where a row answers for its whole class and
-# not for half of a mean. A metric without a formula gets it too, since it could be the
-# recall of one class.
+# The range of a row's score in a ranking. One of the n rows of a class can move ROC AUC
+# by 1 / n, twice as far as it can move balanced accuracy. A metric without a formula
+# gets this range too, since it could be the recall of one class.
 _WIDEST_SPAN = 2
 
 

@@ -1,4 +1,4 @@
-"""Each candidate's parameters, and the short, unique name that they give it."""
+"""The candidates of a search: their parameters, their names and their models."""
 
 import math
 import re

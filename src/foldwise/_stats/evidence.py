@@ -133,6 +133,7 @@ class Evidence:
         )
 
     def _effective_units(self) -> Floats:
+        """Return each pair's units in effect, which are fewer if masses differ."""
         sizes = [s.mass.sum() ** 2 / (s.mass @ s.mass) for s in self.supports]
         return np.minimum(np.maximum.outer(sizes, sizes), self.units.count)
 
@@ -243,7 +244,7 @@ class Evidence:
 
 
 def _excess(fourths: Floats, n_units: Floats) -> Floats:
-    """Return how far fourth moments exceed those of normal values, which are 3 / n."""
+    """Return how far fourth moments exceed those of normal values, 3 / n_units."""
     return np.maximum(fourths - 3 / n_units, 0)
 
 

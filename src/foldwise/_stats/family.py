@@ -161,6 +161,7 @@ def claims_of_difference(
     columns, tail = claims_of_p_values(tests.p_value(alternative), adjust, n_tails)
     low, high = tests.interval(tail * n_tails, alternative)
     columns |= {"difference": tests.mean, "ci_low": low, "ci_high": high}
+    # The claim rests on the widened test, but the named test's p-value is reported.
     return Claims(columns | {"p_value": tests.named.p_value(alternative)}, tail)
 
 

@@ -97,7 +97,8 @@ def warn(message: str, category: type[Warning] = ComparisonWarning) -> None:
 
 
 NoteKind = Literal["caution", "correction", "by-row", "remark"]
-# A finding puts the user's names of models and columns in quotes.
+# A finding puts the user's names of models and columns in quotes. A search for a
+# metric or this pattern consumes each such name whole, and so finds no metric in it.
 _QUOTED = r"(?<!\w)(?P<quote>['\"])(\\.|[^\\])*?(?P=quote)(?!\w)"
 
 
